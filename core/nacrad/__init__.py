@@ -1,0 +1,20 @@
+"""Radiomics features and model bundles: what training and serving must do identically."""
+
+from typing import TYPE_CHECKING, Any
+
+from nacrad.refusal import Refusal
+
+if TYPE_CHECKING:
+    from nacrad.features.engines import extract
+
+__all__ = ["Refusal", "__version__", "extract"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on use, so that the command line starts without NumPy.
+    if name == "extract":
+        from nacrad.features.engines import extract
+
+        return extract
+    raise AttributeError(f"module 'nacrad' has no attribute {name!r}")

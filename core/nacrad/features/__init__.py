@@ -1,0 +1,1 @@
+"""pyradiomics' features, under its names and with its values, from compiled kernels."""

@@ -1,0 +1,72 @@
+"""The catalogue of feature names: `<image>_<family>_<feature>`, as pyradiomics spells them."""
+
+import re
+from typing import NamedTuple
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+FAMILIES: dict[str, tuple[str, ...]] = {
+    "shape": _words("""
+        Elongation Flatness LeastAxisLength MajorAxisLength Maximum2DDiameterColumn
+        Maximum2DDiameterRow Maximum2DDiameterSlice Maximum3DDiameter MeshVolume MinorAxisLength
+        Sphericity SurfaceArea SurfaceVolumeRatio VoxelVolume"""),
+    "firstorder": _words("""
+        10Percentile 90Percentile Energy Entropy InterquartileRange Kurtosis Maximum
+        MeanAbsoluteDeviation Mean Median Minimum Range RobustMeanAbsoluteDeviation
+        RootMeanSquared Skewness TotalEnergy Uniformity Variance"""),
+    "glcm": _words("""
+        Autocorrelation ClusterProminence ClusterShade ClusterTendency Contrast Correlation
+        DifferenceAverage DifferenceEntropy DifferenceVariance Id Idm Idmn Idn Imc1 Imc2
+        InverseVariance JointAverage JointEnergy JointEntropy MCC MaximumProbability SumAverage
+        SumEntropy SumSquares"""),
+    "gldm": _words("""
+        DependenceEntropy DependenceNonUniformity DependenceNonUniformityNormalized
+        DependenceVariance GrayLevelNonUniformity GrayLevelVariance HighGrayLevelEmphasis
+        LargeDependenceEmphasis LargeDependenceHighGrayLevelEmphasis
+        LargeDependenceLowGrayLevelEmphasis LowGrayLevelEmphasis SmallDependenceEmphasis
+        SmallDependenceHighGrayLevelEmphasis SmallDependenceLowGrayLevelEmphasis"""),
+    "glrlm": _words("""
+        GrayLevelNonUniformity GrayLevelNonUniformityNormalized GrayLevelVariance
+        HighGrayLevelRunEmphasis LongRunEmphasis LongRunHighGrayLevelEmphasis
+        LongRunLowGrayLevelEmphasis LowGrayLevelRunEmphasis RunEntropy RunLengthNonUniformity
+        RunLengthNonUniformityNormalized RunPercentage RunVariance ShortRunEmphasis
+        ShortRunHighGrayLevelEmphasis ShortRunLowGrayLevelEmphasis"""),
+    "glszm": _words("""
+        GrayLevelNonUniformity GrayLevelNonUniformityNormalized GrayLevelVariance
+        HighGrayLevelZoneEmphasis LargeAreaEmphasis LargeAreaHighGrayLevelEmphasis
+        LargeAreaLowGrayLevelEmphasis LowGrayLevelZoneEmphasis SizeZoneNonUniformity
+        SizeZoneNonUniformityNormalized SmallAreaEmphasis SmallAreaHighGrayLevelEmphasis
+        SmallAreaLowGrayLevelEmphasis ZoneEntropy ZonePercentage ZoneVariance"""),
+    "ngtdm": _words("Busyness Coarseness Complexity Contrast Strength"),
+}
+
+# The first letter is the filter along x: L for low-pass, H for high-pass.
+SUB_BANDS = _words("LLH LHL LHH HLL HLH HHL HHH LLL")
+IMAGES = {"Original": ("original",), "Wavelet": tuple(f"wavelet-{band}" for band in SUB_BANDS)}
+
+VOLUME = "original_shape_VoxelVolume"
+DIAMETER = "original_shape_Maximum3DDiameter"
+MEAN = "original_firstorder_Mean"
+
+# Every image that pyradiomics can derive, whether or not this engine does.
+_NAME = re.compile(
+    r"(original|wavelet\d*-[LH]{2,3}|log-sigma-[\d-]+-mm-3D|square|squareroot|logarithm"
+    r"|exponential|gradient|lbp-[\w-]+)_([a-z]+)_(\w+)"
+)
+
+
+class FeatureName(NamedTuple):
+    image: str
+    family: str
+    feature: str
+
+
+def parse(name: str) -> FeatureName | None:
+    """The parts of a feature's name, or None if it is not one."""
+    match = _NAME.fullmatch(name)
+    if match and match[3] in FAMILIES.get(match[2], ()):
+        return FeatureName(*match.groups())
+    return None

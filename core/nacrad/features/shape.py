@@ -1,0 +1,182 @@
+"""Size and shape of a region, from its surface mesh and its voxel centres."""
+
+import math
+
+import numpy as np
+
+from nacrad.features import mesh
+from nacrad.features.compiling import kernel, unsigned
+from nacrad.imaging.volume import Array
+
+
+def features(mask: Array, spacing: tuple[float, ...]) -> dict[str, float]:
+    """Diameters are between mesh vertices. An axis length is four standard deviations of the
+    voxel centres along a principal axis. Sphericity is (36 pi V^2)^(1/3) / A, from the mesh.
+    """
+    step = np.array(spacing[::-1])
+    padded = np.zeros(np.add(mask.shape, 2), np.uint8)
+    padded[1:-1, 1:-1, 1:-1] = mask
+    cells, vertices = _survey(padded)
+    area, volume = area_and_volume(cells, step)
+    count, (least, minor, major) = _axis_lengths(mask, step)
+    in_slice, in_column, in_row, in_space = _diameters(vertices, padded.shape, step)
+    return {
+        "Elongation": minor / major,
+        "Flatness": least / major,
+        "LeastAxisLength": least,
+        "MajorAxisLength": major,
+        "Maximum2DDiameterColumn": in_column,
+        "Maximum2DDiameterRow": in_row,
+        "Maximum2DDiameterSlice": in_slice,
+        "Maximum3DDiameter": in_space,
+        "MeshVolume": volume,
+        "MinorAxisLength": minor,
+        "Sphericity": math.cbrt(36 * math.pi * volume**2) / area,
+        "SurfaceArea": area,
+        "SurfaceVolumeRatio": area / volume,
+        "VoxelVolume": count * math.prod(spacing),
+    }
+
+
+def area_and_volume(cells: Array, step: Array) -> tuple[float, float]:
+    """From each pattern's number of cells and the sum of their (z, y, x) positions.
+
+    The volume is that of the tetrahedra between each triangle and the origin, which is linear in
+    the triangle's position; so cells of one pattern need not be visited one by one.
+    """
+    patterns, corners = mesh.triangles()
+    first, second, third = (corners * step).transpose(1, 0, 2)
+    # (z, y, x) is left-handed, hence the order.
+    normals = np.cross(third - first, second - first)
+    counts, positions = cells[patterns, :1], cells[patterns, 1:] * step
+    area = (counts[:, 0] * np.linalg.norm(normals, axis=1)).sum() / 2
+    return float(area), float(((counts * first + positions) * normals).sum() / 6)
+
+
+def _axis_lengths(mask: Array, step: Array) -> tuple[int, list[float]]:
+    # Whole numbers until the last step, so that a flat region has an axis of exactly zero.
+    sums = _coordinate_sums(mask).astype(object)
+    count = sums[3, 3]
+    scatter = count * sums[:3, :3] - np.outer(sums[3, :3], sums[3, :3])
+    variances = np.linalg.eigvalsh((scatter / count**2).astype(float) * np.outer(step, step))
+    if not scatter[0] @ np.cross(scatter[1], scatter[2]):
+        variances[0] = 0
+    return count, (4 * np.sqrt(variances.clip(0))).tolist()
+
+
+def _diameters(vertices: Array, shape: tuple[int, ...], step: Array) -> list[float]:
+    """The largest distance within a plane of constant z, y and x, then in any direction."""
+    outermost = _outermost(vertices, 2 * max(shape))
+    found = []
+    for fixed, needed in enumerate((0b110, 0b101, 0b011, 0b111)):
+        candidates = vertices[outermost & needed == needed]
+        planes = candidates[:, fixed] if fixed < 3 else np.zeros(len(candidates), np.int64)
+        points = candidates * (step / 2)
+        radii = np.linalg.norm(points - (points.min(axis=0) + points.max(axis=0)) / 2, axis=1)
+        order = np.lexsort((-radii, planes))
+        found.append(_farthest(points[order].T.copy(), radii[order], planes[order]))
+    return found
+
+
+@kernel
+def _survey(padded: Array) -> tuple[Array, Array]:
+    """Count and position sum by cell pattern, and the mesh's vertices in half voxels."""
+    cells = np.zeros((256, 4), np.int64)
+    depth, rows, columns = padded.shape
+    vertices = np.empty((1024, 3), np.int64)
+    found = 0
+    for z in range(depth - 1):
+        for y in range(rows - 1):
+            if found + 3 * columns > len(vertices):
+                vertices = np.concatenate((vertices, np.empty((found + 3 * columns, 3), np.int64)))
+            found = _survey_row(padded, z, y, cells, vertices, found)
+    return cells, vertices[:found]
+
+
+@kernel
+def _survey_row(padded: Array, z: int, y: int, cells: Array, vertices: Array, found: int) -> int:
+    near = 0
+    for x in range(padded.shape[2] - 1):
+        at = unsigned(x + 1)
+        far = np.int64(
+            padded[z, y, at]
+            + 4 * padded[z, y + 1, at]
+            + 16 * padded[z + 1, y, at]
+            + 64 * padded[z + 1, y + 1, at]
+        )
+        pattern = near + 2 * far
+        near = int(far)
+        if pattern == 0 or pattern == 255:
+            continue
+        cells[pattern, 0] += 1
+        cells[pattern, 1] += z
+        cells[pattern, 2] += y
+        cells[pattern, 3] += x
+        for axis, corner in enumerate((4, 2, 1)):
+            if (pattern ^ pattern >> corner) & 1:
+                vertices[found, 0], vertices[found, 1], vertices[found, 2] = 2 * z, 2 * y, 2 * x
+                vertices[found, axis] += 1
+                found += 1
+    return found
+
+
+@kernel
+def _outermost(vertices: Array, extent: int) -> Array:
+    """Sets bit a for the first and last vertex of each line along axis a.
+
+    A vertex between two others cannot be the end of a diameter.
+    """
+    flags = np.zeros(len(vertices), np.uint8)
+    for axis in range(3):
+        u, v = (axis + 1) % 3, (axis + 2) % 3
+        # The survey meets the vertices of a line in ascending order.
+        last = np.zeros((extent, extent), np.int32)
+        for n in range(len(vertices)):
+            if last[vertices[n, u], vertices[n, v]] == 0:
+                flags[n] |= 1 << axis
+            last[vertices[n, u], vertices[n, v]] = n + 1
+        for n in range(len(vertices)):
+            if last[vertices[n, u], vertices[n, v]] == n + 1:
+                flags[n] |= 1 << axis
+    return flags
+
+
+@kernel
+def _farthest(points: Array, radii: Array, planes: Array) -> float:
+    """The longest distance within a plane. Points come by plane, then far from the centre first."""
+    best = reach = 0.0
+    for i in range(len(radii)):
+        for j in range(i + 1, len(radii)):
+            if planes[j] != planes[i] or radii[i] + radii[j] < reach:
+                break
+            squared = (
+                (points[0, i] - points[0, j]) ** 2
+                + (points[1, i] - points[1, j]) ** 2
+                + (points[2, i] - points[2, j]) ** 2
+            )
+            if squared > best:
+                best, reach = squared, math.sqrt(squared)
+    return reach
+
+
+@kernel
+def _coordinate_sums(mask: Array) -> Array:
+    """The sum over the region of the outer product of (z, y, x, 1) with itself."""
+    sums = np.zeros((4, 4), np.int64)
+    for z in range(mask.shape[0]):
+        for y in range(mask.shape[1]):
+            count = along = squares = 0
+            for x in range(mask.shape[2]):
+                inside = np.int64(mask[z, y, x])
+                count += inside
+                along += inside * x
+                squares += inside * x * x
+            row = (z * count, y * count, along, count)
+            for k in range(4):
+                sums[0, k] += z * row[k]
+                sums[1, k] += y * row[k]
+                sums[3, k] += row[k]
+            sums[2, 2] += squares
+    for k in (0, 1, 3):
+        sums[2, k] = sums[k, 2]
+    return sums

@@ -1,0 +1,39 @@
+"""The one error type. The command line, the report, the log and the metrics all show it."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+class Refusal(Exception):
+    """Why something was not done, and what to do about it.
+
+    `code` is stable, for programs and metrics. Refusals about a study name no patient and no
+    UID, because the service logs them.
+    """
+
+    def __init__(self, code: str, cause: str, remedy: str) -> None:
+        super().__init__(code, cause, remedy)
+        self.code = code
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy} [{self.code}]"
+
+    def about(self, subject: object) -> "Refusal":
+        """The same refusal, naming the file or segment that it concerns."""
+        return type(self)(self.code, f"{subject}: {self.cause}", self.remedy)
+
+
+class Incomplete(Refusal):
+    """A refusal that images still on their way could cure."""
+
+
+def problems(error: "ValidationError") -> str:
+    """A validation error as one line, without the rejected values."""
+    return "; ".join(
+        ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
+        for problem in error.errors()
+    ).replace("Value error, ", "")

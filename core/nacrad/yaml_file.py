@@ -1,0 +1,37 @@
+"""Reading the YAML files that people write: extraction parameters and service settings."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from nacrad.refusal import Refusal
+
+MAX_BYTES = 1 << 20
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        # PyYAML would let the last of two equal keys win without a word.
+        keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+        if len(set(keys)) < len(keys):
+            repeated = next(key for key in keys if keys.count(key) > 1)
+            raise yaml.YAMLError(f"the key {repeated} is given twice")
+        return super().construct_mapping(node, deep)
+
+
+def read_mapping(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise yaml.YAMLError("it is larger than 1 MB")
+        content = yaml.load(path.read_bytes(), _Loader)
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+        reason = " ".join(str(getattr(error, "strerror", None) or error).split())
+        raise Refusal(
+            "unreadable-file", f"{path} cannot be read as YAML: {reason}.", "Correct the file."
+        ) from error
+    if not isinstance(content, dict | None):
+        raise Refusal(
+            "unreadable-file", f"{path} holds no keys and values.", "Write it as `key: value`."
+        )
+    return content or {}
