@@ -1,0 +1,1 @@
+"""The DICOM service, and `nacrad predict`, which does the same from files."""

@@ -1,0 +1,1 @@
+"""From a table of features and outcomes to a validated bundle."""

@@ -42,7 +42,9 @@ def triangles() -> tuple[Array, Array]:
     patterns, found = [], []
     for pattern in range(1, 255):
         if not pattern >> _ANCHOR & 1:
-            for triangle in next(itertools.islice(_surfaces(pattern), _SPLIT.get(pattern, 0), None)):
+            for triangle in next(
+                itertools.islice(_surfaces(pattern), _SPLIT.get(pattern, 0), None)
+            ):
                 patterns += [pattern, 255 - pattern]
                 found += [triangle, triangle[::-1]]
     corners = np.array(found)[..., None] >> np.array([2, 1, 0]) & 1

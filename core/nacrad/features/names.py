@@ -1,5 +1,6 @@
 """The catalogue of feature names: `<image>_<family>_<feature>`, as pyradiomics spells them."""
 
+import math
 import re
 from typing import NamedTuple
 
@@ -70,3 +71,34 @@ def parse(name: str) -> FeatureName | None:
     if match and match[3] in FAMILIES.get(match[2], ()):
         return FeatureName(*match.groups())
     return None
+
+
+def unit(name: FeatureName, modality: str | None) -> str | None:
+    """In UCUM. None where it is the image's own unit, and that is not known."""
+    if name.family == "shape":
+        if name.feature.endswith("Volume"):
+            return "mm3"
+        if "Axis" in name.feature or "Diameter" in name.feature:
+            return "mm"
+        return {"SurfaceArea": "mm2", "SurfaceVolumeRatio": "/mm"}.get(name.feature, "1")
+    if name.family != "firstorder" or name.feature in _words(
+        "Entropy Kurtosis Skewness Uniformity"
+    ):
+        return "1"
+    power = {"Energy": "2", "Variance": "2", "TotalEnergy": "2.mm3"}.get(name.feature, "")
+    return f"[hnsf'U]{power}" if modality == "CT" and name.image == "original" else None
+
+
+def possible_range(name: FeatureName) -> tuple[float, float]:
+    """Bounds that hold for any lesion."""
+    if name.feature in _FRACTIONS or name.feature.endswith("Normalized"):
+        return 0.0, 1.0
+    return (-math.inf if name.feature in _SIGNED else 0.0), math.inf
+
+
+# Not Sphericity: real tables have values a little above 1 for lesions of a few voxels.
+_FRACTIONS = _words("""
+    Elongation Flatness Uniformity Id Idm Idmn Idn Imc2 JointEnergy MaximumProbability
+    RunPercentage ZonePercentage""")
+_SIGNED = _words("""
+    10Percentile 90Percentile Maximum Mean Median Minimum Skewness ClusterShade Correlation Imc1""")

@@ -61,9 +61,9 @@ class NativeEngine:
     @property
     def margin(self) -> Margin | None:
         """The slices around a lesion that the result depends on; None for the whole series."""
-        if self.parameters.setting.resampled_pixel_spacing:
-            return None
-        return HALO if self._bands else Margin(0, 0)
+        # The halo even without wavelets: the slice spacing is measured across the margin, and a
+        # feature must not change with the others that are asked for.
+        return None if self.parameters.setting.resampled_pixel_spacing else HALO
 
     def measure(self, image: Image, region: Region) -> dict[str, float]:
         check_size(region)

@@ -31,7 +31,9 @@ def _sum_differences(
             totals[unsigned(at)] += box[unsigned(at - offset)] + box[unsigned(at + offset)]
         for n in range(count):
             at = first + n
-            neighbours[unsigned(at)] += inside[unsigned(at - offset)] + inside[unsigned(at + offset)]
+            neighbours[unsigned(at)] += (
+                inside[unsigned(at - offset)] + inside[unsigned(at + offset)]
+            )
     for at in voxels:
         if neighbours[at]:
             differences[box[at]] += abs(box[at] - totals[at] / neighbours[at])

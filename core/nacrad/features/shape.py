@@ -167,7 +167,7 @@ def _coordinate_sums(mask: Array) -> Array:
         for y in range(mask.shape[1]):
             count = along = squares = 0
             for x in range(mask.shape[2]):
-                inside = np.int64(mask[z, y, x])
+                inside = 1 if mask[z, y, x] else 0
                 count += inside
                 along += inside * x
                 squares += inside * x * x

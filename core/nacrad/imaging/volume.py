@@ -73,7 +73,7 @@ class Region:
         planes = np.flatnonzero(mask.any(axis=(1, 2)))
         if not len(planes):
             raise empty_segment()
-        footprint = mask.any(axis=0)
+        footprint = np.asarray(mask.any(axis=0))
         filled = planes, np.flatnonzero(footprint.any(1)), np.flatnonzero(footprint.any(0))
         box = tuple(slice(int(axis[0]), int(axis[-1]) + 1) for axis in filled)
         corner = tuple(int(at) + side.start for at, side in zip(start, box, strict=True))

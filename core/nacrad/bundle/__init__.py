@@ -1,0 +1,1 @@
+"""Model bundles: data, never code. docs/bundle.md describes the format."""

@@ -1,0 +1,149 @@
+"""A bundle's files: in a folder or a zip, under checksums."""
+
+import hashlib
+import io
+import json
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from nacrad.bundle.manifest import FORMAT_VERSION, FileName, Manifest
+from nacrad.files import check_vacant
+from nacrad.refusal import Refusal, problems
+
+MANIFEST = "manifest.json"
+MAX_BYTES = 1 << 29
+
+
+class Damaged(Refusal):
+    """A bundle that is there, but is not what its trainer wrote."""
+
+
+def damaged(cause: str) -> Damaged:
+    return Damaged(
+        "altered-bundle",
+        f"The bundle has been altered or damaged: {cause}.",
+        "Copy it again from its source, or train it again.",
+    )
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A bundle's content in memory, so that later changes on disk cannot reach it."""
+
+    manifest: Manifest
+    files: dict[str, bytes]
+    checksum: str
+
+    def file(self, name: str) -> bytes:
+        if name not in self.files:
+            raise damaged(f"its manifest does not list {name}")
+        return self.files[name]
+
+
+def shipped(name: str) -> Path:
+    return Path(str(resources.files("nacrad_models") / name))
+
+
+def locate(bundle: str | Path) -> Path:
+    """A path, or else the name of a bundle that ships with nacrad."""
+    path = Path(bundle)
+    if path.exists():
+        return path
+    if str(bundle) == path.name and shipped(path.name).is_dir():
+        return shipped(path.name)
+    raise Refusal("no-bundle", f"There is no bundle at {bundle}.", "Check the path.")
+
+
+def read_archive(bundle: str | Path) -> Archive:
+    read = _reader(locate(bundle))
+    try:
+        document = json.loads(read(MANIFEST))
+        stated, version = document.pop("checksum"), document["format_version"]
+        listed = TypeAdapter(dict[FileName, str]).validate_python(document["files"])
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise damaged(f"{MANIFEST} is not a manifest") from error
+    if version != FORMAT_VERSION:
+        raise Refusal(
+            "bundle-version",
+            f"The bundle has format version {version}; this nacrad reads {FORMAT_VERSION}.",
+            "Upgrade nacrad.",
+        )
+    if stated != _checksum(document):
+        raise damaged(f"{MANIFEST} does not match its checksum")
+    files = {name: read(name) for name in listed}
+    for name, content in files.items():
+        if hashlib.sha256(content).hexdigest() != listed[name]:
+            raise damaged(f"{name} does not match its checksum")
+    del document["files"]
+    try:
+        return Archive(Manifest.model_validate(document), files, stated)
+    except ValidationError as error:
+        raise damaged(f"{MANIFEST} is not valid ({problems(error)})") from error
+
+
+def write_archive(path: Path, manifest: Manifest, files: dict[str, bytes]) -> str:
+    """Writes a folder, or a zip for a name ending in .zip. Returns the bundle's checksum."""
+    check_vacant(path)
+    document = manifest.model_dump(mode="json")
+    document["files"] = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    checksum = _checksum(document)
+    text = json.dumps({"checksum": checksum, **document}, indent=1) + "\n"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+        staged = Path(scratch, "bundle")
+        for name, content in {MANIFEST: text.encode(), **files}.items():
+            (staged / name).parent.mkdir(parents=True, exist_ok=True)
+            (staged / name).write_bytes(content)
+        if path.suffix.lower() == ".zip":
+            staged = Path(shutil.make_archive(str(staged), "zip", staged))
+        staged.replace(path)
+    return checksum
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """Of the manifest's content, which holds every other file's checksum."""
+    canonical = json.dumps(document, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(canonical.encode()).hexdigest()
+
+
+def _reader(path: Path) -> Callable[[str], bytes]:
+    not_a_bundle = Refusal(
+        "no-bundle", f"{path} is not a bundle.", f"Give the folder or zip that holds {MANIFEST}."
+    )
+    root: Path | zipfile.Path = path
+    if not path.is_dir():
+        if path.stat().st_size > MAX_BYTES:
+            raise not_a_bundle
+        try:
+            root = zipfile.Path(io.BytesIO(path.read_bytes()))
+        except zipfile.BadZipFile as error:
+            raise (
+                damaged("the zip is cut short") if path.suffix == ".zip" else not_a_bundle
+            ) from error
+        # Zipping a folder puts its name in front.
+        root = next((inner for inner in root.iterdir() if (inner / MANIFEST).exists()), root)
+    if not (root / MANIFEST).exists():
+        raise not_a_bundle
+    left = MAX_BYTES
+
+    def read(name: str) -> bytes:
+        nonlocal left
+        try:
+            with (root / name).open("rb") as file:
+                content: bytes = file.read(left + 1)
+        except Exception as error:  # zipfile and its codecs raise many types.
+            raise damaged(f"{name} is missing or unreadable") from error
+        left -= len(content)
+        if left < 0:
+            raise damaged(f"it unpacks to more than {MAX_BYTES >> 20} MB")
+        return content
+
+    return read

@@ -1,0 +1,45 @@
+"""Running a variant's ONNX graph."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import onnxruntime
+
+from nacrad.bundle.archive import damaged
+from nacrad.clinical import Variable
+from nacrad.imaging.volume import Array
+
+INPUT = "inputs"
+OUTPUT = "probabilities"
+
+
+def design_matrix(values: Array, names: Sequence[str], variables: Mapping[str, Variable]) -> Array:
+    """What estimators and graphs take: a column per input, but one per category of a category."""
+    columns = []
+    for name, column in zip(names, values.T, strict=True):
+        if name in variables and variables[name].type == "category":
+            for index in range(len(variables[name].categories)):
+                columns.append(np.where(np.isnan(column), np.nan, column == index))
+        else:
+            columns.append(column)
+    return np.column_stack(columns).astype(np.float64)
+
+
+class Graph:
+    def __init__(self, content: bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(
+                content, options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # onnxruntime's errors share no base class.
+            raise damaged("a graph is not valid ONNX") from error
+
+    def probabilities(self, matrix: Array) -> Array:
+        """Of the positive class, for each row."""
+        try:
+            return np.asarray(self._session.run([OUTPUT], {INPUT: matrix})[0][:, 1], np.float64)
+        except Exception as error:
+            raise damaged("a graph does not fit its variant's inputs") from error

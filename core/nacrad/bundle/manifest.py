@@ -1,0 +1,142 @@
+"""The schema of manifest.json."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from nacrad.clinical import Variable
+
+FORMAT_VERSION = 1
+MAIN_IMAGE = "main"
+LESION = "lesion"
+
+# No part may start with a dot, so a name cannot leave the bundle.
+FileName = Annotated[str, StringConstraints(pattern=r"^(\w[\w.-]*/)*\w[\w.-]*$")]
+Label = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\\]{1,64}$")]
+Probability = Annotated[float, Field(ge=0, le=1)]
+Span = tuple[float, float]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class TrainingImages(Part):
+    """What the training images were like. Empty where the table did not say."""
+
+    contrast: tuple[str, ...] = ()
+    orientation: tuple[str, ...] = ()
+    kernel: tuple[str, ...] = ()
+    pixel_spacing: Span | None = None
+    slice_spacing: Span | None = None
+
+
+class ImageRole(Part):
+    """One image that the model needs of each lesion."""
+
+    modality: str | None = None
+    sequence: str | None = None
+    phase: str | None = None
+    time_point: str = "pre-treatment"
+    parameters: dict[str, Any] | None = None
+    training: TrainingImages = TrainingImages()
+
+
+class RegionRule(Part):
+    """The lesion itself, or the shell between two distances from its surface (inside negative)."""
+
+    shell_mm: Span | None = None
+
+
+class Input(Part):
+    name: str
+    # A column is a number from the training table that nothing can supply when serving.
+    source: Literal["feature", "clinical", "column"]
+    image: str | None = None
+    region: str | None = None
+    feature: str | None = None
+    type: Literal["number", "binary", "ordinal", "category"] = "number"
+    unit: str | None = None
+    training_range: Span
+
+
+class Estimate(Part):
+    value: float
+    low: float
+    high: float
+
+
+class Validation(Part):
+    method: str
+    patients: int
+    positives: int
+    metrics: dict[str, Estimate]
+    p_value: Probability  # of the AUC against 0.5, one-sided
+    beats_chance: bool
+
+    @property
+    def auc(self) -> float:
+        return self.metrics["auc"].value
+
+
+class Variant(Part):
+    name: Literal["combined", "imaging", "clinical"]
+    graph: FileName
+    inputs: tuple[Input, ...] = Field(min_length=1)
+    threshold: Probability
+    base_rate: Probability
+    validation: Validation
+
+
+class Provenance(Part):
+    created: str
+    recipe: str
+    seed: int
+    label: str
+    table_checksums: tuple[str, ...]
+    software: dict[str, str]
+    trained_on_phantoms: bool
+
+
+class Manifest(Part):
+    format_version: Literal[1] = 1
+    name: Label
+    version: Label
+    endpoint: str | None
+    positive_class: str
+    negative_class: str
+    site: str | None
+    lesion_rule: Literal["largest"] = "largest"
+    images: dict[str, ImageRole]
+    regions: dict[str, RegionRule]
+    clinical: tuple[Variable, ...]
+    variants: tuple[Variant, ...] = Field(min_length=1, max_length=3)
+    provenance: Provenance
+
+    @model_validator(mode="after")
+    def _inputs_are_declared(self) -> Self:
+        if MAIN_IMAGE not in self.images:
+            raise ValueError(f"there is no image role {MAIN_IMAGE}, the one that is segmented")
+        variables = self.variables
+        for variant in self.variants:
+            if "auc" not in variant.validation.metrics:
+                raise ValueError(f"variant {variant.name} has no AUC")
+            for item in variant.inputs:
+                placed = item.feature and item.image in self.images and item.region in self.regions
+                if not {"feature": placed, "clinical": item.name in variables}.get(item.source, 1):
+                    raise ValueError(f"input {item.name} refers to something undeclared")
+        return self
+
+    @property
+    def variables(self) -> dict[str, Variable]:
+        return {variable.name: variable for variable in self.clinical}
+
+    def lesion_features(self) -> dict[str, str]:
+        """The inputs that are features of the lesion in the segmented image, and those features."""
+        return {
+            item.name: item.feature
+            for variant in self.variants
+            for item in variant.inputs
+            if item.feature and item.region and item.image == MAIN_IMAGE
+            if self.regions[item.region].shell_mm is None
+        }

@@ -1,0 +1,115 @@
+"""A bundle that has proved itself, ready to predict."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from nacrad.bundle.archive import Archive, Damaged, damaged, read_archive
+from nacrad.bundle.graph import Graph, design_matrix
+from nacrad.bundle.manifest import Variant
+from nacrad.bundle.reference import Reference, phantom_inputs
+from nacrad.imaging.volume import Array
+from nacrad.refusal import Refusal
+
+FEATURE_TOLERANCE = 1e-6
+PROBABILITY_TOLERANCE = 1e-5
+
+
+@dataclass(frozen=True)
+class Prediction:
+    variant: Variant
+    probability: float
+    inputs: dict[str, float]
+
+    @property
+    def is_positive(self) -> bool:
+        return self.probability >= self.variant.threshold
+
+    def unusual_inputs(self) -> list[str]:
+        """Those outside the range that the model was trained on."""
+        return [
+            item.name
+            for item in self.variant.inputs
+            if not item.training_range[0] <= self.inputs[item.name] <= item.training_range[1]
+        ]
+
+
+class Model:
+    """Constructing one replays the bundle's reference cases, from image to probability."""
+
+    def __init__(self, archive: Archive) -> None:
+        self.manifest = archive.manifest
+        self.checksum = archive.checksum
+        self._graphs = {v.name: Graph(archive.file(v.graph)) for v in self.manifest.variants}
+        self._replay(Reference.read(archive))
+
+    @classmethod
+    def load(cls, bundle: str | Path) -> "Model":
+        return cls(read_archive(bundle))
+
+    def probabilities(self, variant: Variant, rows: Array) -> Array:
+        """For rows of the variant's inputs in order. Missing values are filled as in training."""
+        names = [item.name for item in variant.inputs]
+        matrix = design_matrix(rows, names, self.manifest.variables)
+        return self._graphs[variant.name].probabilities(matrix)
+
+    def predict(self, values: Mapping[str, float], *, allow_chance: bool = False) -> Prediction:
+        """With the best-validated variant whose inputs are all known."""
+        known = {name for name, value in values.items() if math.isfinite(value)}
+        variants = [v for v in self.manifest.variants if allow_chance or v.validation.beats_chance]
+        if not variants:
+            raise Refusal(
+                "no-better-than-chance",
+                "No variant of the model did better than chance in validation.",
+                "Train a better model, or set allow_chance_level to use it all the same.",
+            )
+        lacking = {v.name: [i.name for i in v.inputs if i.name not in known] for v in variants}
+        usable = [variant for variant in variants if not lacking[variant.name]]
+        if not usable:
+            names = min(lacking.values(), key=len)
+            raise Refusal(
+                "missing-inputs",
+                f"The model needs {', '.join(names[:8])}{' and more' if names[8:] else ''}.",
+                "Supply these values, or use a model that does without them.",
+            )
+        variant = max(usable, key=lambda variant: variant.validation.auc)
+        inputs = {item.name: values[item.name] for item in variant.inputs}
+        probability = float(self.probabilities(variant, np.array([list(inputs.values())]))[0])
+        if not 0 <= probability <= 1:
+            raise damaged("a graph gave a value that is no probability")
+        return Prediction(variant, probability, inputs)
+
+    def _replay(self, reference: Reference) -> None:
+        cases = reference.cases
+        measured = phantom_inputs(self.manifest, reference.image, reference.mask, cases.spacing)
+        for name, value in measured.items():
+            expected = cases.features.get(name, math.nan)
+            if not math.isclose(value, expected, rel_tol=FEATURE_TOLERANCE, abs_tol=1e-9):
+                raise _disagrees(f"{name} is {value:.9g} on its phantom, not {expected:.9g}")
+        for variant in self.manifest.variants:
+            stored = cases.variants.get(variant.name)
+            shape = (len(stored.probabilities), len(variant.inputs)) if stored else (0, 0)
+            if (
+                not stored
+                or not shape[0]
+                or [len(r) for r in stored.inputs] != [shape[1]] * shape[0]
+            ):
+                raise damaged(f"variant {variant.name} has no valid reference rows")
+            rows = np.array(stored.inputs, float)
+            rows[0] = [
+                measured.get(i.name, x) for i, x in zip(variant.inputs, rows[0], strict=True)
+            ]
+            error = np.abs(self.probabilities(variant, rows) - stored.probabilities).max()
+            if not error <= PROBABILITY_TOLERANCE:
+                raise _disagrees(f"variant {variant.name} is off by {error:.2g} in probability")
+
+
+def _disagrees(how: str) -> Damaged:
+    return Damaged(
+        "reference-mismatch",
+        f"The bundle does not reproduce its reference cases here: {how}.",
+        "Copy it again from its source, or train it again with this version of nacrad.",
+    )

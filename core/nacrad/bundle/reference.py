@@ -1,0 +1,65 @@
+"""Reference cases: a generated phantom and synthetic rows, with what they must give."""
+
+import io
+from dataclasses import dataclass
+
+import numpy as np
+
+from nacrad.bundle.archive import Archive, damaged
+from nacrad.bundle.manifest import MAIN_IMAGE, Manifest, Part
+from nacrad.features.native import NativeEngine
+from nacrad.features.parameters import Parameters
+from nacrad.imaging.volume import Array, Grid, Image, Region
+
+_CASES = "reference/cases.json"
+_ARRAYS = ("reference/image.npy", "reference/mask.npy")
+
+
+class Rows(Part):
+    """A variant's inputs and outputs. The first row holds the phantom's features."""
+
+    inputs: list[list[float | None]]
+    probabilities: list[float]
+
+
+class Cases(Part):
+    spacing: tuple[float, float, float]
+    features: dict[str, float]
+    variants: dict[str, Rows]
+
+
+@dataclass(frozen=True)
+class Reference:
+    image: Array
+    mask: Array
+    cases: Cases
+
+    @classmethod
+    def read(cls, archive: Archive) -> "Reference":
+        try:
+            image, mask = (np.load(io.BytesIO(archive.file(name))) for name in _ARRAYS)
+            cases = Cases.model_validate_json(archive.file(_CASES))
+            if image.ndim != 3 or mask.shape != image.shape:
+                raise ValueError("not a volume and its mask")
+        except (ValueError, EOFError, MemoryError) as error:
+            raise damaged("its reference cases are not valid") from error
+        return cls(image, mask, cases)
+
+    def files(self) -> dict[str, bytes]:
+        files = {_CASES: self.cases.model_dump_json().encode() + b"\n"}
+        for name, array in zip(_ARRAYS, (self.image, self.mask), strict=True):
+            np.save(buffer := io.BytesIO(), array)
+            files[name] = buffer.getvalue()
+        return files
+
+
+def phantom_inputs(
+    manifest: Manifest, image: Array, mask: Array, spacing: tuple[float, ...]
+) -> dict[str, float]:
+    """The inputs that this engine measures on a phantom: none without extraction parameters."""
+    document, wanted = manifest.images[MAIN_IMAGE].parameters, manifest.lesion_features()
+    if document is None or not wanted:
+        return {}
+    engine = NativeEngine(Parameters.load(document), wanted.values())
+    found = engine.measure(Image.of(image, Grid(image.shape, spacing)), Region.of(mask > 0))
+    return {name: found[feature] for name, feature in wanted.items()}

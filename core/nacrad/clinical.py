@@ -1,0 +1,110 @@
+"""Clinical variables: their units, their usual spellings, and their values as numbers."""
+
+import math
+import re
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from nacrad.refusal import Refusal
+
+# Equivocal is missing, never negative.
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "unknown", "missing", "equivocal"}
+_BINARY = {
+    **dict.fromkeys(("1", "1.0", "+", "pos", "positive", "yes", "y", "true"), 1.0),
+    **dict.fromkeys(("0", "0.0", "-", "neg", "negative", "no", "n", "false"), 0.0),
+}
+
+
+class Variable(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: str
+    description: str
+    type: Literal["number", "binary", "ordinal", "category"]
+    unit: str | None = None  # UCUM
+    valid: tuple[float, float] | None = None
+    categories: tuple[str, ...] = ()  # in lower case; the value is the index
+
+    def parse(self, cell: str) -> float:
+        """The value as a number, or NaN if it is missing."""
+        spelling = cell.strip().casefold()
+        if spelling in MISSING or spelling in _NOT_ASSESSED.get(self.name, ()):
+            return math.nan
+        value = self._value(spelling)
+        low, high = self.valid or (-math.inf, math.inf)
+        if value is None or not math.isfinite(value) or not low <= value <= high:
+            raise Refusal(
+                "bad-clinical-value",
+                f"{cell!r} is not a value of {self.name}.",
+                f"Give {self._expected()}.",
+            )
+        return value
+
+    def show(self, value: float) -> str:
+        if self.type == "binary":
+            return "positive" if value else "negative"
+        if self.type == "category":
+            return self.categories[int(value)]
+        return f"{value:g} {_UNIT_WORDS.get(self.unit, self.unit)}".strip()
+
+    def _value(self, spelling: str) -> float | None:
+        if self.type == "binary":
+            return _BINARY.get(spelling.removeprefix(self.name).strip())
+        if self.type == "category":
+            return self.categories.index(spelling) if spelling in self.categories else None
+        if self.type == "ordinal":
+            stage = _STAGE.fullmatch(spelling)
+            return float(stage[1] or len(stage[2])) if stage else None
+        try:
+            return float(spelling)
+        except ValueError:
+            return None
+
+    def _expected(self) -> str:
+        if self.type == "binary":
+            return "positive or negative (pos, neg, +, -, 1 and 0 also do)"
+        if self.type == "category":
+            return f"one of: {', '.join(self.categories)}"
+        span = f" from {self.valid[0]:g} to {self.valid[1]:g}" if self.valid else ""
+        return f"a number{span} {_UNIT_WORDS.get(self.unit, self.unit)}".strip()
+
+
+_UNIT_WORDS = {None: "", "a": "years"}
+_STAGE = re.compile(r"(?:grade|g|c?n)? ?(?:(\d)(?:\.0|[abc])?|(i{1,3}))")
+_NOT_ASSESSED = {"grade": ("gx", "x"), "nodal_status": ("nx", "cnx", "x")}
+
+STANDARD = {
+    variable.name: variable
+    for variable in (
+        Variable(name="er", description="Oestrogen receptor", type="binary"),
+        Variable(name="pr", description="Progesterone receptor", type="binary"),
+        Variable(name="her2", description="HER2", type="binary"),
+        Variable(name="age", description="Age", type="number", unit="a", valid=(10, 110)),
+        Variable(
+            name="tumour_size", description="Tumour size", type="number", unit="mm", valid=(1, 400)
+        ),
+        Variable(name="grade", description="Nottingham grade", type="ordinal", valid=(1, 3)),
+        Variable(name="nodal_status", description="Clinical N stage", type="ordinal", valid=(0, 3)),
+    )
+}
+_OTHER_NAMES = {
+    "er": ("erstatus", "erpos", "estrogenreceptor", "oestrogenreceptor"),
+    "pr": ("prstatus", "prpos", "pgr", "pgrpos", "progesteronereceptor"),
+    "her2": ("her2status", "her2pos", "her2neu"),
+    "age": ("ageyears", "patientage"),
+    "tumour_size": ("tumoursize", "tumorsize", "tumoursizemm", "tumorsizemm"),
+    "grade": ("nottinghamgrade", "tumourgrade", "tumorgrade"),
+    "nodal_status": ("nodalstatus", "nstage", "cn"),
+}
+
+
+def variable_name(column: str) -> str:
+    """The standard name for any of its usual spellings; another name in lower case."""
+    letters = re.sub(r"[\W_]", "", column.casefold())
+    standard = (name for name, others in _OTHER_NAMES.items() if letters in (name, *others))
+    return next(standard, column.strip().casefold())
+
+
+def is_binary(spelling: str) -> bool:
+    return spelling.strip().casefold() in _BINARY

@@ -1,0 +1,44 @@
+"""Writing files without loss: a crash leaves the old content or the new, never a part."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from nacrad.refusal import Refusal
+
+
+def check_vacant(path: Path) -> None:
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise Refusal("exists", f"{path} already exists.", "Choose another name, or delete it.")
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Returns once the bytes and the name are on disk. The file is private to its owner."""
+    make_folder(path.parent)
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".partial-")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        Path(temporary).replace(path)
+    except BaseException:
+        Path(temporary).unlink(missing_ok=True)
+        raise
+    _sync(path.parent)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        _sync(folder.parent)
+
+
+def _sync(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

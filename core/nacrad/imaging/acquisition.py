@@ -1,0 +1,56 @@
+"""How a lesion was imaged, in the terms by which a model's training images are described."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+
+from pydicom import Dataset
+
+from nacrad.imaging import dicom
+from nacrad.imaging.placement import Placement
+from nacrad.imaging.slices import MODALITIES
+
+_NO_AGENT = {"", "NO", "NONE", "N/A", "NATIVE", "NON-CONTRAST", "UNENHANCED"}
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    modality: str
+    contrast: str  # "enhanced" where the images name an agent, else "unenhanced"
+    orientation: str
+    spacing: tuple[float, ...]
+    kernel: str
+    manufacturer: str
+    lossy: bool
+    age: float | None
+
+    @classmethod
+    def of(cls, placement: Placement) -> "Acquisition":
+        first, grid = placement.slices[0], placement.image.grid
+        with dicom.reading("An image at the lesion"):
+            header = dicom.read(first.path, pixels=False)
+            agent = dicom.text(header, "ContrastBolusAgent").upper() not in _NO_AGENT
+            agent = agent or bool(header.get("ContrastBolusAgentSequence"))
+            return cls(
+                modality=MODALITIES[first.sop_class],
+                contrast="enhanced" if agent else "unenhanced",
+                orientation=grid.orientation,
+                spacing=grid.spacing,
+                kernel=dicom.text(header, "ConvolutionKernel"),
+                manufacturer=dicom.text(header, "Manufacturer"),
+                lossy=any(image.lossy for image in placement.slices),
+                age=_age(header),
+            )
+
+
+def _age(header: Dataset) -> float | None:
+    """Whole years at the scan. Anonymisers leave dummy birth dates, so PatientAge comes first."""
+    if stated := re.fullmatch(r"(\d{1,3})Y?", dicom.text(header, "PatientAge")):
+        return float(stated[1])
+    try:
+        born, scanned = (
+            date.fromisoformat(dicom.text(header, key)) for key in ("PatientBirthDate", "StudyDate")
+        )
+    except ValueError:
+        return None
+    return float(scanned.year - born.year - ((scanned.month, scanned.day) < (born.month, born.day)))

@@ -1,0 +1,43 @@
+"""Which images a segmentation was drawn on, by its DICOM references."""
+
+from collections.abc import Sequence
+
+from nacrad.imaging.segmentation import Segmentation
+from nacrad.imaging.slices import Slice
+from nacrad.refusal import Incomplete, Refusal
+
+
+def source_series(segmentation: Segmentation, slices: Sequence[Slice]) -> list[Slice]:
+    """By the images that it names, else the series that it names, else its frame of reference."""
+    named = segmentation.series_uids
+    if named:
+        slices = [image for image in slices if image.series_uid in named]
+    found = (
+        {image.series_uid for image in slices if image.uid in segmentation.derived_uids}
+        or {image.series_uid for image in slices if image.uid in segmentation.listed_uids}
+        or {image.series_uid for image in slices if len(named) == 1}
+    )
+    # A frame of reference is shared by every series of a scan, so it counts only where the SEG
+    # names nothing: a sibling series is no stand-in for one that is absent.
+    if not named and not segmentation.listed_uids and segmentation.frame_uid:
+        found = {image.series_uid for image in slices if image.frame_uid == segmentation.frame_uid}
+    if not found:
+        raise Incomplete(
+            "missing-images",
+            "The images that the segmentation was drawn on are missing.",
+            "Send that series together with the segmentation.",
+        )
+    if len(found) > 1:
+        raise Refusal(
+            "ambiguous-images",
+            f"The segmentation fits {len(found)} series.",
+            "Export it with references to the one series that it was drawn on.",
+        )
+    series = [image for image in slices if image.series_uid in found]
+    if any(image.patient_id != segmentation.patient_id for image in series):
+        raise Refusal(
+            "different-patients",
+            "The segmentation and its images have different patient IDs.",
+            "Correct the patient's identity and send both again.",
+        )
+    return series

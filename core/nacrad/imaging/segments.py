@@ -1,0 +1,89 @@
+"""What a segment outlines, as far as its codes and label tell."""
+
+import re
+from dataclasses import dataclass
+
+from pydicom import Dataset
+
+from nacrad.imaging.dicom import text
+
+# SNOMED CT, each followed by its retired SNOMED RT form.
+_TUMOUR_CODES = {
+    *("108369006", "M-8FFFF"),  # neoplasm
+    *("86049000", "M-80003"),  # primary neoplasm
+    *("4147007", "M-03000"),  # mass
+    *("27925004", "M-03010"),  # nodule
+    *("52988006", "M-01100"),  # lesion
+}
+_TUMOUR_WORDS = re.compile(
+    r"\b(tumou?rs?|lesions?|neoplasm|\w*carcinoma|cancer|mass|nodule|gtvp?)\b"
+)
+# Such segments lie near a tumour or are named after one, but a model was not trained on them.
+_OTHER_WORDS = re.compile(
+    r"\b(peri\w*|ring|rim|margin|bed|non|no|not|without|normal|benign|cyst|necro\w+|o?edema"
+    r"|nodes?|nodal|lymph\w*|metasta\w+|muscle|fat|ctv|ptv)\b"
+)
+_ANATOMY_CATEGORIES = {"123037004", "91723000", "T-D000A"}
+_SITES_BY_CODE = {
+    **dict.fromkeys(("76752008", "73056007", "80248007"), "breast"),
+    **dict.fromkeys(("T-04000", "T-04020", "T-04030"), "breast"),
+    **dict.fromkeys(("39607008", "T-28000"), "lung"),
+}
+_NO_ORGAN = {"", "chest", "thorax", "body", "entire body", "whole body", "tissue"}
+
+
+@dataclass(frozen=True)
+class Code:
+    value: str
+    scheme: str
+    meaning: str
+
+    @classmethod
+    def first(cls, dataset: Dataset, keyword: str) -> "Code | None":
+        for item in dataset.get(keyword) or ():
+            keywords = "CodeValue", "CodingSchemeDesignator", "CodeMeaning"
+            parts = [text(item, keyword) for keyword in keywords]
+            if all(parts):
+                return cls(*parts)
+        return None
+
+
+@dataclass(frozen=True)
+class Segment:
+    number: int
+    label: str
+    category: Code | None
+    type: Code | None
+    region: Code | None
+    tracking_id: str
+    tracking_uid: str
+
+    @classmethod
+    def of(cls, item: Dataset) -> "Segment":
+        return cls(
+            number=int(item.SegmentNumber),
+            label=text(item, "SegmentLabel"),
+            category=Code.first(item, "SegmentedPropertyCategoryCodeSequence"),
+            type=Code.first(item, "SegmentedPropertyTypeCodeSequence"),
+            region=Code.first(item, "AnatomicRegionSequence"),
+            tracking_id=text(item, "TrackingID"),
+            tracking_uid=text(item, "TrackingUID"),
+        )
+
+    @property
+    def is_tumour(self) -> bool:
+        words = re.sub(r"[^a-z]+", " ", f"{self.label} {self.type and self.type.meaning}".lower())
+        coded = self.type is not None and self.type.value in _TUMOUR_CODES
+        return (coded or bool(_TUMOUR_WORDS.search(words))) and not _OTHER_WORDS.search(words)
+
+    @property
+    def site(self) -> str | None:
+        """The organ that the segment is coded as lying in, in lower case."""
+        is_anatomy = self.category is not None and self.category.value in _ANATOMY_CATEGORIES
+        code = self.region or (self.type if is_anatomy else None)
+        if code is None or code.value in _TUMOUR_CODES:
+            return None
+        meaning = code.meaning.lower()
+        named = (site for site in _SITES_BY_CODE.values() if site in meaning.split())
+        site = _SITES_BY_CODE.get(code.value) or next(named, meaning)
+        return None if site in _NO_ORGAN else site

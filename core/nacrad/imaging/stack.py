@@ -1,0 +1,128 @@
+"""The slices of a series in order of position, and the proof that some of them form a grid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nacrad.imaging.plane import Plane
+from nacrad.imaging.segmentation import Segmentation
+from nacrad.imaging.slices import Slice
+from nacrad.imaging.volume import Array, Grid
+from nacrad.refusal import Incomplete, Refusal
+
+# Scanners round positions, often to two decimals.
+_TOLERANCE_MM = 0.05
+_TOLERANCE_COSINE = 1e-3
+
+
+def missing_slices() -> Incomplete:
+    return Incomplete(
+        "missing-slices",
+        "Slices that the lesion's features depend on are missing.",
+        "Send the whole series again.",
+    )
+
+
+@dataclass(frozen=True)
+class Stack:
+    segmentation: Segmentation
+    normal: Array
+    heights: Array  # of each position along the normal, ascending
+    candidates: list[list[Slice]]  # the slices at each position
+
+    @classmethod
+    def of(cls, series: Sequence[Slice], like: Plane, segmentation: Segmentation) -> "Stack | None":
+        """Of the slices parallel to `like`, or None without any."""
+        normals = np.array([image.plane.axes[2] for image in series])
+        tilts = np.linalg.norm(np.cross(normals, like.axes[2]), axis=1)
+        parallel = [s for s, tilt in zip(series, tilts, strict=True) if tilt < _TOLERANCE_COSINE]
+        if not parallel:
+            return None
+        positions = np.array([image.plane.position for image in parallel])
+        # From the slice at the lesion, so that it cannot depend on which others have arrived.
+        nearest = np.abs((positions - like.position) @ like.axes[2]).argmin()
+        normal = parallel[nearest].plane.axes[2]
+        heights = positions @ normal
+        order = np.argsort(heights)
+        groups = np.split(order, np.flatnonzero(np.diff(heights[order]) > _TOLERANCE_MM) + 1)
+        return cls(
+            segmentation,
+            normal,
+            np.array([heights[group[0]] for group in groups]),
+            [[parallel[n] for n in group] for group in groups],
+        )
+
+    def __len__(self) -> int:
+        return len(self.heights)
+
+    def locate(self, planes: Sequence[Plane]) -> tuple[Array, Array]:
+        """The position nearest to each plane, and its distance in millimetres."""
+        heights = np.array([plane.position for plane in planes]) @ self.normal
+        places = np.searchsorted((self.heights[1:] + self.heights[:-1]) / 2, heights)
+        return places, np.abs(self.heights[places] - heights)
+
+    def slices(self, window: range, lesion: range) -> list[Slice]:
+        """One slice for each position. Among several, that of the phase that was segmented."""
+        named = {n: self._named(self.candidates[n]) for n in window}
+        if any(len(self.candidates[n]) > 1 for n in window):
+            phases = {named[n][0].acquisition for n in lesion if len(named[n]) == 1}
+            named = {n: [s for s in found if s.acquisition in phases] for n, found in named.items()}
+            if not phases or any(len(found) > 1 for found in named.values()):
+                raise Refusal(
+                    "ambiguous-images",
+                    "The series has several images at one position, and the segmentation does "
+                    "not say which belong to the lesion.",
+                    "Send each phase as its own series.",
+                )
+            if not all(named.values()):
+                raise missing_slices()
+        return [found[0] for found in named.values()]
+
+    def _named(self, candidates: list[Slice]) -> list[Slice]:
+        return (
+            [image for image in candidates if image.uid in self.segmentation.derived_uids]
+            or [image for image in candidates if image.uid in self.segmentation.listed_uids]
+            or candidates
+        )
+
+    def grid(self, slices: Sequence[Slice]) -> Grid:
+        first = slices[0]
+        frames = {image.frame_uid for image in slices} | {self.segmentation.frame_uid}
+        if len(frames - {""}) > 1:
+            raise Refusal(
+                "different-frames",
+                "The segmentation and its images are in different frames of reference.",
+                "Export the segmentation from this series.",
+            )
+        layouts = np.array(
+            [(*s.size, *s.plane.pixel_spacing, *s.plane.orientation) for s in slices]
+        )
+        if np.ptp(layouts, axis=0).max() > _TOLERANCE_COSINE:
+            raise _irregular("differ in size, pixel spacing or orientation")
+        positions = np.array([image.plane.position for image in slices]) @ first.plane.axes.T
+        if np.ptp(positions[:, :2], axis=0).max() > _TOLERANCE_MM:
+            raise _irregular("are sheared, as with a tilted gantry")
+        return Grid(
+            (len(slices), *first.size),
+            (*first.plane.pixel_spacing[::-1], _step(positions[:, 2], first.thickness)),
+            first.plane.position,
+            tuple(first.plane.axes.T.ravel().tolist()),
+        )
+
+
+def _irregular(how: str, kind: type[Refusal] = Refusal) -> Refusal:
+    return kind("irregular-series", f"The slices {how}.", "Reconstruct them on a regular grid.")
+
+
+def _step(heights: Array, thickness: float | None) -> float:
+    if len(heights) == 1:
+        if not thickness or thickness < 0:
+            raise missing_slices()
+        return thickness
+    steps = np.diff(heights)
+    if steps.max() > 1.75 * steps.min():
+        raise missing_slices()
+    if np.abs(heights - np.linspace(heights[0], heights[-1], len(heights))).max() > _TOLERANCE_MM:
+        raise _irregular("are unevenly spaced", Incomplete)
+    return float((heights[-1] - heights[0]) / len(steps))

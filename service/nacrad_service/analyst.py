@@ -1,0 +1,100 @@
+"""From located segments to measurements and a prediction."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from nacrad import Refusal
+from nacrad.bundle.manifest import MAIN_IMAGE
+from nacrad.bundle.model import Model
+from nacrad.features import names
+from nacrad.features.native import NativeEngine
+from nacrad.features.parameters import Parameters
+from nacrad.imaging.acquisition import Acquisition
+from nacrad.imaging.placement import Placement
+from nacrad.imaging.segments import Segment
+from nacrad_service import eligibility
+from nacrad_service.findings import Analysis, Finding, Measured
+from nacrad_service.location import Location
+from nacrad_service.settings import Settings
+
+NO_MODEL = Refusal(
+    "no-model", "No model is active, so only measurements are given.", "Set one with --model."
+)
+
+
+class Analyst:
+    """`model` is the active model, or the reason why there is none."""
+
+    def __init__(self, model: Model | Refusal, settings: Settings) -> None:
+        self._model, self._settings = model, settings
+        self._active = model if isinstance(model, Model) else None
+        document = self._active.manifest.images[MAIN_IMAGE].parameters if self._active else None
+        self.engine = NativeEngine(Parameters.load(document))
+        # On the scanner's grid, so that the reported size and density do not depend on the model.
+        self._basics = NativeEngine(Parameters.load(), (names.VOLUME, names.DIAMETER, names.MEAN))
+
+    def analyse(self, location: Location, clinical: Mapping[str, float]) -> Analysis:
+        findings = [self._measure(*pair) for pair in location.placements.items()]
+        if isinstance(self._model, Refusal):
+            findings = [replace(f, reason=f.reason or self._model) for f in findings]
+        else:
+            findings = self._score(findings, location.sizes, self._model, clinical)
+        digest = self.engine.parameters.digest()
+        return Analysis(
+            location.seg, self._active, digest, tuple(findings), location.refusal, dict(clinical)
+        )
+
+    def _is_lesion(self, segment: Segment) -> bool:
+        return eligibility.is_lesion(segment, self._settings.lesion_labels)
+
+    def _measure(self, segment: Segment, placement: Placement | Refusal) -> Finding:
+        if isinstance(placement, Refusal):
+            return Finding(segment, reason=placement)
+        lesion, image, region = self._is_lesion(segment), placement.image, placement.region
+        try:
+            volume, diameter, mean = self._basics.measure(image, region).values()
+            features = self.engine.measure(image, region) if lesion else {}
+            acquisition = Acquisition.of(placement)
+        except Refusal as refusal:
+            return Finding(segment, reason=refusal)
+        measured = Measured(placement.slices, acquisition, volume, diameter, mean, features)
+        return Finding(segment, measured, reason=None if lesion else eligibility.not_a_lesion())
+
+    def _score(
+        self,
+        findings: list[Finding],
+        sizes: Mapping[Segment, int],
+        model: Model,
+        clinical: Mapping[str, float],
+    ) -> list[Finding]:
+        elsewhere = {s: eligibility.in_other_organ(s, model.manifest) for s in sizes}
+        # Among the refused ones too: a small lesion is no stand-in for one that failed.
+        lesions = [
+            segment for segment in sizes if self._is_lesion(segment) and not elsewhere[segment]
+        ]
+        largest = max(lesions, key=sizes.__getitem__, default=None)
+        return [
+            self._predict(f, f.measured, model, clinical)
+            if f.measured and f.segment == largest
+            else replace(
+                f, reason=f.reason or elsewhere[f.segment] or eligibility.not_the_largest()
+            )
+            for f in findings
+        ]
+
+    def _predict(
+        self, finding: Finding, measured: Measured, model: Model, clinical: Mapping[str, float]
+    ) -> Finding:
+        manifest, age = model.manifest, measured.acquisition.age
+        values = {name: measured.features[f] for name, f in manifest.lesion_features().items()}
+        if age is not None and "age" in manifest.variables:
+            low, high = manifest.variables["age"].valid or (0, math.inf)
+            values["age"] = age if low <= age <= high else math.nan
+        try:
+            eligibility.check_images(measured.acquisition, manifest)
+            allow_chance = self._settings.allow_chance_level
+            prediction = model.predict({**values, **clinical}, allow_chance=allow_chance)
+        except Refusal as refusal:
+            return replace(finding, reason=refusal)
+        return replace(finding, prediction=prediction)

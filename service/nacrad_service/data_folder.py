@@ -1,0 +1,29 @@
+"""The layout of the service's data folder. Its format version is the database's."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class DataFolder:
+    root: Path
+
+    @property
+    def database(self) -> Path:
+        return self.root / "nacrad.sqlite"
+
+    @property
+    def lock(self) -> Path:
+        return self.root / "nacrad.lock"
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    def spooled(self, series_uid: str, uid: str) -> Path:
+        return self.root / "spool" / series_uid / f"{uid}.dcm"
+
+
+def report_path(results: Path, uid: str) -> Path:
+    """Its record lies beside it, ending in .json."""
+    return results / f"{uid}.dcm"

@@ -1,0 +1,100 @@
+"""Sends the outbox to one destination by C-STORE, until it accepts."""
+
+import logging
+import time
+
+from pydicom import dcmread, uid
+from pydicom.errors import InvalidDicomError
+from pynetdicom import AE, evt
+from pynetdicom.association import Association
+from pynetdicom.status import code_to_category
+
+from nacrad_service.data_folder import DataFolder, report_path
+from nacrad_service.intake import send_at_once
+from nacrad_service.loop import Loop
+from nacrad_service.metrics import Metrics
+from nacrad_service.outbox import Letter, Outbox
+from nacrad_service.settings import Destination, Settings
+
+log = logging.getLogger(__name__)
+
+_LONGEST_PAUSE = 300.0
+_CONNECT_SECONDS, _ANSWER_SECONDS = 5, 30
+
+
+class Courier:
+    def __init__(
+        self, destination: Destination, settings: Settings, outbox: Outbox, metrics: Metrics
+    ) -> None:
+        self._destination, self._outbox, self._metrics = destination, outbox, metrics
+        self._results, self._first_pause = DataFolder(settings.data).results, settings.retry_seconds
+        self._ae = AE(settings.ae_title)
+        self._ae.connection_timeout = _CONNECT_SECONDS
+        self._ae.acse_timeout = self._ae.dimse_timeout = _ANSWER_SECONDS
+        self._ae.add_requested_context(
+            uid.Comprehensive3DSRStorage, [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
+        )
+        self.loop = Loop(f"delivery to {destination}", self._step)
+
+    def stop(self) -> None:
+        self.loop.stop(self._ae.shutdown)
+
+    def _step(self) -> float:
+        pending, now = self._outbox.pending(str(self._destination)), time.time()
+        due = [letter for letter in pending if letter.due <= now]
+        if not due:
+            return pending[0].due - now if pending else _LONGEST_PAUSE
+        association = self._associate()
+        try:
+            for letter in due:
+                self._record(letter, self._send(association, letter))
+        finally:
+            if association:
+                association.release()
+        return 0
+
+    def _associate(self) -> Association | None:
+        to = self._destination
+        try:
+            return self._ae.associate(
+                to.host,
+                to.port,
+                ae_title=to.ae_title,
+                evt_handlers=[(evt.EVT_CONN_OPEN, send_at_once)],
+            )
+        except OSError:
+            return None
+
+    def _send(self, association: Association | None, letter: Letter) -> str | None:
+        """What went wrong, or None."""
+        if association is None:
+            return "its host name is unknown"
+        if association.is_rejected:
+            return "it rejected the association"
+        if association.rejected_contexts:
+            return "it does not accept Comprehensive 3D SR"
+        try:
+            report = dcmread(report_path(self._results, letter.result_uid))
+        except (OSError, InvalidDicomError):
+            return "the stored report cannot be read"
+        try:
+            status = association.send_c_store(report).get("Status")
+        except RuntimeError:  # The association was never made, or has ended.
+            status = None
+        if status is None:
+            return "it did not answer"
+        accepted = code_to_category(status) in ("Success", "Warning")
+        return None if accepted else f"it answered {status:04X}"
+
+    def _record(self, letter: Letter, problem: str | None) -> None:
+        self._metrics.deliveries.labels("failed" if problem else "delivered").inc()
+        if problem is None:
+            self._outbox.mark_delivered(letter)
+            log.info("Case %d: delivered to %s.", letter.case_id, self._destination)
+            return
+        pause = min(self._first_pause * 2 ** min(letter.attempts, 20), _LONGEST_PAUSE)
+        self._outbox.retry_at(letter, time.time() + pause)
+        log.warning(
+            "Case %d: not delivered to %s: %s. Trying again in %g s.",
+            *(letter.case_id, self._destination, problem, pause),
+        )

@@ -1,0 +1,96 @@
+"""The demo: the real service, a stand-in PACS and a phantom study, all on loopback."""
+
+import queue
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydicom import Dataset, uid
+from pynetdicom import AE, evt
+from pynetdicom.events import Event
+
+from nacrad import Refusal
+from nacrad.bundle.archive import shipped
+from nacrad_service.intake import send_at_once
+from nacrad_service.report.reading import describe
+from nacrad_service.service import Service
+from nacrad_service.settings import Destination, Settings
+
+_HOST = "127.0.0.1"
+_PACS = "DEMOPACS"
+_UNSEEN_SEED = 2  # the demo bundle was trained on seed 1
+
+
+def run(once: bool, stop: threading.Event) -> None:
+    reports: queue.SimpleQueue[Dataset] = queue.SimpleQueue()
+    with tempfile.TemporaryDirectory(prefix="nacrad-demo-") as data, _pacs(reports.put) as pacs:
+        # Constructed, not loaded: a site's NACRAD_ variables must not send phantoms to its PACS.
+        settings = Settings.model_construct(
+            data=Path(data), model=str(shipped("demo")), dicom_port=0, http_port=0, send_to=(pacs,)
+        )
+        with Service(settings) as service:
+            # Imported now, while the worker warms up.
+            from nacrad.phantom.patient import Patient
+            from nacrad.phantom.study import Study
+
+            study = Study.of(Patient.generate(_UNSEEN_SEED, 1))
+            _send([*study.images, study.seg], service.dicom_port)
+            _say(f"The stand-in PACS sent a phantom: {len(study.images)} CT slices and a SEG.")
+            for count, report in enumerate(_received(reports, stop, service)):
+                _say("The stand-in PACS received this report:\n")
+                print(describe(report), flush=True)
+                if once:
+                    return
+                if not count:
+                    _say(
+                        f"\nSend more studies to NACRAD@{_HOST}:{service.dicom_port}, or see "
+                        f"http://{_HOST}:{service.http_port}/metrics. Ctrl-C stops the demo."
+                    )
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def _received(
+    reports: queue.SimpleQueue[Dataset], stop: threading.Event, service: Service
+) -> Iterator[Dataset]:
+    while not stop.is_set():
+        try:
+            yield reports.get(timeout=0.2)
+        except queue.Empty:
+            if service.unhealthy():
+                raise Refusal("demo-failed", "The service failed.", "See its log above.") from None
+
+
+@contextmanager
+def _pacs(keep: Callable[[Dataset], None]) -> Iterator[Destination]:
+    def store(event: Event) -> int:
+        keep(event.dataset)
+        return 0
+
+    ae = AE(_PACS)
+    ae.add_supported_context(uid.Comprehensive3DSRStorage)
+    server = ae.start_server((_HOST, 0), block=False, evt_handlers=[(evt.EVT_C_STORE, store)])
+    assert server is not None
+    try:
+        yield Destination(ae_title=_PACS, host=_HOST, port=server.server_address[1])
+    finally:
+        ae.shutdown()
+
+
+def _send(datasets: Iterable[Dataset], port: int) -> None:
+    ae = AE(_PACS)
+    for sop_class in (uid.CTImageStorage, uid.SegmentationStorage):
+        ae.add_requested_context(sop_class, uid.ExplicitVRLittleEndian)
+    association = ae.associate(
+        _HOST, port, ae_title="NACRAD", evt_handlers=[(evt.EVT_CONN_OPEN, send_at_once)]
+    )
+    try:
+        if any(association.send_c_store(dataset).get("Status") != 0 for dataset in datasets):
+            raise Refusal("demo-failed", "The service refused the phantom.", "See its log above.")
+    finally:
+        association.release()

@@ -1,0 +1,155 @@
+"""What the analysis of one segmentation found."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from nacrad import Refusal
+from nacrad.bundle.model import Model, Prediction
+from nacrad.imaging.acquisition import Acquisition
+from nacrad.imaging.segments import Segment
+from nacrad.imaging.slices import Slice
+from nacrad_service.jobs import MODEL_UNUSABLE
+
+RECORD_VERSION = 1
+
+Outcome = Literal["predicted", "measured", "refused"]
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Measured:
+    slices: tuple[Slice, ...]
+    acquisition: Acquisition
+    volume: float
+    diameter: float
+    mean: float
+    features: dict[str, float]  # the full set for a tumour, and none for another segment
+
+
+@dataclass(frozen=True)
+class Finding:
+    segment: Segment
+    measured: Measured | None = None
+    prediction: Prediction | None = None
+    reason: Refusal | None = None  # why there is no prediction, or no measurement either
+
+
+@dataclass(frozen=True)
+class Analysis:
+    seg: Path
+    model: Model | None
+    parameters_digest: str
+    findings: tuple[Finding, ...] = ()
+    refusal: Refusal | None = None  # of the whole segmentation
+    clinical: dict[str, float] = field(default_factory=dict)  # as supplied, not from the images
+
+    @property
+    def outcome(self) -> Outcome:
+        if any(finding.prediction for finding in self.findings):
+            return "predicted"
+        return "measured" if any(finding.measured for finding in self.findings) else "refused"
+
+    @property
+    def is_demo(self) -> bool:
+        return self.model is not None and self.model.manifest.provenance.trained_on_phantoms
+
+    def refusals(self) -> list[Refusal]:
+        """Of what could not even be measured."""
+        return (
+            [self.refusal]
+            if self.refusal
+            else [
+                finding.reason.about(f"Segment {finding.segment.number}")
+                for finding in self.findings
+                if finding.reason and not finding.measured
+            ]
+        )
+
+    def record(self, identity: dict[str, str]) -> Record:
+        """As JSON, with every feature."""
+        model = self.model and {
+            "name": self.model.manifest.name,
+            "version": self.model.manifest.version,
+            "checksum": self.model.checksum,
+        }
+        return {
+            "format_version": RECORD_VERSION,
+            "demo": self.is_demo,
+            "identity": identity,
+            "outcome": self.outcome,
+            "refusal": _reason_record(self.refusal),
+            "model": model,
+            "parameters_digest": self.parameters_digest,
+            "segments": [_finding_record(finding) for finding in self.findings],
+        }
+
+
+def _reason_record(reason: Refusal | None) -> Record | None:
+    return {"code": reason.code, "cause": reason.cause, "remedy": reason.remedy} if reason else None
+
+
+def _finding_record(finding: Finding) -> Record:
+    measured, prediction = finding.measured, finding.prediction
+    return {
+        "number": finding.segment.number,
+        "label": finding.segment.label,
+        "reason": _reason_record(finding.reason),
+        "prediction": prediction
+        and {
+            "probability": prediction.probability,
+            "variant": prediction.variant.name,
+            "threshold": prediction.variant.threshold,
+            "clinical": {
+                item.name: prediction.inputs[item.name]
+                for item in prediction.variant.inputs
+                if item.source == "clinical"
+            },
+        },
+        "measurements": measured
+        and {
+            "volume_mm3": measured.volume,
+            "diameter_mm": measured.diameter,
+            "mean": measured.mean,
+        },
+        "features": {
+            name: value if math.isfinite(value) else None
+            for name, value in (measured.features if measured else {}).items()
+        },
+    }
+
+
+def supersedes(new: Record, old: Record) -> bool:
+    """Whether later input changed a result. Another model alone does not."""
+    if new["model"] and MODEL_UNUSABLE in reason_codes(old):
+        return True
+    with_features = new["parameters_digest"] == old["parameters_digest"]
+    return _essence(new, with_features) != _essence(old, with_features)
+
+
+def reason_codes(record: Record) -> set[str]:
+    reasons = [record["refusal"], *(segment["reason"] for segment in record["segments"])]
+    return {reason["code"] for reason in reasons if reason}
+
+
+def _essence(record: Record, with_features: bool) -> object:
+    def rounded(values: dict[str, float | None]) -> list[str]:
+        # More slices can move the spacing in its last bits.
+        return [f"{value or 0:.7g}" for value in values.values()]
+
+    return [
+        record["identity"],
+        record["refusal"] and record["refusal"]["code"],
+        *(
+            (
+                segment["number"],
+                segment["label"],
+                rounded(segment["measurements"])
+                if segment["measurements"]
+                else segment["reason"]["code"],
+                with_features and rounded(segment["features"]),
+            )
+            for segment in record["segments"]
+        ),
+    ]

@@ -1,0 +1,121 @@
+"""The DICOM listener: C-ECHO and C-STORE."""
+
+import io
+import logging
+import re
+import socket
+import sqlite3
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pydicom import Dataset, dcmread, uid
+from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, AllStoragePresentationContexts, evt
+from pynetdicom.events import Event
+from pynetdicom.service_class import StorageServiceClass
+from pynetdicom.sop_class import register_uid
+
+from nacrad import Refusal
+from nacrad.imaging import dicom, segmentation
+from nacrad.imaging.slices import LOSSLESS_SYNTAXES, MODALITIES, Slice
+from nacrad_service.cases import Cases, Instance
+from nacrad_service.loop import without_values
+from nacrad_service.metrics import Metrics
+from nacrad_service.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_SUCCESS, _OUT_OF_RESOURCES, _CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
+_VERIFICATION = "1.2.840.10008.1.1"
+_MAX_SENDERS = 64
+_UNCOMPRESSED = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
+_KEPT: dict[str, Sequence[str]] = {
+    **dict.fromkeys(MODALITIES, LOSSLESS_SYNTAXES),
+    **dict.fromkeys(map(str, segmentation.SOP_CLASSES), _UNCOMPRESSED),
+}
+
+register_uid(segmentation.LABEL_MAP_STORAGE, "LabelMapSegmentationStorage", StorageServiceClass)
+
+
+class Intake:
+    def __init__(
+        self, settings: Settings, cases: Cases, metrics: Metrics, on_arrival: Callable[[], None]
+    ) -> None:
+        self._cases, self._metrics, self._on_arrival = cases, metrics, on_arrival
+        self._ae = AE(settings.ae_title)
+        self._ae.maximum_associations = _MAX_SENDERS
+        self._ae.maximum_pdu_size = 1 << 20
+        self._ae.require_calling_aet = list(settings.allowed_callers)
+        self._ae.add_supported_context(_VERIFICATION)
+        # A PACS routes whole studies, and must not see a failure for the parts we have no use for.
+        storage = {str(context.abstract_syntax) for context in AllStoragePresentationContexts}
+        for sop_class in storage | _KEPT.keys():
+            self._ae.add_supported_context(
+                sop_class, list(_KEPT.get(sop_class, ALL_TRANSFER_SYNTAXES))
+            )
+        server = self._ae.start_server(
+            (settings.host, settings.dicom_port),
+            block=False,
+            evt_handlers=[(evt.EVT_C_STORE, self._store), (evt.EVT_CONN_OPEN, send_at_once)],
+        )
+        assert server and server.socket
+        server.socket.listen(_MAX_SENDERS)
+        self.port: int = server.server_address[1]
+
+    def stop(self) -> None:
+        self._ae.shutdown()
+
+    def _store(self, event: Event) -> Dataset:
+        response = Dataset()
+        try:
+            fate, response.Status = self._keep(event), _SUCCESS
+        except Refusal as refusal:
+            log.warning("Refused an object from %s: %s", _caller(event), refusal)
+            self._metrics.refusals.labels(refusal.code).inc()
+            fate, response.Status = "refused", _CANNOT_UNDERSTAND
+            response.ErrorComment = refusal.cause[:64]
+        except (OSError, sqlite3.Error) as error:
+            log.error("Could not store an object: %s", without_values(error))
+            fate, response.Status = "failed", _OUT_OF_RESOURCES
+        self._metrics.instances.labels(fate).inc()
+        return response
+
+    def _keep(self, event: Event) -> str:
+        if event.context.abstract_syntax not in _KEPT:
+            return "dropped"
+        content = event.encoded_dataset()
+        instance = _identify(content)
+        if instance is None:
+            return "dropped"
+        if not self._cases.receive(instance, content):
+            return "repeated"
+        self._on_arrival()
+        return "stored"
+
+
+def send_at_once(event: Event) -> None:
+    """Without this, TCP holds back the short end of a message for up to 40 ms."""
+    event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[union-attr]
+
+
+def _caller(event: Event) -> str:
+    return repr(event.assoc.requestor.ae_title)
+
+
+def _identify(content: bytes) -> Instance | None:
+    """None for an object that no case can need."""
+    dicom.check_size(len(content))
+    with dicom.reading("The object"):
+        header = dcmread(io.BytesIO(content), stop_before_pixels=True)
+        for keyword in ("SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID"):
+            # These become file names.
+            if not re.fullmatch(r"[0-9][0-9.]{0,127}", dicom.text(header, keyword)):
+                raise dicom.unreadable(f"{keyword} is missing or not a valid UID.")
+        is_seg = header.SOPClassUID in segmentation.SOP_CLASSES
+        if not is_seg and Slice.of(header, Path()) is None:
+            return None
+        return Instance(
+            uid=dicom.text(header, "SOPInstanceUID"),
+            series_uid=dicom.text(header, "SeriesInstanceUID"),
+            frame_uid=dicom.text(header, "FrameOfReferenceUID"),
+            source_key=segmentation.source_key(header) if is_seg else None,
+        )

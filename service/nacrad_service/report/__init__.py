@@ -1,0 +1,1 @@
+"""The DICOM Structured Report. docs/report.md describes its content."""

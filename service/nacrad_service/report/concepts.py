@@ -1,0 +1,44 @@
+"""The report's coded concepts."""
+
+from pydicom.sr.coding import Code
+
+PRIVATE_SCHEME = "99NACRAD"
+
+REPORT = Code("126000", "DCM", "Imaging Measurement Report")
+PROCEDURE = Code("121058", "DCM", "Procedure reported")
+MEASUREMENTS = Code("126010", "DCM", "Imaging Measurements")
+EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
+COMMENT = Code("121106", "DCM", "Comment")
+DEVICE = Code("121007", "DCM", "Device")
+TRACKING_ID = Code("112039", "DCM", "Tracking Identifier")
+
+PROCEDURES = {
+    "CT": Code("25045-6", "LN", "CT unspecified body region"),
+    "MR": Code("25056-3", "LN", "MRI unspecified body region"),
+    None: Code("363679005", "SCT", "Imaging procedure"),
+}
+
+PROBABILITY = Code("122157", "DCM", "Probability")
+VOLUME = Code("118565006", "SCT", "Volume")
+DIAMETER = Code("L0JK", "IBSI", "Maximum 3D Diameter of a Mesh")
+MEAN = Code("373098007", "SCT", "Mean")
+INTENSITY = {
+    "CT": Code("112031", "DCM", "Attenuation Coefficient"),
+    "MR": Code("110852", "DCM", "MR signal intensity"),
+}
+
+# No standard has codes for a predicted response.
+THRESHOLD = Code("threshold", PRIVATE_SCHEME, "Decision threshold")
+BASE_RATE = Code("base-rate", PRIVATE_SCHEME, "Base rate in training")
+ENDPOINT = Code("endpoint", PRIVATE_SCHEME, "Predicted endpoint")
+CLASS = Code("class", PRIVATE_SCHEME, "Predicted class")
+MODEL = Code("model", PRIVATE_SCHEME, "Model")
+CLINICAL = Code("clinical", PRIVATE_SCHEME, "Clinical value")
+CAVEAT = Code("caveat", PRIVATE_SCHEME, "Caveat")
+NO_PREDICTION = Code("no-prediction", PRIVATE_SCHEME, "No prediction")
+REFUSAL = Code("refusal", PRIVATE_SCHEME, "Refused")
+
+NO_UNITS = Code("1", "UCUM", "no units")
+MM = Code("mm", "UCUM", "millimeter")
+MM3 = Code("mm3", "UCUM", "cubic millimeter")
+INTENSITY_UNITS = {"CT": Code("[hnsf'U]", "UCUM", "Hounsfield unit"), "MR": NO_UNITS}

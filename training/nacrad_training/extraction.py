@@ -1,0 +1,106 @@
+"""How a cohort's features were extracted, and from what images."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from nacrad import Refusal, columns
+from nacrad.bundle.manifest import ImageRole, Span, TrainingImages
+from nacrad.features import names
+from nacrad.features.parameters import Parameters
+from nacrad_training.cohort import Cohort
+from nacrad_training.patients import few
+
+_ROUNDING = 1e-6
+
+
+def image_role(cohort: Cohort, params: Path | None, modality: str | None) -> ImageRole:
+    parameters = _parameters(cohort, params)
+    return ImageRole(
+        modality=stated_or_recorded(cohort, columns.MODALITY, modality and modality.upper()),
+        parameters=parameters.document() if parameters else None,
+        training=TrainingImages(
+            contrast=cohort.distinct(columns.CONTRAST),
+            orientation=cohort.distinct(columns.ORIENTATION),
+            kernel=cohort.distinct(columns.KERNEL),
+            pixel_spacing=_span(cohort, *columns.SPACING[:2]),
+            slice_spacing=_span(cohort, columns.SPACING[2]),
+        )
+        # Only `nacrad extract` is known to mean these columns as the service does.
+        if cohort.distinct(columns.PARAMETERS)
+        else TrainingImages(),
+    )
+
+
+def stated_or_recorded(cohort: Cohort, column: str, stated: str | None) -> str | None:
+    recorded = cohort.distinct(column) if cohort.distinct(columns.PARAMETERS) else ()
+    if stated and recorded and stated not in recorded:
+        raise Refusal(
+            "bad-option",
+            f"The table's {column} is {few(recorded)}, not {stated}.",
+            "Correct the option or the table.",
+        )
+    return stated or (recorded[0] if len(recorded) == 1 else None)
+
+
+def _span(cohort: Cohort, *spacings: str) -> Span | None:
+    try:
+        values = [float(cell) for name in spacings for cell in cohort.distinct(name)]
+    except ValueError:
+        return None
+    return (min(values), max(values)) if values else None
+
+
+def _parameters(cohort: Cohort, params: Path | None) -> Parameters | None:
+    stated = Parameters.load(params) if params else None
+    recorded = cohort.distinct(columns.PARAMETERS)
+    try:
+        found = [Parameters.load(dict(json.loads(document))) for document in recorded]
+    except (ValueError, TypeError, Refusal):
+        if stated or len(recorded) > 1:
+            raise _mixed() from None
+        cohort.notes.append("The table's extraction parameters are not ones that nacrad can serve.")
+        return None
+    found += [stated] if stated else []
+    if not found:
+        return None
+    if any(other.setting != found[0].setting for other in found):
+        raise _mixed()
+    # A column that is no feature is an input of its own kind, unless --params claims the table.
+    claimed = [name for name in cohort.imaging if stated or names.parse(name)]
+    _check_names(claimed, found[-1])
+    _check_values(claimed, cohort)
+    return found[-1]
+
+
+def _mixed() -> Refusal:
+    return Refusal(
+        "mixed-parameters",
+        "The table's rows, or the table and --params, have different extraction parameters.",
+        "Extract every patient with one parameter file.",
+    )
+
+
+def _check_names(claimed: list[str], parameters: Parameters) -> None:
+    produced = set(parameters.feature_names())
+    if foreign := [name for name in claimed if name not in produced]:
+        raise Refusal(
+            "unknown-feature",
+            f"The extraction parameters would not produce {few(foreign)}.",
+            "Choose other columns with --features, or correct the parameters.",
+        )
+
+
+def _check_values(claimed: list[str], cohort: Cohort) -> None:
+    for name in claimed:
+        low, high = names.possible_range(names.FeatureName(*name.split("_")))
+        values = cohort.values[name]
+        impossible = values[(values < low - _ROUNDING) | (values > high + _ROUNDING)]
+        if len(impossible):
+            raise Refusal(
+                "impossible-value",
+                f"{name} cannot be {impossible[np.abs(impossible).argmax()]:.4g}: the table was "
+                "scaled, or comes from software that defined the feature differently.",
+                "Extract the features again, or leave this one out with --features.",
+            )
