@@ -116,7 +116,9 @@ def _usual_width(text: str, separator: str) -> tuple[int, int]:
 def _workbook_rows(path: Path) -> list[list[str]]:
     try:
         with CalamineWorkbook.from_path(str(path)) as book:
-            sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+            sheets = [
+                book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+            ]
             filled = [sheet.to_python(skip_empty_area=False) for sheet in sheets if sheet.height]
     except (OSError, CalamineError) as error:
         raise _unreadable(path, str(error)) from error

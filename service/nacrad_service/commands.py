@@ -13,6 +13,12 @@ _Model = Annotated[
     str | None,
     Option(metavar="BUNDLE", help="A bundle's folder or zip, or `demo`. Default: measure only."),
 ]
+_AllowChance = Annotated[
+    bool,
+    Option(
+        "--allow-chance-level", help="Also use variants that did not beat chance in validation."
+    ),
+]
 
 
 def demo(
@@ -35,6 +41,7 @@ def serve(
     send_to: Annotated[
         list[str] | None, Option(metavar="AET@HOST:PORT", help="Where results go; repeatable.")
     ] = None,
+    allow_chance_level: _AllowChance = False,
 ) -> None:
     """Receive CT and SEG by DICOM, and send back a Structured Report.
 
@@ -51,6 +58,7 @@ def serve(
         dicom_port=dicom_port,
         http_port=http_port,
         send_to=send_to or None,
+        allow_chance_level=allow_chance_level or None,
     )
     logs.configure()
     stop = stop_signal()
@@ -66,6 +74,7 @@ def predict(
         list[str] | None, Option(metavar="NAME=VALUE", help="Such as er=positive; repeatable.")
     ] = None,
     config: _Config = None,
+    allow_chance_level: _AllowChance = False,
 ) -> None:
     """Write the service's report for each SEG in some files."""
     from nacrad.imaging.dicom import silence_libraries
@@ -73,8 +82,9 @@ def predict(
     from nacrad_service.settings import Settings
 
     silence_libraries()
+    settings = Settings.load(config, model=model, allow_chance_level=allow_chance_level or None)
     failures = []
-    for outcome in predict_files(paths, Settings.load(config, model=model), clinical or (), out):
+    for outcome in predict_files(paths, settings, clinical or (), out):
         if isinstance(outcome, Refusal):
             failures.append(outcome)
         else:

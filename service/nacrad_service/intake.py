@@ -7,6 +7,7 @@ import socket
 import sqlite3
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import cast
 
 from pydicom import Dataset, dcmread, uid
 from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, AllStoragePresentationContexts, evt
@@ -57,8 +58,9 @@ class Intake:
             block=False,
             evt_handlers=[(evt.EVT_C_STORE, self._store), (evt.EVT_CONN_OPEN, send_at_once)],
         )
-        assert server and server.socket
-        server.socket.listen(_MAX_SENDERS)
+        assert server is not None
+        # socketserver's backlog of 5 makes simultaneous senders wait for a TCP retry.
+        cast(socket.socket, server.socket).listen(_MAX_SENDERS)
         self.port: int = server.server_address[1]
 
     def stop(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from flask import Flask, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from waitress import wasyncore
-from waitress.server import create_server
+from waitress.server import TcpWSGIServer
 
 Check = Callable[[], list[str]]
 
@@ -32,10 +32,10 @@ def build_app(unhealthy: Check, unready: Check, registry: CollectorRegistry) -> 
 class WebServer:
     def __init__(self, app: Flask, host: str, port: int) -> None:
         self._sockets: dict[Any, Any] = {}
-        self._server: Any = create_server(
+        self._server: Any = TcpWSGIServer(
             app, self._sockets, host=host, port=port, max_request_body_size=1 << 20
         )
-        self.port = int(self._server.effective_port)
+        self.port = int(self._server.getsockname()[1])
         self._thread = threading.Thread(target=self._server.run, name="http", daemon=True)
         self._thread.start()
 

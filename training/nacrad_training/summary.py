@@ -30,7 +30,7 @@ def report(manifest: Manifest) -> str:
     if reasons := obstacles(manifest):
         lines.append(f"This bundle cannot be served: {'; '.join(reasons)}.")
     if not all(variant.validation.beats_chance for variant in manifest.variants):
-        lines.append("A variant that did not beat chance is served only with allow_chance_level.")
+        lines.append("A variant that did not beat chance is served only with --allow-chance-level.")
     return "\n".join([*lines, RESEARCH_USE, ""])
 
 

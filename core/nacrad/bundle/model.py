@@ -64,7 +64,7 @@ class Model:
             raise Refusal(
                 "no-better-than-chance",
                 "No variant of the model did better than chance in validation.",
-                "Train a better model, or set allow_chance_level to use it all the same.",
+                "Train a better model, or use it all the same with --allow-chance-level.",
             )
         lacking = {v.name: [i.name for i in v.inputs if i.name not in known] for v in variants}
         usable = [variant for variant in variants if not lacking[variant.name]]

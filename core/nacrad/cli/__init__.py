@@ -54,4 +54,5 @@ def main() -> None:
 def finish_batch(failures: list[Refusal]) -> None:
     """Lists what a batch could not do, after it has done the rest."""
     if failures:
-        sys.exit("\n".join(f"Error: {failure}" for failure in failures))
+        print(*(f"Error: {failure}" for failure in failures), sep="\n", file=sys.stderr)
+        raise typer.Exit(1)

@@ -64,7 +64,9 @@ def place(
     if misses.max() > _TOLERANCE * step:
         raise _off_grid("does not lie on the slices")
     # Slices at an even step prove nothing by themselves: every second one could be missing.
-    if declared and step > 1.5 * declared and (absent or first == last):
+    # The SEG's own spacing is only a hint, because writers invent one for a single frame.
+    gapped = first == last and step > 1.5 * (slices[0].thickness or step)
+    if declared and step > 1.5 * declared and (absent or gapped):
         raise missing_slices()
     if declared and declared > 1.5 * step and 1 not in np.diff(np.unique(places)):
         raise _off_grid("has thicker slices than the images")

@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from nacrad.imaging.dicom import silence_libraries
+from support.command import ROOT
+
+silence_libraries()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("NACRAD_TEST_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped, which NACRAD_TEST_NO_SKIPS forbids: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The public test data."""
+    folder = Path(os.environ.get("NACRAD_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs the public test data; set NACRAD_TEST_DATA")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def radiomics():
+    return pytest.importorskip("radiomics", reason="needs the pyradiomics extra")

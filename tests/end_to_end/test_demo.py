@@ -1,0 +1,43 @@
+import os
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from nacrad.bundle.archive import read_archive
+from nacrad.bundle.model import Model
+from nacrad.bundle.reference import Reference
+from support.command import NACRAD, ROOT, Background, run
+
+PREDICTION = re.compile(r"\ADEMO: .*Probability: 0\.\d{3}\n", re.DOTALL)
+
+
+def test_the_demo_prints_the_prediction_and_ignores_a_sites_settings(tmp_path):
+    env = os.environ | {"NACRAD_SEND_TO": "not a destination", "NACRAD_DATA": "site"}
+    result = run(*NACRAD, "demo", "--once", cwd=tmp_path, env=env)
+    assert result.returncode == 0, result.stderr
+    assert PREDICTION.match(result.stdout)
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_once_it_runs_until_stopped():
+    demo = Background(*NACRAD, "demo")
+    try:
+        demo.wait_for("Ctrl-C stops the demo")
+    finally:
+        assert demo.stop() == 0
+
+
+def test_the_documented_command_rebuilds_the_demo_bundle(tmp_path):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    script = ROOT / "models" / "rebuild-demo.sh"
+    result = run("bash", script, tmp_path / "demo", env=os.environ | {"PATH": path})
+    assert result.returncode == 0, result.stderr
+    rebuilt, shipped = Model.load(tmp_path / "demo"), read_archive(ROOT / "models" / "demo")
+    for new, old in zip(rebuilt.manifest.variants, shipped.manifest.variants, strict=True):
+        rows = Reference.read(shipped).cases.variants[old.name]
+        found = rebuilt.probabilities(new, np.array(rows.inputs, float))
+        assert found == pytest.approx(rows.probabilities, abs=0.01)
+        assert new.validation.auc == pytest.approx(old.validation.auc, abs=0.01)

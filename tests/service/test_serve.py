@@ -1,0 +1,236 @@
+"""`nacrad serve` as a process, with a PACS on each side."""
+
+import copy
+import os
+import re
+import shutil
+import signal
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pydicom import dcmread, uid
+
+from support import reports
+from support.command import NACRAD, ROOT, nacrad, peer, run
+from support.network import HOST, Node, Pacs, free_port
+from support.studies import lesion_planes, segmentation, small
+
+
+@pytest.fixture
+def running():
+    with ExitStack() as stack:
+        yield lambda server: stack.callback(server.stop) and server
+
+
+@pytest.fixture
+def pacs(running):
+    return running(Pacs())
+
+
+@pytest.fixture
+def serve(running, pacs, tmp_path):
+    def start(*options, **settings):
+        return running(Node(tmp_path / "data", *options, **{"send_to": pacs.address, **settings}))
+
+    return start
+
+
+def everything(study):
+    return [*study.images, study.seg]
+
+
+def next_is_of_a_new_study(node, pacs):
+    """Cases are taken in turn, so this shows that the service lives and sent nothing else."""
+    study = small(99)[1]
+    assert set(node.send(everything(study))) == {0}
+    return pacs.next().StudyInstanceUID == study.seg.StudyInstanceUID
+
+
+def test_a_study_gives_the_report_of_predict_and_nothing_more(serve, pacs, tmp_path):
+    node, (_, study) = serve("--model", "demo", quiet_seconds=600), small()
+    assert run(peer("echoscu"), HOST, node.dicom_port).returncode == 0
+    assert set(node.send(everything(study))) == {0}
+    report = pacs.next()
+    study.write(tmp_path / "in")
+    assert nacrad("predict", tmp_path / "in", "--model", "demo", "--out", tmp_path / "out").ok
+    expected = dcmread(next((tmp_path / "out").glob("*.dcm")))
+    assert report.SOPInstanceUID == expected.SOPInstanceUID
+    assert reports.probabilities(report) == reports.probabilities(expected) != []
+
+    report.file_meta = expected.file_meta
+    assert set(node.send([*everything(study), report])) == {0}
+    assert next_is_of_a_new_study(node, pacs)
+
+    node.wait_for("delivered", count=2)
+    assert node.get("/healthz")[0] == node.get("/readyz")[0] == 200
+    metrics = node.get("/metrics")[1]
+    for line in ('results_total{outcome="predicted"} 2', 'instances_total{fate="dropped"} 1'):
+        assert f"nacrad_{line}" in metrics
+    assert re.search(r'nacrad_model_info\{.*name="demo"', metrics)
+    assert node.stop() == 0
+    for secret in (study.seg.PatientID, "Phantom^", "2.25."):
+        assert secret not in node.log + metrics
+    assert {path.stat().st_mode & 0o077 for path in (tmp_path / "data").rglob("*.*[me]")} == {0}
+
+
+def test_any_order_from_many_senders(serve, pacs):
+    node, studies = serve(), [small(number) for number in range(15)]
+
+    def send(number):
+        datasets = everything(studies[number][1])
+        return node.send([datasets[n] for n in np.random.default_rng(number).permutation(27)])
+
+    with ThreadPoolExecutor(15) as pool:
+        assert {status for sent in pool.map(send, range(15)) for status in sent} == {0}
+    found = {r.PatientID: reports.volumes(r)[0] for r in (pacs.next() for _ in studies)}
+    assert found == pytest.approx({s.seg.PatientID: p.mask.sum() * 3.3 for p, s in studies})
+    assert next_is_of_a_new_study(node, pacs)
+
+
+def test_a_seg_without_images_is_refused_and_then_replaced(serve, pacs):
+    node, (_, study) = serve(patience_seconds=1), small()
+    node.send([study.seg])
+    node.wait_for("Case 1 is waiting: The images that the segmentation was drawn on are missing")
+    refusal = pacs.next()
+    assert reports.codes(refusal) == ["missing-images"]
+    node.send(study.images)
+    result = pacs.next()
+    assert reports.volumes(result)
+    (replaced,) = result.PredecessorDocumentsSequence[0].ReferencedSeriesSequence
+    assert replaced.ReferencedSOPSequence[0].ReferencedSOPInstanceUID == refusal.SOPInstanceUID
+
+
+def test_a_lesion_at_the_end_waits_for_quiet_and_late_slices_replace_the_result(serve, pacs):
+    node, (phantom, study) = serve(), small()
+    end = lesion_planes(phantom)[1] + 1
+    seg = segmentation(study.images[:end], [phantom.mask[:end]])
+    node.wait_for("Ready")
+    node.send([*study.images[:end], seg])
+    node.wait_for("more slices may come")
+    assert "PredecessorDocumentsSequence" not in pacs.next()
+    node.send(study.images[end:])
+    assert "PredecessorDocumentsSequence" in pacs.next()
+
+
+def test_a_study_encoded_anew_gives_nothing_new_even_with_another_model(serve, pacs):
+    node, (_, study) = serve(), small()
+    node.send(everything(study))
+    node.wait_for("delivered")
+    pacs.next()
+    node.stop()
+    node = serve("--model", "demo")
+    for dataset in everything(study):
+        dataset.ImageComments = "archived"
+    node.send(everything(study))
+    assert next_is_of_a_new_study(node, pacs)
+
+
+@pytest.mark.filterwarnings("ignore:Invalid value")
+def test_unreadable_objects(serve, pacs, tmp_path):
+    node, (_, study) = serve(), small()
+    escaping, placeless = copy.deepcopy(study.images[:2])
+    escaping.SeriesInstanceUID = "../../outside"
+    del placeless.ImagePositionPatient
+    study.seg.PixelData = study.seg.PixelData[:100]
+    assert node.send([escaping, placeless, study.seg]) == [0xC000, 0xC000, 0]
+    node.wait_for("SeriesInstanceUID is missing or not a valid UID")
+    node.wait_for("ImagePositionPatient is missing")
+    assert reports.codes(pacs.next()) == ["unreadable-file"]
+    assert not list(tmp_path.rglob("outside"))
+    assert next_is_of_a_new_study(node, pacs)
+    assert "Traceback" not in node.log
+
+
+def test_an_altered_bundle_scores_nothing_until_it_is_restored(serve, pacs, tmp_path):
+    bundle = shutil.copytree(ROOT / "models" / "demo", tmp_path / "bundle")
+    (bundle / "imaging.onnx").write_bytes(b"altered")
+    node = serve("--model", bundle)
+    node.send(everything(small()[1]))
+    report = pacs.next()
+    assert (reports.probabilities(report), reports.codes(report)) == ([], ["model-unusable"])
+    assert node.log.count("imaging.onnx does not match its checksum") == 1
+    assert (node.get("/healthz")[0], node.get("/readyz")[0]) == (200, 503)
+    node.wait_for("delivered")
+    node.stop()
+    serve("--model", "demo")
+    assert reports.probabilities(pacs.next())
+
+
+def test_what_was_acknowledged_survives_a_kill_and_a_pacs_that_is_down(serve, running):
+    port, (_, study) = free_port(), small()
+    settings = {"send_to": f"PACS@{HOST}:{port}", "retry_seconds": 0.05}
+    node = serve(**settings)
+    assert set(node.send(study.images)) == {0}
+    node.process.kill()
+    node.process.wait()
+    node = serve(**settings)
+    node.send([study.seg])
+    node.wait_for("not delivered")
+    node.process.kill()
+    node.process.wait()
+    late = running(Pacs(port, [0xA700, 0xC000, 0xB000], uid.ImplicitVRLittleEndian))
+    node = serve(**settings)
+    assert len({late.next().SOPInstanceUID for _ in range(3)}) == 1
+    node.wait_for("Case 1: delivered")
+    assert "nacrad_outbox_pending 0" in node.get("/metrics")[1]
+
+
+def test_correcting_a_wrong_destination_strands_nothing(serve, pacs):
+    node = serve(send_to=f"WRONG@{HOST}:{free_port()}")
+    node.send(everything(small()[1]))
+    node.wait_for("not delivered")
+    node.stop()
+    serve()
+    assert reports.volumes(pacs.next())
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds the worker through /proc")
+def test_a_worker_that_dies_or_hangs_is_replaced(serve, pacs):
+    node = serve(analysis_seconds=3)
+    for count, number in enumerate([signal.SIGKILL, signal.SIGSTOP], 1):
+        node.wait_for("Ready", count)
+        for listing in Path(f"/proc/{node.process.pid}/task").glob("*/children"):
+            for child in listing.read_text().split():
+                if b"spawn_main" in Path(f"/proc/{child}/cmdline").read_bytes():
+                    os.kill(int(child), number)
+        node.send(everything(small(count)[1]))
+        assert reports.volumes(pacs.next())
+    assert "took more than 3 s" in node.log
+
+
+def test_a_case_that_keeps_crashing_is_refused(serve, pacs, tmp_path):
+    node = serve()
+    node.send([small()[1].seg])
+    node.stop()
+    with closing(sqlite3.connect(tmp_path / "data" / "nacrad.sqlite")) as db, db:
+        db.execute("UPDATE cases SET crashes = 3, due = 0")
+    serve()
+    assert reports.codes(pacs.next()) == ["analysis-failed"]
+
+
+def test_only_allowed_callers_are_accepted(serve):
+    node = serve(allowed_callers="TESTPACS")
+    assert node.associate([uid.CTImageStorage], caller="STRANGER").is_rejected
+    assert node.send(small()[1].images[:1]) == [0]
+
+
+def test_mistakes_at_start_are_one_message(serve, tmp_path):
+    node = serve()
+    (tmp_path / "future").mkdir()
+    with closing(sqlite3.connect(tmp_path / "future" / "nacrad.sqlite")) as db:
+        db.execute("PRAGMA user_version = 99")
+    for options, cause in [
+        (["--data", "data"], "Another service uses"),
+        (["--data", "future"], "format version 99"),
+        (["--dicom-port", node.dicom_port], "--dicom-port"),
+        (["--dicom-port", 0, "--http-port", node.http_port], "--http-port"),
+        (["--model", "absent"], "no bundle at absent"),
+    ]:
+        result = run(*NACRAD, "serve", *options, cwd=tmp_path)
+        assert result.returncode == 1
+        (message,) = result.stderr.splitlines()
+        assert cause in message

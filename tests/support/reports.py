@@ -1,0 +1,50 @@
+"""Reading a report without nacrad's help."""
+
+import re
+
+import highdicom as hd
+
+from support.command import peer, run
+
+
+def items(dataset):
+    for item in dataset.get("ContentSequence", ()):
+        yield item
+        yield from items(item)
+
+
+def numbers(report, code):
+    return [
+        float(item.MeasuredValueSequence[0].NumericValue)
+        for item in items(report)
+        if item.ValueType == "NUM" and item.ConceptNameCodeSequence[0].CodeValue == code
+    ]
+
+
+def probabilities(report):
+    return numbers(report, "122157")
+
+
+def volumes(report):
+    return numbers(report, "118565006")
+
+
+def texts(report):
+    return [item.TextValue for item in items(report) if item.ValueType == "TEXT"]
+
+
+def codes(report):
+    """Of its refusals and withheld predictions."""
+    return re.findall(r"\[([a-z-]+)\]", " ".join(texts(report)))
+
+
+def assert_valid(path):
+    checked = run(peer("dciodvfy"), path, errors="replace")
+    assert "Comprehensive3DSR" in checked.stderr
+    assert [line for line in checked.stderr.splitlines() if line.startswith("Error")] == []
+    dumped = run(peer("dsrdump"), path, errors="replace")
+    assert dumped.returncode == 0
+    assert "E:" not in dumped.stderr
+    report = hd.sr.srread(path)
+    assert isinstance(report, hd.sr.Comprehensive3DSR)
+    assert report.ContentTemplateSequence[0].TemplateIdentifier == "1500"

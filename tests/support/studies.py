@@ -1,0 +1,70 @@
+"""Small phantom studies, and SEGs for them."""
+
+from dataclasses import replace
+
+import highdicom as hd
+import numpy as np
+from pydicom.sr.codedict import codes
+
+from nacrad import feature_table
+from nacrad.features.engines import open_engine
+from nacrad.imaging.discovery import discover
+from nacrad.phantom.anatomy import lesion
+from nacrad.phantom.patient import Patient
+from nacrad.phantom.study import Study
+
+
+def small(number=1, shape=(26, 37, 43), spacing=(1.2, 1.1, 2.5)):
+    """A phantom and its study. Pixels are not square, and a frame is no whole number of bytes."""
+    patient = replace(Patient.generate(7, number), diameter=24 + number % 5)
+    phantom = lesion(patient, shape, spacing)
+    return phantom, Study.of(patient, phantom)
+
+
+def lesion_planes(phantom):
+    planes = np.flatnonzero(phantom.mask.any(axis=(1, 2)))
+    return int(planes[0]), int(planes[-1])
+
+
+def segment(label, type_=codes.SCT.Neoplasm, region=None):
+    return {
+        "segment_label": label,
+        "segmented_property_category": codes.SCT.MorphologicallyAbnormalStructure,
+        "segmented_property_type": type_,
+        "anatomic_regions": region and [region],
+    }
+
+
+def segmentation(images, masks, segments=None, kind="BINARY", **options):
+    """A SEG of `masks`, written by highdicom."""
+    segments = segments or [segment(f"Tumour {n}") for n in range(len(masks))]
+    return hd.seg.Segmentation(
+        images,
+        np.stack(masks, axis=-1),
+        kind,
+        [
+            hd.seg.SegmentDescription(number, algorithm_type="MANUAL", **description)
+            for number, description in enumerate(segments, 1)
+        ],
+        hd.UID(),
+        2,
+        hd.UID(),
+        1,
+        "test",
+        "test",
+        "1",
+        "1",
+        **options,
+    )
+
+
+def outcomes(study, folder, params=None):
+    """Writes the study, and gives the row or the refusal of each segment."""
+    study.write(folder)
+    found = discover([folder])
+    engine = open_engine("nacrad", params)
+    return found.failures + [
+        outcome
+        for seg, slices in found.cases.items()
+        for outcome in feature_table.dicom_rows(seg, slices, engine)
+    ]
