@@ -88,6 +88,12 @@ def test_the_largest_tumour_stands_for_its_patient(tmp_path):
     assert cohort.values["original_shape_VoxelVolume"].tolist() == [30] * 60
 
 
+def test_feature_names_in_another_case_or_punctuation(tmp_path):
+    rows = [{k.upper().replace("_", " "): v for k, v in row.items()} for row in cohort_rows()]
+    (tmp_path / "t.csv").write_bytes(to_csv(rows))
+    assert Cohort.assemble([read_table(tmp_path / "t.csv")], Selection("pcr")).imaging == FEATURES
+
+
 def test_the_positive_class_is_the_one_named(train, tmp_path):
     tables = changed(pcr=lambda row: ["Poor", "Good"][row["pcr"]])
     assert "--positive" in train(tables=tables).err

@@ -69,7 +69,11 @@ class Cohort:
                 raise no_column(name, "--clinical")
             return [cells[n] for n in labelled]
 
-        values = {n: _numbers(n, column(n), ids) for n in chosen if n not in patients.id_columns}
+        values = {
+            names.respelt(name): _numbers(name, column(name), ids)
+            for name in chosen
+            if name not in patients.id_columns
+        }
         variables = {}
         for name in selection.clinical:
             variable = _variable(name, column(name))
@@ -110,7 +114,7 @@ class Cohort:
 
 def _imaging_columns(available: list[str], globs: Sequence[str]) -> list[str]:
     if not globs:
-        return [name for name in available if names.parse(name)]
+        return [name for name in available if names.parse(names.respelt(name))]
     chosen = set()
     for glob in globs:
         pattern = glob.casefold()

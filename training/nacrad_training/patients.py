@@ -39,10 +39,6 @@ class Patients:
         rows_by_table = [[rows[patient] for patient in ids] for rows in chosen]
         return cls(ids, list(tables), rows_by_table, set(filter(None, id_columns)), notes)
 
-    def names(self) -> list[str]:
-        found = (name for table in self.tables for name in table.columns)
-        return [name for name in dict.fromkeys(found) if name not in self.id_columns]
-
     def cells(self, name: str) -> list[str] | None:
         """Each patient's cell in the column, with any number written with a decimal point."""
         found = [
@@ -82,12 +78,14 @@ def _row_by_patient(table: Table, id_column: str | None, notes: list[str]) -> di
     groups = defaultdict(list)
     for row, patient in enumerate(ids):
         groups[patient].append(row)
+    if set(groups) == {""}:
+        raise Refusal("no-patients", f"{table.path}: column {id_column} is empty.", "Check --id.")
     if nameless := groups.pop("", None):
         lines = few([str(table.lines[row]) for row in nameless])
         notes.append(f"Left out, for lack of a patient ID ({table.path}): rows {lines}.")
     if several := sorted(patient for patient, rows in groups.items() if len(rows) > 1):
         notes.append(f"Several rows, of which the largest lesion is used: {few(several)}.")
-    marks = table.columns.get(columns.IS_TUMOUR, [])
+    marks = [mark.casefold() for mark in table.columns.get(table.find(columns.IS_TUMOUR) or "", [])]
     if "yes" in marks:
         groups = defaultdict(
             list, {p: [r for r in g if marks[r] == "yes"] for p, g in groups.items()}
@@ -99,11 +97,12 @@ def _row_by_patient(table: Table, id_column: str | None, notes: list[str]) -> di
 
 def _largest(table: Table, patient: str, rows: list[int]) -> int:
     def distinct(name: str) -> set[str]:
-        return {table.columns[name][row] for row in rows} if name in table.columns else set()
+        column = table.find(name)
+        return {table.columns[column][row].casefold() for row in rows} if column else set()
 
     if len(rows) == 1 or all(len(distinct(name)) == 1 for name in table.columns):
         return rows[0]
-    volume = next((table.columns[name] for name in _VOLUMES if name in table.columns), None)
+    volume = next((table.columns[found] for name in _VOLUMES if (found := table.find(name))), None)
     if len(distinct(columns.STUDY)) > 1:
         problem = "come from several studies"
     elif "no" in distinct(columns.IS_TUMOUR):

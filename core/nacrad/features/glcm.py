@@ -95,7 +95,7 @@ def _cooccurrences(box: Array, voxels: Array, offset: int, grey: Array) -> Array
 
 @kernel
 def _statistics(matrix: Array, grey: Array) -> tuple[float, ...]:
-    """All features but MCC, in the catalogue's order. docs/features.md has the formulas."""
+    """All features but MCC, in the catalogue's order. Entropies are in bits."""
     size, top = len(grey), grey[-1]
     marginal = np.zeros(size)
     for i in range(size):

@@ -1,5 +1,6 @@
 """The catalogue of feature names: `<image>_<family>_<feature>`, as pyradiomics spells them."""
 
+import functools
 import math
 import re
 from typing import NamedTuple
@@ -71,6 +72,22 @@ def parse(name: str) -> FeatureName | None:
     if match and match[3] in FAMILIES.get(match[2], ()):
         return FeatureName(*match.groups())
     return None
+
+
+def respelt(column: str) -> str:
+    """A feature's own name, however a spreadsheet or R has changed its case and punctuation."""
+    return _by_letters().get(re.sub(r"[\W_]", "", column.lower()), column)
+
+
+@functools.cache
+def _by_letters() -> dict[str, str]:
+    known = (
+        f"{image}_{family}_{feature}"
+        for image in ("original", *IMAGES["Wavelet"])
+        for family, features in FAMILIES.items()
+        for feature in features
+    )
+    return {re.sub(r"[\W_]", "", name.lower()): name for name in known}
 
 
 def unit(name: FeatureName, modality: str | None) -> str | None:
