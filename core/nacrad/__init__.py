@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 from nacrad.refusal import Refusal
 
 if TYPE_CHECKING:
-    from nacrad.features.engines import extract
+    from nacrad.features.engines import extract, maps
 
-__all__ = ["Refusal", "__version__", "extract"]
+__all__ = ["Refusal", "__version__", "extract", "maps"]
 __version__ = "0.1.0"
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on use, so that the command line starts without NumPy.
-    if name == "extract":
-        from nacrad.features.engines import extract
+    if name in ("extract", "maps"):
+        from nacrad.features import engines
 
-        return extract
+        return getattr(engines, name)
     raise AttributeError(f"module 'nacrad' has no attribute {name!r}")

@@ -1,6 +1,10 @@
 """The descriptive columns that `nacrad extract` writes and `nacrad train` understands."""
 
 PATIENT = "patient_id"
+# What other tables call it.
+IDS = (PATIENT, "id", "pid", "patient", "subject_id", "subject", "case_id", "mrn")
+SEGMENTATION = "segmentation"
+SEGMENT = "segment_number"
 STUDY = "study_uid"
 IS_TUMOUR = "is_tumour"
 SITE = "body_site"

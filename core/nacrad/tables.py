@@ -7,6 +7,7 @@ import itertools
 import re
 import zlib
 from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from nacrad.refusal import Refusal
 MAX_BYTES = 1 << 30
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *_WORKBOOKS)
 _COMMA_NUMBER = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
 _POINT_NUMBER = re.compile(r"[+-]?\d*\.\d+([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
@@ -131,17 +133,21 @@ def _workbook_rows(path: Path) -> list[list[str]]:
     ]
 
 
-def to_csv(rows: list[dict[str, str | float]]) -> bytes:
+def to_csv(rows: Iterable[Mapping[str, str | float]], header: Sequence[str] = ()) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(rows[0])
-    for row in rows:
-        writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell) else cell
-            for cell in row.values()
-        )
-    return text.getvalue().encode()
+    if not header:
+        rows = list(rows)
+        header = list(rows[0])
+    for cells in itertools.chain([header], ([row.get(n, "") for n in header] for row in rows)):
+        writer.writerow([_guarded(cell) if isinstance(cell, str) else cell for cell in cells])
+    return text.getvalue().encode(errors="replace")
+
+
+def _guarded(cell: str) -> str:
+    is_number = _POINT_NUMBER.fullmatch(cell) or cell[1:].isdecimal()
+    return f"'{cell}" if re.match(_FORMULA, cell) and not (is_number and cell[0] == "-") else cell
 
 
 def _unguarded(cell: str) -> str:

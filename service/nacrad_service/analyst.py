@@ -30,7 +30,9 @@ class Analyst:
         self._model, self._settings = model, settings
         self._active = model if isinstance(model, Model) else None
         document = self._active.manifest.images[MAIN_IMAGE].parameters if self._active else None
-        self.engine = NativeEngine(Parameters.load(document))
+        measurable = self._active.manifest.measurable_features() if self._active else {}
+        regions = {name.region for name in map(names.parse, measurable.values()) if name}
+        self.engine = NativeEngine(Parameters.load(document), regions=sorted(filter(None, regions)))
         # On the scanner's grid, so that the reported size and density do not depend on the model.
         self._basics = NativeEngine(Parameters.load(), (names.VOLUME, names.DIAMETER, names.MEAN))
 
@@ -40,7 +42,7 @@ class Analyst:
             findings = [replace(f, reason=f.reason or self._model) for f in findings]
         else:
             findings = self._score(findings, location.sizes, self._model, clinical)
-        digest = self.engine.parameters.digest()
+        digest = self.engine.digest
         return Analysis(
             location.seg, self._active, digest, tuple(findings), location.refusal, dict(clinical)
         )
@@ -59,7 +61,9 @@ class Analyst:
         except Refusal as refusal:
             return Finding(segment, reason=refusal)
         measured = Measured(placement.slices, acquisition, volume, diameter, mean, features)
-        return Finding(segment, measured, reason=None if lesion else eligibility.not_a_lesion())
+        return Finding(
+            segment, measured, reason=None if lesion else eligibility.not_a_lesion(segment)
+        )
 
     def _score(
         self,
@@ -87,7 +91,10 @@ class Analyst:
         self, finding: Finding, measured: Measured, model: Model, clinical: Mapping[str, float]
     ) -> Finding:
         manifest, age = model.manifest, measured.acquisition.age
-        values = {name: measured.features[f] for name, f in manifest.lesion_features().items()}
+        values = {
+            name: measured.features.get(feature, math.nan)
+            for name, feature in manifest.measurable_features().items()
+        }
         if age is not None and "age" in manifest.variables:
             low, high = manifest.variables["age"].valid or (0, math.inf)
             values["age"] = age if low <= age <= high else math.nan

@@ -45,11 +45,8 @@ def attempt(analyst: Analyst, job: Job) -> Waiting | Unchanged | Concluded:
     if not location.settled and not job.quiet:
         return Waiting(None)
     analysis = analyst.analyse(location, clinical={})
-    if job.previous_uid:
-        result = Result.replacing(report_path(job.results, job.previous_uid), analysis)
-    else:
-        result = Result.of(analysis)
-    if result is None:
+    result = Result.of(analysis, job.previous_uid)
+    if job.previous_uid and not result.says_more_than(report_path(job.results, job.previous_uid)):
         return Unchanged()
     result.write(job.results)
     codes = reason_codes(result.record)

@@ -38,14 +38,19 @@ class Cases:
         self._database, self._folder, self._quiet_seconds = database, folder, quiet_seconds
 
     def receive(self, instance: Instance, content: bytes) -> bool:
-        """Returns once it is on disk: False if the same bytes were there already."""
+        """Returns once it is on disk: False if the same bytes were there already.
+
+        Sending a SEG again has its case looked at again, which is how a user retries one.
+        """
         digest = hashlib.sha256(content).hexdigest()
         path = self._folder.spooled(instance.series_uid, instance.uid)
         with self._database.transaction() as db:
             known = db.execute("SELECT sha256 FROM instances WHERE uid = ?", [instance.uid])
-            if known.fetchone() == (digest,) and path.exists():
-                return False
-        write_atomically(path, content)
+            is_new = known.fetchone() != (digest,) or not path.exists()
+        if is_new:
+            write_atomically(path, content)
+        elif instance.source_key is None:
+            return False
         now = time.time()
         row = vars(instance) | {"digest": digest, "now": now, "later": now + self._quiet_seconds}
         with self._database.transaction() as db:
@@ -70,7 +75,7 @@ class Cases:
                         revision = revision + 1, last_input = :now, due = :now, crashes = 0""",
                     row,
                 )
-        return True
+        return is_new
 
     def next(self) -> Case | None:
         """The case that is due first, which may be in the future."""
@@ -102,6 +107,13 @@ class Cases:
                 WHERE id = ?""",
                 [case.revision, due, reason, case.id],
             )
+
+    def confirm(self, case: Case, destinations: Iterable[str]) -> None:
+        """Its result stands, and goes to any destination that has been added since."""
+        self.postpone(case, None, None)
+        if case.result_uid:
+            with self._database.transaction() as db:
+                outbox.post(db, case.result_uid, destinations)
 
     def note_crash(self, case: Case, give_up: bool) -> None:
         with self._database.transaction() as db:

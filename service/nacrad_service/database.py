@@ -45,6 +45,7 @@ CREATE TABLE results (
     replaces TEXT REFERENCES results,
     created REAL NOT NULL
 );
+CREATE INDEX results_by_case ON results (case_id);
 
 CREATE TABLE outbox (
     id INTEGER PRIMARY KEY,
@@ -52,7 +53,8 @@ CREATE TABLE outbox (
     destination TEXT NOT NULL,
     attempts INTEGER NOT NULL DEFAULT 0,
     due REAL NOT NULL,
-    delivered REAL
+    delivered REAL,
+    UNIQUE (result_uid, destination)
 );
 CREATE INDEX outbox_pending ON outbox (destination, due) WHERE delivered IS NULL;
 PRAGMA user_version = {FORMAT_VERSION};

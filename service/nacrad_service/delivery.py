@@ -5,12 +5,12 @@ import time
 
 from pydicom import dcmread, uid
 from pydicom.errors import InvalidDicomError
-from pynetdicom import AE, evt
+from pynetdicom import AE
 from pynetdicom.association import Association
 from pynetdicom.status import code_to_category
 
+from nacrad_service.associations import associate
 from nacrad_service.data_folder import DataFolder, report_path
-from nacrad_service.intake import send_at_once
 from nacrad_service.loop import Loop
 from nacrad_service.metrics import Metrics
 from nacrad_service.outbox import Letter, Outbox
@@ -56,12 +56,7 @@ class Courier:
     def _associate(self) -> Association | None:
         to = self._destination
         try:
-            return self._ae.associate(
-                to.host,
-                to.port,
-                ae_title=to.ae_title,
-                evt_handlers=[(evt.EVT_CONN_OPEN, send_at_once)],
-            )
+            return associate(self._ae, to.host, to.port, to.ae_title)
         except OSError:
             return None
 

@@ -14,7 +14,7 @@ from pynetdicom.events import Event
 
 from nacrad import Refusal
 from nacrad.bundle.archive import shipped
-from nacrad_service.intake import send_at_once
+from nacrad_service.associations import associate
 from nacrad_service.report.reading import describe
 from nacrad_service.service import Service
 from nacrad_service.settings import Destination, Settings
@@ -86,9 +86,7 @@ def _send(datasets: Iterable[Dataset], port: int) -> None:
     ae = AE(_PACS)
     for sop_class in (uid.CTImageStorage, uid.SegmentationStorage):
         ae.add_requested_context(sop_class, uid.ExplicitVRLittleEndian)
-    association = ae.associate(
-        _HOST, port, ae_title="NACRAD", evt_handlers=[(evt.EVT_CONN_OPEN, send_at_once)]
-    )
+    association = associate(ae, _HOST, port, "NACRAD")
     try:
         if any(association.send_c_store(dataset).get("Status") != 0 for dataset in datasets):
             raise Refusal("demo-failed", "The service refused the phantom.", "See its log above.")

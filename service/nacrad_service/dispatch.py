@@ -36,6 +36,7 @@ class Dispatcher:
     ) -> None:
         self._bundle, self._settings, self._cases = bundle, settings, cases
         self._metrics, self._on_result = metrics, on_result
+        self._destinations = {str(destination) for destination in settings.send_to}
         self._started = time.time()
         self.worker = Worker(bundle, settings)
         self.loop = Loop("analysis", self._step)
@@ -67,7 +68,9 @@ class Dispatcher:
             case Waiting(lacking):
                 self._wait(case, lacking, give_up_at if lacking else quiet_at)
             case Unchanged():
-                self._cases.postpone(case, None, None)
+                self._cases.confirm(case, self._destinations)
+                self._on_result()
+                log.info("Case %d: its result stands.", case.id)
             case Concluded() as concluded:
                 self._metrics.analysis_seconds.observe(time.time() - now)
                 self._conclude(case, concluded)
@@ -100,9 +103,8 @@ class Dispatcher:
         self._cases.postpone(case, until, reason)
 
     def _conclude(self, case: Case, result: Concluded) -> None:
-        destinations = {str(destination) for destination in self._settings.send_to}
         if self._cases.conclude(
-            case, result.uid, result.outcome, result.codes, result.settled, destinations
+            case, result.uid, result.outcome, result.codes, result.settled, self._destinations
         ):
             self._on_result()
             self._metrics.results.labels(result.outcome).inc()

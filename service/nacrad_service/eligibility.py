@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from nacrad import Refusal
 from nacrad.bundle.manifest import MAIN_IMAGE, Manifest
 from nacrad.imaging.acquisition import Acquisition
-from nacrad.imaging.segments import Segment
+from nacrad.imaging.segments import Segment, may_lie_in
 
 
 def is_lesion(segment: Segment, lesion_labels: tuple[str, ...]) -> bool:
@@ -13,11 +13,13 @@ def is_lesion(segment: Segment, lesion_labels: tuple[str, ...]) -> bool:
     return segment.is_tumour or any(fnmatchcase(label, glob.casefold()) for glob in lesion_labels)
 
 
-def not_a_lesion() -> Refusal:
+def not_a_lesion(segment: Segment) -> Refusal:
     return Refusal(
         "not-a-lesion",
-        "Neither its code nor its label marks this segment as a tumour.",
-        "If it is one, name it Tumour, or add its label to the setting lesion_labels.",
+        f'The word "{segment.contrary_word}" marks this segment as something other than a tumour.'
+        if segment.contrary_word
+        else "Neither its code nor its label marks this segment as a tumour.",
+        "If it is one, name it Tumour, or add its label to lesion_labels, and send it again.",
     )
 
 
@@ -30,9 +32,9 @@ def not_the_largest() -> Refusal:
 
 
 def in_other_organ(segment: Segment, manifest: Manifest) -> Refusal | None:
-    if segment.site is None or (manifest.site or "") in segment.site:
+    if may_lie_in(manifest.site or "", segment.site):
         return None
-    return _unlike("organ", "The lesion is coded as lying in", segment.site, [manifest.site or ""])
+    return _unlike("organ", "The segment's site is", segment.site or "", [manifest.site or ""])
 
 
 def check_images(acquisition: Acquisition, manifest: Manifest) -> None:

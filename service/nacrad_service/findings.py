@@ -120,36 +120,44 @@ def _finding_record(finding: Finding) -> Record:
     }
 
 
-def supersedes(new: Record, old: Record) -> bool:
-    """Whether later input changed a result. Another model alone does not."""
-    if new["model"] and MODEL_UNUSABLE in reason_codes(old):
-        return True
-    with_features = new["parameters_digest"] == old["parameters_digest"]
-    return _essence(new, with_features) != _essence(old, with_features)
-
-
 def reason_codes(record: Record) -> set[str]:
     reasons = [record["refusal"], *(segment["reason"] for segment in record["segments"])]
     return {reason["code"] for reason in reasons if reason}
 
 
-def _essence(record: Record, with_features: bool) -> object:
-    def rounded(values: dict[str, float | None]) -> list[str]:
-        # More slices can move the spacing in its last bits.
-        return [f"{value or 0:.7g}" for value in values.values()]
+def supersedes(new: Record, old: Record) -> bool:
+    """Whether later input changed a result. Another model alone does not."""
+    if new["model"] and MODEL_UNUSABLE in reason_codes(old):
+        return True
+    same_features = new["parameters_digest"] == old["parameters_digest"]
+    same_model = new["model"] == old["model"] and MODEL_UNUSABLE not in reason_codes(new)
 
-    return [
-        record["identity"],
-        record["refusal"] and record["refusal"]["code"],
-        *(
-            (
-                segment["number"],
-                segment["label"],
-                rounded(segment["measurements"])
-                if segment["measurements"]
-                else segment["reason"]["code"],
-                with_features and rounded(segment["features"]),
-            )
-            for segment in record["segments"]
-        ),
-    ]
+    def outline(record: Record) -> object:
+        segments = [(segment["number"], segment["label"]) for segment in record["segments"]]
+        return record["identity"], _code(record["refusal"]), segments
+
+    def differs(now: Record, before: Record) -> bool:
+        if not now["measurements"]:
+            # Other parameters can need slices that the earlier ones did without.
+            return same_features and _code(now["reason"]) != _code(before["reason"])
+        return (
+            not _close(now["measurements"], before["measurements"])
+            or (same_features and not _close(now["features"], before["features"]))
+            or (same_model and _code(now["reason"]) != _code(before["reason"]))
+            or (same_model and not _close(now["prediction"], before["prediction"]))
+        )
+
+    return outline(new) != outline(old) or any(map(differs, new["segments"], old["segments"]))
+
+
+def _code(reason: Record | None) -> str | None:
+    return reason["code"] if reason else None
+
+
+def _close(a: Any, b: Any) -> bool:
+    """More slices can move the spacing in its last bits."""
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(_close(a[key], b[key]) for key in a)
+    if isinstance(a, float) and isinstance(b, float):
+        return math.isclose(a, b, rel_tol=1e-7, abs_tol=1e-9)
+    return bool(a == b)

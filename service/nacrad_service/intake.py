@@ -18,6 +18,7 @@ from pynetdicom.sop_class import register_uid
 from nacrad import Refusal
 from nacrad.imaging import dicom, segmentation
 from nacrad.imaging.slices import LOSSLESS_SYNTAXES, MODALITIES, Slice
+from nacrad_service.associations import send_at_once
 from nacrad_service.cases import Cases, Instance
 from nacrad_service.loop import without_values
 from nacrad_service.metrics import Metrics
@@ -56,7 +57,12 @@ class Intake:
         server = self._ae.start_server(
             (settings.host, settings.dicom_port),
             block=False,
-            evt_handlers=[(evt.EVT_C_STORE, self._store), (evt.EVT_CONN_OPEN, send_at_once)],
+            evt_handlers=[
+                (evt.EVT_C_STORE, self._store),
+                (evt.EVT_CONN_OPEN, send_at_once),
+                (evt.EVT_REJECTED, self._rejected),
+                (evt.EVT_ACCEPTED, self._accepted),
+            ],
         )
         assert server is not None
         # socketserver's backlog of 5 makes simultaneous senders wait for a TCP retry.
@@ -65,6 +71,24 @@ class Intake:
 
     def stop(self) -> None:
         self._ae.shutdown()
+
+    def _rejected(self, event: Event) -> None:
+        log.warning(
+            "Rejected %s: it is not in allowed_callers, or too many are sending.", _caller(event)
+        )
+        self._metrics.refusals.labels("caller-rejected").inc()
+
+    def _accepted(self, event: Event) -> None:
+        refused, agreed = (
+            {str(context.abstract_syntax) for context in contexts}
+            for contexts in (event.assoc.rejected_contexts, event.assoc.accepted_contexts)
+        )
+        for sop_class in (refused - agreed) & _KEPT.keys():
+            name = uid.UID(sop_class).name
+            log.warning(
+                "%s offers %s only in a compression that is not accepted.", _caller(event), name
+            )
+            self._metrics.refusals.labels("transfer-syntax").inc()
 
     def _store(self, event: Event) -> Dataset:
         response = Dataset()
@@ -88,15 +112,9 @@ class Intake:
         instance = _identify(content)
         if instance is None:
             return "dropped"
-        if not self._cases.receive(instance, content):
-            return "repeated"
+        is_new = self._cases.receive(instance, content)
         self._on_arrival()
-        return "stored"
-
-
-def send_at_once(event: Event) -> None:
-    """Without this, TCP holds back the short end of a message for up to 40 ms."""
-    event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[union-attr]
+        return "stored" if is_new else "repeated"
 
 
 def _caller(event: Event) -> str:

@@ -20,9 +20,9 @@ class Letter:
 
 
 def post(db: sqlite3.Connection, result_uid: str, destinations: Iterable[str]) -> None:
-    """Within the transaction that records the result."""
+    """Within the caller's transaction, and at most once for each destination."""
     db.executemany(
-        "INSERT INTO outbox (result_uid, destination, due) VALUES (?, ?, ?)",
+        "INSERT OR IGNORE INTO outbox (result_uid, destination, due) VALUES (?, ?, ?)",
         [(result_uid, destination, time.time()) for destination in destinations],
     )
 
@@ -32,13 +32,17 @@ class Outbox:
         self._database = database
 
     def pending(self, destination: str) -> list[Letter]:
-        """Those due first."""
+        """Those due first. A result never overtakes the one that it replaces."""
         with self._database.transaction() as db:
             rows = db.execute(
                 """SELECT id, result_uid, case_id, attempts, due
                 FROM outbox JOIN results ON uid = result_uid
-                WHERE destination = ? AND delivered IS NULL ORDER BY due LIMIT ?""",
-                [destination, _BATCH],
+                WHERE destination = :to AND delivered IS NULL AND NOT EXISTS (
+                    SELECT 1 FROM outbox AS earlier
+                    WHERE earlier.result_uid = replaces AND earlier.destination = :to
+                        AND earlier.delivered IS NULL)
+                ORDER BY due LIMIT :batch""",
+                {"to": destination, "batch": _BATCH},
             )
             return [Letter(*row) for row in rows]
 
@@ -61,8 +65,7 @@ class Outbox:
             for number, uid, destination in db.execute(waiting).fetchall():
                 if destinations and destination not in destinations:
                     db.execute("DELETE FROM outbox WHERE id = ?", [number])
-                    rows = db.execute("SELECT destination FROM outbox WHERE result_uid = ?", [uid])
-                    post(db, uid, set(destinations) - {name for (name,) in rows})
+                    post(db, uid, destinations)
             db.execute("UPDATE outbox SET due = 0, attempts = 0 WHERE delivered IS NULL")
 
     def count(self) -> int:

@@ -47,7 +47,7 @@ def predict_files(
 
 def _patient_id(seg: Path) -> str:
     with dicom.reading(str(seg)):
-        return dicom.text(dicom.read(seg, pixels=False), "PatientID")
+        return dicom.patient_key(dicom.read(seg, pixels=False))
 
 
 def _clinical_values(assignments: Sequence[str], model: Model | None) -> dict[str, float]:

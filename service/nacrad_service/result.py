@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydicom import Dataset, dcmread
+from pydicom import Dataset
 
 from nacrad.files import write_atomically
 from nacrad.uids import derived_uid
@@ -22,26 +22,16 @@ class Result:
     record: Record
 
     @classmethod
-    def of(cls, analysis: Analysis) -> "Result":
+    def of(cls, analysis: Analysis, replaces: str | None = None) -> "Result":
         identity = Identity.of(analysis)
-        return cls._built(analysis, identity, analysis.record(identity.summary()), None)
-
-    @classmethod
-    def replacing(cls, previous: Path, analysis: Analysis) -> "Result | None":
-        """None if the analysis says nothing that the report at `previous` does not."""
-        identity = Identity.of(analysis)
-        record = analysis.record(identity.summary())
-        if not supersedes(record, json.loads(previous.with_suffix(".json").read_bytes())):
-            return None
-        return cls._built(analysis, identity, record, dcmread(previous))
-
-    @classmethod
-    def _built(
-        cls, analysis: Analysis, identity: Identity, record: Record, previous: Dataset | None
-    ) -> "Result":
-        record = record | {"replaces": previous and str(previous.SOPInstanceUID)}
+        record = analysis.record(identity.summary()) | {"replaces": replaces}
         uid = derived_uid(record)
-        return cls(uid, build_report(analysis, identity, uid, previous), record)
+        return cls(uid, build_report(analysis, identity, uid, replaces), record)
+
+    def says_more_than(self, previous: Path) -> bool:
+        """True too if someone has deleted the previous report's record."""
+        record = previous.with_suffix(".json")
+        return not record.exists() or supersedes(self.record, json.loads(record.read_bytes()))
 
     def write(self, folder: Path) -> Path:
         path = report_path(folder, self.uid)

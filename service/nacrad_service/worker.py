@@ -1,8 +1,10 @@
 """The worker process. A crash in a decoder or a kernel costs it, and not the service."""
 
+import errno
 import multiprocessing
 import signal
 from multiprocessing.connection import Connection
+from typing import cast
 
 from nacrad import Refusal
 from nacrad.bundle.archive import Archive
@@ -12,6 +14,8 @@ from nacrad_service.loop import without_values
 from nacrad_service.settings import Settings
 
 Answer = Waiting | Unchanged | Concluded | Crashed
+# These would fail any case, so none is blamed for them.
+_MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.EACCES, errno.EMFILE)
 
 
 class Worker:
@@ -48,7 +52,7 @@ class Worker:
             self.kill()
             return Crashed("the worker process died")
         if isinstance(answer, OSError):
-            raise answer  # The disk's fault, not the case's.
+            raise answer
         return answer
 
     def kill(self) -> None:
@@ -72,10 +76,9 @@ def _work(pipe: Connection) -> None:
             job = pipe.recv()
             try:
                 answer: Answer | OSError = attempt(analyst, job)
-            except OSError as error:
-                answer = error
             except Exception as error:
-                answer = Crashed(without_values(error))
+                of_machine = isinstance(error, OSError) and error.errno in _MACHINE_FAULTS
+                answer = cast(OSError, error) if of_machine else Crashed(without_values(error))
             pipe.send(answer)
     except (EOFError, ConnectionError):
         return  # The service has gone.

@@ -3,17 +3,15 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scipy import ndimage
 
 import nacrad
 from nacrad.imaging.itk import to_itk
 from nacrad.imaging.volume import Grid
 from nacrad.phantom.anatomy import lesion
 from support.features import assert_same, itk_pair
+from support.volumes import random_case
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:radiomics")
-
-PIXEL_TYPES = [np.int16, np.float32, np.float64, np.int32, np.uint16]
 
 
 @pytest.fixture
@@ -30,26 +28,6 @@ def compare(radiomics):
         assert_same(found, {k: float(v) for k, v in expected.items() if "diagnostics" not in k})
 
     return check
-
-
-def random_case(seed):
-    """Any size and pixel type; smooth, noisy, terraced or flat; a blob or scattered voxels."""
-    random = np.random.default_rng(seed)
-    shape = random.integers([1, 6, 6], 20)
-    voxels = ndimage.gaussian_filter(random.normal(size=shape), random.choice([0, 0.7, 2]))
-    voxels = voxels * random.choice([5, 60, 200]) + random.choice([0, 40, -500])
-    voxels = [np.full(shape, 37.0), (voxels / 100).round() * 100, *[voxels] * 4][seed % 6]
-    dtype = PIXEL_TYPES[seed % 5]
-    voxels = (np.abs(voxels) if dtype == np.uint16 else voxels).astype(dtype)
-    field = ndimage.gaussian_filter(random.normal(size=shape), random.choice([0, 1, 3]))
-    mask = field > np.quantile(field, random.choice([0.2, 0.6, 0.85]))
-    grid = Grid(
-        voxels.shape,
-        tuple(random.uniform(0.6, 3, 3).round(random.choice([0, 1, 5]))),
-        tuple(random.normal(size=3) * 100),
-        sitk.VersorTransform((0, 0.6, 0.8), random.choice([0, 0.4])).GetMatrix(),
-    )
-    return to_itk(voxels, grid), to_itk(mask.astype(np.uint8), grid), random
 
 
 @pytest.mark.parametrize("seed", range(40))

@@ -8,7 +8,7 @@ import urllib.request
 from pydicom import uid
 from pynetdicom import AE, evt
 
-from nacrad_service.intake import send_at_once
+from nacrad_service.associations import associate
 from support.command import NACRAD, TIMEOUT, Background
 
 HOST = "127.0.0.1"
@@ -45,7 +45,7 @@ class Node(Background):
         ae = AE(caller)
         for sop_class in sop_classes:
             ae.add_requested_context(sop_class, uid.ExplicitVRLittleEndian)
-        return ae.associate(HOST, self.dicom_port, evt_handlers=[(evt.EVT_CONN_OPEN, send_at_once)])
+        return associate(ae, HOST, self.dicom_port, "NACRAD")
 
     def send(self, datasets):
         """The status of each C-STORE."""

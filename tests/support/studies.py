@@ -6,9 +6,9 @@ import highdicom as hd
 import numpy as np
 from pydicom.sr.codedict import codes
 
-from nacrad import feature_table
-from nacrad.features.engines import open_engine
-from nacrad.imaging.discovery import discover
+from nacrad.batch.finding import find_cases
+from nacrad.batch.table import case_rows
+from nacrad.features.engines import Request
 from nacrad.phantom.anatomy import lesion
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
@@ -58,13 +58,9 @@ def segmentation(images, masks, segments=None, kind="BINARY", **options):
     )
 
 
-def outcomes(study, folder, params=None):
+def outcomes(study, folder, params=None, **options):
     """Writes the study, and gives the row or the refusal of each segment."""
     study.write(folder)
-    found = discover([folder])
-    engine = open_engine("nacrad", params)
-    return found.failures + [
-        outcome
-        for seg, slices in found.cases.items()
-        for outcome in feature_table.dicom_rows(seg, slices, engine)
-    ]
+    cases, failures = find_cases([folder], None)
+    request = Request.of(params, **options)
+    return failures + [outcome for case in cases for outcome in case_rows(request, case)]

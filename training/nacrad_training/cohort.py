@@ -28,6 +28,7 @@ class Selection:
     positive: str | None = None
     clinical: Sequence[str] = ()
     features: Sequence[str] = ()  # globs; without any, the columns named as features
+    site: str | None = None
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Cohort:
         stated = {t.find(n) or n for t in tables for n in (selection.label, *selection.clinical)}
         available = [name for table in tables for name in table.columns if name not in stated]
         chosen = _imaging_columns(available, selection.features)
-        patients = Patients.join(tables, selection.id, stated | set(chosen))
+        patients = Patients.join(tables, selection.id, stated | set(chosen), selection.site)
         reserved = {table.find(selection.label) for table in tables} | patients.id_columns
         if misused := [
             n for n in selection.clinical if reserved & {t.find(n) for t in tables} - {None}
@@ -58,9 +59,14 @@ class Cohort:
         if cells is None:
             raise no_column(selection.label, "--label")
         labelled = [n for n, cell in enumerate(cells) if cell.casefold() not in clinical.MISSING]
+        measured = [name for name in chosen if name not in patients.id_columns]
+        if copies := _copies(patients, measured, labelled):
+            named = few([patients.ids[n] for n in copies])
+            patients.notes.append(f"Left out, as another patient has the same features: {named}.")
+        labelled = [n for n in labelled if n not in copies]
         labels, classes = _labels([cells[n] for n in labelled], selection)
         ids, notes = [patients.ids[n] for n in labelled], list(patients.notes)
-        if unlabelled := sorted(set(patients.ids) - set(ids)):
+        if unlabelled := sorted(set(patients.ids) - set(ids) - {patients.ids[n] for n in copies}):
             notes.append(f"Left out, for lack of a label: {few(unlabelled)}.")
 
         def column(name: str) -> list[str]:
@@ -69,11 +75,7 @@ class Cohort:
                 raise no_column(name, "--clinical")
             return [cells[n] for n in labelled]
 
-        values = {
-            names.respelt(name): _numbers(name, column(name), ids)
-            for name in chosen
-            if name not in patients.id_columns
-        }
+        values = {names.respelt(name): _numbers(name, column(name), ids) for name in measured}
         variables = {}
         for name in selection.clinical:
             variable = _variable(name, column(name))
@@ -123,6 +125,18 @@ def _imaging_columns(available: list[str], globs: Sequence[str]) -> list[str]:
             raise no_column(f"that matches {glob}", "--features")
         chosen |= found
     return [name for name in available if name in chosen]
+
+
+def _copies(patients: Patients, measured: list[str], among: list[int]) -> dict[int, None]:
+    """One lesion under two IDs would sit in a training fold and its test fold at once."""
+    rows = list(zip(*(patients.cells(name) or [] for name in measured[:200]), strict=True))
+    first: dict[tuple[str, ...], int] = {}
+    return {
+        n: None
+        for n in (among if rows else ())
+        # Coarse values can be equal by chance; several of many digits cannot.
+        if first.setdefault(rows[n], n) != n and sum(len(cell) > 5 for cell in rows[n]) >= 3
+    }
 
 
 def _labels(cells: list[str], selection: Selection) -> tuple[Array, tuple[str, str]]:

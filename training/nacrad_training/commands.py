@@ -10,6 +10,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from nacrad import Refusal
+from nacrad.cli import split_lists
 
 
 def train(
@@ -61,11 +62,13 @@ def train(
         recipe=recipe,
         seed=seed,
         endpoint=endpoint,
-        site=site,
+        site=site and site.strip().lower(),
         modality=modality,
         params=params,
     )
-    selection = Selection(label, id, positive, _split(clinical), _split(features))
+    selection = Selection(
+        label, id, positive, split_lists(clinical), split_lists(features), plan.site
+    )
     cohort = Cohort.assemble([read_table(path) for path in tables], selection)
     with parallel_config(n_jobs=-1):
         manifest, checksum = training.train(cohort, plan, out, partial(print, file=sys.stderr))
@@ -73,7 +76,3 @@ def train(
         print(json.dumps({"bundle": str(out), "checksum": checksum, **summary.figures(manifest)}))
     else:
         print(f"\n{summary.report(manifest)}\nWrote {out}.")
-
-
-def _split(lists: list[str] | None) -> list[str]:
-    return [item.strip() for items in lists or () for item in items.split(",") if item.strip()]

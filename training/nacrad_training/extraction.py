@@ -65,7 +65,7 @@ def _parameters(cohort: Cohort, params: Path | None) -> Parameters | None:
     found += [stated] if stated else []
     if not found:
         return None
-    if any(other.setting != found[0].setting for other in found):
+    if not all(found[-1].agrees_with(other) for other in found):
         raise _mixed()
     # A column that is no feature is an input of its own kind, unless --params claims the table.
     claimed = [name for name in cohort.imaging if stated or names.parse(name)]
@@ -83,7 +83,8 @@ def _mixed() -> Refusal:
 
 
 def _check_names(claimed: list[str], parameters: Parameters) -> None:
-    produced = set(parameters.feature_names())
+    regions = {feature.region for feature in map(names.parse, claimed) if feature}
+    produced = {str(name) for region in regions for name in parameters.features(region)}
     if foreign := [name for name in claimed if name not in produced]:
         raise Refusal(
             "unknown-feature",
@@ -93,8 +94,8 @@ def _check_names(claimed: list[str], parameters: Parameters) -> None:
 
 
 def _check_values(claimed: list[str], cohort: Cohort) -> None:
-    for name in claimed:
-        low, high = names.possible_range(names.FeatureName(*name.split("_")))
+    for feature in filter(None, map(names.parse, claimed)):
+        name, (low, high) = str(feature), names.possible_range(feature)
         values = cohort.values[name]
         impossible = values[(values < low - _ROUNDING) | (values > high + _ROUNDING)]
         if len(impossible):

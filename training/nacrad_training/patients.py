@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from nacrad import Refusal, columns
 from nacrad.features import names
+from nacrad.imaging.segments import may_lie_in
 from nacrad.tables import Table
 
-_ID_NAMES = (columns.PATIENT, "id", "pid", "patient", "subject_id", "subject", "case_id", "mrn")
 _VOLUMES = (names.VOLUME, "original_shape_MeshVolume")
 
 
@@ -23,13 +23,17 @@ class Patients:
     notes: list[str]
 
     @classmethod
-    def join(cls, tables: Sequence[Table], id_name: str | None, used: set[str]) -> "Patients":
+    def join(
+        cls, tables: Sequence[Table], id_name: str | None, used: set[str], site: str | None
+    ) -> "Patients":
         """`used` names the columns that are known not to be IDs."""
         if id_name and not any(table.find(id_name) for table in tables):
             raise no_column(id_name, "--id")
         id_columns = [_id_column(table, id_name, used, len(tables) == 1) for table in tables]
         notes: list[str] = []
-        chosen = [_row_by_patient(*pair, notes) for pair in zip(tables, id_columns, strict=True)]
+        chosen = [
+            _row_by_patient(*pair, site, notes) for pair in zip(tables, id_columns, strict=True)
+        ]
         ids = sorted(set.intersection(*map(set, chosen)))
         for table, rows in zip(tables, chosen, strict=True):
             if unmatched := sorted(rows.keys() - set(ids)):
@@ -64,7 +68,7 @@ def few(items: Sequence[str]) -> str:
 
 
 def _id_column(table: Table, given: str | None, used: set[str], alone: bool) -> str | None:
-    for name in (given, *_ID_NAMES):
+    for name in (given, *columns.IDS):
         if name and (column := table.find(name)):
             return column
     # Rows count as patients only where no column could say otherwise.
@@ -73,7 +77,9 @@ def _id_column(table: Table, given: str | None, used: set[str], alone: bool) -> 
     raise Refusal("no-column", f"{table.path} has no patient ID column.", "Name it with --id.")
 
 
-def _row_by_patient(table: Table, id_column: str | None, notes: list[str]) -> dict[str, int]:
+def _row_by_patient(
+    table: Table, id_column: str | None, site: str | None, notes: list[str]
+) -> dict[str, int]:
     ids = table.columns[id_column] if id_column else [f"row {n}" for n, _ in enumerate(table.lines)]
     groups = defaultdict(list)
     for row, patient in enumerate(ids):
@@ -83,16 +89,33 @@ def _row_by_patient(table: Table, id_column: str | None, notes: list[str]) -> di
     if nameless := groups.pop("", None):
         lines = few([str(table.lines[row]) for row in nameless])
         notes.append(f"Left out, for lack of a patient ID ({table.path}): rows {lines}.")
+    spelt = {patient.casefold(): patient for patient in groups}
+    if twin := next((patient for patient in groups if spelt[patient.casefold()] != patient), None):
+        raise Refusal(
+            "repeated-patient",
+            f"{table.path}: the IDs {twin} and {spelt[twin.casefold()]} differ only in case.",
+            "Spell each patient's ID in one way.",
+        )
     if several := sorted(patient for patient, rows in groups.items() if len(rows) > 1):
         notes.append(f"Several rows, of which the largest lesion is used: {few(several)}.")
-    marks = [mark.casefold() for mark in table.columns.get(table.find(columns.IS_TUMOUR) or "", [])]
-    if "yes" in marks:
-        groups = defaultdict(
-            list, {p: [r for r in g if marks[r] == "yes"] for p, g in groups.items()}
-        )
-        if without := sorted(patient for patient, rows in groups.items() if not rows):
-            notes.append(f"Left out, as no segment is marked as a tumour: {few(without)}.")
-    return {patient: _largest(table, patient, rows) for patient, rows in groups.items() if rows}
+
+    def keep(wanted: list[bool], reason: str) -> None:
+        if any(wanted):
+            for patient, rows in groups.items():
+                groups[patient] = [row for row in rows if wanted[row]]
+            if without := sorted(patient for patient, rows in groups.items() if not rows):
+                notes.append(f"Left out, as {reason}: {few(without)}.")
+            for patient in without:
+                del groups[patient]
+
+    marks, sites = (
+        [cell.casefold() for cell in table.columns.get(table.find(name) or "", [])]
+        for name in (columns.IS_TUMOUR, columns.SITE)
+    )
+    keep([mark == "yes" for mark in marks], "no segment is marked as a tumour")
+    if site and table.find(columns.PARAMETERS):
+        keep([may_lie_in(site, found) for found in sites], f"no tumour lies in the {site}")
+    return {patient: _largest(table, patient, rows) for patient, rows in groups.items()}
 
 
 def _largest(table: Table, patient: str, rows: list[int]) -> int:
@@ -105,6 +128,8 @@ def _largest(table: Table, patient: str, rows: list[int]) -> int:
     volume = next((table.columns[found] for name in _VOLUMES if (found := table.find(name))), None)
     if len(distinct(columns.STUDY)) > 1:
         problem = "come from several studies"
+    elif len(distinct(columns.SITE) - {""}) > 1:
+        problem = "lie in several organs (--site chooses one)"
     elif "no" in distinct(columns.IS_TUMOUR):
         problem = f"are not marked as tumours in {columns.IS_TUMOUR}"
     else:

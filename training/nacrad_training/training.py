@@ -23,7 +23,7 @@ from nacrad.bundle.manifest import (
     Variant,
 )
 from nacrad.bundle.model import Model
-from nacrad.features import names
+from nacrad.features import names, shells
 from nacrad_training import evaluation, summary
 from nacrad_training.cohort import Cohort
 from nacrad_training.conversion import to_graph
@@ -67,7 +67,7 @@ def train(
 ) -> tuple[Manifest, str]:
     """Returns the manifest and the bundle's checksum."""
     image = image_role(cohort, plan.params, plan.modality)
-    site = stated_or_recorded(cohort, columns.SITE, plan.site and plan.site.strip().lower())
+    site = stated_or_recorded(cohort, columns.SITE, plan.site)
     for note in cohort.notes:
         progress(note)
     variants, fitted, files = [], {}, {}
@@ -96,7 +96,7 @@ def train(
         positive_class=classes[1],
         site=site,
         images={MAIN_IMAGE: image},
-        regions={LESION: RegionRule()},
+        regions=_regions(variants),
         clinical=tuple(cohort.variables.values()),
         variants=tuple(variants),
         provenance=_provenance(cohort, plan),
@@ -124,12 +124,18 @@ def _input(name: str, cohort: Cohort, modality: str | None) -> Input:
             name=name,
             source="feature",
             image=MAIN_IMAGE,
-            region=LESION,
-            feature=name,
+            region=feature.region or LESION,
+            feature=str(feature._replace(region=None)),
             unit=names.unit(feature, modality),
             training_range=span,
         )
     return Input(name=name, source="column", training_range=span)
+
+
+def _regions(variants: list[Variant]) -> dict[str, RegionRule]:
+    used = {item.region for variant in variants for item in variant.inputs if item.region}
+    shelled = {name: RegionRule(shell_mm=shells.bounds(name)) for name in sorted(used - {LESION})}
+    return {LESION: RegionRule(), **shelled}
 
 
 def _provenance(cohort: Cohort, plan: Plan) -> Provenance:

@@ -70,14 +70,14 @@ def read_archive(bundle: str | Path) -> Archive:
         listed = TypeAdapter(dict[FileName, str]).validate_python(document["files"])
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise damaged(f"{MANIFEST} is not a manifest") from error
+    if stated != _checksum(document):
+        raise damaged(f"{MANIFEST} does not match its checksum")
     if version != FORMAT_VERSION:
         raise Refusal(
             "bundle-version",
             f"The bundle has format version {version}; this nacrad reads {FORMAT_VERSION}.",
             "Upgrade nacrad.",
         )
-    if stated != _checksum(document):
-        raise damaged(f"{MANIFEST} does not match its checksum")
     files = {name: read(name) for name in listed}
     for name, content in files.items():
         if hashlib.sha256(content).hexdigest() != listed[name]:

@@ -47,6 +47,15 @@ class RegionRule(Part):
 
     shell_mm: Span | None = None
 
+    @property
+    def prefix(self) -> str | None:
+        """Of its features' names; None for a shell that is neither a ring nor a band."""
+        if self.shell_mm is None:
+            return ""
+        inside, outside = self.shell_mm
+        kind = {0.0: "ring", -outside: "band"}.get(inside)
+        return kind and f"{kind}-{outside - inside:g}mm_"
+
 
 class Input(Part):
     name: str
@@ -131,12 +140,13 @@ class Manifest(Part):
     def variables(self) -> dict[str, Variable]:
         return {variable.name: variable for variable in self.clinical}
 
-    def lesion_features(self) -> dict[str, str]:
-        """The inputs that are features of the lesion in the segmented image, and those features."""
+    def measurable_features(self) -> dict[str, str]:
+        """The inputs that the engine can measure in the segmented image, and its names for them."""
+        prefixes = {name: rule.prefix for name, rule in self.regions.items()}
         return {
-            item.name: item.feature
+            item.name: f"{prefixes[item.region]}{item.feature}"
             for variant in self.variants
             for item in variant.inputs
             if item.feature and item.region and item.image == MAIN_IMAGE
-            if self.regions[item.region].shell_mm is None
+            if prefixes[item.region] is not None
         }

@@ -85,8 +85,8 @@ class Model:
     def _replay(self, reference: Reference) -> None:
         cases = reference.cases
         measured = phantom_inputs(self.manifest, reference.image, reference.mask, cases.spacing)
-        for name, value in measured.items():
-            expected = cases.features.get(name, math.nan)
+        for name in measured | cases.features:
+            value, expected = measured.get(name, math.nan), cases.features.get(name, math.nan)
             if not math.isclose(value, expected, rel_tol=FEATURE_TOLERANCE, abs_tol=1e-9):
                 raise _disagrees(f"{name} is {value:.9g} on its phantom, not {expected:.9g}")
         for variant in self.manifest.variants:

@@ -1,6 +1,7 @@
 """Reference cases: a generated phantom and synthetic rows, with what they must give."""
 
 import io
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from nacrad.bundle.manifest import MAIN_IMAGE, Manifest, Part
 from nacrad.features.native import NativeEngine
 from nacrad.features.parameters import Parameters
 from nacrad.imaging.volume import Array, Grid, Image, Region
+from nacrad.refusal import Refusal
 
 _CASES = "reference/cases.json"
 _ARRAYS = ("reference/image.npy", "reference/mask.npy")
@@ -56,10 +58,16 @@ class Reference:
 def phantom_inputs(
     manifest: Manifest, image: Array, mask: Array, spacing: tuple[float, ...]
 ) -> dict[str, float]:
-    """The inputs that this engine measures on a phantom: none without extraction parameters."""
-    document, wanted = manifest.images[MAIN_IMAGE].parameters, manifest.lesion_features()
+    """The inputs that this engine measures on a phantom.
+
+    There are none without parameters, or if these turn the phantom down, as resegmentRange can.
+    """
+    document, wanted = manifest.images[MAIN_IMAGE].parameters, manifest.measurable_features()
     if document is None or not wanted:
         return {}
     engine = NativeEngine(Parameters.load(document), wanted.values())
-    found = engine.measure(Image.of(image, Grid(image.shape, spacing)), Region.of(mask > 0))
-    return {name: found[feature] for name, feature in wanted.items()}
+    try:
+        found = engine.measure(Image.of(image, Grid(image.shape, spacing)), Region.of(mask > 0))
+    except Refusal:
+        return {}
+    return {name: found[f] for name, f in wanted.items() if math.isfinite(found.get(f, math.nan))}

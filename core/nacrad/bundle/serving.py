@@ -11,7 +11,7 @@ PHANTOM_NOTICE = (
 
 def obstacles(manifest: Manifest) -> list[str]:
     """Why the bundle can only score tables; empty if it can be served."""
-    image, measurable = manifest.images[MAIN_IMAGE], manifest.lesion_features()
+    image, measurable = manifest.images[MAIN_IMAGE], manifest.measurable_features()
     stated = {
         "endpoint (--endpoint)": manifest.endpoint,
         "body site (--site)": manifest.site,

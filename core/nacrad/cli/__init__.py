@@ -56,3 +56,8 @@ def finish_batch(failures: list[Refusal]) -> None:
     if failures:
         print(*(f"Error: {failure}" for failure in failures), sep="\n", file=sys.stderr)
         raise typer.Exit(1)
+
+
+def split_lists(lists: list[str] | None) -> list[str]:
+    """The items of an option that can be repeated, or hold several with commas between."""
+    return [item.strip() for items in lists or () for item in items.split(",") if item.strip()]

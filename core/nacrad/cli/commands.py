@@ -1,4 +1,4 @@
-"""`nacrad extract` and `nacrad phantoms`."""
+"""`nacrad extract`, `nacrad maps` and `nacrad phantoms`."""
 
 import sys
 from pathlib import Path
@@ -7,58 +7,96 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from nacrad import Refusal
-from nacrad.cli import finish_batch
-from nacrad.cli.progress import tracked
+from nacrad.cli import finish_batch, split_lists
+from nacrad.cli.progress import progress
+
+_Paths = Annotated[
+    list[Path],
+    Argument(
+        help="DICOM files or folders; a manifest with columns Image and Mask; or, with --mask, "
+        "one NIfTI or NRRD image."
+    ),
+]
+_Mask = Annotated[Path | None, Option(help="The mask of a NIfTI or NRRD image.")]
+_Params = Annotated[Path | None, Option(help="A pyradiomics parameter file. Default: the 851 set.")]
 
 
 def extract(
-    paths: Annotated[
-        list[Path], Argument(help="DICOM files or folders, or one NIfTI or NRRD image.")
-    ],
+    paths: _Paths,
     out: Annotated[Path, Option(help="The CSV table to write.")],
-    mask: Annotated[Path | None, Option(help="The mask of a NIfTI or NRRD image.")] = None,
-    params: Annotated[
-        Path | None, Option(help="A pyradiomics parameter file. Default: the 851 set.")
+    mask: _Mask = None,
+    params: _Params = None,
+    region: Annotated[
+        list[str] | None,
+        Option(metavar="ring:MM|band:MM", help="Also measure this around the lesion; repeatable."),
     ] = None,
     engine: Annotated[
         Literal["nacrad", "pyradiomics"], Option(help="pyradiomics is the slow reference.")
     ] = "nacrad",
+    jobs: Annotated[int | None, Option(min=1, help="How many cores to use. Default: all.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
 ) -> None:
-    """Measure radiomics features, one row per lesion."""
-    from nacrad import feature_table
-    from nacrad.features.engines import open_engine
-    from nacrad.files import write_atomically
+    """Measure radiomics features, one row per lesion.
+
+    After an interruption, the same command goes on where it stopped.
+    """
+    from nacrad.batch.finding import find_cases
+    from nacrad.batch.table import check_replaceable, write_table
+    from nacrad.batch.workers import open_workers
+    from nacrad.features.engines import Request
     from nacrad.imaging.dicom import silence_libraries
-    from nacrad.imaging.discovery import discover
-    from nacrad.tables import to_csv
 
     silence_libraries()
-    if out.suffix.lower() != ".csv" or out.is_dir():
-        raise Refusal(
-            "bad-option", f"--out {out} is not a CSV file.", "Give a name ending in .csv."
-        )
-    opened = open_engine(engine, params)
-    rows: list[feature_table.Row] = []
-    failures: list[Refusal] = []
-    if mask:
-        if len(paths) > 1:
-            raise Refusal(
-                "bad-option", "--mask goes with one image.", "Give one NIfTI or NRRD file."
-            )
-        rows.append(feature_table.file_row(paths[0], mask, opened))
-    else:
-        found = discover(paths)
-        failures += found.failures
-        for seg, slices in tracked(found.cases.items(), "Measuring", len(found.cases)):
-            for outcome in feature_table.dicom_rows(seg, slices, opened):
+    check_replaceable(out)
+    request = Request.of(params, regions=split_lists(region), engine=engine)
+    request.open()
+    with open_workers(jobs, scheduler) as workers:
+        cases, failures = find_cases(paths, mask, workers.map_files)
+        with progress("Measuring", len(cases)) as done:
+            summary = write_table(cases, request, workers, out, done)
+    if summary.lesions:
+        resumed = f" Resumed after {_count(summary.resumed, 'case')}." if summary.resumed else ""
+        print(f"Wrote {_count(summary.lesions, 'lesion')} to {out}.{resumed}", file=sys.stderr)
+    finish_batch(failures + summary.failures)
+
+
+def maps(
+    paths: _Paths,
+    feature: Annotated[
+        list[str], Option(metavar="NAME", help="Such as original_glcm_JointEntropy; repeatable.")
+    ],
+    out: Annotated[Path, Option(help="The folder for the maps.")],
+    mask: _Mask = None,
+    params: _Params = None,
+) -> None:
+    """Map features voxel by voxel, as NIfTI files and pictures."""
+    from nacrad.batch.finding import find_cases
+    from nacrad.batch.maps import write_maps
+    from nacrad.features import names
+    from nacrad.features.engines import Request
+    from nacrad.imaging.dicom import silence_libraries
+
+    silence_libraries()
+    # In `--feature A B`, the parser takes B for a path.
+    more = [path for path in paths if names.parse(str(path)) and not path.exists()]
+    request = Request.of(params, [*split_lists(feature), *map(str, more)])
+    request.open_for_maps()
+    cases, failures = find_cases([path for path in paths if path not in more], mask)
+    with progress("Mapping", len(cases)) as done:
+        for number, outcomes in enumerate(write_maps(cases, request, out), 1):
+            for outcome in outcomes:
                 if isinstance(outcome, Refusal):
                     failures.append(outcome)
                 else:
-                    rows.append(outcome)
-    if rows:
-        write_atomically(out, to_csv(rows))
-        print(f"Wrote {len(rows)} lesion{'s' * (len(rows) > 1)} to {out}.", file=sys.stderr)
+                    print(outcome)
+            done(number)
     finish_batch(failures)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def phantoms(
@@ -74,7 +112,9 @@ def phantoms(
 
     check_vacant(out)
     patients = [Patient.generate(seed, number) for number in range(1, count + 1)]
-    for patient in tracked(patients, "Generating", count):
-        Study.of(patient).write(out / patient.id)
+    with progress("Generating", count) as done:
+        for patient in patients:
+            Study.of(patient).write(out / patient.id)
+            done(patient.number)
     (out / "outcomes.csv").write_bytes(to_csv([patient.record() for patient in patients]))
     print(f"Wrote {count} studies and outcomes.csv to {out}.", file=sys.stderr)

@@ -1,16 +1,32 @@
-"""A progress bar on standard error, shown only in a terminal."""
+"""Progress on standard error: a bar in a terminal, and otherwise a line now and then."""
 
 import sys
-from collections.abc import Iterable
-from typing import TypeVar
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-_Item = TypeVar("_Item")
+_SECONDS_BETWEEN_LINES = 2.0
 
 
-def tracked(items: Iterable[_Item], description: str, total: int) -> Iterable[_Item]:
-    if total < 2 or not sys.stderr.isatty():
-        return items
-    from rich.console import Console
-    from rich.progress import track
+@contextmanager
+def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function that takes the number done."""
+    if total > 1 and sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress
 
-    return track(items, description, total, console=Console(stderr=True), transient=True)
+        columns = *Progress.get_default_columns(), MofNCompleteColumn()
+        with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(description, total=total)
+            yield lambda done: bar.update(task, completed=done)
+        return
+    shown_at, shown_percent = time.monotonic(), -1
+
+    def show(done: int) -> None:
+        nonlocal shown_at, shown_percent
+        percent = 100 * done // max(total, 1)
+        if time.monotonic() > shown_at + _SECONDS_BETWEEN_LINES and shown_percent < percent < 100:
+            shown_at, shown_percent = time.monotonic(), percent
+            print(f"{description}: {done} of {total}", file=sys.stderr)
+
+    yield show

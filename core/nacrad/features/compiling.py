@@ -1,23 +1,43 @@
-"""How kernels are compiled: cached on disk, free of the GIL, with IEEE arithmetic.
-
-Numba's cache notices changes only in a kernel's own file, so kernels call no kernel of another.
-"""
+"""How kernels are compiled: cached on disk, free of the GIL, with IEEE arithmetic."""
 
 import logging
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Indexing with an unsigned number spares the check for a negative one, and lets loops vectorise.
 unsigned: Callable[[Any], int] = numba.uint64
+# Numba's int() keeps a number unsigned, and arithmetic that mixes the two kinds gives floats.
+signed: Callable[[Any], int] = numba.int64
+short = cast(Callable[[Any], int], np.uint16)
 
 
-def kernel(function: _Function) -> _Function:
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+# Numba's cache notices changes only in a kernel's own file. Kernels may also call those of
+# entries.py, so its content goes into the name under which each is cached.
+_SHARED = f"{zlib.crc32(Path(__file__).with_name('entries.py').read_bytes()):08x}"
+
+
+def kernel(function: _Function, **options: object) -> _Function:
+    function.__qualname__ += f"_{_SHARED}"
+    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    return cast(_Function, compiled)
+
+
+def summing_kernel(function: _Function) -> _Function:
+    """May add in any order, so that its sums vectorise."""
+    return kernel(function, fastmath={"reassoc", "contract"})
+
+
+def inlined(function: _Function) -> _Function:
+    """For a small part of a kernel that runs once for each voxel."""
+    return cast(_Function, numba.njit(inline="always")(function))
 
 
 def default_threads() -> int:

@@ -4,100 +4,70 @@ Each counts groups of voxels by grey level i and size j. With p(i,j) the share o
 an emphasis is the sum of p(i,j) times i^2 (high), 1/i^2 (low), j^2 (large) or 1/j^2 (small).
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from nacrad.features.compiling import kernel
+from nacrad.features.entries import Entries, mean_by_region, span, spread
+from nacrad.features.windows import Scope, region_count, whole_of
 from nacrad.imaging.volume import Array
 
 
 class Emphases(NamedTuple):
-    groups: float
-    small: float
-    large: float
-    low: float
-    high: float
-    small_low: float
-    small_high: float
-    large_low: float
-    large_high: float
-    level_variance: float
-    size_variance: float
-    level_non_uniformity: float  # the sum of squared counts by level, over the number of groups
-    size_non_uniformity: float
-    level_non_uniformity_normalised: float  # the same, over that number once more
-    size_non_uniformity_normalised: float
-    entropy: float
+    """Each has a value for each region."""
+
+    small: Array
+    large: Array
+    low: Array
+    high: Array
+    small_low: Array
+    small_high: Array
+    large_low: Array
+    large_high: Array
+    level_variance: Array
+    size_variance: Array
+    level_non_uniformity: Array  # the sum of squared counts by level, over the number of groups
+    size_non_uniformity: Array
+    level_non_uniformity_normalised: Array  # the same, over that number once more
+    size_non_uniformity_normalised: Array
+    entropy: Array
+    percentage: Array  # groups per voxel
 
 
-def emphases(matrices: Array, sizes: Array) -> Emphases:
-    """The mean over matrices indexed [matrix, level, k], whose column k counts `sizes[k]`."""
-    return Emphases(*_mean_emphases(matrices, sizes).tolist())
-
-
-@kernel
-def _mean_emphases(matrices: Array, sizes: Array) -> Array:
-    mean = np.zeros(16)
-    for matrix in matrices:
-        for n, value in enumerate(_emphases(matrix, sizes)):
-            mean[n] += value / len(matrices)
-    return mean
+def emphases(groups: Entries, sizes: Array, scope: Scope) -> Emphases:
+    """An entry's row is the level, and its column an index into `sizes`."""
+    values = _emphases(groups, sizes, whole_of(scope).top)
+    return Emphases(*mean_by_region(values, region_count(scope)))
 
 
 @kernel
-def _emphases(matrix: Array, sizes: Array) -> tuple[float, ...]:
-    by_level, by_size = np.zeros(len(matrix)), np.zeros(len(sizes))
-    groups = small_low = small_high = large_low = large_high = information = 0.0
-    for i in range(1, len(matrix)):
-        high = float(i * i)
-        for k in range(len(sizes)):
-            count = float(matrix[i, k])
-            if count > 0:
-                large = float(sizes[k]) ** 2
-                groups += count
-                by_level[i] += count
-                by_size[k] += count
-                small_low += count / (large * high)
-                small_high += count * high / large
-                large_low += count * large / high
-                large_high += count * large * high
-                information += count * math.log2(count)
-    low, high, level_variance, level_squares = _marginal(by_level, np.arange(len(matrix)), groups)
-    small, large, size_variance, size_squares = _marginal(by_size, sizes, groups)
-    return (
-        groups,
-        small,
-        large,
-        low,
-        high,
-        small_low / groups,
-        small_high / groups,
-        large_low / groups,
-        large_high / groups,
-        level_variance,
-        size_variance,
-        level_squares / groups,
-        size_squares / groups,
-        level_squares / groups**2,
-        size_squares / groups**2,
-        max(math.log2(groups) - information / groups, 0.0),
-    )
-
-
-@kernel
-def _marginal(counts: Array, values: Array, groups: float) -> tuple[float, float, float, float]:
-    """The means of 1/v^2 and v^2, the variance of v, and the sum of squared counts."""
-    mean = inverse = square = variance = squared_counts = 0.0
-    for k in range(len(counts)):
-        mean += counts[k] * values[k]
-    mean /= groups
-    for k in range(len(counts)):
-        if counts[k] > 0:
-            value = float(values[k])
-            inverse += counts[k] / value**2
-            square += counts[k] * value**2
-            variance += counts[k] * (value - mean) ** 2
-            squared_counts += counts[k] ** 2
-    return inverse / groups, square / groups, variance / groups, squared_counts
+def _emphases(groups: Entries, sizes: Array, top: int) -> Array:
+    out = np.empty((16, len(groups.starts) - 1))
+    zeros = np.zeros((top + 1) * len(sizes))
+    for m in range(out.shape[1]):
+        count = small = large = low = high = level_sum = size_sum = 0.0
+        small_low = small_high = large_low = large_high = level_spread = size_spread = 0.0
+        for n in span(groups, m):
+            weight, i, j = groups.weights[n], float(groups.rows[n]), float(sizes[groups.columns[n]])
+            over_i, over_j = 1 / (i * i), 1 / (j * j)
+            count += weight
+            level_sum, size_sum = level_sum + weight * i, size_sum + weight * j
+            small, large = small + weight * over_j, large + weight * j * j
+            low, high = low + weight * over_i, high + weight * i * i
+            small_low += weight * over_j * over_i
+            small_high += weight * over_j * i * i
+            large_low += weight * j * j * over_i
+            large_high += weight * j * j * i * i
+        level_mean, size_mean = level_sum / count, size_sum / count
+        for n in span(groups, m):
+            level_spread += groups.weights[n] * (groups.rows[n] - level_mean) ** 2
+            size_spread += groups.weights[n] * (sizes[groups.columns[n]] - size_mean) ** 2
+        sums = (small, large, low, high, small_low, small_high, large_low, large_high)
+        for feature, value in enumerate((*sums, level_spread, size_spread)):
+            out[feature, m] = value / count
+        by_level, by_size = spread(groups, m, 1, 0, zeros)[1], spread(groups, m, 0, 1, zeros)[1]
+        out[10, m], out[11, m] = by_level * count, by_size * count
+        out[12, m], out[13, m] = by_level, by_size
+        out[14, m], out[15, m] = spread(groups, m, len(sizes), 1, zeros)[0], count / size_sum
+    return out

@@ -1,10 +1,18 @@
 """The choice of engine, and the Python interface to it."""
 
+import functools
+import json
 from collections.abc import Iterable
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
 
+from nacrad.features.names import SHAPES
 from nacrad.features.parameters import Document, Parameters, Source, read_document
 from nacrad.imaging.volume import Image, Margin, Region
+from nacrad.refusal import Refusal
+
+if TYPE_CHECKING:
+    from nacrad.features.native import NativeEngine
 
 
 class Engine(Protocol):
@@ -14,26 +22,77 @@ class Engine(Protocol):
     @property
     def margin(self) -> Margin | None: ...
 
-    def measure(self, image: Image, region: Region) -> dict[str, float]: ...
+    def measure(self, image: Image, lesion: Region) -> dict[str, float]: ...
 
 
-def open_engine(
-    name: str,
-    params: Source = None,
-    features: Iterable[str] | None = None,
-    threads: int | None = None,
-) -> Engine:
-    if name == "nacrad":
-        from nacrad.features.native import NativeEngine
+@dataclass(frozen=True)
+class Request:
+    """What to measure. It can be sent to another process, and is the key of a cached engine."""
 
-        return NativeEngine(Parameters.load(params), features, threads)
-    if name != "pyradiomics":
-        raise ValueError(f"engine must be 'nacrad' or 'pyradiomics', not {name!r}")
-    if features is not None:
-        raise ValueError("pyradiomics takes its choice of features from params")
+    params: str  # as JSON
+    features: tuple[str, ...] | None = None
+    regions: tuple[str, ...] = ()
+    engine: str = "nacrad"
+    threads: int | None = None
+
+    @classmethod
+    def of(
+        cls,
+        params: Source = None,
+        features: Iterable[str] | None = None,
+        regions: Iterable[str] = (),
+        engine: str = "nacrad",
+        threads: int | None = None,
+    ) -> "Request":
+        if engine not in ("nacrad", "pyradiomics"):
+            raise ValueError(f"engine must be 'nacrad' or 'pyradiomics', not {engine!r}")
+        if isinstance(features, str) or isinstance(regions, str):
+            raise TypeError("features and regions are lists of names")
+        document = json.dumps(read_document(params), default=_plain)
+        return cls(
+            document,
+            features if features is None else tuple(features),
+            tuple(regions),
+            engine,
+            threads,
+        )
+
+    def open(self, flat: bool = False) -> Engine:
+        """`flat` for two-dimensional images."""
+        return _reference(self, flat) if self.engine == "pyradiomics" else _native(self, flat)
+
+    def open_for_maps(self, flat: bool = False) -> "NativeEngine":
+        engine = _native(self, flat)
+        if any(None in by_image for by_image in engine.wanted.values()):
+            raise Refusal(
+                "unknown-feature",
+                f"The families {' and '.join(SHAPES)} describe a whole lesion, and have no map.",
+                "Choose first-order or texture features.",
+            )
+        return engine
+
+
+def _plain(value: Any) -> Any:
+    """NumPy values and the dates that YAML finds."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+@functools.lru_cache(maxsize=16)
+def _native(request: Request, flat: bool) -> "NativeEngine":
+    from nacrad.features.native import NativeEngine
+
+    parameters = Parameters.load(json.loads(request.params))
+    parameters = parameters.for_a_plane() if flat else parameters
+    return NativeEngine(parameters, request.features, request.regions, request.threads)
+
+
+@functools.lru_cache(maxsize=2)
+def _reference(request: Request, flat: bool) -> Engine:
     from nacrad.features.reference import ReferenceEngine
 
-    return ReferenceEngine(read_document(params))
+    if request.features is not None:
+        raise ValueError("pyradiomics takes its choice of features from params")
+    return ReferenceEngine(json.loads(request.params), request.regions, flat)
 
 
 def extract(
@@ -42,16 +101,42 @@ def extract(
     params: Source = None,
     *,
     features: Iterable[str] | None = None,
+    regions: Iterable[str] = (),
     engine: str = "nacrad",
     threads: int | None = None,
 ) -> dict[str, float]:
     """The radiomics features of one lesion, under pyradiomics' names.
 
-    `image` and `mask` are SimpleITK images, or paths of NIfTI or NRRD files, on one grid.
-    `params` is a pyradiomics parameter file or its content; without it, the 851 set. `features`
-    limits the work to those names. Bad input raises `nacrad.Refusal`.
+    `image` and `mask` are SimpleITK images, or paths of NIfTI or NRRD files. `params` is a
+    pyradiomics parameter file or its content; without it, the 851 set. `regions` such as "ring:5"
+    and "band:10" are measured too. `features` limits the work to those names. Bad input raises
+    `nacrad.Refusal`.
     """
-    from nacrad.imaging.itk import read_pair
+    from nacrad.imaging.itk import as_pair, opened
 
-    opened = open_engine(engine, params, features, threads)
-    return opened.measure(*read_pair(image, mask, opened.label))
+    image = opened(image)
+    chosen = Request.of(params, features, regions, engine, threads).open(image.GetDimension() == 2)
+    return chosen.measure(*as_pair(image, opened(mask), chosen.label))
+
+
+def maps(
+    image: Any,
+    mask: Any,
+    features: Iterable[str],
+    params: Source = None,
+    *,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """Voxel-wise maps of the named features, as SimpleITK images of the lesion's box.
+
+    The other arguments are those of `extract`; the window is set by `voxelSetting` in `params`.
+    """
+    from nacrad.features.maps import feature_maps
+    from nacrad.imaging.itk import as_pair, opened, to_itk
+
+    image = opened(image)
+    flat = image.GetDimension() == 2
+    chosen = Request.of(params, features, threads=threads).open_for_maps(flat)
+    found = feature_maps(chosen, *as_pair(image, opened(mask), chosen.label))
+    volumes = {each.name: to_itk(each.values, each.grid) for each in found}
+    return {name: volume[:, :, 0] if flat else volume for name, volume in volumes.items()}

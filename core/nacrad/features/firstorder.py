@@ -1,53 +1,104 @@
-"""First-order statistics of the region's intensities."""
+"""First-order statistics of a region's intensities."""
 
 import math
+from collections.abc import Set
 
 import numpy as np
 
-from nacrad.features.compiling import kernel
-from nacrad.features.levels import Levels
+from nacrad.features.compiling import kernel, summing_kernel
+from nacrad.features.entries import Entries, spread
+from nacrad.features.windows import Scope, Windows, whole_of
 from nacrad.imaging.volume import Array
 
+_NAMES = (
+    *("Minimum", "10Percentile", "Median", "90Percentile", "Maximum"),
+    *("InterquartileRange", "Range", "Mean", "Variance", "StandardDeviation"),
+    *("Skewness", "Kurtosis", "MeanAbsoluteDeviation", "RobustMeanAbsoluteDeviation"),
+    *("Energy", "TotalEnergy", "RootMeanSquared"),
+)
+_OF_LEVELS = ("Entropy", "Uniformity")
 
-def features(values: Array, levels: Levels, voxel_volume: float, shift: float) -> dict[str, float]:
+
+def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
+    whole = whole_of(scope)
+    found: dict[str, Array] = {}
+    if not wanted.isdisjoint(_NAMES):
+        # Before sorting: in a flat region, the higher moments describe the mean's rounding error.
+        if isinstance(scope, Windows):
+            rows = scope.values
+            means, counts = np.nanmean(rows, axis=1), np.count_nonzero(scope.levels, axis=1)
+        else:
+            rows = scope.values[None]
+            means, counts = rows.sum(axis=1) / rows.size, np.array([rows.size])
+        shift, volume = whole.settings.voxel_array_shift, math.prod(whole.spacing)
+        found |= zip(_NAMES, _statistics(np.sort(rows), counts, means, shift, volume), strict=True)
+    if not wanted.isdisjoint(_OF_LEVELS):
+        found |= zip(_OF_LEVELS, _of_levels(_histograms(scope), whole.top), strict=True)
+    return found
+
+
+def _histograms(scope: Scope) -> Entries:
+    if not isinstance(scope, Windows):
+        return Entries.of(scope.histogram[:, None].astype(np.uint32))
+    levels = scope.levels.ravel()
+    starts = np.arange(0, len(levels) + 1, scope.levels.shape[1])
+    return Entries(levels, levels, (levels > 0).astype(np.float64), starts)
+
+
+@kernel
+def _of_levels(histograms: Entries, top: int) -> Array:
+    out, zeros = np.empty((2, len(histograms.starts) - 1)), np.zeros(top + 1)
+    for region in range(out.shape[1]):
+        out[0, region], out[1, region] = spread(histograms, region, 1, 0, zeros)
+    return out
+
+
+@kernel
+def _statistics(ordered: Array, counts: Array, means: Array, shift: int, volume: float) -> Array:
     """Moments are those of the population, and kurtosis is 3 for a normal distribution.
 
-    Energy is the sum of (x + shift)^2. Entropy and Uniformity are over grey levels. The robust
-    deviation is over the values from the 10th to the 90th percentile.
+    Energy is the sum of (x + shift)^2. The robust deviation is over the values from the 10th to
+    the 90th percentile.
     """
-    ordered = values.astype(np.float64)
-    # Before sorting: in a flat region, skewness and kurtosis describe this mean's rounding error.
-    mean = float(ordered.mean())
-    ordered.sort()
-    count = len(ordered)
-    p10, p25, median, p75, p90 = (_percentile(ordered, q) for q in (0.1, 0.25, 0.5, 0.75, 0.9))
-    deviation, variance, third, fourth = _central_moments(ordered, mean)
-    middle = ordered[ordered.searchsorted(p10) : ordered.searchsorted(p90, "right")]
-    robust = _central_moments(middle, float(middle.mean()))[0] if len(middle) else math.nan
-    mean_square = variance + (mean + shift) ** 2
-    shares = levels.histogram[levels.histogram > 0] / count
-    return {
-        "10Percentile": p10,
-        "90Percentile": p90,
-        "Energy": mean_square * count,
-        "Entropy": float((shares * np.log2(1 / shares)).sum()),
-        "InterquartileRange": p75 - p25,
-        "Kurtosis": fourth / variance**2 if variance else 0.0,
-        "Maximum": float(ordered[-1]),
-        "MeanAbsoluteDeviation": deviation,
-        "Mean": mean,
-        "Median": median,
-        "Minimum": float(ordered[0]),
-        "Range": float(ordered[-1] - ordered[0]),
-        "RobustMeanAbsoluteDeviation": robust,
-        "RootMeanSquared": math.sqrt(mean_square),
-        "Skewness": third / variance**1.5 if variance else 0.0,
-        "TotalEnergy": mean_square * count * voxel_volume,
-        "Uniformity": float((shares * shares).sum()),
-        "Variance": variance,
-    }
+    out = np.empty((17, len(ordered)))
+    for region in range(len(ordered)):
+        count, mean = counts[region], means[region]
+        values = ordered[region, :count]
+        p10, p90 = _percentile(values, 0.1), _percentile(values, 0.9)
+        start, stop = int((count - 1) * 0.1), min(int((count - 1) * 0.9) + 1, count)
+        start += values[start] < p10
+        while start > 0 and values[start - 1] >= p10:
+            start -= 1
+        while stop < count and values[stop] <= p90:
+            stop += 1
+        middle = values[start:stop]
+        _, deviation, variance, third, fourth = _moments(values, mean)
+        mean_square = variance + (mean + shift) ** 2
+        found = (
+            values[0],
+            p10,
+            _percentile(values, 0.5),
+            p90,
+            values[-1],
+            _percentile(values, 0.75) - _percentile(values, 0.25),
+            values[-1] - values[0],
+            mean,
+            variance,
+            math.sqrt(variance),
+            third / variance**1.5 if variance else 0.0,
+            fourth / variance**2 if variance else 0.0,
+            deviation,
+            _moments(middle, mean + _moments(middle, mean)[0])[1],
+            mean_square * count,
+            mean_square * count * volume,
+            math.sqrt(mean_square),
+        )
+        for feature in range(len(found)):
+            out[feature, region] = found[feature]
+    return out
 
 
+@kernel
 def _percentile(ordered: Array, quantile: float) -> float:
     position = (len(ordered) - 1) * quantile
     below = int(position)
@@ -56,16 +107,17 @@ def _percentile(ordered: Array, quantile: float) -> float:
     return low + (high - low) * share if share < 0.5 else high - (high - low) * (1 - share)
 
 
-@kernel
-def _central_moments(values: Array, mean: float) -> tuple[float, float, float, float]:
-    """The mean of |d|, d^2, d^3 and d^4, where d is the distance from the mean."""
-    first = second = third = fourth = 0.0
+@summing_kernel
+def _moments(values: Array, centre: float) -> tuple[float, float, float, float, float]:
+    """The means of d, |d|, d^2, d^3 and d^4, where d is the distance from the centre."""
+    first = absolute = second = third = fourth = 0.0
     for n in range(len(values)):
-        distance = values[n] - mean
+        distance = values[n] - centre
         square = distance * distance
-        first += abs(distance)
+        first += distance
+        absolute += abs(distance)
         second += square
         third += square * distance
         fourth += square * square
     count = len(values)
-    return first / count, second / count, third / count, fourth / count
+    return first / count, absolute / count, second / count, third / count, fourth / count

@@ -1,19 +1,20 @@
-"""Grey level dependence: each voxel, with those of its 26 neighbours that share its level."""
+"""Grey level dependence: each voxel, with those of its neighbours within alpha of its level."""
+
+from collections.abc import Set
 
 import numpy as np
 
-from nacrad.features.compiling import kernel, unsigned
+from nacrad.features import directions
+from nacrad.features.compiling import inlined, kernel, short, signed, unsigned
 from nacrad.features.emphases import emphases
-from nacrad.features.levels import Levels
+from nacrad.features.entries import Entries, put
+from nacrad.features.lattice import STRETCH
+from nacrad.features.windows import Scope, Windows, whole_of
 from nacrad.imaging.volume import Array
 
 
-def features(levels: Levels) -> dict[str, float]:
-    lattice = levels.lattice
-    sizes = np.arange(1, 2 * len(lattice.offsets) + 2)
-    matrix = np.zeros((1, len(levels.histogram), len(sizes)), np.uint32)
-    _count_dependences(levels.box, lattice.voxels, lattice.offsets, matrix[0])
-    dependences = emphases(matrix, sizes)
+def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
+    dependences = emphases(*_dependences(scope), scope)
     return {
         "DependenceEntropy": dependences.entropy,
         "DependenceNonUniformity": dependences.size_non_uniformity,
@@ -32,17 +33,52 @@ def features(levels: Levels) -> dict[str, float]:
     }
 
 
+def _dependences(scope: Scope) -> tuple[Entries, Array]:
+    settings = whole_of(scope).settings
+    steps = directions.steps(settings.axes, settings.distances)
+    sizes, alpha = np.arange(1, 2 * len(steps) + 2), settings.gldm_alpha
+    if isinstance(scope, Windows):
+        found = Entries.room(len(scope.centres), scope.levels.size)
+        _count_in_windows(scope.levels, scope.around(steps), alpha, found)
+        return found, sizes
+    matrix, lattice = np.zeros((scope.top + 1, len(sizes)), np.uint32), scope.lattice
+    _count(scope.box, lattice.voxels, lattice.offsets(steps), short(alpha), matrix)
+    return Entries.of(matrix), sizes
+
+
+@inlined
+def _depends(level: int, other: int, alpha: int) -> int:
+    gap = short(max(level, other) - min(level, other))
+    return short((gap <= alpha) & (other > 0))
+
+
 @kernel
-def _count_dependences(box: Array, voxels: Array, offsets: Array, matrix: Array) -> None:
+def _count(box: Array, voxels: Array, offsets: Array, alpha: int, matrix: Array) -> None:
     # Whole stretches of the box at a time, inside the region or not: that vectorises.
-    first, count = np.int64(voxels[0]), np.int64(voxels[-1]) + 1 - np.int64(voxels[0])
-    alike = np.zeros(len(box), np.uint16)
-    for offset in offsets:
+    alike, done = np.empty(STRETCH, np.uint16), 0
+    while done < len(voxels):
+        first = signed(voxels[done])
+        count = min(STRETCH, signed(voxels[-1]) + 1 - first)
         for n in range(count):
-            at = first + n
-            level = box[unsigned(at)]
-            alike[unsigned(at)] += np.uint16(box[unsigned(at - offset)] == level) + np.uint16(
-                box[unsigned(at + offset)] == level
-            )
-    for at in voxels:
-        matrix[box[at], alike[at]] += 1
+            alike[n] = 0
+        for offset in offsets:
+            for n in range(count):
+                level = box[unsigned(first + n)]
+                behind, ahead = box[unsigned(first - offset + n)], box[unsigned(first + offset + n)]
+                alike[n] += _depends(level, behind, alpha) + _depends(level, ahead, alpha)
+        while done < len(voxels) and voxels[done] < first + count:
+            matrix[box[voxels[done]], alike[unsigned(voxels[done] - first)]] += 1
+            done += 1
+
+
+@kernel
+def _count_in_windows(windows: Array, around: Array, alpha: int, found: Entries) -> None:
+    at = 0
+    for number, window in enumerate(windows):
+        for slot in range(around.shape[1]):
+            alike = 0
+            for direction in range(len(around)):
+                alike += int(_depends(window[slot], window[around[direction, slot]], alpha))
+            put(found, at, window[slot], alike, 1.0)
+            at += window[slot] > 0
+        found.starts[number + 1] = at

@@ -1,24 +1,20 @@
 """Grey level runs: unbroken lines of one level, with features averaged over the directions."""
 
-import math
+from collections.abc import Set
 
 import numpy as np
 
-from nacrad.features.compiling import kernel, unsigned
+from nacrad.features import directions
+from nacrad.features.compiling import kernel
 from nacrad.features.emphases import emphases
-from nacrad.features.levels import Levels
-from nacrad.features.names import FAMILIES
+from nacrad.features.entries import Entries, put
+from nacrad.features.walk import pairs_and_runs
+from nacrad.features.windows import Scope, Windows, whole_of
 from nacrad.imaging.volume import Array
 
 
-def features(levels: Levels) -> dict[str, float]:
-    lattice = levels.lattice
-    offsets = lattice.offsets[lattice.aligned]
-    if not len(offsets):
-        return dict.fromkeys(FAMILIES["glrlm"], math.nan)
-    matrices = np.zeros((len(offsets), len(levels.histogram), lattice.longest_side), np.uint32)
-    _count_runs(levels.box, lattice.voxels, offsets, matrices)
-    runs = emphases(matrices, np.arange(1, lattice.longest_side + 1))
+def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
+    runs = emphases(*_runs(scope), scope)
     return {
         "GrayLevelNonUniformity": runs.level_non_uniformity,
         "GrayLevelNonUniformityNormalized": runs.level_non_uniformity_normalised,
@@ -31,7 +27,7 @@ def features(levels: Levels) -> dict[str, float]:
         "RunEntropy": runs.entropy,
         "RunLengthNonUniformity": runs.size_non_uniformity,
         "RunLengthNonUniformityNormalized": runs.size_non_uniformity_normalised,
-        "RunPercentage": runs.groups / len(lattice.voxels),
+        "RunPercentage": runs.percentage,
         "RunVariance": runs.size_variance,
         "ShortRunEmphasis": runs.small,
         "ShortRunHighGrayLevelEmphasis": runs.small_high,
@@ -39,20 +35,43 @@ def features(levels: Levels) -> dict[str, float]:
     }
 
 
+def _runs(scope: Scope) -> tuple[Entries, Array]:
+    """A direction counts only if two voxels lie on one line along it."""
+    whole = whole_of(scope)
+    steps = directions.steps(whole.settings.axes)
+    if isinstance(scope, Windows):
+        longest = 2 * int(np.max(scope.slots)) + 1
+        runs = Entries.room(len(scope.centres) * len(steps), scope.levels.size * len(steps))
+        _follow_lines(scope.levels, scope.around(steps), runs)
+    else:
+        longest = max(scope.lattice.mask.shape)
+        runs, aligned = pairs_and_runs(scope, steps)[1], scope.lattice.aligned(steps)
+        if not aligned.all():
+            counted = aligned.repeat(np.diff(runs.starts))
+            runs = runs._replace(weights=runs.weights[: len(counted)] * counted)
+    if norm := whole.settings.weighting_norm:
+        lengths = directions.lengths(steps, whole.spacing, norm)
+        runs = runs.merged(np.ones(len(steps)) if lengths is None else lengths)
+    return runs, np.arange(1, longest + 1)
+
+
 @kernel
-def _count_runs(box: Array, voxels: Array, offsets: Array, matrices: Array) -> None:
-    # Without a branch per voxel: counting how far into its run each voxel lies gives the number
-    # of runs of at least each length, and the differences of those are the matrix.
-    depth = np.zeros(len(box), np.uint32)
-    for direction in range(len(offsets)):
-        offset, matrix = offsets[direction], matrices[direction]
-        for n in range(len(voxels)):
-            at = voxels[n]
-            behind = unsigned(at - offset)
-            level = box[at]
-            reached = depth[behind] * (box[behind] == level)
-            depth[at] = reached + 1
-            matrix[level, unsigned(reached)] += 1
-        for level in range(matrix.shape[0]):
-            for k in range(matrix.shape[1] - 1):
-                matrix[level, k] -= matrix[level, k + 1]
+def _follow_lines(windows: Array, around: Array, runs: Entries) -> None:
+    count, outside = len(around) // 2, around.shape[1]
+    at = matrix = 0
+    for window in windows:
+        for direction in range(count):
+            aligned = False
+            for first in range(outside):
+                if around[count + direction, first] == outside:
+                    slot, behind, on_line = np.uint32(first), 0, 0
+                    while slot != outside:
+                        level, slot = window[slot], around[direction, slot]
+                        goes_on = window[slot] == level
+                        put(runs, at, level, behind, 1.0)
+                        at += (level > 0) & (not goes_on)
+                        behind, on_line = (behind + 1) * goes_on, on_line + (level > 0)
+                    aligned |= on_line > 1
+            at = at if aligned else runs.starts[matrix]
+            matrix += 1
+            runs.starts[matrix] = at

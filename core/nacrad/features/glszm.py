@@ -1,20 +1,20 @@
-"""Grey level size zones: 26-connected groups of voxels of one level."""
+"""Grey level size zones: groups of voxels of one level that touch, if only at a corner."""
 
 import functools
+from collections.abc import Set
 
 import numpy as np
 
-from nacrad.features.compiling import kernel, unsigned
+from nacrad.features import directions
+from nacrad.features.compiling import kernel, short, signed, unsigned
 from nacrad.features.emphases import emphases
-from nacrad.features.lattice import DIRECTIONS
-from nacrad.features.levels import Levels
+from nacrad.features.entries import Entries, put
+from nacrad.features.windows import Scope, Windows, whole_of
 from nacrad.imaging.volume import Array
 
 
-def features(levels: Levels) -> dict[str, float]:
-    lattice = levels.lattice
-    sizes = _zone_sizes(levels.box, lattice.voxels, lattice.offsets, _links_to_follow())
-    zones = emphases(*_tabulate(levels.box, lattice.voxels, sizes, len(levels.histogram)))
+def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
+    zones = emphases(*_zones(scope), scope)
     return {
         "GrayLevelNonUniformity": zones.level_non_uniformity,
         "GrayLevelNonUniformityNormalized": zones.level_non_uniformity_normalised,
@@ -30,19 +30,31 @@ def features(levels: Levels) -> dict[str, float]:
         "SmallAreaHighGrayLevelEmphasis": zones.small_high,
         "SmallAreaLowGrayLevelEmphasis": zones.small_low,
         "ZoneEntropy": zones.entropy,
-        "ZonePercentage": zones.groups / len(lattice.voxels),
+        "ZonePercentage": zones.percentage,
         "ZoneVariance": zones.size_variance,
     }
 
 
+def _zones(scope: Scope) -> tuple[Entries, Array]:
+    steps = directions.steps(whole_of(scope).settings.axes)
+    if isinstance(scope, Windows):
+        zones = Entries.room(len(scope.centres), scope.levels.size)
+        _flood_windows(scope.levels, scope.around(steps), zones)
+        return zones, np.arange(1, len(scope.slots) + 1)
+    voxels, offsets = scope.lattice.voxels, scope.lattice.offsets(steps)
+    sizes = _zone_sizes(scope.box, voxels, offsets, _links_to_follow(steps))
+    matrix, occurring = _tabulate(scope.box, voxels, sizes, scope.top + 1)
+    return Entries.of(matrix), occurring
+
+
 @functools.cache
-def _links_to_follow() -> Array:
+def _links_to_follow(neighbours: directions.Steps) -> Array:
     """For each bit set of earlier neighbours with a voxel's level, the few worth joining.
 
     Neighbours that touch each other are in one zone already, so one of them stands for all.
     Each row lists direction numbers, then -1.
     """
-    steps = np.array(DIRECTIONS)
+    steps = np.array(neighbours)
     bits = 1 << np.arange(len(steps))
     touching = (np.abs(steps[:, None] - steps[None]).max(axis=2) <= 1) @ bits
     left = np.arange(1 << len(steps))
@@ -60,13 +72,13 @@ def _links_to_follow() -> Array:
 @kernel
 def _zone_sizes(box: Array, voxels: Array, offsets: Array, to_follow: Array) -> Array:
     """Union-find. Gives each zone's size at one of its voxels, and 0 at the others."""
-    first, count = np.int64(voxels[0]), np.int64(voxels[-1]) + 1 - np.int64(voxels[0])
+    first, count = signed(voxels[0]), signed(voxels[-1]) + 1 - signed(voxels[0])
     links = np.zeros(len(box), np.uint16)
     for direction in range(len(offsets)):
-        bit, behind = np.uint16(1 << direction), first - offsets[direction]
+        bit, behind = short(1 << direction), first - offsets[direction]
         for n in range(count):
             same = box[unsigned(first + n)] == box[unsigned(behind + n)]
-            links[unsigned(first + n)] |= bit if same else np.uint16(0)
+            links[unsigned(first + n)] |= bit if same else short(0)
 
     zone_at = np.empty(len(box), np.uint32)
     parent = np.empty(len(voxels), np.uint32)
@@ -107,8 +119,34 @@ def _tabulate(box: Array, voxels: Array, sizes: Array, level_count: int) -> tupl
             occurring[columns] = size
             columns += 1
             column[size] = columns
-    matrix = np.zeros((1, level_count, columns), np.uint32)
+    matrix = np.zeros((level_count, columns), np.uint32)
     for n in range(len(voxels)):
         if sizes[n]:
-            matrix[0, box[voxels[n]], column[sizes[n]] - 1] += 1
+            matrix[box[voxels[n]], column[sizes[n]] - 1] += 1
     return matrix, occurring[:columns]
+
+
+@kernel
+def _flood_windows(windows: Array, around: Array, zones: Entries) -> None:
+    left, found = np.empty(windows.shape[1], np.uint16), np.empty(windows.shape[1] + 1, np.uint32)
+    at = 0
+    for number, window in enumerate(windows):
+        for slot in range(len(left)):
+            left[slot] = window[slot]
+        for seed in range(len(left)):
+            level = left[seed]
+            if level == 0:
+                continue
+            found[0], left[seed] = seed, 0
+            size = 1
+            for visited in range(len(left)):
+                if visited == size:
+                    break
+                for direction in range(len(around)):
+                    other = around[direction, found[visited]]
+                    joins = left[other] == level
+                    found[size], left[other] = other, left[other] * (not joins)
+                    size += joins
+            put(zones, at, level, size - 1, 1.0)
+            at += 1
+        zones.starts[number + 1] = at

@@ -1,46 +1,50 @@
 """A region laid out for the texture kernels."""
 
-import itertools
-from dataclasses import dataclass
-
 import numpy as np
 
+from nacrad.features.directions import Steps
 from nacrad.imaging.volume import Array
 
-# One of each opposite pair among the 26 neighbours, as (z, y, x) steps.
-DIRECTIONS = tuple(step for step in itertools.product((-1, 0, 1), repeat=3) if step > (0, 0, 0))
+# How many places a kernel takes at a time, to stay in the fastest cache.
+STRETCH = 4096
 
 
-@dataclass(frozen=True)
 class Lattice:
-    """The region's box as a flat array with an empty border.
+    """The region's box as a flat array with an empty border of `reach` voxels.
 
     A neighbour is then a fixed offset away, and no kernel needs a bounds check.
     """
 
-    inside: Array
-    voxels: Array  # flat indices of the region, ascending
-    offsets: Array  # flat distance to the neighbour along each of DIRECTIONS
-    paired: Array  # for each direction: are any two voxels neighbours along it?
-    aligned: Array  # for each direction: do any two voxels lie on one line along it?
-    longest_side: int
+    def __init__(self, mask: Array, reach: int) -> None:
+        self.mask, self._reach = mask, reach
+        padded = np.zeros(np.add(mask.shape, 2 * reach), np.bool_)
+        padded[reach:-reach, reach:-reach, reach:-reach] = mask
+        self._strides = np.array(padded.strides)
+        self.inside = padded.ravel()
+        self.voxels = np.flatnonzero(self.inside).astype(np.uint32)
+        # What the images of one region share.
+        self.cache: dict[object, Array] = {}
 
-    @classmethod
-    def of(cls, mask: Array) -> "Lattice":
-        padded = np.zeros(np.add(mask.shape, 2), np.uint8)
-        padded[1:-1, 1:-1, 1:-1] = mask
-        inside = padded.ravel()
-        offsets = np.array(DIRECTIONS) @ np.array(padded.strides)
-        paired = np.array([(inside[offset:] & inside[:-offset]).max() > 0 for offset in offsets])
-        aligned = np.array(
-            [pair or _share_a_line(mask, d) for pair, d in zip(paired, DIRECTIONS, strict=True)]
-        )
-        voxels = np.flatnonzero(inside.view(np.bool_)).astype(np.uint32)
-        return cls(inside, voxels, offsets, paired, aligned, max(mask.shape))
+    def offsets(self, steps: Steps) -> Array:
+        if steps not in self.cache:
+            self.cache[steps] = np.array(steps) @ self._strides
+        return self.cache[steps]
 
+    def places(self, mask: Array) -> Array:
+        """The flat indices of another mask of the same box."""
+        return np.asarray((np.argwhere(mask) + self._reach) @ self._strides)
 
-def _share_a_line(mask: Array, direction: tuple[int, ...]) -> bool:
-    if any(step and size == 1 for step, size in zip(direction, mask.shape, strict=True)):
-        return False
-    lines = np.cross(np.argwhere(mask), direction)
-    return len(np.unique(lines, axis=0)) < len(lines)
+    def aligned(self, steps: Steps) -> Array:
+        """For each direction: do any two voxels lie on one line along it?"""
+        if (key := ("aligned", steps)) not in self.cache:
+            pairs = zip(steps, self.offsets(steps).tolist(), strict=True)
+            self.cache[key] = np.array([self._share_a_line(*pair) for pair in pairs])
+        return self.cache[key]
+
+    def _share_a_line(self, step: tuple[int, ...], offset: int) -> bool:
+        if self.inside[offset:][self.voxels[:: len(self.voxels) // 64 + 1]].any():
+            return True
+        if any(move and size == 1 for move, size in zip(step, self.mask.shape, strict=True)):
+            return False
+        lines = np.cross(np.argwhere(self.mask), step)
+        return len(np.unique(lines, axis=0)) < len(lines)

@@ -1,6 +1,10 @@
-"""The catalogue of feature names: `<image>_<family>_<feature>`, as pyradiomics spells them."""
+"""The catalogue of feature names: `<image>_<family>_<feature>`, as pyradiomics spells them.
+
+A feature of a ring or a band has that region's name in front.
+"""
 
 import functools
+import itertools
 import math
 import re
 from typing import NamedTuple
@@ -15,6 +19,9 @@ FAMILIES: dict[str, tuple[str, ...]] = {
         Elongation Flatness LeastAxisLength MajorAxisLength Maximum2DDiameterColumn
         Maximum2DDiameterRow Maximum2DDiameterSlice Maximum3DDiameter MeshVolume MinorAxisLength
         Sphericity SurfaceArea SurfaceVolumeRatio VoxelVolume"""),
+    "shape2D": _words("""
+        Elongation MajorAxisLength MaximumDiameter MeshSurface MinorAxisLength Perimeter
+        PerimeterSurfaceRatio PixelSurface Sphericity"""),
     "firstorder": _words("""
         10Percentile 90Percentile Energy Entropy InterquartileRange Kurtosis Maximum
         MeanAbsoluteDeviation Mean Median Minimum Range RobustMeanAbsoluteDeviation
@@ -45,9 +52,13 @@ FAMILIES: dict[str, tuple[str, ...]] = {
     "ngtdm": _words("Busyness Coarseness Complexity Contrast Strength"),
 }
 
-# The first letter is the filter along x: L for low-pass, H for high-pass.
-SUB_BANDS = _words("LLH LHL LHH HLL HLH HHL HHH LLL")
-IMAGES = {"Original": ("original",), "Wavelet": tuple(f"wavelet-{band}" for band in SUB_BANDS)}
+SHAPES = ("shape", "shape2D")
+# Functions of other features, computed only when a parameter file names them.
+REDUNDANT = {
+    "shape": _words("Compactness1 Compactness2 SphericalDisproportion"),
+    "shape2D": _words("SphericalDisproportion"),
+    "firstorder": _words("StandardDeviation"),
+}
 
 VOLUME = "original_shape_VoxelVolume"
 DIAMETER = "original_shape_Maximum3DDiameter"
@@ -55,35 +66,57 @@ MEAN = "original_firstorder_Mean"
 
 # Every image that pyradiomics can derive, whether or not this engine does.
 _NAME = re.compile(
-    r"(original|wavelet\d*-[LH]{2,3}|log-sigma-[\d-]+-mm-3D|square|squareroot|logarithm"
-    r"|exponential|gradient|lbp-[\w-]+)_([a-z]+)_(\w+)"
+    r"(?:(?P<region>(?:ring|band)-[\d.]+mm)_)?"
+    r"(?P<image>original|wavelet\d*-[LH]{2,3}|log-sigma-[\d-]+-mm-3D|square|squareroot|logarithm"
+    r"|exponential|gradient|lbp-[\w-]+)_(?P<family>[a-z]+|shape2D)_(?P<feature>\w+)"
 )
 
 
 class FeatureName(NamedTuple):
+    region: str | None  # None for the lesion itself
     image: str
     family: str
     feature: str
+
+    def __str__(self) -> str:
+        return "_".join(filter(None, self))
+
+
+def is_known(family: str, feature: str) -> bool:
+    return feature in FAMILIES.get(family, ()) or feature in REDUNDANT.get(family, ())
 
 
 def parse(name: str) -> FeatureName | None:
     """The parts of a feature's name, or None if it is not one."""
     match = _NAME.fullmatch(name)
-    if match and match[3] in FAMILIES.get(match[2], ()):
+    if match and is_known(match["family"], match["feature"]):
         return FeatureName(*match.groups())
     return None
 
 
+def sub_bands(axes: int) -> list[str]:
+    """In pyradiomics' order. The first letter is the filter along x: L for low-pass, H for high."""
+    approximation, *details = map("".join, itertools.product("LH", repeat=axes))
+    return [*details, approximation]
+
+
 def respelt(column: str) -> str:
     """A feature's own name, however a spreadsheet or R has changed its case and punctuation."""
-    return _by_letters().get(re.sub(r"[\W_]", "", column.lower()), column)
+    return (
+        column if parse(column) else _by_letters().get(re.sub(r"[\W_]", "", column.lower()), column)
+    )
 
 
 @functools.cache
 def _by_letters() -> dict[str, str]:
+    images = [
+        *_words("original square squareroot logarithm exponential gradient"),
+        *(f"wavelet-{band}" for band in sub_bands(3) + sub_bands(2)),
+        *(f"log-sigma-{tenths // 10}-{tenths % 10}-mm-3D" for tenths in range(5, 65, 5)),
+    ]
     known = (
         f"{image}_{family}_{feature}"
-        for image in ("original", *IMAGES["Wavelet"])
+        for image in images
         for family, features in FAMILIES.items()
         for feature in features
     )
@@ -92,12 +125,9 @@ def _by_letters() -> dict[str, str]:
 
 def unit(name: FeatureName, modality: str | None) -> str | None:
     """In UCUM. None where it is the image's own unit, and that is not known."""
-    if name.family == "shape":
-        if name.feature.endswith("Volume"):
-            return "mm3"
-        if "Axis" in name.feature or "Diameter" in name.feature:
-            return "mm"
-        return {"SurfaceArea": "mm2", "SurfaceVolumeRatio": "/mm"}.get(name.feature, "1")
+    if name.family in SHAPES:
+        words = {"Ratio": "/mm", "Volume": "mm3", "Surface": "mm2", "Length": "mm", "meter": "mm"}
+        return next((unit for word, unit in words.items() if word in name.feature), "1")
     if name.family != "firstorder" or name.feature in _words(
         "Entropy Kurtosis Skewness Uniformity"
     ):

@@ -1,139 +1,148 @@
 """nacrad's own engine: only the lesion's box, and only the features asked for."""
 
-import math
-from collections.abc import Callable, Iterable
+import functools
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from typing import TypeVar
 
-import numpy as np
-
-from nacrad.features import firstorder, glcm, gldm, glrlm, glszm, ngtdm, shape
+from nacrad.features import families, filters, names, shape, shape2d, shells
 from nacrad.features.compiling import default_threads
 from nacrad.features.lattice import Lattice
-from nacrad.features.levels import discretise
+from nacrad.features.levels import Levels
+from nacrad.features.names import SHAPES, FeatureName
 from nacrad.features.parameters import Parameters
-from nacrad.features.wavelet import HALO, SubBands
+from nacrad.features.preparation import Prepared, normalised, on_image_grid, prepare
 from nacrad.imaging.volume import Array, Image, Margin, Region
 from nacrad.refusal import Refusal
 
-MAX_BOX_VOXELS = 200_000_000
 # Below this, starting threads costs more than they save.
-_VOXELS_WORTH_THREADS = 8000
+_VOXELS_WORTH_THREADS = 20_000
 
-_TEXTURES = {
-    "gldm": gldm.features,
-    "glrlm": glrlm.features,
-    "glszm": glszm.features,
-    "ngtdm": ngtdm.features,
-}
-_ByFamily = dict[str, dict[str, float]]
+_Result = TypeVar("_Result")
+_Job = Callable[[], dict[str, float]]
 
 
 class NativeEngine:
-    """Measures `names`, by default every feature that the parameters produce."""
+    """Measures `features`; by default all that the parameters give the lesion and `regions`."""
 
     def __init__(
         self,
         parameters: Parameters,
-        names: Iterable[str] | None = None,
+        features: Iterable[str] | None = None,
+        regions: Iterable[str] = (),
         threads: int | None = None,
     ) -> None:
         self.parameters = parameters
         self.document = parameters.document()
         self.label = parameters.setting.label
-        self._threads = threads or default_threads()
-        produced = parameters.feature_names()
-        self._parts = {name: name.split("_") for name in (produced if names is None else names)}
-        if unknown := sorted(self._parts.keys() - set(produced)):
-            raise Refusal(
-                "unknown-feature",
-                f"The extraction parameters do not produce {', '.join(unknown[:3])}.",
-                "Check the name, and the parameters' imageType and featureClass.",
-            )
-        self._wanted: dict[str, dict[str, set[str]]] = {}
-        for image, family, feature in self._parts.values():
-            key = "shape" if family == "shape" else image
-            self._wanted.setdefault(key, {}).setdefault(family, set()).add(feature)
-        self._bands = {
-            image: image.removeprefix("wavelet-") for image in self._wanted if "wavelet" in image
-        }
+        self.threads = threads or default_threads()
+        self.images = {image.name: image for image in parameters.images()}
+        if features is None:
+            every = (None, *map(shells.shell_name, regions))
+            chosen = [name for region in every for name in parameters.features(region)]
+        else:
+            chosen = _produced(parameters, features)
+        self.names = list(dict.fromkeys(map(str, chosen)))
+        # By region, image and family. Shapes are under the image None.
+        self.wanted: dict[str | None, dict[str | None, dict[str, dict[str, str]]]] = {}
+        for name in chosen:
+            image = None if name.family in SHAPES else name.image
+            by_family = self.wanted.setdefault(name.region, {}).setdefault(image, {})
+            by_family.setdefault(name.family, {})[name.feature] = str(name)
 
     @property
+    def digest(self) -> str:
+        """Of all that decides its results."""
+        text = json.dumps([self.document, sorted(self.names)], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    @functools.cached_property
     def margin(self) -> Margin | None:
         """The slices around a lesion that the result depends on; None for the whole series."""
-        # The halo even without wavelets: the slice spacing is measured across the margin, and a
-        # feature must not change with the others that are asked for.
-        return None if self.parameters.setting.resampled_pixel_spacing else HALO
+        settings = self.parameters.setting
+        used = {image for by_image in self.wanted.values() for image in by_image if image}
+        margins = [filters.margin(self.images[image]) for image in used]
+        if settings.pre_crop:
+            margins = [Margin(settings.pad_distance, settings.pad_distance)]
+        if settings.resampled_pixel_spacing or settings.normalize or None in margins:
+            return None
+        known = [Margin(0, 0), *filter(None, margins)]
+        return Margin(
+            max(margin.before for margin in known),
+            max(margin.after for margin in known),
+            max((shells.bounds(region)[1] for region in self.wanted if region), default=0.0),
+        )
 
-    def measure(self, image: Image, region: Region) -> dict[str, float]:
-        check_size(region)
-        if self.parameters.setting.resampled_pixel_spacing:
-            # Imported on use: SimpleITK is slow to load.
-            from nacrad.features.resampling import resample
+    def measure(self, image: Image, lesion: Region) -> dict[str, float]:
+        """As in pyradiomics, a lesion that is not flat has no shape2D, and a tiny image no LoG."""
+        image, found = normalised(image, self.parameters.setting), {}
+        for region in self.wanted:
+            prepared = self.prepare(image, lesion, region)
+            jobs = self._jobs(prepared, region)
+            for part in self.run(jobs, prepared.region.mask.size > _VOXELS_WORTH_THREADS):
+                found.update(part)
+        return {name: found[name] for name in self.names if name in found}
 
-            image, region = resample(image, region, self.parameters.setting)
-            check_size(region)
-        jobs = self._jobs(image, region)
-        if self._threads > 1 and len(jobs) > 1 and region.mask.size > _VOXELS_WORTH_THREADS:
-            with ThreadPoolExecutor(self._threads) as pool:
-                found = dict(zip(jobs, pool.map(lambda job: job(), jobs.values()), strict=True))
-        else:
-            found = {key: job() for key, job in jobs.items()}
-        return {
-            name: found["shape" if family == "shape" else source][family][feature]
-            for name, (source, family, feature) in self._parts.items()
-        }
+    def prepare(self, image: Image, lesion: Region, region: str | None) -> Prepared:
+        settings = self.parameters.setting
+        if region:
+            lesion = shells.shell(image, on_image_grid(image, lesion, settings), region)
+        return prepare(image, lesion, settings)
 
-    def _jobs(self, image: Image, region: Region) -> dict[str, Callable[[], _ByFamily]]:
-        """One job for the shape and one for each derived image. Slices are decoded beforehand."""
-        spacing = image.grid.spacing
-        sources: dict[str, Callable[[], Array]] = {}
-        if "original" in self._wanted:
-            sources["original"] = partial(image.take(region.indices()).__getitem__, region.mask)
-        if self._bands:
-            bands = SubBands(image, region, self._bands.values())
-            sources |= {name: partial(bands.values, band) for name, band in self._bands.items()}
-        jobs: dict[str, Callable[[], _ByFamily]] = {}
-        if "shape" in self._wanted:
-            jobs["shape"] = lambda: {"shape": shape.features(region.mask, spacing)}
-        if sources:
-            describe = partial(self._describe, Lattice.of(region.mask), math.prod(spacing))
-            jobs |= {name: partial(describe, name, read) for name, read in sources.items()}
+    def run(self, jobs: Sequence[Callable[[], _Result]], large: bool) -> list[_Result]:
+        if self.threads > 1 and len(jobs) > 1 and large:
+            with ThreadPoolExecutor(self.threads) as pool:
+                return list(pool.map(lambda job: job(), jobs))
+        return [job() for job in jobs]
+
+    def _jobs(self, prepared: Prepared, region: str | None) -> list[_Job]:
+        """One for the shape, and one for each derived image."""
+        wanted, spacing = self.wanted[region], prepared.image.grid.spacing
+        jobs: list[_Job] = []
+        if None in wanted:
+            jobs.append(
+                functools.partial(self._shape, prepared.outline.mask, spacing, wanted[None])
+            )
+        if images := [self.images[name] for name in wanted if name]:
+            reach = max(max(image.settings.distances) for image in images)
+            lattice = Lattice(prepared.region.mask, reach)
+
+            def describe(name: str, read: Callable[[], Array]) -> dict[str, float]:
+                levels = Levels.of(read(), lattice, self.images[name].settings, spacing)
+                return {k: v.item() for k, v in families.describe(levels, wanted[name]).items()}
+
+            readers = filters.readers(prepared.image, prepared.region, images)
+            # The approximation comes last and takes longest, so threads start with it.
+            jobs[:0] = [functools.partial(describe, *pair) for pair in reversed(readers.items())]
         return jobs
 
-    def _describe(
-        self, lattice: Lattice, voxel_volume: float, image: str, read: Callable[[], Array]
-    ) -> _ByFamily:
-        settings, values = self.parameters.setting, read()
-        if not np.isfinite(values).all():
+    def _shape(
+        self, mask: Array, spacing: tuple[float, ...], wanted: families.Wanted
+    ) -> dict[str, float]:
+        found, normal = {}, self.parameters.setting.force_2d_dimension
+        if "shape" in wanted:
+            found["shape"] = shape.features(mask, spacing)
+        if "shape2D" in wanted and mask.shape[normal] == 1:
+            found["shape2D"] = shape2d.features(mask, spacing, normal)
+        return {
+            name: values[feature]
+            for family, values in found.items()
+            for feature, name in wanted[family].items()
+        }
+
+
+def _produced(parameters: Parameters, features: Iterable[str]) -> list[FeatureName]:
+    produced = functools.cache(lambda region: set(parameters.features(region)))
+    chosen = []
+    for feature in features:
+        name = names.parse(feature)
+        if name is None or name not in produced(name.region):
             raise Refusal(
-                "invalid-voxels",
-                "The image has NaN or infinite values in or beside the lesion.",
-                "Export the image again.",
+                "unknown-feature",
+                f"The extraction parameters do not produce {feature}.",
+                "Check the name, and the parameters' imageType and featureClass.",
             )
-        levels = discretise(values, lattice, settings.bin_width)
-        found = {}
-        for family, features in self._wanted[image].items():
-            if family == "firstorder":
-                shift = settings.voxel_array_shift
-                found[family] = firstorder.features(values, levels, voxel_volume, shift)
-            elif family == "glcm":
-                found[family] = glcm.features(levels, with_mcc="MCC" in features)
-            else:
-                found[family] = _TEXTURES[family](levels)
-        return found
-
-
-def check_size(region: Region) -> None:
-    if sum(size > 1 for size in region.mask.shape) < 2:
-        raise Refusal(
-            "lesion-too-small",
-            "The lesion is a single voxel or a line of voxels.",
-            "Outline the whole lesion.",
-        )
-    if region.mask.size > MAX_BOX_VOXELS:
-        raise Refusal(
-            "too-large",
-            f"The segment's box has more than {MAX_BOX_VOXELS:,} voxels.",
-            "Outline the lesion alone.",
-        )
+        chosen.append(name)
+    return chosen

@@ -1,67 +1,118 @@
 """Neighbourhood grey tone difference: how far each voxel is from the mean of its neighbours."""
 
+from collections.abc import Set
+
 import numpy as np
 
-from nacrad.features.compiling import kernel, unsigned
+from nacrad.features import directions
+from nacrad.features.compiling import kernel, short, signed, summing_kernel, unsigned
+from nacrad.features.lattice import STRETCH
 from nacrad.features.levels import Levels
 from nacrad.features.names import FAMILIES
+from nacrad.features.windows import Scope, Windows, whole_of
 from nacrad.imaging.volume import Array
 
 _FLAT_COARSENESS = 1e6
 
 
-def features(levels: Levels) -> dict[str, float]:
+def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
+    whole = whole_of(scope)
+    steps = directions.steps(whole.settings.axes, whole.settings.distances)
+    if isinstance(scope, Windows):
+        counts, differences = _in_windows(scope.levels, scope.around(steps), whole.top)
+    else:
+        counts, differences = scope.histogram[None], _in_lesion(scope, steps)[None]
+    return dict(zip(FAMILIES["ngtdm"], _statistics(counts, differences), strict=True))
+
+
+def _in_lesion(levels: Levels, steps: directions.Steps) -> Array:
     lattice = levels.lattice
-    differences = np.zeros(len(levels.histogram))
-    _sum_differences(levels.box, lattice.inside, lattice.voxels, lattice.offsets, differences)
-    grey = np.flatnonzero(levels.histogram)
-    found = _statistics(grey, levels.histogram[grey], differences[grey])
-    return dict(zip(FAMILIES["ngtdm"], found, strict=True))
+    voxels, offsets = lattice.voxels, lattice.offsets(steps)
+    if (key := ("neighbours", steps)) not in lattice.cache:
+        lattice.cache[key] = _neighbour_sums(lattice.inside.astype(np.uint16), voxels, offsets)
+    sums = _neighbour_sums(levels.box, voxels, offsets)
+    return _differences(levels.box, voxels, sums, lattice.cache[key], levels.top)
 
 
 @kernel
-def _sum_differences(
-    box: Array, inside: Array, voxels: Array, offsets: Array, differences: Array
-) -> None:
-    first, count = np.int64(voxels[0]), np.int64(voxels[-1]) + 1 - np.int64(voxels[0])
-    totals, neighbours = np.zeros(len(box), np.uint32), np.zeros(len(box), np.uint8)
-    for offset in offsets:
+def _neighbour_sums(box: Array, voxels: Array, offsets: Array) -> Array:
+    # Whole stretches of the box at a time, inside the region or not: that vectorises.
+    sums, stretch, done = np.empty(len(voxels), np.uint32), np.empty(STRETCH, np.uint32), 0
+    while done < len(voxels):
+        first = signed(voxels[done])
+        count = min(STRETCH, signed(voxels[-1]) + 1 - first)
         for n in range(count):
-            at = first + n
-            totals[unsigned(at)] += box[unsigned(at - offset)] + box[unsigned(at + offset)]
-        for n in range(count):
-            at = first + n
-            neighbours[unsigned(at)] += (
-                inside[unsigned(at - offset)] + inside[unsigned(at + offset)]
-            )
-    for at in voxels:
-        if neighbours[at]:
-            differences[box[at]] += abs(box[at] - totals[at] / neighbours[at])
+            stretch[n] = 0
+        for offset in offsets:
+            for n in range(count):
+                both = box[unsigned(first - offset + n)] + box[unsigned(first + offset + n)]
+                stretch[n] += short(both)
+        while done < len(voxels) and voxels[done] < first + count:
+            sums[done] = stretch[unsigned(voxels[done] - first)]
+            done += 1
+    return sums
 
 
 @kernel
-def _statistics(grey: Array, counts: Array, differences: Array) -> tuple[float, ...]:
+def _differences(box: Array, voxels: Array, sums: Array, neighbours: Array, top: int) -> Array:
+    """By level. Whole numbers are added up by the number of neighbours, and divided at the end."""
+    most = 0
+    for n in range(len(voxels)):
+        most = max(most, neighbours[n])
+    scaled = np.zeros((top + 1, most + 1), np.int64)
+    for n in range(len(voxels)):
+        level = box[voxels[n]]
+        scaled[level, neighbours[n]] += abs(signed(level * neighbours[n]) - signed(sums[n]))
+    differences = np.zeros(top + 1)
+    for level in range(top + 1):
+        for count in range(1, most + 1):
+            differences[level] += scaled[level, count] / count
+    return differences
+
+
+@kernel
+def _in_windows(windows: Array, around: Array, top: int) -> tuple[Array, Array]:
+    counts = np.zeros((len(windows), top + 1), np.int64)
+    differences = np.zeros((len(windows), top + 1))
+    for number, window in enumerate(windows):
+        for slot in range(around.shape[1]):
+            total = neighbours = 0
+            for direction in range(len(around)):
+                total += window[around[direction, slot]]
+                neighbours += window[around[direction, slot]] > 0
+            level = window[slot]
+            if level:
+                counts[number, level] += 1
+                differences[number, level] += abs(level - total / neighbours) if neighbours else 0
+    return counts, differences
+
+
+@summing_kernel
+def _statistics(counts: Array, differences: Array) -> Array:
     """Busyness, Coarseness, Complexity, Contrast and Strength, after Amadasun and King (1989)."""
-    size = len(grey)
-    voxels = total = weighted = 0.0
-    for i in range(size):
-        voxels += counts[i]
-    for i in range(size):
-        total += differences[i]
-        weighted += counts[i] / voxels * differences[i]
-    spread = complexity = contrast = strength = 0.0
-    for i in range(size):
-        p = counts[i] / voxels
-        for j in range(i):
-            q, gap = counts[j] / voxels, grey[i] - grey[j]
-            spread += 2 * abs(grey[i] * p - grey[j] * q)
-            complexity += 2 * gap * (p * differences[i] + q * differences[j]) / (p + q)
-            contrast += 2 * p * q * gap * gap
-            strength += 2 * (p + q) * gap * gap
-    return (
-        weighted / spread if spread else 0.0,
-        1 / weighted if weighted else _FLAT_COARSENESS,
-        complexity / voxels,
-        contrast * total / (voxels * size * (size - 1)) if size > 1 else 0.0,
-        strength / total if total else 0.0,
-    )
+    out = np.empty((5, len(counts)))
+    grey, p, s = np.empty(counts.shape[1]), np.empty(counts.shape[1]), np.empty(counts.shape[1])
+    for region in range(len(counts)):
+        size, voxels, total, weighted = 0, 0.0, 0.0, 0.0
+        for level in range(counts.shape[1]):
+            if counts[region, level]:
+                grey[size], p[size] = level, counts[region, level]
+                s[size] = differences[region, level]
+                voxels, total = voxels + p[size], total + s[size]
+                weighted += p[size] * s[size]
+                size += 1
+        # p holds counts; the divisions that make them shares come last.
+        spread = complexity = contrast = strength = 0.0
+        for i in range(size):
+            for j in range(i):
+                gap = grey[i] - grey[j]
+                spread += 2 * abs(grey[i] * p[i] - grey[j] * p[j])
+                complexity += 2 * gap * (p[i] * s[i] + p[j] * s[j]) / (p[i] + p[j])
+                contrast += 2 * p[i] * p[j] * gap * gap
+                strength += 2 * (p[i] + p[j]) * gap * gap
+        out[0, region] = weighted / spread if spread else 0.0
+        out[1, region] = voxels / weighted if weighted else _FLAT_COARSENESS
+        out[2, region] = complexity / voxels
+        out[3, region] = contrast * total / (voxels**3 * size * (size - 1)) if size > 1 else 0.0
+        out[4, region] = strength / (voxels * total) if total else 0.0
+    return out

@@ -1,16 +1,16 @@
 """Extraction parameters, in the format of pyradiomics' parameter file."""
 
-import hashlib
-import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
-from pydantic.alias_generators import to_camel
+from pydantic import Field, ValidationError, model_validator
 
-from nacrad.features.names import FAMILIES, IMAGES
+from nacrad.features import names
+from nacrad.features.names import FAMILIES, SHAPES, FeatureName
+from nacrad.features.settings import ImageSettings, Section, Settings, VoxelSettings
 from nacrad.refusal import Refusal, problems
 from nacrad.yaml_file import read_mapping
 
@@ -18,81 +18,41 @@ Document = dict[str, Any]
 Source = str | PathLike[str] | Mapping[str, Any] | None
 
 THE_851_SET: Document = {"imageType": {"Original": {}, "Wavelet": {}}}
-
-# pyradiomics' defaults for the settings that this engine cannot vary. A file may spell them out.
-_FIXED = {
-    "binCount": None,
-    "correctMask": False,
-    "distances": [1],
-    "force2D": False,
-    "force2Ddimension": 0,
-    "gldm_a": 0,
-    "minimumROIDimensions": 2,
-    "minimumROISize": None,
-    "normalize": False,
-    "normalizeScale": 1,
-    "preCrop": False,
-    "removeOutliers": None,
-    "resegmentRange": None,
-    "symmetricalGLCM": True,
-    "weightingNorm": None,
-}
-_INTERPOLATOR_NUMBERS = {1: "sitkNearestNeighbor", 2: "sitkLinear", 3: "sitkBSpline"}
-
-_Spacing = Annotated[float, Field(ge=0)]
+IMAGE_TYPES = (
+    *("Original", "Wavelet", "LoG", "Gradient"),
+    *("Square", "SquareRoot", "Logarithm", "Exponential"),
+)
+_DEFAULT_CLASSES = dict.fromkeys(FAMILIES)
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", alias_generator=to_camel, allow_inf_nan=False
-    )
+@dataclass(frozen=True)
+class DerivedImage:
+    name: str
+    type: str
+    settings: Settings
+    sigma: float = 0.0  # of a LoG image
+    level: int = 0  # of a sub-band, counting the levels before start_level
+    band: str = ""
 
 
-class Settings(_Section):
-    bin_width: float = Field(25.0, gt=0)
-    # Zero keeps an axis as it is.
-    resampled_pixel_spacing: tuple[_Spacing, _Spacing, _Spacing] | None = None
-    interpolator: Literal["sitkNearestNeighbor", "sitkLinear", "sitkBSpline"] = "sitkBSpline"
-    pad_distance: int = Field(5, ge=0, le=100)
-    voxel_array_shift: float = 0.0
-    label: int = Field(1, ge=1)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _in_plain_terms(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        # additionalInfo only switches pyradiomics' diagnostic columns.
-        kept = {
-            key: value
-            for key, value in given.items()
-            if key != "additionalInfo" and not (key in _FIXED and value == _FIXED[key])
-        }
-        interpolator = kept.get("interpolator", "")
-        if interpolator is None:
-            del kept["interpolator"]
-            kept["resampledPixelSpacing"] = None
-        elif isinstance(interpolator, int):
-            kept["interpolator"] = _INTERPOLATOR_NUMBERS.get(interpolator, interpolator)
-        return kept
-
-
-class Parameters(_Section):
+class Parameters(Section):
     setting: Settings = Settings()
-    image_type: dict[str, _Section | None] = Field({"Original": None}, min_length=1)
+    voxel_setting: VoxelSettings = VoxelSettings()
+    image_type: dict[str, ImageSettings | None] = Field({"Original": None}, min_length=1)
     # An empty list stands for the whole family.
-    feature_class: dict[str, list[str] | None] = Field(dict.fromkeys(FAMILIES), min_length=1)
+    feature_class: dict[str, list[str] | None] = Field(_DEFAULT_CLASSES, min_length=1)
 
     @model_validator(mode="after")
-    def _known_names(self) -> Self:
-        unknown = [f"imageType.{name}" for name in self.image_type if name not in IMAGES]
+    def _all_of_it_counts(self) -> Self:
+        unknown = [f"imageType.{name}" for name in self.image_type if name not in IMAGE_TYPES]
         for family, features in self.feature_class.items():
             if family not in FAMILIES:
                 unknown.append(f"featureClass.{family}")
-            else:
-                unknown += [f"{family}.{f}" for f in features or () if f not in FAMILIES[family]]
+            unknown += [f"{family}.{f}" for f in features or () if not names.is_known(family, f)]
         if unknown:
             raise ValueError(f"{', '.join(unknown)}: not supported")
+        if "LoG" in self.image_type and not self.setting.for_image(self.image_type["LoG"]).sigma:
+            raise ValueError("imageType.LoG needs sigma")
         return self
 
     @classmethod
@@ -108,34 +68,79 @@ class Parameters(_Section):
                 "Correct them; `--engine pyradiomics` takes every pyradiomics setting.",
             ) from error
 
-    def feature_names(self) -> list[str]:
-        """Every feature that these parameters produce, in pyradiomics' order."""
-        chosen = {
-            family: features or FAMILIES[family] for family, features in self.feature_class.items()
-        }
-        names = [f"original_shape_{feature}" for feature in chosen.pop("shape", ())]
-        return names + [
-            f"{image}_{family}_{feature}"
-            for image_type in self.image_type
-            for image in IMAGES[image_type]
+    def images(self) -> Iterator[DerivedImage]:
+        for kind, own in self.image_type.items():
+            settings = self.setting.for_image(own)
+            if kind == "LoG":
+                for sigma in settings.sigma:
+                    name = f"log-sigma-{str(sigma).replace('.', '-')}-mm-3D"
+                    yield DerivedImage(name, kind, settings, sigma=sigma)
+            elif kind == "Wavelet":
+                bands = names.sub_bands(len(settings.axes))
+                for level in range(1, settings.level + 1):
+                    # Only the last level has its approximation.
+                    for band in bands if level == settings.level else bands[:-1]:
+                        name = f"wavelet{level if level > 1 else ''}-{band}"
+                        depth = settings.start_level + level
+                        yield DerivedImage(name, kind, settings, level=depth, band=band)
+            else:
+                yield DerivedImage(kind.lower(), kind, settings)
+
+    def features(self, region: str | None = None) -> list[FeatureName]:
+        """All that these parameters produce, in pyradiomics' order. A ring or band has no shape."""
+        chosen = {family: given or FAMILIES[family] for family, given in self.feature_class.items()}
+        shapes = () if region else SHAPES if self.setting.force_2d else ("shape",)
+        return [
+            FeatureName(None, "original", family, feature)
+            for family in shapes
+            for feature in chosen.get(family, ())
+        ] + [
+            FeatureName(region, image.name, family, feature)
+            for image in self.images()
             for family, features in chosen.items()
+            if family not in SHAPES
             for feature in features
         ]
 
+    def for_a_plane(self) -> "Parameters":
+        """As they apply to a two-dimensional image, which has no 3D shape and no LoG."""
+        flat = {"force_2d": True, "force_2d_dimension": 0}
+        spacing = self.setting.resampled_pixel_spacing
+        setting = flat | {"resampled_pixel_spacing": spacing and (*spacing[:2], 0.0)}
+        return self.model_copy(
+            update={
+                "setting": self.setting.model_copy(update=setting),
+                "image_type": {
+                    kind: own and own.model_copy(update=flat)
+                    for kind, own in self.image_type.items()
+                    if kind != "LoG"
+                },
+                "feature_class": {k: v for k, v in self.feature_class.items() if k != "shape"},
+            }
+        )
+
     def document(self) -> Document:
-        """A parameter file with the same meaning, which pyradiomics reads too."""
+        """A parameter file that gives a lesion the same features, which pyradiomics reads too."""
         document: Document = {
-            "setting": self.setting.model_dump(mode="json", by_alias=True, exclude_defaults=True),
-            "imageType": {name: {} for name in self.image_type},
+            "setting": {"binWidth": self.setting.bin_width, **self.setting.changed()},
+            "imageType": {
+                kind: own.model_dump(mode="json", by_alias=True, exclude_unset=True) if own else {}
+                for kind, own in self.image_type.items()
+            },
         }
-        document["setting"]["binWidth"] = self.setting.bin_width
         families = {family: features or None for family, features in self.feature_class.items()}
-        if families != dict.fromkeys(FAMILIES):
+        if families != _DEFAULT_CLASSES:
             document["featureClass"] = families
         return document
 
-    def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.document(), sort_keys=True).encode()).hexdigest()
+    def agrees_with(self, other: "Parameters") -> bool:
+        """Whether a feature that both produce has the same value under both."""
+        shared = self.image_type.keys() & other.image_type.keys()
+        return self.setting == other.setting and all(
+            self.setting.for_image(self.image_type[kind]).model_dump(exclude={"sigma"})
+            == other.setting.for_image(other.image_type[kind]).model_dump(exclude={"sigma"})
+            for kind in shared
+        )
 
 
 def read_document(source: Source) -> Document:

@@ -2,10 +2,14 @@
 
 import copy
 import logging
+from collections.abc import Iterable
 
 import numpy as np
 
+from nacrad.features import shells
 from nacrad.features.parameters import Document
+from nacrad.features.preparation import on_image_grid
+from nacrad.features.settings import Settings
 from nacrad.imaging.itk import to_itk
 from nacrad.imaging.volume import Image, Margin, Region
 from nacrad.refusal import Refusal
@@ -14,7 +18,7 @@ from nacrad.refusal import Refusal
 class ReferenceEngine:
     margin: Margin | None = None
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: Document, regions: Iterable[str], flat: bool) -> None:
         try:
             from radiomics.featureextractor import RadiomicsFeatureExtractor
         except ImportError as error:
@@ -25,7 +29,8 @@ class ReferenceEngine:
             ) from error
         logging.getLogger("radiomics").setLevel(logging.ERROR)
         logging.getLogger("pykwalify").setLevel(logging.CRITICAL)
-        self.document = document
+        self.document, self._flat = document, flat
+        self._regions = [shells.shell_name(region) for region in regions]
         try:
             self._extractor = RadiomicsFeatureExtractor(copy.deepcopy(document))
         except Exception as error:  # Its schema checks raise many types.
@@ -37,16 +42,25 @@ class ReferenceEngine:
         self._extractor.settings["additionalInfo"] = False
         self.label = int(self._extractor.settings["label"])
 
-    def measure(self, image: Image, region: Region) -> dict[str, float]:
-        voxels = image.take([np.arange(size) for size in image.grid.shape])
-        mask = np.zeros(voxels.shape, np.uint8)
-        mask[np.ix_(*region.indices())] = region.mask
+    def measure(self, image: Image, lesion: Region) -> dict[str, float]:
+        found = self._execute(image, lesion)
+        for name in self._regions:
+            moving = Settings(correctMask=bool(self._extractor.settings.get("correctMask")))
+            shell = shells.shell(image, on_image_grid(image, lesion, moving), name)
+            values = self._execute(image, shell).items()
+            found |= {f"{name}_{key}": value for key, value in values if "_shape" not in key}
+        return found
+
+    def _execute(self, image: Image, region: Region) -> dict[str, float]:
+        grid = region.grid or image.grid
+        mask = np.zeros(grid.shape, np.uint8)
+        mask[region.box] = region.mask
+        pair = [to_itk(image.voxels(), image.grid), to_itk(mask, grid)]
         try:
-            found = self._extractor.execute(
-                to_itk(voxels, image.grid), to_itk(mask, image.grid), label=1
-            )
-        except ValueError as error:
+            found = self._extractor.execute(*(i[:, :, 0] if self._flat else i for i in pair), 1)
+        except (ValueError, RuntimeError, AssertionError) as error:
+            reason = " ".join(str(error).split())
             raise Refusal(
-                "pyradiomics-failed", f"pyradiomics: {error}.", "Check the segment."
+                "pyradiomics-failed", f"pyradiomics: {reason}.", "Check the input."
             ) from error
         return {name: float(value) for name, value in found.items()}

@@ -3,43 +3,46 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 
-from nacrad.features.parameters import Settings
+from nacrad.features.settings import Settings
 from nacrad.imaging.itk import to_itk
-from nacrad.imaging.volume import Array, Grid, Image, Region
+from nacrad.imaging.volume import Array, Grid, Image, Region, check_box
 from nacrad.refusal import Refusal
 
-MAX_VOXELS = 200_000_000
-# A voxel's weight in a cubic B-spline falls by 0.268 a step: beyond this, below rounding error.
-_SPLINE_REACH = 26
+# In voxels. NIfTI stores geometry in single precision, so twins from two writers differ a little.
+_GRID_TOLERANCE = 1e-2
 _TIE = 1e-8
+_NEAREST = "sitkNearestNeighbor"
+# How far an interpolator looks. A voxel's weight in a cubic B-spline falls by 0.268 a step, and is
+# below rounding error after 26.
+_REACH = {_NEAREST: 1, "sitkLinear": 1, "sitkBSpline": 26}
 
 _Take = Callable[[Sequence[Array]], Array]
 
 
-def resample(image: Image, region: Region, settings: Settings) -> tuple[Image, Region]:
-    """The image is interpolated only if its voxels are asked for; shape features never do."""
-    grid = image.grid
-    old = np.array(grid.spacing[::-1])
-    wanted = np.array(settings.resampled_pixel_spacing)[::-1]
+def resample(image: Image, region: Region, settings: Settings) -> tuple[Image, Region] | None:
+    """None if both have the wanted spacing. Voxels are interpolated only when asked for."""
+    grid = region.grid or image.grid
+    old, wanted = np.array(grid.spacing[::-1]), np.array(settings.resampled_pixel_spacing)[::-1]
+    if len(wanted) != 3:
+        raise Refusal(
+            "bad-parameters", "resampledPixelSpacing has two values for a volume.", "Give three."
+        )
+    _check_inside(region, image.grid)
     # An axis along which the region is one voxel thick keeps its spacing.
     new = np.where((wanted == 0) | (np.array(region.mask.shape) == 1), old, wanted)
-    if np.allclose(old, new):
-        return _cropped(image, region, settings.pad_distance)
+    if np.allclose(old, new) and np.allclose(image.grid.spacing[::-1], new):
+        return None
 
     ratio, pad = old / new, settings.pad_distance
     first = np.floor((np.array(region.start) - 0.5) * ratio - pad).clip(min=0)
     last = np.ceil((np.array(region.stop) - 0.5) * ratio + pad)
     shape = last.clip(max=np.ceil(np.array(grid.shape) * ratio) - 1) - first + 1
-    if shape.prod() > MAX_VOXELS:
-        raise Refusal(
-            "too-large",
-            f"Resampled, the lesion's box would have more than {MAX_VOXELS:,} voxels.",
-            "Choose a larger resampledPixelSpacing.",
-        )
+    check_box(shape.tolist())
     corner = 0.5 * (new - old) / old + first / ratio
     target = Grid(
         tuple(shape.astype(int).tolist()),
@@ -47,22 +50,65 @@ def resample(image: Image, region: Region, settings: Settings) -> tuple[Image, R
         _position(grid, corner),
         grid.direction,
     )
-    # Where the new voxels lie along each axis, in old indices.
+    # Where the new voxels lie along each axis, in the mask's indices.
     samples = [at + np.arange(n) / r for at, n, r in zip(corner, shape, ratio, strict=True)]
+    mask = _sample(_mask_reader(region), grid, target, samples, _NEAREST)
 
-    mask = _sample(_mask_reader(region), grid, target, samples, "sitkNearestNeighbor") > 0
+    @functools.cache
+    def voxels() -> Array:
+        if region.grid is None:
+            return _sample(image.take, grid, target, samples, settings.interpolator)
+        whole = [np.arange(size) for size in image.grid.shape]
+        return _cast(*_interpolate(image.take, whole, image.grid, target, settings.interpolator))
+
+    return Image(target, image.dtype, lambda z: voxels()[z]), _remaining(mask)
+
+
+def moved(region: Region, onto: Grid, settings: Settings) -> Region:
+    """A region of another grid, on the image's."""
+    own = region.grid or onto
+    corners = np.vstack([np.zeros(3), np.diag(own.shape)])
+    shifts = np.abs(_indices(corners, own, onto) - corners)
+    # pyradiomics' tolerance bounds the origin, and apart from that each step and direction.
+    tolerance = settings.geometry_tolerance or 0
+    allowed = max(_GRID_TOLERANCE, tolerance) + tolerance * corners.sum(axis=1, keepdims=True)
+    if own.shape == onto.shape and (shifts <= allowed).all():
+        return replace(region, grid=None)
+    if not settings.correct_mask:
+        raise Refusal(
+            "mask-off-grid",
+            "The mask and the image differ in size, spacing, origin or direction.",
+            "Resample the mask onto the image, or set correctMask in the parameters.",
+        )
+    _check_inside(region, onto)
+    whole = [np.arange(size) for size in own.shape]
+    return _remaining(_interpolate(_mask_reader(region), whole, own, onto, _NEAREST)[0])
+
+
+def _remaining(mask: Array) -> Region:
     if not mask.any():
         raise Refusal(
             "lesion-too-small",
             "No voxel of the lesion is left after resampling.",
             "Choose a smaller resampledPixelSpacing.",
         )
+    return Region.of(mask.view(np.bool_))
 
-    @functools.cache
-    def voxels() -> Array:
-        return _sample(image.take, grid, target, samples, settings.interpolator)
 
-    return Image(target, image.dtype, lambda z: voxels()[z]), Region.of(mask)
+def _check_inside(region: Region, image: Grid) -> None:
+    if region.grid:
+        ends = _indices(np.array([region.start, region.stop]) - 0.5, region.grid, image)
+        if (ends < -0.501).any() or (ends > np.array(image.shape) - 0.499).any():
+            raise Refusal(
+                "mask-off-grid",
+                "The mask reaches outside the image.",
+                "Check that they belong together.",
+            )
+
+
+def _indices(indices: Array, of: Grid, within: Grid) -> Array:
+    locate = _frame(within).TransformPhysicalPointToContinuousIndex
+    return np.array([locate(_position(of, index))[::-1] for index in indices])
 
 
 def _sample(take: _Take, grid: Grid, target: Grid, samples: list[Array], method: str) -> Array:
@@ -71,8 +117,7 @@ def _sample(take: _Take, grid: Grid, target: Grid, samples: list[Array], method:
     Cutting a window changes the rounding of coordinates. That matters only where a sample lies
     halfway between two voxels, or its value is all but a whole number and will be truncated.
     """
-    nearest = method == "sitkNearestNeighbor"
-    reach = _SPLINE_REACH if method == "sitkBSpline" else 1
+    nearest, reach = method == _NEAREST, _REACH.get(method, 0)
     whole = [np.arange(size) for size in grid.shape]
     window = [
         axis[max(int(at[0]) - reach, 0) : int(at[-1]) + reach + 2]
@@ -82,11 +127,12 @@ def _sample(take: _Take, grid: Grid, target: Grid, samples: list[Array], method:
         ((np.abs(at % 1 - 0.5) < _TIE) & (nearest | (at > size - 1))).any()
         for at, size in zip(samples, grid.shape, strict=True)
     )
-    if not halfway:
+    # The other interpolators cut their kernels off, and rounding can move the cut by a voxel.
+    if not halfway and method in _REACH:
         values, dtype = _interpolate(take, window, grid, target, method)
         if nearest or not (np.abs(values - values.round()) < _TIE).any():
             return _cast(values, dtype)
-    if method != "sitkBSpline":
+    if method != "sitkBSpline" and method in _REACH:
         whole = [np.arange(axis[-1] + 1) for axis in window]
     return _cast(*_interpolate(take, whole, grid, target, method))
 
@@ -105,7 +151,7 @@ def _interpolate(
         target.spacing,
         target.direction,
         0.0,
-        sitk.sitkUnknown if method == "sitkNearestNeighbor" else sitk.sitkFloat64,
+        sitk.sitkUnknown if method == _NEAREST else sitk.sitkFloat64,
     )
     return sitk.GetArrayFromImage(resampled), voxels.dtype
 
@@ -118,10 +164,13 @@ def _cast(values: Array, dtype: np.dtype[np.generic]) -> Array:
     return values.astype(dtype)
 
 
+def _frame(grid: Grid) -> Any:
+    return to_itk(np.zeros((1, 1, 1), np.uint8), grid)
+
+
 def _position(grid: Grid, index: Array) -> tuple[float, ...]:
     # ITK's own arithmetic, because its last bit settles ties.
-    frame = to_itk(np.zeros((1, 1, 1), np.uint8), grid)
-    return tuple(frame.TransformContinuousIndexToPhysicalPoint(index[::-1].tolist()))
+    return tuple(_frame(grid).TransformContinuousIndexToPhysicalPoint(index[::-1].tolist()))
 
 
 def _mask_reader(region: Region) -> _Take:
@@ -136,15 +185,3 @@ def _mask_reader(region: Region) -> _Take:
         return voxels
 
     return take
-
-
-def _cropped(image: Image, region: Region, pad: int) -> tuple[Image, Region]:
-    """With nothing to interpolate, pyradiomics still crops, and the wavelet then wraps there."""
-    window = [
-        axis[(axis >= 0) & (axis < size)]
-        for axis, size in zip(region.indices(pad, pad), image.grid.shape, strict=True)
-    ]
-    voxels = image.take(window)
-    corner = np.array([axis[0] for axis in window])
-    grid = replace(image.grid, shape=voxels.shape, origin=_position(image.grid, corner * 1.0))
-    return Image.of(voxels, grid), Region(tuple((region.start - corner).tolist()), region.mask)

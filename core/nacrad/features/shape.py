@@ -6,6 +6,7 @@ import numpy as np
 
 from nacrad.features import mesh
 from nacrad.features.compiling import kernel, unsigned
+from nacrad.features.diameters import diameters
 from nacrad.imaging.volume import Array
 
 
@@ -19,8 +20,11 @@ def features(mask: Array, spacing: tuple[float, ...]) -> dict[str, float]:
     cells, vertices = _survey(padded)
     area, volume = area_and_volume(cells, step)
     count, (least, minor, major) = _axis_lengths(mask, step)
-    in_slice, in_column, in_row, in_space = _diameters(vertices, padded.shape, step)
+    in_slice, in_column, in_row, in_space = diameters(vertices, step / 2)
+    sphericity = math.cbrt(36 * math.pi * volume**2) / area
     return {
+        "Compactness1": volume / math.sqrt(math.pi * area**3),
+        "Compactness2": sphericity**3,
         "Elongation": minor / major,
         "Flatness": least / major,
         "LeastAxisLength": least,
@@ -31,7 +35,8 @@ def features(mask: Array, spacing: tuple[float, ...]) -> dict[str, float]:
         "Maximum3DDiameter": in_space,
         "MeshVolume": volume,
         "MinorAxisLength": minor,
-        "Sphericity": math.cbrt(36 * math.pi * volume**2) / area,
+        "SphericalDisproportion": 1 / sphericity,
+        "Sphericity": sphericity,
         "SurfaceArea": area,
         "SurfaceVolumeRatio": area / volume,
         "VoxelVolume": count * math.prod(spacing),
@@ -62,20 +67,6 @@ def _axis_lengths(mask: Array, step: Array) -> tuple[int, list[float]]:
     if not scatter[0] @ np.cross(scatter[1], scatter[2]):
         variances[0] = 0
     return count, (4 * np.sqrt(variances.clip(0))).tolist()
-
-
-def _diameters(vertices: Array, shape: tuple[int, ...], step: Array) -> list[float]:
-    """The largest distance within a plane of constant z, y and x, then in any direction."""
-    outermost = _outermost(vertices, 2 * max(shape))
-    found = []
-    for fixed, needed in enumerate((0b110, 0b101, 0b011, 0b111)):
-        candidates = vertices[outermost & needed == needed]
-        planes = candidates[:, fixed] if fixed < 3 else np.zeros(len(candidates), np.int64)
-        points = candidates * (step / 2)
-        radii = np.linalg.norm(points - (points.min(axis=0) + points.max(axis=0)) / 2, axis=1)
-        order = np.lexsort((-radii, planes))
-        found.append(_farthest(points[order].T.copy(), radii[order], planes[order]))
-    return found
 
 
 @kernel
@@ -118,45 +109,6 @@ def _survey_row(padded: Array, z: int, y: int, cells: Array, vertices: Array, fo
                 vertices[found, axis] += 1
                 found += 1
     return found
-
-
-@kernel
-def _outermost(vertices: Array, extent: int) -> Array:
-    """Sets bit a for the first and last vertex of each line along axis a.
-
-    A vertex between two others cannot be the end of a diameter.
-    """
-    flags = np.zeros(len(vertices), np.uint8)
-    for axis in range(3):
-        u, v = (axis + 1) % 3, (axis + 2) % 3
-        # The survey meets the vertices of a line in ascending order.
-        last = np.zeros((extent, extent), np.int32)
-        for n in range(len(vertices)):
-            if last[vertices[n, u], vertices[n, v]] == 0:
-                flags[n] |= 1 << axis
-            last[vertices[n, u], vertices[n, v]] = n + 1
-        for n in range(len(vertices)):
-            if last[vertices[n, u], vertices[n, v]] == n + 1:
-                flags[n] |= 1 << axis
-    return flags
-
-
-@kernel
-def _farthest(points: Array, radii: Array, planes: Array) -> float:
-    """The longest distance within a plane. Points come by plane, then far from the centre first."""
-    best = reach = 0.0
-    for i in range(len(radii)):
-        for j in range(i + 1, len(radii)):
-            if planes[j] != planes[i] or radii[i] + radii[j] < reach:
-                break
-            squared = (
-                (points[0, i] - points[0, j]) ** 2
-                + (points[1, i] - points[1, j]) ** 2
-                + (points[2, i] - points[2, j]) ** 2
-            )
-            if squared > best:
-                best, reach = squared, math.sqrt(squared)
-    return reach
 
 
 @kernel

@@ -1,101 +1,123 @@
-"""The undecimated coif1 transform of a region, equal bit for bit to that of the whole volume."""
+"""The undecimated wavelet transform of a region, equal bit for bit to that of the whole volume."""
 
 import functools
+import math
 from collections.abc import Iterable
 
 import numpy as np
 import pywt
 
 from nacrad.features.compiling import kernel, unsigned
-from nacrad.imaging.volume import Array, Image, Margin, Region
+from nacrad.features.parameters import DerivedImage
+from nacrad.imaging.volume import Array, Image, Margin, Region, check_box
 
-HALO = Margin(before=2, after=3)
 
-# In flat tissue, high-pass values lie on a bin edge and rounding decides. So the taps are added
-# in PyWavelets' order, which differs for the last sample of an even axis.
-_ORDER = np.array([0, 1, 2, 3, 4, 5])
-_ORDER_AT_END = np.array([1, 2, 0, 3, 4, 5])
+def halo(image: DerivedImage) -> Margin:
+    """Every level repeats the same filter, undilated."""
+    length = pywt.Wavelet(image.settings.wavelet).dec_len
+    return Margin(image.level * (length // 2 - 1), image.level * (length // 2))
 
 
 class SubBands:
-    """The region's values in the named sub-bands, which share their passes along x and y."""
+    """The region's values in sub-bands of one wavelet, which share their earlier passes.
 
-    def __init__(self, image: Image, region: Region, bands: Iterable[str]) -> None:
-        sizes = image.grid.shape
-        indices = [_wrapped(*axis) for axis in zip(region.indices(*HALO), sizes, strict=True)]
-        precision = np.float32 if image.dtype == np.float32 else np.float64
-        box = image.take(indices).astype(precision, copy=False)
-        self._shape = box.shape
-        self._strides = [stride // box.itemsize for stride in box.strides]
-        self._at_end = [
-            stop == size and size % 2 == 0 for stop, size in zip(region.stop, sizes, strict=True)
+    The box is one flat array. A pass leaves each value at the place of its first input, so every
+    array has the box's strides, and the region ends up at its corner.
+    """
+
+    def __init__(self, image: Image, region: Region, bands: Iterable[DerivedImage]) -> None:
+        bands = list(bands)
+        deepest = max(bands, key=lambda band: band.level)
+        self._wavelet, self._axes = deepest.settings.wavelet, deepest.settings.axes[::-1]
+        self._levels, self._sizes = deepest.level, image.grid.shape
+        # The volume is periodic, after an odd axis has had its first plane appended.
+        self._indices = [
+            (wide if axis in self._axes else tight) % (size + size % 2)
+            for axis, (wide, tight, size) in enumerate(
+                zip(region.indices(*halo(deepest)[:2]), region.indices(), self._sizes, strict=True)
+            )
         ]
-        self._runs = _runs(region.mask, box.shape)
-        self._passes = {"": box.ravel()}
+        self._shape = tuple(map(len, self._indices))
+        check_box(self._shape)
+        self._strides = [math.prod(self._shape[axis + 1 :]) for axis in range(3)]
+        box = image.take([at % size for at, size in zip(self._indices, self._sizes, strict=True)])
+        precision = np.float32 if image.dtype == np.float32 else np.float64
+        self._runs = _runs(region.mask, self._shape)
+        self._passes = {"": box.astype(precision, copy=False).ravel()}
         for band in bands:
-            for prefix, axis in ((band[:1], 2), (band[:2], 1)):
-                if prefix not in self._passes:
-                    source = self._passes[prefix[:-1]]
-                    everything = np.array([[0, len(source) - sum(HALO) * self._strides[axis]]])
-                    self._passes[prefix] = self._filter(source, prefix[-1], axis, everything)
+            path = self._path(band)
+            for length in range(1, len(path)):
+                if path[:length] not in self._passes:
+                    self._passes[path[:length]] = self._filter(path[:length], None)
 
-    def values(self, band: str) -> Array:
-        return self._filter(self._passes[band[:2]], band[2], 0, self._runs)
+    def values(self, band: DerivedImage) -> Array:
+        unused = (self._levels - band.level) * (len(self._taps("L")) // 2 - 1)
+        corner = unused * sum(self._strides[axis] for axis in self._axes)
+        return self._filter(self._path(band), self._runs + corner)
 
-    def _filter(self, source: Array, letter: str, axis: int, runs: Array) -> Array:
-        """One pass along `axis`, at the flat indices in `runs`."""
-        taps, stride, size = _taps(letter, source.dtype), self._strides[axis], self._shape[axis]
+    def _path(self, band: DerivedImage) -> str:
+        """A letter for each pass from the image to the band."""
+        return "L" * len(self._axes) * (band.level - 1) + band.band
+
+    def _taps(self, letter: str) -> Array:
+        return _taps(self._wavelet, self._passes[""].dtype)[letter]
+
+    def _filter(self, path: str, runs: Array | None) -> Array:
+        """The last pass of a path, at the flat indices in `runs` or else wherever it is defined."""
+        source, taps = self._passes[path[:-1]], self._taps(path[-1])
+        earlier, turn = divmod(len(path) - 1, len(self._axes))
+        axis, reach = self._axes[turn], len(taps) - 1
+        stride, size = self._strides[axis], self._sizes[axis]
+        runs = np.array([[0, len(source) - reach * stride]]) if runs is None else runs
 
         def convolved(runs: Array, order: Array) -> Array:
             out = np.empty(int((runs[:, 1] - runs[:, 0]).sum()), source.dtype)
-            _convolve(source, taps[order], (sum(HALO) - order) * stride, runs, out)
+            _convolve(source, tuple(taps[order]), tuple((reach - order) * stride), runs, out)
             return out
 
-        out = convolved(runs, _ORDER)
-        if self._at_end[axis]:
+        order = np.arange(len(taps))
+        out = convolved(runs, order)
+        # In flat tissue, high-pass values lie on a bin edge and rounding decides. So the taps are
+        # added in PyWavelets' order, which is reversed for those that reach past an axis' end.
+        centres = self._indices[axis][(earlier + 1) * (len(taps) // 2 - 1) :]
+        overhangs = centres + len(taps) // 2 + 1 - (size + size % 2)
+        if overhangs.max() > 2:
             places = np.concatenate([np.arange(*run) for run in runs])
-            last = places // stride % size == size - sum(HALO) - 1
-            out[last] = convolved(places[last, None] + [0, 1], _ORDER_AT_END)
+            at_place = np.resize(overhangs, self._shape[axis])[places // stride % self._shape[axis]]
+            for overhang in np.unique(overhangs[overhangs > 2]):
+                chosen = at_place == overhang
+                reversed_ = np.concatenate([order[:overhang][::-1], order[overhang:]])
+                out[chosen] = convolved(places[chosen, None] + [0, 1], reversed_)
         return out
-
-
-def _wrapped(indices: Array, size: int) -> Array:
-    """The volume is periodic, after an odd axis has had its first plane appended."""
-    return np.asarray(indices % (size + size % 2) % size)
 
 
 def _runs(mask: Array, shape: tuple[int, ...]) -> Array:
     """Start and stop of the mask's runs along x, as flat indices of a wider box."""
-    wide = np.zeros((len(mask), *shape[1:]), np.bool_)
-    wide[:, : mask.shape[1], : mask.shape[2]] = mask
-    return np.flatnonzero(np.diff(wide.ravel(), prepend=False)).reshape(-1, 2)
+    wide = np.zeros(len(mask) * shape[1] * shape[2] + 2, np.bool_)
+    wide[1:-1].reshape(-1, *shape[1:])[:, : mask.shape[1], : mask.shape[2]] = mask
+    return np.flatnonzero(wide[1:] != wide[:-1]).reshape(-1, 2)
 
 
 @functools.cache
-def _taps(letter: str, dtype: np.dtype[np.floating]) -> Array:
+def _taps(name: str, dtype: np.dtype[np.floating]) -> dict[str, Array]:
     # From the response to an impulse: PyWavelets' single-precision taps are not its double ones
     # rounded.
-    impulse = np.zeros(6, dtype)
-    impulse[HALO.after] = 1
-    low, high = pywt.swt(impulse, "coif1", level=1)[0]
-    return np.asarray(low if letter == "L" else high)
+    impulse = np.zeros(pywt.Wavelet(name).dec_len, dtype)
+    impulse[len(impulse) // 2] = 1
+    return dict(zip("LH", pywt.swt(impulse, name, level=1)[0], strict=True))
 
 
 @kernel
-def _convolve(source: Array, taps: Array, shifts: Array, runs: Array, out: Array) -> None:
-    t0, t1, t2, t3, t4, t5 = taps[0], taps[1], taps[2], taps[3], taps[4], taps[5]
-    s0, s1, s2, s3, s4, s5 = shifts[0], shifts[1], shifts[2], shifts[3], shifts[4], shifts[5]
+def _convolve(
+    source: Array, taps: tuple[float, ...], shifts: tuple[int, ...], runs: Array, out: Array
+) -> None:
+    """Taps come as tuples, so that the loop over them is unrolled for each length."""
     done = 0
     for run in range(len(runs)):
         start, length = runs[run, 0], runs[run, 1] - runs[run, 0]
         for n in range(length):
-            at = start + n
-            out[unsigned(done + n)] = (
-                t0 * source[unsigned(at + s0)]
-                + t1 * source[unsigned(at + s1)]
-                + t2 * source[unsigned(at + s2)]
-                + t3 * source[unsigned(at + s3)]
-                + t4 * source[unsigned(at + s4)]
-                + t5 * source[unsigned(at + s5)]
-            )
+            total = taps[0] * source[unsigned(start + shifts[0] + n)]
+            for tap in range(1, len(taps)):
+                total += taps[tap] * source[unsigned(start + shifts[tap] + n)]
+            out[unsigned(done + n)] = total
         done += length

@@ -70,6 +70,10 @@ def text(dataset: Dataset, keyword: str) -> str:
     return "" if value is None else str(value).strip()
 
 
+def patient_key(dataset: Dataset) -> str:
+    return text(dataset, "PatientID") or text(dataset, "PatientName")
+
+
 def numbers(dataset: Dataset, keyword: str, count: int) -> tuple[float, ...]:
     value = dataset.get(keyword)
     found = np.atleast_1d(np.array([] if value in (None, "") else value, float))

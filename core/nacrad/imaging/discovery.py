@@ -3,10 +3,12 @@
 import filecmp
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
+from pydicom import uid
 from pydicom.misc import is_dicom
 
 from nacrad.imaging import dicom, segmentation
@@ -21,40 +23,53 @@ class Discovery:
     failures: list[Refusal] = field(default_factory=list)
 
 
-def discover(paths: Iterable[Path]) -> Discovery:
+class _Seg(NamedTuple):
+    path: Path
+    uid: str
+    source_key: str
+
+
+_File = tuple[Path, bool]  # and whether the user surely means it to be DICOM
+_Found = Slice | _Seg | Refusal | None
+Mapper = Callable[[Callable[[_File], _Found], list[_File]], Iterable[_Found]]
+
+
+def _inspect(file: _File) -> _Found:
+    path, expected = file
+    try:
+        with dicom.reading("The file"):
+            if is_dicom(path):
+                header = dicom.read(path, pixels=False)
+                if header.file_meta.MediaStorageSOPClassUID == uid.MediaStorageDirectoryStorage:
+                    return None
+                if header.SOPClassUID in segmentation.SOP_CLASSES:
+                    return _Seg(path, str(header.SOPInstanceUID), segmentation.source_key(header))
+                return Slice.of(header, path)
+    except Refusal as refusal:
+        return refusal.about(path)
+    remedy = "Export it again, or give a NIfTI or NRRD image with --mask."
+    return (
+        Refusal("unreadable-file", f"{path}: This is not a DICOM file.", remedy)
+        if expected
+        else None
+    )
+
+
+def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
     """Other kinds of DICOM object are passed over, as are a folder's files that are not DICOM."""
-    found, source_keys = Discovery(), {}
+    found = Discovery()
     by_key: dict[str, list[Slice]] = defaultdict(list)
     by_uid: dict[str, list[Path]] = defaultdict(list)
-    for path, expected in _files(paths):
-        try:
-            with dicom.reading("The file"):
-                if not is_dicom(path):
-                    if expected:
-                        raise Refusal(
-                            "unreadable-file",
-                            "This is not a DICOM file.",
-                            "Export it again, or give a NIfTI or NRRD image with --mask.",
-                        )
-                    continue
-                header = dicom.read(path, pixels=False)
-                if (
-                    header.file_meta.MediaStorageSOPClassUID.name
-                    == "Media Storage Directory Storage"
-                ):
-                    continue
-                twins = by_uid[str(header.SOPInstanceUID)]
-                if any(filecmp.cmp(path, twin, shallow=False) for twin in twins):
-                    continue
-                twins.append(path)
-                if header.SOPClassUID in segmentation.SOP_CLASSES:
-                    source_keys[path] = segmentation.source_key(header)
-                elif image := Slice.of(header, path):
-                    for key in {image.series_uid, image.frame_uid}:
-                        by_key[key].append(image)
-        except Refusal as refusal:
-            found.failures.append(refusal.about(path))
-    found.cases.update({path: by_key[key] for path, key in source_keys.items()})
+    for item in filter(None, mapper(_inspect, list(_files(paths)))):
+        if isinstance(item, Refusal):
+            found.failures.append(item)
+        elif not any(filecmp.cmp(item.path, twin, shallow=False) for twin in by_uid[item.uid]):
+            by_uid[item.uid].append(item.path)
+            if isinstance(item, _Seg):
+                found.cases[item.path] = by_key[item.source_key]
+            else:
+                for key in {item.series_uid, item.frame_uid}:
+                    by_key[key].append(item)
     if not found.cases and not found.failures:
         raise Refusal(
             "no-segmentation",
@@ -64,8 +79,7 @@ def discover(paths: Iterable[Path]) -> Discovery:
     return found
 
 
-def _files(paths: Iterable[Path]) -> Iterator[tuple[Path, bool]]:
-    """Each file, and whether the user surely means it to be DICOM."""
+def _files(paths: Iterable[Path]) -> Iterator[_File]:
     visited = set()
 
     def refuse(error: OSError) -> None:

@@ -1,8 +1,13 @@
 """SimpleITK images, and the NIfTI and NRRD files that it reads."""
 
+import gzip
+import math
+import tempfile
+import zlib
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import SimpleITK as sitk
@@ -11,8 +16,6 @@ from nacrad.imaging.volume import Array, Grid, Image, Region
 from nacrad.refusal import Refusal
 
 MAX_VOXELS = 1 << 31
-# In voxels. NIfTI stores geometry in single precision, so twins from two writers differ a little.
-GRID_TOLERANCE = 1e-2
 
 
 def to_itk(voxels: Array, grid: Grid) -> Any:
@@ -27,31 +30,48 @@ def grid_of(image: Any) -> Grid:
     return Grid(image.GetSize()[::-1], image.GetSpacing(), image.GetOrigin(), image.GetDirection())
 
 
-def read_pair(image: Any, mask: Any, label: int) -> tuple[Image, Region]:
-    """An image and the region that a mask marks with `label`; each a SimpleITK image or a path."""
-    image, mask = _opened(image), _opened(mask)
-    grid, mask_grid = grid_of(image), grid_of(mask)
-    if grid.shape != mask_grid.shape or _largest_shift(image, mask) > GRID_TOLERANCE:
+def opened(source: Any) -> Any:
+    """A SimpleITK image, from itself or a path."""
+    image = _read(Path(source)) if isinstance(source, str | PathLike) else source
+    if not isinstance(image, sitk.Image):
+        raise TypeError(f"Expected a SimpleITK image or a path, not {type(source).__name__}")
+    if image.GetDimension() > 3 or image.GetNumberOfComponentsPerPixel() > 1:
         raise Refusal(
-            "mask-off-grid",
-            "The mask and the image differ in size, spacing, origin or direction.",
-            "Resample the mask onto the image.",
+            "unsupported-image",
+            "Image and mask must have two or three dimensions and one value per voxel.",
+            "Save each as a single volume.",
         )
-    view = sitk.GetArrayViewFromImage(image)
+    return image
+
+
+def as_pair(image: Any, mask: Any, label: int) -> tuple[Image, Region]:
+    """An image and the region that a mask marks with `label`. A 2D image becomes one slice."""
+    image, mask = (i if i.GetDimension() == 3 else sitk.JoinSeries([i]) for i in (image, mask))
+    grid, mask_grid, view = grid_of(image), grid_of(mask), sitk.GetArrayViewFromImage(image)
 
     def plane(z: int, _owner: Any = image) -> Array:
         # The view does not keep its image alive; the default argument does.
-        return np.asarray(view[z])
+        return cast(Array, view[z])
 
-    return Image(grid, view.dtype, plane), _labelled(sitk.GetArrayViewFromImage(mask), label)
+    region = _labelled(sitk.GetArrayViewFromImage(mask), label)
+    return Image(grid, view.dtype, plane), replace(
+        region, grid=None if mask_grid == grid else mask_grid
+    )
 
 
 def _labelled(labels: Array, label: int) -> Region:
-    planes = np.flatnonzero(labels.max(axis=(1, 2)) >= label)
+    # Maxima narrow the search quickly; only what is left is compared.
+    planes = np.flatnonzero(labels.reshape(len(labels), -1).max(axis=1) >= label)
     if len(planes):
-        mask = labels[planes[0] : planes[-1] + 1] == label
+        slab = labels[planes[0] : planes[-1] + 1]
+        near = Region.of(slab.max(axis=0, keepdims=True) >= label)
+        # A mask of floats is truncated, as in pyradiomics.
+        mask = (
+            slab[:, *near.box[1:]].astype(np.int64 if labels.dtype.kind == "f" else labels.dtype)
+            == label
+        )
         if mask.any():
-            return Region.of(mask, (int(planes[0]), 0, 0))
+            return Region.of(mask, (int(planes[0]), *near.start[1:]))
     found = ", ".join(f"{value:g}" for value in np.unique(labels[labels != 0])[:8]) or "none"
     raise Refusal(
         "empty-segment",
@@ -60,42 +80,35 @@ def _labelled(labels: Array, label: int) -> Region:
     )
 
 
-def _largest_shift(image: Any, mask: Any) -> float:
-    """How many voxels apart the two grids lie, at their corners."""
-    corners = np.vstack([np.zeros(3), np.diag(mask.GetSize())]).tolist()
-    mapped = [
-        image.TransformPhysicalPointToContinuousIndex(
-            mask.TransformContinuousIndexToPhysicalPoint(corner)
-        )
-        for corner in corners
-    ]
-    return float(np.abs(np.subtract(mapped, corners)).max())
-
-
-def _opened(source: Any) -> Any:
-    image = _read(Path(source)) if isinstance(source, str | PathLike) else source
-    if not isinstance(image, sitk.Image):
-        raise TypeError(f"Expected a SimpleITK image or a path, not {type(source).__name__}")
-    scalar = image.GetNumberOfComponentsPerPixel() == 1
-    if image.GetDimension() != 3 or not scalar:
-        raise Refusal(
-            "unsupported-image",
-            "Image and mask must have three dimensions and one value per voxel.",
-            "Save each as a single 3D volume.",
-        )
-    return image
-
-
 def _read(path: Path) -> Any:
-    remedy = "Give a NIfTI or NRRD file."
+    remedy = "Give a whole NIfTI or NRRD file."
     if not path.is_file():
         raise Refusal("unreadable-file", f"{path} is not a file.", remedy)
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     try:
         reader.ReadImageInformation()
-        if np.prod(reader.GetSize(), dtype=float) > MAX_VOXELS:
+        voxels = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
+        if voxels > MAX_VOXELS:
             raise Refusal("too-large", f"{path} has over {MAX_VOXELS:,} voxels.", "Crop it.")
-        return reader.Execute()
-    except RuntimeError as error:
-        raise Refusal("unreadable-file", f"{path} cannot be read as an image.", remedy) from error
+        if not path.name.lower().endswith((".nii", ".nii.gz")):
+            return reader.Execute()
+        offset, bits = (int(float(reader.GetMetaData(key))) for key in ("vox_offset", "bitpix"))
+        return _read_nifti(path, offset + voxels * bits // 8)
+    except (RuntimeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise Refusal(
+            "unreadable-file", f"{path} is cut short, damaged or not an image.", remedy
+        ) from error
+
+
+def _read_nifti(path: Path, length: int) -> Any:
+    """ITK fills a short file with zeros, and for x.nii.gz reads an x.nii that lies beside it."""
+    with tempfile.TemporaryDirectory() as private:
+        if path.suffix.lower() == ".gz":
+            with gzip.open(path) as packed, Path(private, "image.nii").open("wb") as plain:
+                while plain.tell() <= length and (block := packed.read(1 << 22)):
+                    plain.write(block)
+            path = Path(plain.name)
+        if path.stat().st_size < length:
+            raise EOFError
+        return sitk.ReadImage(path)

@@ -34,10 +34,10 @@ def source_series(segmentation: Segmentation, slices: Sequence[Slice]) -> list[S
             "Export it with references to the one series that it was drawn on.",
         )
     series = [image for image in slices if image.series_uid in found]
-    if any(image.patient_id != segmentation.patient_id for image in series):
+    if any(image.patient_key != segmentation.patient_key for image in series):
         raise Refusal(
             "different-patients",
-            "The segmentation and its images have different patient IDs.",
+            "The segmentation and its images name different patients.",
             "Correct the patient's identity and send both again.",
         )
     return series

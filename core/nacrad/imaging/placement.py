@@ -10,9 +10,9 @@ from nacrad.imaging.plane import Plane
 from nacrad.imaging.segmentation import Patch, Segmentation
 from nacrad.imaging.segments import Segment
 from nacrad.imaging.slices import Slice
-from nacrad.imaging.stack import Stack, missing_slices
+from nacrad.imaging.stack import CONTEXT, Stack, missing_slices
 from nacrad.imaging.volume import Array, Image, Margin, Region, empty_segment
-from nacrad.refusal import Incomplete, Refusal
+from nacrad.refusal import Refusal
 
 # How far a SEG's pixel may lie from the centre of an image's voxel, in voxels.
 _TOLERANCE = 0.1
@@ -47,34 +47,26 @@ def place(
         raise _off_grid("does not lie on the slices") if has_all else missing_slices()
 
     first, last = int(places.min()), int(places.max())
-    local = margin is not None and margin.before <= first and last + margin.after < len(stack)
-    if margin is not None and local:
-        window = range(first - margin.before, last + margin.after + 1)
-    elif absent and absent != segmentation.listed_uids and len(segmentation.series_uids) < 2:
-        raise Incomplete(
-            "missing-slices",
-            f"The result depends on the whole series, and {len(absent)} of its images are missing.",
-            "Send the whole series again.",
-        )
-    else:
-        window = range(len(stack))
+    window = stack.window(first, last, margin) if margin else None
+    if window is None and absent and len(segmentation.series_uids) < 2:
+        raise missing_slices()
+    local, window = window is not None, window or range(len(stack))
     slices = stack.slices(window, range(first, last + 1))
-    grid = stack.grid(slices)
-    step, declared = grid.spacing[2], segmentation.slice_spacing
+    # An image that the SEG does not name may stand where an absent one belongs: another phase's.
+    if absent and any(image.uid not in segmentation.listed_uids for image in slices):
+        raise missing_slices()
+    # The step is measured over the same slices whatever the margin, so no feature depends on it.
+    measured = slice(first - CONTEXT.before - window.start, last + CONTEXT.after - window.start + 1)
+    grid = stack.grid(slices, measured if local else slice(None))
+    step = grid.spacing[2]
     if misses.max() > _TOLERANCE * step:
         raise _off_grid("does not lie on the slices")
-    # Slices at an even step prove nothing by themselves: every second one could be missing.
-    # The SEG's own spacing is only a hint, because writers invent one for a single frame.
-    gapped = first == last and step > 1.5 * (slices[0].thickness or step)
-    if declared and step > 1.5 * declared and (absent or gapped):
-        raise missing_slices()
-    if declared and declared > 1.5 * step and 1 not in np.diff(np.unique(places)):
-        raise _off_grid("has thicker slices than the images")
+    _check_step(segmentation, step, slices[0].thickness, np.unique(places), bool(absent))
 
     dtype = np.result_type(*{image.pixel_type() for image in slices})
     image = Image(grid, dtype, functools.cache(lambda z: slices[z].pixels(dtype)))
     spanned = tuple(slices[first - window.start : last - window.start + 1])
-    expected = declared or slices[0].thickness or 0
+    expected = segmentation.slice_spacing or slices[0].thickness or 0
     return Placement(
         image,
         _region(patches, places - window.start, slices),
@@ -88,6 +80,20 @@ def place(
             for s in slices
         ),
     )
+
+
+def _check_step(
+    segmentation: Segmentation, step: float, thickness: float | None, planes: Array, absent: bool
+) -> None:
+    """An even step proves nothing: every second image, or every second frame, could be missing."""
+    # The SEG's own spacing is only a hint, because writers invent one for a single frame.
+    hints = [hint for hint in (segmentation.slice_spacing, thickness) if hint] or [step]
+    if (absent and step > 1.5 * min(hints)) or (len(planes) == 1 and step > 1.5 * max(hints)):
+        raise missing_slices()
+    coarser = (segmentation.slice_spacing or 0) > 1.5 * step
+    thicker = (segmentation.slice_thickness or 0) > 1.5 * max(step, thickness or 0)
+    if (coarser or thicker) and 1 not in np.diff(planes):
+        raise _off_grid("has thicker slices than the images")
 
 
 def _off_grid(how: str) -> Refusal:

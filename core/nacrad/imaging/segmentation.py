@@ -32,11 +32,13 @@ class Patch:
 @dataclass(frozen=True)
 class Segmentation:
     patient_id: str
+    patient_key: str
     frame_uid: str
     series_uids: frozenset[str]
     listed_uids: frozenset[str]  # every image that it refers to
     derived_uids: frozenset[str]  # those that its frames were drawn on
     slice_spacing: float | None
+    slice_thickness: float | None
     patches: dict[Segment, list[Patch]]
 
 
@@ -75,11 +77,13 @@ def read_segmentation(path: Path) -> Segmentation:
         spacing = dicom.optional_number(measures, "SpacingBetweenSlices")
         return Segmentation(
             patient_id=dicom.text(dataset, "PatientID"),
+            patient_key=dicom.patient_key(dataset),
             frame_uid=dicom.text(dataset, "FrameOfReferenceUID"),
             series_uids=_series_uids(dataset),
             listed_uids=_uids(listed, "ReferencedSOPInstanceUID"),
             derived_uids=_uids(derived, "ReferencedSOPInstanceUID"),
             slice_spacing=abs(spacing) if spacing else None,
+            slice_thickness=dicom.optional_number(measures, "SliceThickness"),
             patches=_patches(dataset, frames),
         )
 

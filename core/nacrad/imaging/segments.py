@@ -20,7 +20,8 @@ _TUMOUR_WORDS = re.compile(
 )
 # Such segments lie near a tumour or are named after one, but a model was not trained on them.
 _OTHER_WORDS = re.compile(
-    r"\b(peri\w*|ring|rim|margin|bed|non|no|not|without|normal|benign|cyst|necro\w+|o?edema"
+    r"\b(peri\w*|ring(?! enhanc)|rim(?! enhanc)|margin|bed|normal|benign|cyst|necro\w+|o?edema"
+    r"|(non|no|not|without)(?= (a )?(tumo|lesion|cancer))"
     r"|nodes?|nodal|lymph\w*|metasta\w+|muscle|fat|ctv|ptv)\b"
 )
 _ANATOMY_CATEGORIES = {"123037004", "91723000", "T-D000A"}
@@ -29,6 +30,7 @@ _SITES_BY_CODE = {
     **dict.fromkeys(("T-04000", "T-04020", "T-04030"), "breast"),
     **dict.fromkeys(("39607008", "T-28000"), "lung"),
 }
+_ORGANS = re.compile(r"\b(breast|lung|liver|bone|brain|kidney|adrenal|thyroid|pancreas)\b")
 _NO_ORGAN = {"", "chest", "thorax", "body", "entire body", "whole body", "tissue"}
 
 
@@ -71,19 +73,34 @@ class Segment:
         )
 
     @property
+    def _words(self) -> str:
+        return re.sub(r"[^a-z]+", " ", f"{self.label} {self.type and self.type.meaning}".lower())
+
+    @property
+    def contrary_word(self) -> str | None:
+        """A word of its label or code that says it is no tumour."""
+        found = _OTHER_WORDS.search(self._words)
+        return found[0] if found else None
+
+    @property
     def is_tumour(self) -> bool:
-        words = re.sub(r"[^a-z]+", " ", f"{self.label} {self.type and self.type.meaning}".lower())
         coded = self.type is not None and self.type.value in _TUMOUR_CODES
-        return (coded or bool(_TUMOUR_WORDS.search(words))) and not _OTHER_WORDS.search(words)
+        return (coded or bool(_TUMOUR_WORDS.search(self._words))) and not self.contrary_word
 
     @property
     def site(self) -> str | None:
-        """The organ that the segment is coded as lying in, in lower case."""
+        """The organ that its codes, or else its label, place the segment in; in lower case."""
         is_anatomy = self.category is not None and self.category.value in _ANATOMY_CATEGORIES
         code = self.region or (self.type if is_anatomy else None)
-        if code is None or code.value in _TUMOUR_CODES:
-            return None
-        meaning = code.meaning.lower()
-        named = (site for site in _SITES_BY_CODE.values() if site in meaning.split())
-        site = _SITES_BY_CODE.get(code.value) or next(named, meaning)
-        return None if site in _NO_ORGAN else site
+        meaning = code.meaning.lower() if code and code.value not in _TUMOUR_CODES else ""
+        if code and code.value in _SITES_BY_CODE:
+            return _SITES_BY_CODE[code.value]
+        if meaning in _NO_ORGAN:
+            meaning = ""
+        named = _ORGANS.search(meaning or self._words)
+        return named[0] if named else meaning or None
+
+
+def may_lie_in(organ: str, site: str | None) -> bool:
+    """Whether a segment at `site` counts for a model of `organ`, in training and in serving."""
+    return not site or organ in site

@@ -31,7 +31,7 @@ class Slice:
     series_uid: str
     study_uid: str
     frame_uid: str
-    patient_id: str
+    patient_key: str
     acquisition: str
     plane: Plane
     size: tuple[int, int]
@@ -52,6 +52,9 @@ class Slice:
             raise dicom.unreadable("BitsStored is not valid.")
         lowest = -(1 << bits - 1) if header.PixelRepresentation else 0
         slope, intercept = (dicom.optional_number(header, f"Rescale{k}") for k in _RESCALE)
+        # US is "unspecified", which some scanners write for ordinary CT.
+        if MODALITIES[sop_class] == "CT" and dicom.text(header, "RescaleType").upper() not in _HU:
+            slope = None
         syntax = header.file_meta.TransferSyntaxUID
         flag = dicom.text(header, "LossyImageCompression")
         # Only JPEG 2000's general syntaxes can hold either kind; there the flag decides.
@@ -63,7 +66,7 @@ class Slice:
             series_uid=str(header.SeriesInstanceUID),
             study_uid=str(header.StudyInstanceUID),
             frame_uid=dicom.text(header, "FrameOfReferenceUID"),
-            patient_id=dicom.text(header, "PatientID"),
+            patient_key=dicom.patient_key(header),
             acquisition=dicom.text(header, "AcquisitionNumber"),
             plane=Plane(
                 dicom.numbers(header, "ImagePositionPatient", 3),
@@ -105,13 +108,15 @@ class Slice:
         if self.rescale is None and MODALITIES[self.sop_class] == "CT":
             raise Refusal(
                 "no-rescale",
-                "The CT lacks RescaleSlope or RescaleIntercept, so its values are not known in HU.",
+                "The CT's values are not known in HU: it lacks RescaleSlope or RescaleIntercept, "
+                "or has another RescaleType.",
                 "Send the scanner's original series.",
             )
         return self.rescale or (1.0, 0.0)
 
 
 _RESCALE = ("Slope", "Intercept")
+_HU = ("", "HU", "US", "HOUNSFIELD UNIT", "HOUNSFIELD UNITS")
 
 
 def read_slice(path: Path) -> Slice | None:

@@ -8,9 +8,11 @@ import numpy as np
 from nacrad.imaging.plane import Plane
 from nacrad.imaging.segmentation import Segmentation
 from nacrad.imaging.slices import Slice
-from nacrad.imaging.volume import Array, Grid
+from nacrad.imaging.volume import Array, Grid, Margin
 from nacrad.refusal import Incomplete, Refusal
 
+# The least margin around a lesion: the halo of the usual wavelet.
+CONTEXT = Margin(2, 3)
 # Scanners round positions, often to two decimals.
 _TOLERANCE_MM = 0.05
 _TOLERANCE_COSINE = 1e-3
@@ -62,10 +64,20 @@ class Stack:
         places = np.searchsorted((self.heights[1:] + self.heights[:-1]) / 2, heights)
         return places, np.abs(self.heights[places] - heights)
 
+    def window(self, first: int, last: int, margin: Margin) -> range | None:
+        """The positions from `first` to `last` with their margin; None if that passes an end."""
+        reach = margin.millimetres and margin.millimetres + _TOLERANCE_MM
+        start = self.heights.searchsorted(self.heights[first] - reach)
+        stop = self.heights.searchsorted(self.heights[last] + reach, "right")
+        found = range(
+            start - max(margin.before, CONTEXT.before), stop + max(margin.after, CONTEXT.after)
+        )
+        return found if found.start >= 0 and found.stop <= len(self) else None
+
     def slices(self, window: range, lesion: range) -> list[Slice]:
         """One slice for each position. Among several, that of the phase that was segmented."""
         named = {n: self._named(self.candidates[n]) for n in window}
-        if any(len(self.candidates[n]) > 1 for n in window):
+        if any(len(candidates) > 1 for candidates in self.candidates):
             phases = {named[n][0].acquisition for n in lesion if len(named[n]) == 1}
             named = {n: [s for s in found if s.acquisition in phases] for n, found in named.items()}
             if not phases or any(len(found) > 1 for found in named.values()):
@@ -86,7 +98,8 @@ class Stack:
             or candidates
         )
 
-    def grid(self, slices: Sequence[Slice]) -> Grid:
+    def grid(self, slices: Sequence[Slice], measured: slice) -> Grid:
+        """All slices must be regular. The step is that of the `measured` ones."""
         first = slices[0]
         frames = {image.frame_uid for image in slices} | {self.segmentation.frame_uid}
         if len(frames - {""}) > 1:
@@ -103,9 +116,10 @@ class Stack:
         positions = np.array([image.plane.position for image in slices]) @ first.plane.axes.T
         if np.ptp(positions[:, :2], axis=0).max() > _TOLERANCE_MM:
             raise _irregular("are sheared, as with a tilted gantry")
+        _step(positions[:, 2], first.thickness)
         return Grid(
             (len(slices), *first.size),
-            (*first.plane.pixel_spacing[::-1], _step(positions[:, 2], first.thickness)),
+            (*first.plane.pixel_spacing[::-1], _step(positions[measured, 2], first.thickness)),
             first.plane.position,
             tuple(first.plane.axes.T.ravel().tolist()),
         )

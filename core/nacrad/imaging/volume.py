@@ -3,8 +3,9 @@
 Arrays are indexed (z, y, x). Positions and spacings are (x, y, z) millimetres, as in DICOM.
 """
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +15,16 @@ from nacrad.refusal import Refusal
 
 Array = NDArray[Any]
 
+MAX_BOX_VOXELS = 200_000_000
+MAX_BOX_SIDE = 30_000
+
 
 class Margin(NamedTuple):
-    """How many voxels before and after a region its features depend on."""
+    """What a lesion's features depend on: so many millimetres around it, then so many voxels."""
 
     before: int
     after: int
+    millimetres: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -56,9 +61,27 @@ class Image:
         """The voxels at every combination of the given z, y and x indices."""
         planes, rows, columns = indices
         voxels = np.empty((len(planes), len(rows), len(columns)), self.dtype)
-        for out, z in zip(voxels, planes, strict=True):
-            out[...] = self.plane(int(z)).take(rows, 0).take(columns, 1)
+        row_part, column_part = _as_slice(rows), _as_slice(columns)
+        for out, z in zip(voxels, planes.tolist(), strict=True):
+            out[...] = self.plane(z)[row_part][:, column_part]
         return voxels
+
+    def voxels(self) -> Array:
+        return self.take([np.arange(size) for size in self.grid.shape])
+
+    def around(self, region: "Region", reach: Sequence[int]) -> tuple["Image", "Region"]:
+        """The part within `reach` voxels of the region's box, and the region in that part."""
+        low = np.subtract(region.start, reach).clip(min=0)
+        high = np.add(region.stop, reach).clip(max=self.grid.shape)
+        shift = np.reshape(self.grid.direction, (3, 3)) @ (low[::-1] * self.grid.spacing)
+        grid = replace(
+            self.grid,
+            shape=tuple((high - low).tolist()),
+            origin=tuple((shift + self.grid.origin).tolist()),
+        )
+        first, rows, columns = int(low[0]), slice(low[1], high[1]), slice(low[2], high[2])
+        part = Image(grid, self.dtype, lambda z: self.plane(first + z)[rows, columns])
+        return part, Region(tuple((region.start - low).tolist()), region.mask)
 
 
 @dataclass(frozen=True)
@@ -67,6 +90,7 @@ class Region:
 
     start: tuple[int, ...]
     mask: NDArray[np.bool_]
+    grid: Grid | None = None  # where it is not the image's
 
     @classmethod
     def of(cls, mask: NDArray[np.bool_], start: Sequence[int] = (0, 0, 0)) -> "Region":
@@ -83,12 +107,30 @@ class Region:
     def stop(self) -> tuple[int, ...]:
         return tuple(at + size for at, size in zip(self.start, self.mask.shape, strict=True))
 
+    @property
+    def box(self) -> tuple[slice, ...]:
+        return tuple(map(slice, self.start, self.stop))
+
     def indices(self, before: int = 0, after: int = 0) -> list[Array]:
         """The z, y and x indices of the box, widened without regard to the grid's border."""
         return [
             np.arange(start - before, stop + after)
             for start, stop in zip(self.start, self.stop, strict=True)
         ]
+
+
+def _as_slice(indices: Array) -> Array | slice:
+    return slice(indices[0], indices[-1] + 1) if (np.diff(indices) == 1).all() else indices
+
+
+def check_box(shape: Sequence[float]) -> None:
+    if math.prod(shape) > MAX_BOX_VOXELS or max(shape) > MAX_BOX_SIDE:
+        raise Refusal(
+            "too-large",
+            f"The lesion's box would have over {MAX_BOX_VOXELS:,} voxels, "
+            f"or {MAX_BOX_SIDE:,} a side.",
+            "Outline the lesion alone, or choose a larger resampledPixelSpacing.",
+        )
 
 
 def empty_segment() -> Refusal:

@@ -1,0 +1,1 @@
+"""Whole cohorts: finding their cases, and measuring or mapping each."""

@@ -1,0 +1,80 @@
+"""From a command's paths to its cases: a tree of DICOM, a manifest, or one image with its mask."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from nacrad import columns
+from nacrad.batch.cases import Case, DicomCase, FileCase, Row
+from nacrad.imaging.discovery import Mapper, discover
+from nacrad.refusal import Refusal
+from nacrad.tables import SUFFIXES, Table, read_table
+
+_IMAGE, _MASK = ("image", "image_path", "image_file"), ("mask", "mask_path", "mask_file")
+# pyradiomics' name, in its letter case: a column "label" is more often an outcome.
+_LABEL = "Label"
+
+
+def find_cases(
+    paths: Sequence[Path], mask: Path | None, mapper: Mapper = map
+) -> tuple[list[Case], list[Refusal]]:
+    if mask:
+        if len(paths) > 1:
+            raise Refusal(
+                "bad-option", "--mask goes with one image.", "List several in a manifest."
+            )
+        return [FileCase(paths[0], mask, {columns.PATIENT: _stem(paths[0].name)})], []
+    manifests = [path for path in paths if path.suffix.lower() in SUFFIXES and path.is_file()]
+    manifests = [path for path in manifests if not path.name.lower().endswith(".nii.gz")]
+    cases: list[Case] = []
+    failures: list[Refusal] = []
+    if trees := [path for path in paths if path not in manifests]:
+        found = discover(trees, mapper)
+        cases += [DicomCase(seg, slices) for seg, slices in found.cases.items()]
+        failures += found.failures
+    for manifest in manifests:
+        table = read_table(manifest)
+        for row, line in enumerate(table.lines):
+            try:
+                cases += _listed(table, row)
+            except Refusal as refusal:
+                if refusal.code == "no-column":
+                    raise
+                failures.append(refusal.about(f"{manifest}, row {line}"))
+    return cases, failures
+
+
+def _stem(name: str) -> str:
+    return str(Path(name.removesuffix(".gz")).with_suffix(""))
+
+
+def _listed(table: Table, row: int) -> list[Case]:
+    """Paths count from the manifest's folder. Its other columns are carried into the result."""
+    cells = {name: column[row] for name, column in table.columns.items()}
+    image_column, mask_column, id_column = (
+        next(filter(None, map(table.find, names)), None) for names in (_IMAGE, _MASK, columns.IDS)
+    )
+    if not image_column or not mask_column:
+        raise Refusal(
+            "no-column", f"{table.path} lacks a column Image or Mask.", "A manifest needs both."
+        )
+    image, mask, label = cells.pop(image_column), cells.pop(mask_column), cells.pop(_LABEL, "")
+    if not image or not mask or (label and not (label.isdecimal() and int(label))):
+        raise Refusal(
+            "bad-value",
+            "Image or Mask is empty, or Label is not a mask's label from 1 up.",
+            "Correct the row.",
+        )
+    carried: Row = {columns.PATIENT: cells[id_column]} if id_column else {}
+    own = table.find(columns.PATIENT)
+    carried |= {name: table.plain(cell) for name, cell in cells.items() if name != own}
+    image_path, mask_path = (table.path.parent / cell.replace("\\", "/") for cell in (image, mask))
+    if not image_path.is_dir():
+        # The whole path, because images are often named alike in folders that differ.
+        carried = {columns.PATIENT: _stem(image)} | carried
+        return [FileCase(image_path, mask_path, carried, int(label) if label else None)]
+    found = discover([mask_path, image_path])
+    if mask_path not in found.cases:
+        raise Refusal(
+            "no-segmentation", f"{mask_path} is not a DICOM SEG.", "A DICOM series needs one."
+        )
+    return [DicomCase(mask_path, found.cases[mask_path], carried)]

@@ -1,0 +1,52 @@
+"""The maps of a batch: a folder for each lesion, with a NIfTI file and a picture per feature."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from nacrad import columns
+from nacrad.batch.cases import Case, Lesion, each_outcome
+from nacrad.batch.overlay import draw_overlay
+from nacrad.features.engines import Request
+from nacrad.features.maps import feature_maps
+from nacrad.files import make_folder
+from nacrad.imaging.itk import to_itk
+from nacrad.refusal import Refusal
+
+
+def write_maps(
+    cases: Sequence[Case], request: Request, out: Path
+) -> Iterator[list[Path | Refusal]]:
+    """For each case, its lesions' folders and refusals."""
+    engine, taken = request.open_for_maps(), set()
+    radius, margin = engine.parameters.voxel_setting.kernel_radius, engine.margin
+    margin = margin and margin._replace(before=margin.before + radius, after=margin.after + radius)
+
+    def write(lesion: Lesion) -> Path:
+        found = list(feature_maps(request.open_for_maps(lesion.flat), lesion.image, lesion.region))
+        if not found:
+            raise Refusal("lesion-too-small", "The image is too small for LoG.", "Lower sigma.")
+        name = next(name for name in _folder_names(lesion) if name.casefold() not in taken)
+        taken.add(name.casefold())
+        make_folder(out / name)
+        is_ct = lesion.description.get(columns.MODALITY) == "CT"
+        for each in found:
+            sitk.WriteImage(to_itk(each.values, each.grid), out / name / f"{each.name}.nii.gz")
+            draw_overlay(each, lesion.image, is_ct).savefig(out / name / f"{each.name}.png")
+        return out / name
+
+    for case in cases:
+        yield list(each_outcome(case, engine.label, margin, write))
+
+
+def _folder_names(lesion: Lesion) -> Iterator[str]:
+    patient, mask, segment = (
+        str(lesion.description[column])
+        for column in (columns.PATIENT, columns.SEGMENTATION, columns.SEGMENT)
+    )
+    parts = patient[-64:], Path(mask.removesuffix(".gz")).stem[-64:], segment
+    name = "_".join(re.sub(r"[^\w-]+", "-", part).strip("-") for part in parts)
+    return itertools.chain([name], (f"{name}_{n}" for n in itertools.count(2)))

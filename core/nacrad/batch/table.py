@@ -1,0 +1,106 @@
+"""The feature table of a batch: one row for each lesion, in the order of the cases."""
+
+import functools
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from nacrad import columns
+from nacrad.batch.cases import Case, Lesion, Row, each_outcome
+from nacrad.batch.journal import Journal, fingerprint
+from nacrad.batch.workers import Workers
+from nacrad.features import names
+from nacrad.features.engines import Request
+from nacrad.files import write_atomically
+from nacrad.refusal import Refusal
+from nacrad.tables import to_csv
+
+
+@dataclass(frozen=True)
+class Summary:
+    lesions: int
+    resumed: int  # cases that an earlier run had finished
+    failures: list[Refusal]
+
+
+def case_rows(request: Request, case: Case) -> list[Row | Refusal]:
+    def row(lesion: Lesion) -> Row:
+        engine, grid = request.open(lesion.flat), lesion.image.grid
+        return {
+            **lesion.description,
+            columns.ORIENTATION: grid.orientation,
+            **{name: round(mm, 6) for name, mm in zip(columns.SPACING, grid.spacing, strict=True)},
+            columns.PARAMETERS: json.dumps(engine.document),
+            **engine.measure(lesion.image, lesion.region),
+        }
+
+    try:
+        return list(each_outcome(case, request.open().label, request.open().margin, row))
+    except MemoryError:
+        return [_died(case)]
+
+
+def _died(case: Case) -> Refusal:
+    return Refusal(
+        "analysis-failed", "It crashed its process or ran out of memory.", "Check its files."
+    ).about(case.subject)
+
+
+def check_replaceable(out: Path) -> None:
+    """A mistyped --out must not cost the user their outcomes or their manifest."""
+    if out.suffix.lower() != ".csv" or out.is_dir():
+        raise Refusal(
+            "bad-option", f"--out {out} is not a CSV file.", "Give a name ending in .csv."
+        )
+    if out.exists():
+        with out.open("rb") as file:
+            header = file.readline(1 << 24)
+        if header and columns.PARAMETERS.encode() not in header:
+            raise Refusal(
+                "exists",
+                f"{out} exists, and is not a table of `nacrad extract`.",
+                "Choose another name, or delete it.",
+            )
+
+
+def write_table(
+    cases: Sequence[Case],
+    request: Request,
+    workers: Workers,
+    out: Path,
+    progress: Callable[[int], None],
+) -> Summary:
+    """`progress` is told how many cases are done. The journal stays while any has failed."""
+    keys = [fingerprint(case, replace(request, threads=None)) for case in cases]
+    failures: dict[int, list[Refusal]] = {}
+    with Journal(out) as journal:
+        todo = {number: case for number, case in enumerate(cases) if keys[number] not in journal}
+        if workers.are_separate(len(todo)) or workers.jobs:
+            request = replace(request, threads=1)
+        resumed = len(cases) - len(todo)
+        progress(resumed)
+        results = workers.map_cases(functools.partial(case_rows, request), todo)
+        for done, (number, outcomes) in enumerate(results, resumed + 1):
+            outcomes = [_died(cases[number])] if outcomes is None else outcomes
+            if refusals := [outcome for outcome in outcomes if isinstance(outcome, Refusal)]:
+                failures[number] = refusals
+                # Under a key that no run asks for, so that the case is tried again.
+                keys[number] = keys[number][::-1]
+            journal.add(keys[number], (row for row in outcomes if not isinstance(row, Refusal)))
+            progress(done)
+
+        def rows() -> Iterator[Row]:
+            return (row for key in keys for row in journal.rows(key))
+
+        header: dict[str, None] = {}
+        lesions = 0
+        for row in rows():
+            header |= dict.fromkeys(row)
+            lesions += 1
+        if lesions:
+            features_last = sorted(header, key=lambda name: names.parse(name) is not None)
+            write_atomically(out, to_csv(rows(), features_last))
+    if not failures or not lesions:
+        journal.path.unlink()
+    return Summary(lesions, resumed, [refusal for n in sorted(failures) for refusal in failures[n]])

@@ -1,0 +1,95 @@
+"""The images that are derived from the original, at a region's voxels only."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from nacrad.features import wavelet
+from nacrad.features.parameters import DerivedImage
+from nacrad.imaging.volume import Array, Image, Margin, Region
+
+# The recursive Gaussian's weight falls below rounding error within this many sigma.
+_LOG_REACH = 26
+
+
+def _square_root(x: Array, peak: float) -> Array:
+    return np.asarray(np.sign(x) * np.sqrt(np.abs(x) * peak))
+
+
+def _logarithm(x: Array, peak: float) -> Array:
+    return np.asarray(np.sign(x) * np.log(np.abs(x) + 1) * (peak / np.log(peak + 1)))
+
+
+# Each is scaled by the largest magnitude in the whole image, so as to keep its range.
+_POINTWISE: dict[str, Callable[[Array, float], Array]] = {
+    "Square": lambda x, peak: (1 / np.sqrt(peak) * x) ** 2,
+    "SquareRoot": _square_root,
+    "Logarithm": _logarithm,
+    "Exponential": lambda x, peak: np.exp(np.log(peak) / peak * x),
+}
+
+
+def margin(derived: DerivedImage) -> Margin | None:
+    """The voxels around a region that the image depends on; None for the whole volume."""
+    if derived.type == "Wavelet":
+        return wavelet.halo(derived)
+    return {"Original": Margin(0, 0), "Gradient": Margin(1, 1)}.get(derived.type)
+
+
+def readers(
+    image: Image, region: Region, wanted: Sequence[DerivedImage]
+) -> dict[str, Callable[[], Array]]:
+    """By name, what gives each image's values. Slices are decoded now, so threads may call these.
+
+    As in pyradiomics, there is no LoG of a volume that is too small for its sigma.
+    """
+    original = functools.cache(lambda: image.take(region.indices())[region.mask])
+    peak = functools.cache(lambda: _largest_magnitude(image))
+    bands = [derived for derived in wanted if derived.type == "Wavelet"]
+    sub_bands = wavelet.SubBands(image, region, bands) if bands else None
+    found: dict[str, Callable[[], Array]] = {}
+    for derived in wanted:
+        if sub_bands and derived.type == "Wavelet":
+            found[derived.name] = functools.partial(sub_bands.values, derived)
+        elif derived.type in _POINTWISE:
+            with np.errstate(all="ignore"):
+                values = _POINTWISE[derived.type](original().astype(np.float64), peak())
+            found[derived.name] = values.view
+        elif derived.type == "Original":
+            found[derived.name] = original().view
+        elif derived.type == "Gradient" or _fits_log(image, derived.sigma):
+            found[derived.name] = _itk_filtered(image, region, derived).view
+    return found
+
+
+def _largest_magnitude(image: Image) -> float:
+    planes = map(image.plane, range(image.grid.shape[0]))
+    return float(np.max([(-float(plane.min()), float(plane.max())) for plane in planes]))
+
+
+def _fits_log(image: Image, sigma: float) -> bool:
+    axes = zip(image.grid.shape, image.grid.spacing[::-1], strict=True)
+    return all(size >= max(4, math.ceil(sigma / step) + 1) for size, step in axes)
+
+
+def _itk_filtered(image: Image, region: Region, derived: DerivedImage) -> Array:
+    # Imported on use: SimpleITK is slow to load.
+    import SimpleITK as sitk
+
+    from nacrad.imaging.itk import to_itk
+
+    filtered: Any
+    if derived.type == "LoG":
+        reach = [math.ceil(_LOG_REACH * derived.sigma / s) + 3 for s in image.grid.spacing[::-1]]
+        near, inner = image.around(region, reach)
+        filtered = sitk.LaplacianRecursiveGaussian(
+            to_itk(near.voxels(), near.grid), derived.sigma, True
+        )
+    else:
+        near, inner = image.around(region, [1, 1, 1])
+        use_spacing = derived.settings.gradient_use_spacing
+        filtered = sitk.GradientMagnitude(to_itk(near.voxels(), near.grid), use_spacing)
+    return np.asarray(sitk.GetArrayViewFromImage(filtered)[inner.box][inner.mask])

@@ -1,0 +1,154 @@
+"""The co-occurrence features, in groups that share their work.
+
+An entry stands for pairs of a higher level i and a lower level j, in both orders. E[.] is the mean
+over pairs, mu is E[i + j] / 2, and entropies are in bits. Each kernel returns [feature, matrix].
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from nacrad.features.compiling import kernel, summing_kernel, unsigned
+from nacrad.features.entries import Entries, log2, span, spread
+from nacrad.features.mcc import EPSILON
+from nacrad.imaging.volume import Array
+
+
+@summing_kernel
+def _moments(pairs: Entries, top: int) -> Array:
+    """mu and 2 mu; E[(i - mu)^2]; E[i j]; the correlation; E[(i + j - 2 mu)^n] for n = 2, 3, 4."""
+    out = np.empty((8, len(pairs.starts) - 1))
+    for m in range(out.shape[1]):
+        total = level_sum = gaps = second = third = fourth = 0.0
+        # From a level that occurs, so that a flat matrix has a variance of exactly zero.
+        origin = 2.0 * pairs.rows[min(pairs.starts[m], len(pairs.rows) - 1)]
+        for n in span(pairs, m):
+            total += pairs.weights[n]
+            level_sum += pairs.weights[n] * (float(pairs.rows[n]) + pairs.columns[n] - origin)
+        sum_mean = origin + level_sum / total
+        for n in span(pairs, m):
+            weight, i, j = pairs.weights[n], float(pairs.rows[n]), float(pairs.columns[n])
+            distance = i + j - sum_mean
+            gaps += weight * (i - j) ** 2
+            second += weight * distance**2
+            third += weight * distance**3
+            fourth += weight * distance**4
+        variance, covariance = (second + gaps) / (4 * total), (second - gaps) / (4 * total)
+        out[0, m], out[1, m], out[2, m] = sum_mean / 2, sum_mean, variance
+        out[3, m] = covariance + sum_mean**2 / 4
+        out[4, m] = 1.0 if variance == 0 else covariance / variance
+        out[5, m], out[6, m], out[7, m] = second / total, third / total, fourth / total
+    return out
+
+
+@kernel
+def _differences(pairs: Entries, top: int) -> Array:
+    """With k = i - j: E[k^2], E[k], and the variance of k."""
+    out = np.empty((3, len(pairs.starts) - 1))
+    for m in range(out.shape[1]):
+        total = first = second = 0.0
+        for n in span(pairs, m):
+            k = float(pairs.rows[n]) - float(pairs.columns[n])
+            total += pairs.weights[n]
+            first += pairs.weights[n] * k
+            second += pairs.weights[n] * k * k
+        out[0, m], out[1, m] = second / total, first / total
+        out[2, m] = abs(second - first * first / total) / total
+    return out
+
+
+@kernel
+def _inverses(pairs: Entries, top: int) -> Array:
+    """E[1 / (1 + k)] and E[1 / (1 + k^2)]; the same with k / top; E[1 / k^2], with 0 for k = 0."""
+    terms = np.empty((top, 5))
+    for k in range(top):
+        terms[k, 0], terms[k, 1] = 1 / (1 + k), 1 / (1 + k * k)
+        terms[k, 2], terms[k, 3] = 1 / (1 + k / top), 1 / (1 + (k / top) ** 2)
+        terms[k, 4] = 1 / (k * k) if k else 0.0
+    out = np.empty((5, len(pairs.starts) - 1))
+    for m in range(out.shape[1]):
+        total = a = b = c = d = e = 0.0
+        for n in span(pairs, m):
+            weight, k = pairs.weights[n], unsigned(pairs.rows[n] - pairs.columns[n])
+            total += weight
+            a, b, c = a + weight * terms[k, 0], b + weight * terms[k, 1], c + weight * terms[k, 2]
+            d, e = d + weight * terms[k, 3], e + weight * terms[k, 4]
+        out[0, m], out[1, m], out[2, m] = a / total, b / total, c / total
+        out[3, m], out[4, m] = d / total, e / total
+    return out
+
+
+@kernel
+def _marginal_entropies(pairs: Entries, top: int) -> Array:
+    """Of i + j and of i - j."""
+    out, zeros = np.empty((2, len(pairs.starts) - 1)), np.zeros(2 * top + 1)
+    for m in range(out.shape[1]):
+        out[0, m] = spread(pairs, m, 1, 1, zeros)[0]
+        out[1, m] = spread(pairs, m, 1, -1, zeros)[0]
+    return out
+
+
+@kernel
+def _joint(pairs: Entries, top: int) -> Array:
+    """Of the symmetric matrix p(i,j): its entropy, its sum of squares, and its maximum."""
+    out, cells = np.empty((3, len(pairs.starts) - 1)), np.zeros((top + 1, top + 1))
+    for m in range(out.shape[1]):
+        total = logs = squares = largest = 0.0
+        for n in span(pairs, m):
+            cells[pairs.rows[n], pairs.columns[n]] += pairs.weights[n]
+        for n in span(pairs, m):
+            i, j = pairs.rows[n], pairs.columns[n]
+            both, cells[i, j] = 2 * cells[i, j], 0.0
+            each = both * (0.5 + 0.5 * (i == j))
+            total += both
+            logs += both * log2(each)
+            squares += both * each
+            largest = max(largest, each)
+        out[0, m] = log2(total) - logs / total
+        out[1, m], out[2, m] = squares / total**2, largest / total
+    return out
+
+
+@kernel
+def _information(pairs: Entries, top: int) -> Array:
+    """With I the mutual information and H the entropy of a level: -I / H and sqrt(1 - e^(-2 I))."""
+    out, cells = np.empty((2, len(pairs.starts) - 1)), np.zeros((top + 1, top + 1))
+    marginal = np.zeros(top + 1)
+    for m in range(out.shape[1]):
+        total = information = rarity = entropy = levels = 0.0
+        for n in span(pairs, m):
+            weight, i, j = pairs.weights[n], pairs.rows[n], pairs.columns[n]
+            cells[i, j] += weight
+            marginal[i] += weight
+            marginal[j] += weight
+            total += 2 * weight
+        for n in span(pairs, m):
+            i, j = pairs.rows[n], pairs.columns[n]
+            both, cells[i, j] = 2 * cells[i, j], 0.0
+            if both > 0:
+                # From whole counts, so that independent levels give exactly zero.
+                product = marginal[i] * marginal[j]
+                information += both * math.log2((both if i == j else both / 2) * total / product)
+                rarity += both * min(EPSILON * total**2 / product, 1.0)
+        for n in span(pairs, m):
+            for level in (pairs.rows[n], pairs.columns[n]):
+                if marginal[level] > 0:
+                    entropy -= marginal[level] * math.log2(marginal[level] / total)
+                    marginal[level], levels = 0, levels + 1
+        out[0, m] = 0.0 if levels == 1 else (rarity / math.log(2) - information) / entropy
+        out[1, m] = 0.0 if levels == 1 else math.sqrt(-math.expm1(-2 * abs(information / total)))
+    return out
+
+
+GROUPS: dict[tuple[str, ...], Callable[[Entries, int], Array]] = {
+    (
+        *("JointAverage", "SumAverage", "SumSquares", "Autocorrelation", "Correlation"),
+        *("ClusterTendency", "ClusterShade", "ClusterProminence"),
+    ): _moments,
+    ("Contrast", "DifferenceAverage", "DifferenceVariance"): _differences,
+    ("Id", "Idm", "Idn", "Idmn", "InverseVariance"): _inverses,
+    ("SumEntropy", "DifferenceEntropy"): _marginal_entropies,
+    ("JointEntropy", "JointEnergy", "MaximumProbability"): _joint,
+    ("Imc1", "Imc2"): _information,
+}
