@@ -4,6 +4,7 @@ import itertools
 import statistics
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -19,8 +20,18 @@ PEERS = {
     "pictologics": ("3.12", ["pictologics==0.9.0"]),
     "flash": (
         "3.11",
-        "flash-radiomics==1.0.0 numpy h5py SimpleITK pykwalify PyWavelets scipy scikit-image "
-        "scikit-learn trimesh".split(),
+        [
+            "flash-radiomics==1.0.0",
+            "numpy",
+            "h5py",
+            "SimpleITK",
+            "pykwalify",
+            "PyWavelets",
+            "scipy",
+            "scikit-image",
+            "scikit-learn",
+            "trimesh",
+        ],
     ),
 }
 
@@ -72,6 +83,8 @@ def compare(tools, cases):
 
 
 def _once(tool, path):
+    # Lets the previous tool's idle threads stop spinning.
+    time.sleep(0.2)
     print(path, file=tool.stdin, flush=True)
     return float(tool.stdout.readline())
 

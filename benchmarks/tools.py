@@ -112,7 +112,9 @@ def pictologics_set(case):
             levels = discretise_image(derived, "FBS", mask, bin_width=25, min_val=lowest)
             count = int((values.max() - lowest) // 25) + 1
             features = intensity.calculate_intensity_features(values)
-            features |= texture.calculate_all_texture_features(levels, mask, count, families=FAMILIES)
+            features |= texture.calculate_all_texture_features(
+                levels, mask, count, families=FAMILIES
+            )
             found |= {f"{band}_{name}": value for name, value in features.items()}
         return found
 

@@ -46,7 +46,7 @@ def test_an_altered_or_missing_file(bundle, name):
     ("change", "cause"),
     [
         (lambda m: m["variants"][0].update(threshold=0.1), "manifest.json does not match"),
-        (lambda m: m.update(format_version=2), "format version 2"),
+        (lambda m: m.update(format_version=2), "manifest.json does not match"),
         (lambda m: m["files"].update({"../outside": "0"}), "not a manifest"),
         (lambda m: m.clear(), "not a manifest"),
     ],
@@ -57,6 +57,14 @@ def test_an_altered_manifest(bundle, change, cause):
     (bundle / "manifest.json").write_text(json.dumps(manifest))
     with pytest.raises(Refusal, match=cause):
         Model.load(bundle)
+
+
+def test_a_later_format(tmp_path):
+    write_archive(
+        tmp_path / "b", DEMO.manifest.model_copy(update={"format_version": 2}), DEMO.files
+    )
+    with pytest.raises(Refusal, match="format version 2"):
+        Model.load(tmp_path / "b")
 
 
 def test_a_zip_that_unpacks_past_the_limit(bundle, tmp_path, monkeypatch):
@@ -97,7 +105,7 @@ def test_the_best_variant_whose_inputs_are_known_is_used():
 def test_other_image_roles_and_regions_are_stored_but_not_served(tmp_path):
     document = DEMO.manifest.model_dump()
     document["images"]["late"] = {"modality": "MR", "phase": "late"}
-    document["regions"]["ring"] = {"shell_mm": (0, 5)}
+    document["regions"]["ring"] = {"shell_mm": (2, 5)}
     document["variants"] = document["variants"][:2]
     for variant, change in zip(
         document["variants"], [{"image": "late"}, {"region": "ring"}], strict=True
@@ -105,5 +113,5 @@ def test_other_image_roles_and_regions_are_stored_but_not_served(tmp_path):
         variant["inputs"][0].update(change, name="elsewhere")
     write_archive(tmp_path / "b.zip", type(DEMO.manifest).model_validate(document), DEMO.files)
     manifest = Model.load(tmp_path / "b.zip").manifest
-    assert manifest.regions["ring"].shell_mm == (0, 5)
+    assert manifest.regions["ring"].shell_mm == (2, 5)
     assert obstacles(manifest) == ["each variant has inputs that nacrad cannot measure"]

@@ -160,6 +160,30 @@ def test_a_thinned_or_cut_series(study, refused, kept):
     assert refused(replace(study, images=study.images[kept])) == ["missing-slices"]
 
 
+@pytest.mark.parametrize("replaced", [FIRST + 3, LAST + 1])
+def test_another_phase_is_no_stand_in(study, refused, replaced):
+    study.images[replaced].SOPInstanceUID = uid.generate_uid()
+    assert refused(study) == ["missing-slices"]
+
+
+def test_thicker_frames_and_thinned_images_without_a_stated_spacing(study, refused):
+    thick = segmentation(study.images[::2], [PHANTOM.mask[::2]])
+    single = segmentation(study.images[13:14], [PHANTOM.mask[13:14]])
+    for seg, thickness in ((thick, 5), (single, 2.5)):
+        measures = seg.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
+        measures.SliceThickness, measures.SpacingBetweenSlices = thickness, None
+    assert refused(replace(study, images=study.images[1::2], seg=single)) == ["missing-slices"]
+    assert refused(replace(study, seg=thick)) == ["mask-off-grid"]
+
+
+def test_without_ids_the_names_must_agree(study, refused):
+    for dataset in (*study.images, study.seg):
+        dataset.PatientID = ""
+    assert refused(study) == ["measured"]
+    study.seg.PatientName = "Someone^Else"
+    assert refused(study) == ["different-patients"]
+
+
 def test_a_lesion_on_one_slice(study, refused, tmp_path):
     seg = segmentation(study.images[13:14], [PHANTOM.mask[13:14]])
     assert refused(replace(study, images=study.images[1::2], seg=seg)) == ["missing-slices"]
@@ -211,6 +235,7 @@ def test_uneven_steps(study, refused):
         ("PatientID", "someone else", "different-patients"),
         ("FrameOfReferenceUID", "1.2.3", "different-frames"),
         ("RescaleIntercept", None, "no-rescale"),
+        ("RescaleType", "MGML", "no-rescale"),
         ("PixelData", b"\0\0", "unreadable-file"),
     ],
 )

@@ -1,5 +1,7 @@
 import os
 import sys
+import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +14,7 @@ from nacrad.features.parameters import Parameters
 from nacrad.imaging.itk import to_itk
 from nacrad.imaging.volume import Grid, Image, Region
 from nacrad.phantom.anatomy import lesion
+from nacrad.phantom.patient import Patient
 from support.command import run
 from support.features import itk_pair
 
@@ -99,6 +102,55 @@ def test_paths_and_labels(tmp_path):
     found = nacrad.extract(*paths, {"setting": {"label": 3}})
     assert found == nacrad.extract(image, mask, {})
     assert len(found) == 107
+
+
+@pytest.mark.parametrize("name", ["image.nii", "image.nii.gz", "image.nrrd"])
+def test_a_file_that_is_cut_short(tmp_path, name):
+    image, mask = itk_pair(lesion())
+    sitk.WriteImage(image, path := tmp_path / name)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(nacrad.Refusal, match="cut short"):
+        nacrad.extract(path, mask)
+
+
+def test_a_packed_nifti_is_read_and_not_its_unpacked_neighbour(tmp_path):
+    image, mask = itk_pair(lesion())
+    sitk.WriteImage(image, tmp_path / "ct.nii.gz")
+    sitk.WriteImage(image + 500, tmp_path / "ct.nii")
+    mean = ["original_firstorder_Mean"]
+    expected = nacrad.extract(image, mask, features=mean)
+    assert nacrad.extract(tmp_path / "ct.nii.gz", mask, features=mean) == expected
+
+
+@pytest.mark.parametrize("setting", [{"resampledPixelSpacing": [0.1] * 3}, {"binWidth": 1e-4}])
+def test_unreasonable_settings_are_refused_before_they_take_memory(setting):
+    pair = itk_pair(lesion(replace(Patient.generate(0, 0), diameter=50), (40, 90, 90)))
+    nacrad.extract(*pair, {"setting": {"resampledPixelSpacing": [3, 3, 3]}})
+    tracemalloc.start()
+    try:
+        with pytest.raises(nacrad.Refusal, match=r"too-large|too-many-levels"):
+            nacrad.extract(*pair, {"setting": setting})
+        assert tracemalloc.get_traced_memory()[1] < 10e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_mcc_equals_a_full_decomposition(seed):
+    random = np.random.default_rng(seed)
+    levels = ndimage.gaussian_filter(random.normal(size=(1, 150, 150)), seed % 3)
+    levels = (levels / levels.std() * random.uniform(0.3, 25)).astype(int)
+    levels -= levels.min()
+    grid, expected = np.pad(levels[0], 1, constant_values=-1), []
+    for step in [(0, 1), (1, -1), (1, 0), (1, 1)]:
+        pairs = np.array([grid.ravel(), np.roll(grid, step, (0, 1)).ravel()])
+        counts = np.zeros((levels.max() + 1,) * 2)
+        np.add.at(counts, tuple(pairs[:, pairs.min(axis=0) >= 0]), 1)
+        counts += counts.T
+        roots = np.sqrt(counts.sum(axis=0)).clip(1e-9)
+        expected.append(np.linalg.svd(counts / np.outer(roots, roots), compute_uv=False)[1])
+    found = extract(levels * 25.0, features=["original_glcm_MCC"])
+    assert found["original_glcm_MCC"] == pytest.approx(np.mean(expected), rel=1e-7)
 
 
 def test_a_mask_on_another_grid_is_refused():

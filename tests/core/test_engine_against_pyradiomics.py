@@ -8,7 +8,7 @@ import nacrad
 from nacrad.imaging.itk import to_itk
 from nacrad.imaging.volume import Grid
 from nacrad.phantom.anatomy import lesion
-from support.features import assert_same, itk_pair
+from support.features import assert_same, itk_pair, pyradiomics
 from support.volumes import random_case
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:radiomics")
@@ -16,16 +16,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:radiomics")
 
 @pytest.fixture
 def compare(radiomics):
-    from radiomics.featureextractor import RadiomicsFeatureExtractor
-
     def check(image, mask, setting=None):
         params = {"imageType": {"Original": {}, "Wavelet": {}}}
         if setting:
             params["setting"] = setting
         found = nacrad.extract(image, mask, params)
-        expected = RadiomicsFeatureExtractor(params).execute(image, mask)
         assert len(found) == 851
-        assert_same(found, {k: float(v) for k, v in expected.items() if "diagnostics" not in k})
+        assert_same(found, pyradiomics(image, mask, params))
 
     return check
 

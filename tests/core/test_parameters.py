@@ -6,7 +6,7 @@ from nacrad.features.parameters import Parameters
 
 
 def test_the_default_is_the_851_set():
-    produced = Parameters.load().feature_names()
+    produced = [str(name) for name in Parameters.load().features()]
     assert len(set(produced)) == 851
     assert all(map(names.parse, produced))
 
@@ -22,8 +22,9 @@ def test_a_document_means_the_same_again():
     again = Parameters.load(parameters.document())
     assert again.setting == parameters.setting
     assert again.setting.interpolator == "sitkLinear"
-    assert again.feature_names() == parameters.feature_names()
-    assert again.digest() == parameters.digest() != Parameters.load().digest()
+    assert again.features() == parameters.features()
+    assert again.agrees_with(parameters)
+    assert not again.agrees_with(Parameters.load())
 
 
 @pytest.mark.parametrize(
@@ -33,6 +34,11 @@ def test_a_document_means_the_same_again():
         ("setting: {binWidth: 0}", "binWidth"),
         ("setting: {binWidth: .nan}", "binWidth"),
         ("setting: {binWidth: 5, binWidth: 6}", "binWidth is given twice"),
+        ("setting: {symmetricalGLCM: false}", "symmetricalGLCM"),
+        ("setting: {binCount: 1000000}", "binCount"),
+        ("setting: {distances: [500]}", "distances"),
+        ("imageType: {LoG: {}}", "needs sigma"),
+        ("imageType: {Original: {normalize: true}}", "Original.normalize"),
         ("imageType: {LBP3D: {}}", "LBP3D"),
         ("featureClass: {glcm: [Contrst]}", "Contrst"),
         ("settings: {binWidth: 5}", "settings"),

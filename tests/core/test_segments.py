@@ -10,12 +10,25 @@ def segment(label, type_=TISSUE, region=None):
     return Segment(1, label, None, type_, region, "", "")
 
 
-@pytest.mark.parametrize("label", ["Tumour", "tumor_1", "GTV-1", "Left LESION", "adenocarcinoma"])
+@pytest.mark.parametrize(
+    "label",
+    [
+        "Tumour",
+        "tumor_1",
+        "GTV-1",
+        "Left LESION",
+        "adenocarcinoma",
+        "Tumour no. 1",
+        "Rim-enhancing mass",
+    ],
+)
 def test_labels_of_tumours(label):
     assert segment(label).is_tumour
 
 
-@pytest.mark.parametrize("label", ["Segment_1", "Breast", "Tumor bed", "peri-tumour", "Masseter"])
+@pytest.mark.parametrize(
+    "label", ["Segment_1", "Breast", "Tumor bed", "peri-tumour", "Masseter", "non-tumour"]
+)
 def test_labels_of_other_things(label):
     assert not segment(label).is_tumour
 
@@ -37,3 +50,7 @@ def test_a_code_marks_a_tumour_unless_the_label_denies_it():
 )
 def test_sites(region, site):
     assert segment("Tumour", region=region).site == site
+
+
+def test_a_label_names_the_site_where_no_code_does():
+    assert segment("Liver tumour").site == "liver"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from nacrad.features.engines import open_engine
+from nacrad.features.engines import Request
 from nacrad.imaging.discovery import discover
 from nacrad_service.location import locate
 from support.studies import lesion_planes, segmentation, small
@@ -22,9 +22,9 @@ def test_arrival_order_never_changes_a_settled_result(tmp_path, seed):
     seg.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].SpacingBetweenSlices = 2.5
     type(study)(study.images, seg).write(tmp_path)
     ((path, slices),) = discover([tmp_path]).cases.items()
-    engine = open_engine(
-        "nacrad", features=["wavelet-HHH_firstorder_Mean", "original_shape_MeshVolume"]
-    )
+    engine = Request.of(
+        features=["wavelet-HHH_firstorder_Mean", "original_shape_MeshVolume"]
+    ).open()
 
     def settled_features(count):
         location = locate(path, [slices[n] for n in order[:count]], engine.margin)

@@ -129,6 +129,39 @@ def test_a_study_encoded_anew_gives_nothing_new_even_with_another_model(serve, p
     assert next_is_of_a_new_study(node, pacs)
 
 
+def test_a_corrected_code_replaces_the_result_in_order(serve, running):
+    pacs, (_, study) = running(Pacs(statuses=[0xA700])), small()
+    node = serve("--model", "demo", send_to=pacs.address, retry_seconds=2)
+    region = study.seg.SegmentSequence[0].AnatomicRegionSequence[0]
+    breast, region.CodeValue = region.CodeValue, "39607008"
+    node.send(everything(study))
+    assert reports.codes(pacs.next()) == ["other-organ"]
+    region.CodeValue = breast
+    node.send([study.seg])
+    assert reports.codes(pacs.next()) == ["other-organ"]
+    assert reports.probabilities(pacs.next())
+
+
+def test_sending_a_seg_again_delivers_to_a_new_destination(serve, pacs):
+    node, (_, study) = serve(send_to=""), small()
+    node.send(everything(study))
+    node.wait_for("Case 1: measured")
+    node.stop()
+    serve().send([study.seg])
+    assert "PredecessorDocumentsSequence" not in pacs.next()
+
+
+def test_a_deleted_result_blocks_no_case(serve, pacs, tmp_path):
+    node, (_, study) = serve(), small()
+    node.send(everything(study))
+    node.wait_for("delivered")
+    pacs.next()
+    shutil.rmtree(tmp_path / "data" / "results")
+    node.send([study.seg])
+    assert "PredecessorDocumentsSequence" in pacs.next()
+    assert next_is_of_a_new_study(node, pacs)
+
+
 @pytest.mark.filterwarnings("ignore:Invalid value")
 def test_unreadable_objects(serve, pacs, tmp_path):
     node, (_, study) = serve(), small()
@@ -215,6 +248,7 @@ def test_a_case_that_keeps_crashing_is_refused(serve, pacs, tmp_path):
 def test_only_allowed_callers_are_accepted(serve):
     node = serve(allowed_callers="TESTPACS")
     assert node.associate([uid.CTImageStorage], caller="STRANGER").is_rejected
+    node.wait_for("Rejected 'STRANGER'")
     assert node.send(small()[1].images[:1]) == [0]
 
 

@@ -1,5 +1,6 @@
 """Comparing feature sets."""
 
+import copy
 import math
 
 import numpy as np
@@ -26,3 +27,18 @@ def assert_same(found, expected):
         and not (math.isnan(value) and math.isnan(found[name]))
     }
     assert not different
+
+
+def pyradiomics(image, mask, params, flat_lesion=False, **options):
+    """Its result without diagnostics. It fails on shape2D of a lesion that is not flat."""
+    from radiomics.featureextractor import RadiomicsFeatureExtractor
+
+    extractor = RadiomicsFeatureExtractor(copy.deepcopy({k: v for k, v in params.items() if v}))
+    if not flat_lesion:
+        extractor.enabledFeatures.pop("shape2D", None)
+    found = extractor.execute(image, mask, **options)
+    return {
+        name: value if options else float(value)
+        for name, value in found.items()
+        if "diagnostics" not in name
+    }

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from nacrad import Refusal
 from nacrad.bundle.model import Model
 from nacrad.features.names import FAMILIES
 from nacrad.tables import read_table, to_csv
@@ -86,6 +87,30 @@ def test_the_largest_tumour_stands_for_its_patient(tmp_path):
     (tmp_path / "t.csv").write_bytes(to_csv(rows))
     cohort = Cohort.assemble([read_table(tmp_path / "t.csv")], Selection("pcr"))
     assert cohort.values["original_shape_VoxelVolume"].tolist() == [30] * 60
+
+
+def test_lesions_in_other_organs_are_left_out_as_in_serving(tmp_path):
+    rows = [
+        row
+        | {"original_shape_VoxelVolume": volume, "body_site": site, "extraction_parameters": "{}"}
+        for row in cohort_rows()
+        for volume, site in [(30, "breast"), (900, "liver")]
+    ]
+    (tmp_path / "t.csv").write_bytes(to_csv(rows))
+    tables = [read_table(tmp_path / "t.csv")]
+    cohort = Cohort.assemble(tables, Selection("pcr", site="breast"))
+    assert cohort.values["original_shape_VoxelVolume"].tolist() == [30] * 60
+    with pytest.raises(Refusal, match="several organs"):
+        Cohort.assemble(tables, Selection("pcr"))
+
+
+def test_one_patient_under_two_ids_counts_once(train):
+    copies = [row | {"patient_id": f"copy {row['patient_id']}"} for row in cohort_rows()]
+    result = train("--json", tables=[cohort_rows() + copies])
+    assert json.loads(result.out)["patients"] == 60
+    assert "has the same features: copy 000" in result.err
+    twins = [copies[0] | {"patient_id": "COPY 000"}]
+    assert "differ only in case" in train(tables=[copies + twins], out="other").err
 
 
 def test_feature_names_in_another_case_or_punctuation(tmp_path):

@@ -85,8 +85,10 @@ class Model:
     def _replay(self, reference: Reference) -> None:
         cases = reference.cases
         measured = phantom_inputs(self.manifest, reference.image, reference.mask, cases.spacing)
-        for name in measured | cases.features:
-            value, expected = measured.get(name, math.nan), cases.features.get(name, math.nan)
+        checked = [name for name in self.manifest.measurable_features() if name in cases.features]
+        measured = {name: measured.get(name, math.nan) for name in checked}
+        for name, value in measured.items():
+            expected = cases.features[name]
             if not math.isclose(value, expected, rel_tol=FEATURE_TOLERANCE, abs_tol=1e-9):
                 raise _disagrees(f"{name} is {value:.9g} on its phantom, not {expected:.9g}")
         for variant in self.manifest.variants:

@@ -79,6 +79,24 @@ def spread(
     return log2(total) - logs / total, squares / total**2
 
 
+@inlined
+def level_counts(pairs: Entries, matrix: int, zeros: Array, levels: Array) -> tuple[int, float]:
+    """Adds the marginal of a symmetric matrix to `zeros`, and lists the `levels` that occur.
+
+    Returns how many do, and the matrix's sum. The caller clears `zeros` again.
+    """
+    count, total = 0, 0.0
+    for n in span(pairs, matrix):
+        weight = pairs.weights[n]
+        total += 2 * weight
+        for level in (pairs.rows[n], pairs.columns[n]):
+            if zeros[level] == 0 and weight > 0:
+                levels[count] = level
+                count += 1
+            zeros[level] += weight
+    return count, total
+
+
 @kernel
 def _list_cells(matrix: Array, entries: Entries) -> None:
     at = 0

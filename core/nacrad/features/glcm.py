@@ -18,10 +18,11 @@ def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
     whole, pairs = whole_of(scope), _pairs(scope)
     names: list[str] = []
     rows = []
-    for group, formulas in glcm_formulas.GROUPS.items():
-        if not wanted.isdisjoint(group) or ("Imc2" in group and "MCC" in wanted):
-            names += group
-            rows.append(formulas(pairs, whole.top))
+    # Imc2 shows the directions in which MCC needs the same care.
+    needed = wanted | {"Imc2"} if "MCC" in wanted else wanted
+    for group, formulas in glcm_formulas.groups(needed).items():
+        names += group
+        rows.append(formulas(pairs, whole.top))
     if "MCC" in wanted:
         names.append("MCC")
         rows.append(maximal_correlations(pairs, whole.top))

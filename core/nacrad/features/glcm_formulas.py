@@ -5,14 +5,17 @@ over pairs, mu is E[i + j] / 2, and entropies are in bits. Each kernel returns [
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Set
 
 import numpy as np
 
 from nacrad.features.compiling import kernel, summing_kernel, unsigned
-from nacrad.features.entries import Entries, log2, span, spread
+from nacrad.features.entries import Entries, level_counts, log2, span, spread
 from nacrad.features.mcc import EPSILON
 from nacrad.imaging.volume import Array
+
+# Mutual information below this is the rounding error of the entropies that it comes from.
+_ROUNDING = 1e-13
 
 
 @summing_kernel
@@ -110,38 +113,38 @@ def _joint(pairs: Entries, top: int) -> Array:
     return out
 
 
-@kernel
 def _information(pairs: Entries, top: int) -> Array:
-    """With I the mutual information and H the entropy of a level: -I / H and sqrt(1 - e^(-2 I))."""
-    out, cells = np.empty((2, len(pairs.starts) - 1)), np.zeros((top + 1, top + 1))
-    marginal = np.zeros(top + 1)
+    joint = _joint(pairs, top)
+    return np.concatenate([joint, _correlations(pairs, top, joint[0])])
+
+
+@kernel
+def _correlations(pairs: Entries, top: int, joint_entropies: Array) -> Array:
+    """With H the entropy of a level and I the mutual information: -I / H and sqrt(1 - e^(-2 I))."""
+    out = np.empty((2, len(pairs.starts) - 1))
+    marginal, inverse = np.zeros(top + 1), np.empty(top + 1)
+    occurring = np.empty(top + 2, np.uint16)
     for m in range(out.shape[1]):
-        total = information = rarity = entropy = levels = 0.0
+        levels, total = level_counts(pairs, m, marginal, occurring)
+        logs = rarity = 0.0
+        for level in occurring[:levels]:
+            count, marginal[level] = marginal[level], 0.0
+            logs, inverse[level] = logs + count * log2(count), 1 / count
         for n in span(pairs, m):
-            weight, i, j = pairs.weights[n], pairs.rows[n], pairs.columns[n]
-            cells[i, j] += weight
-            marginal[i] += weight
-            marginal[j] += weight
-            total += 2 * weight
-        for n in span(pairs, m):
-            i, j = pairs.rows[n], pairs.columns[n]
-            both, cells[i, j] = 2 * cells[i, j], 0.0
-            if both > 0:
-                # From whole counts, so that independent levels give exactly zero.
-                product = marginal[i] * marginal[j]
-                information += both * math.log2((both if i == j else both / 2) * total / product)
-                rarity += both * min(EPSILON * total**2 / product, 1.0)
-        for n in span(pairs, m):
-            for level in (pairs.rows[n], pairs.columns[n]):
-                if marginal[level] > 0:
-                    entropy -= marginal[level] * math.log2(marginal[level] / total)
-                    marginal[level], levels = 0, levels + 1
-        out[0, m] = 0.0 if levels == 1 else (rarity / math.log(2) - information) / entropy
-        out[1, m] = 0.0 if levels == 1 else math.sqrt(-math.expm1(-2 * abs(information / total)))
+            if pairs.weights[n] > 0:
+                rarity += 2 * pairs.weights[n] * inverse[pairs.rows[n]] * inverse[pairs.columns[n]]
+        entropy = log2(total) - logs / total
+        information = 2 * entropy - joint_entropies[m]
+        information = 0.0 if information < _ROUNDING else information
+        # pyradiomics' epsilon inside its logarithms, to first order.
+        slack = min(EPSILON * rarity * total / math.log(2), information)
+        out[0, m] = 0.0 if levels == 1 else (slack - information) / entropy
+        out[1, m] = math.sqrt(-math.expm1(-2 * information))
     return out
 
 
-GROUPS: dict[tuple[str, ...], Callable[[Entries, int], Array]] = {
+_JOINT = ("JointEntropy", "JointEnergy", "MaximumProbability")
+_GROUPS: dict[tuple[str, ...], Callable[[Entries, int], Array]] = {
     (
         *("JointAverage", "SumAverage", "SumSquares", "Autocorrelation", "Correlation"),
         *("ClusterTendency", "ClusterShade", "ClusterProminence"),
@@ -149,6 +152,16 @@ GROUPS: dict[tuple[str, ...], Callable[[Entries, int], Array]] = {
     ("Contrast", "DifferenceAverage", "DifferenceVariance"): _differences,
     ("Id", "Idm", "Idn", "Idmn", "InverseVariance"): _inverses,
     ("SumEntropy", "DifferenceEntropy"): _marginal_entropies,
-    ("JointEntropy", "JointEnergy", "MaximumProbability"): _joint,
-    ("Imc1", "Imc2"): _information,
+    _JOINT: _joint,
+    (*_JOINT, "Imc1", "Imc2"): _information,
 }
+
+
+def groups(wanted: Set[str]) -> dict[tuple[str, ...], Callable[[Entries, int], Array]]:
+    """The formulas that give the wanted features, by the names of what they give."""
+    spare = _joint if wanted & {"Imc1", "Imc2"} else _information
+    return {
+        names: formulas
+        for names, formulas in _GROUPS.items()
+        if formulas is not spare and not wanted.isdisjoint(names)
+    }

@@ -42,7 +42,9 @@ def _dependences(scope: Scope) -> tuple[Entries, Array]:
         _count_in_windows(scope.levels, scope.around(steps), alpha, found)
         return found, sizes
     matrix, lattice = np.zeros((scope.top + 1, len(sizes)), np.uint32), scope.lattice
-    _count(scope.box, lattice.voxels, lattice.offsets(steps), short(alpha), matrix)
+    _count(
+        scope.box, lattice.voxels, lattice.stretches, lattice.offsets(steps), short(alpha), matrix
+    )
     return Entries.of(matrix), sizes
 
 
@@ -53,12 +55,14 @@ def _depends(level: int, other: int, alpha: int) -> int:
 
 
 @kernel
-def _count(box: Array, voxels: Array, offsets: Array, alpha: int, matrix: Array) -> None:
+def _count(
+    box: Array, voxels: Array, stretches: Array, offsets: Array, alpha: int, matrix: Array
+) -> None:
     # Whole stretches of the box at a time, inside the region or not: that vectorises.
-    alike, done = np.empty(STRETCH, np.uint16), 0
-    while done < len(voxels):
-        first = signed(voxels[done])
-        count = min(STRETCH, signed(voxels[-1]) + 1 - first)
+    alike = np.empty(STRETCH, np.uint16)
+    for k in range(len(stretches) - 1):
+        own = voxels[stretches[k] : stretches[k + 1]]
+        first, count = signed(own[0]), signed(own[-1]) + 1 - signed(own[0])
         for n in range(count):
             alike[n] = 0
         for offset in offsets:
@@ -66,9 +70,8 @@ def _count(box: Array, voxels: Array, offsets: Array, alpha: int, matrix: Array)
                 level = box[unsigned(first + n)]
                 behind, ahead = box[unsigned(first - offset + n)], box[unsigned(first + offset + n)]
                 alike[n] += _depends(level, behind, alpha) + _depends(level, ahead, alpha)
-        while done < len(voxels) and voxels[done] < first + count:
-            matrix[box[voxels[done]], alike[unsigned(voxels[done] - first)]] += 1
-            done += 1
+        for at in own:
+            matrix[box[at], alike[unsigned(at - first)]] += 1
 
 
 @kernel

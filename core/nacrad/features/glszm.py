@@ -1,12 +1,13 @@
 """Grey level size zones: groups of voxels of one level that touch, if only at a corner."""
 
 import functools
+import math
 from collections.abc import Set
 
 import numpy as np
 
 from nacrad.features import directions
-from nacrad.features.compiling import kernel, short, signed, unsigned
+from nacrad.features.compiling import inlined, kernel, short, signed, unsigned
 from nacrad.features.emphases import emphases
 from nacrad.features.entries import Entries, put
 from nacrad.features.windows import Scope, Windows, whole_of
@@ -42,8 +43,8 @@ def _zones(scope: Scope) -> tuple[Entries, Array]:
         _flood_windows(scope.levels, scope.around(steps), zones)
         return zones, np.arange(1, len(scope.slots) + 1)
     voxels, offsets = scope.lattice.voxels, scope.lattice.offsets(steps)
-    sizes = _zone_sizes(scope.box, voxels, offsets, _links_to_follow(steps))
-    matrix, occurring = _tabulate(scope.box, voxels, sizes, scope.top + 1)
+    levels, sizes = _zone_sizes(scope.box, voxels, offsets, _links_to_follow(steps))
+    matrix, occurring = _tabulate(levels, sizes, len(voxels), scope.top + 1)
     return Entries.of(matrix), occurring
 
 
@@ -61,8 +62,10 @@ def _links_to_follow(neighbours: directions.Steps) -> Array:
     halo = np.bitwise_or.reduce(np.where(left[:, None] & bits, touching, 0), axis=1)
     columns = []
     while left.any():
-        group = left & -left
-        columns.append(np.where(left, np.bitwise_count(group - 1).astype(np.int8), -1))
+        # The highest bit is the farthest neighbour, whose label has long been stored.
+        farthest = np.frexp(left)[1] - 1
+        columns.append(farthest)
+        group = left & 1 << farthest.clip(0)
         for _ in steps:
             group = halo[group] & left
         left = left & ~group
@@ -70,8 +73,62 @@ def _links_to_follow(neighbours: directions.Steps) -> Array:
 
 
 @kernel
-def _zone_sizes(box: Array, voxels: Array, offsets: Array, to_follow: Array) -> Array:
-    """Union-find. Gives each zone's size at one of its voxels, and 0 at the others."""
+def _zone_sizes(box: Array, voxels: Array, offsets: Array, to_follow: Array) -> tuple[Array, Array]:
+    """The level and size of each zone, among entries of size 0.
+
+    A voxel first takes the label of one neighbour, or a new one, without a branch. Then only the
+    few voxels that touch several zones join them, by union-find.
+    """
+    links = _links(box, voxels, offsets)
+    label_at, joints = np.empty(len(box), np.uint32), np.empty(len(voxels) + 1, np.uint32)
+    levels, sizes = np.empty(len(voxels) + 1, np.uint16), np.zeros(len(voxels), np.uint32)
+    back = np.zeros(len(offsets) + 1, np.int64)  # no neighbour is no step: the voxel itself
+    for direction in range(len(offsets)):
+        back[direction + 1] = offsets[direction]
+    labels = joint_count = 0
+    for at in voxels:
+        direction = to_follow[links[at], 0]
+        label_at[at], levels[unsigned(labels)] = labels, box[at]
+        label_at[at] = label_at[unsigned(at - back[unsigned(direction + 1)])]
+        labels += direction < 0
+        joints[unsigned(joint_count)] = at
+        joint_count += to_follow[links[at], 1] >= 0
+    for at in voxels:
+        sizes[label_at[at]] += 1
+
+    parent = np.empty(labels, np.uint32)
+    for label in range(labels):
+        parent[label] = label
+    for at in joints[:joint_count]:
+        zone = _root(parent, label_at[at])
+        for slot in range(1, to_follow.shape[1]):
+            direction = to_follow[links[at], slot]
+            if direction < 0:
+                break
+            other = _root(parent, label_at[unsigned(at - offsets[unsigned(direction)])])
+            parent[max(zone, other)] = min(zone, other)
+            zone = min(zone, other)
+    # A parent is always earlier than its child, so one backward pass gathers every count.
+    for label in range(labels - 1, -1, -1):
+        size, sizes[label] = sizes[label], 0
+        sizes[parent[label]] += size
+    return levels[:labels], sizes[:labels]
+
+
+@inlined
+def _root(parent: Array, label: int) -> int:
+    # Most are within two steps of their root, and those two need no branch.
+    root: int = parent[parent[label]]
+    while parent[root] != root:
+        parent[root] = parent[parent[root]]
+        root = parent[root]
+    parent[label] = root
+    return root
+
+
+@kernel
+def _links(box: Array, voxels: Array, offsets: Array) -> Array:
+    """At each place, a bit for each direction in which the voxel behind has the same level."""
     first, count = signed(voxels[0]), signed(voxels[-1]) + 1 - signed(voxels[0])
     links = np.zeros(len(box), np.uint16)
     for direction in range(len(offsets)):
@@ -79,51 +136,25 @@ def _zone_sizes(box: Array, voxels: Array, offsets: Array, to_follow: Array) -> 
         for n in range(count):
             same = box[unsigned(first + n)] == box[unsigned(behind + n)]
             links[unsigned(first + n)] |= bit if same else short(0)
-
-    zone_at = np.empty(len(box), np.uint32)
-    parent = np.empty(len(voxels), np.uint32)
-    sizes = np.zeros(len(voxels), np.uint32)
-    for n in range(len(voxels)):
-        at = voxels[n]
-        zone = np.uint32(n)
-        parent[n] = zone
-        pattern = links[at]
-        for slot in range(to_follow.shape[1]):
-            direction = to_follow[pattern, slot]
-            if direction < 0:
-                break
-            other = zone_at[unsigned(at - offsets[unsigned(direction)])]
-            while parent[other] != other:
-                parent[other] = parent[parent[other]]
-                other = parent[other]
-            parent[max(zone, other)] = min(zone, other)
-            zone = min(zone, other)
-        zone_at[at] = zone
-        sizes[zone] += 1
-    # A parent is always earlier than its child, so one backward pass gathers every count.
-    for n in range(len(voxels) - 1, -1, -1):
-        if sizes[n] and parent[n] != n:
-            sizes[parent[n]] += sizes[n]
-            sizes[n] = 0
-    return sizes
+    return links
 
 
 @kernel
-def _tabulate(box: Array, voxels: Array, sizes: Array, level_count: int) -> tuple[Array, Array]:
+def _tabulate(levels: Array, sizes: Array, voxels: int, level_count: int) -> tuple[Array, Array]:
     """The matrix, with a column only for each size that occurs, and those sizes."""
-    column = np.zeros(len(voxels) + 1, np.uint32)
-    occurring = np.empty(int((2 * len(voxels)) ** 0.5) + 1, np.int64)
-    columns = 0
+    column = np.zeros(voxels + 1, np.uint16)
+    occurring = np.empty(int(math.sqrt(2 * voxels)) + 2, np.int64)
+    # Column 0 takes the entries of size 0, and is dropped.
+    column[0], columns = 1, 1
     for size in sizes:
-        if size and not column[size]:
+        if not column[size]:
             occurring[columns] = size
             columns += 1
             column[size] = columns
     matrix = np.zeros((level_count, columns), np.uint32)
-    for n in range(len(voxels)):
-        if sizes[n]:
-            matrix[box[voxels[n]], column[sizes[n]] - 1] += 1
-    return matrix, occurring[:columns]
+    for n in range(len(sizes)):
+        matrix[levels[n], unsigned(column[sizes[n]] - 1)] += 1
+    return matrix[:, 1:].copy(), occurring[1:columns]
 
 
 @kernel

@@ -20,8 +20,12 @@ class Lattice:
         padded = np.zeros(np.add(mask.shape, 2 * reach), np.bool_)
         padded[reach:-reach, reach:-reach, reach:-reach] = mask
         self._strides = np.array(padded.strides)
+        self.plane = padded[0].size
         self.inside = padded.ravel()
         self.voxels = np.flatnonzero(self.inside).astype(np.uint32)
+        # Stretches of the box, by the number of their first voxel, and then the number of voxels.
+        places = np.arange(self.voxels[0], int(self.voxels[-1]) + 1 + STRETCH, STRETCH)
+        self.stretches = np.unique(self.voxels.searchsorted(places)).astype(np.uint32)
         # What the images of one region share.
         self.cache: dict[object, Array] = {}
 

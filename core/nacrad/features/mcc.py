@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from nacrad.features.compiling import kernel, short, summing_kernel
-from nacrad.features.entries import Entries, span
+from nacrad.features.compiling import inlined, kernel, summing_kernel
+from nacrad.features.entries import Entries, level_counts, span
 from nacrad.imaging.volume import Array
 
 # pyradiomics adds this to products of probabilities. For rare levels in a large lesion that moves
@@ -23,58 +23,69 @@ def maximal_correlations(pairs: Entries, top: int) -> Array:
     most = 0
     for m in range(len(pairs.starts) - 1):
         most = max(most, min(top, 2 * (pairs.starts[m + 1] - pairs.starts[m])))
-    out = np.empty((1, len(pairs.starts) - 1))
-    number, levels = np.zeros(top + 1, np.uint16), np.empty(most, np.uint16)
-    matrix, basis, work = np.empty(most * most), np.empty(most * most), np.empty((4, most))
+    out, counts = np.empty((1, len(pairs.starts) - 1)), np.zeros(top + 1)
+    numbers, levels = np.empty(top + 1, np.uint16), np.empty(most + 1, np.uint16)
+    # Rows are padded with zeros to whole vectors.
+    room, work = np.empty((2, _padded(most) ** 2)), np.empty((5, _padded(most)))
+    for i in range(work.shape[1]):
+        # Any start will do that has no pattern in common with the matrix.
+        work[4, i] = math.sin(12.9898 * (i + 1) ** 2) + 0.1
     for m in range(out.shape[1]):
-        size, total = 0, 0.0
-        for n in span(pairs, m):
-            total += 2 * pairs.weights[n]
-            for level in (pairs.rows[n], pairs.columns[n]):
-                if not number[level]:
-                    levels[size], work[0, size] = level, 0.0
-                    size += 1
-                    number[level] = size
-                work[0, number[level] - 1] += pairs.weights[n]
-        square = matrix[: size * size].reshape(size, size)
-        _fill(square, pairs, m, number, work[0], work[1], total)
-        out[0, m] = _largest_singular_value(square, basis, work) if total > 0 else math.nan
-        for k in range(size):
-            number[levels[k]] = 0
+        size, total = level_counts(pairs, m, counts, levels)
+        width, roots, inverses = _padded(size), work[0], work[1]
+        for i in range(width):
+            roots[i] = 0.0
+        for i in range(size):
+            roots[i] = math.sqrt(counts[levels[i]] / total)
+            numbers[levels[i]], counts[levels[i]], inverses[i] = i, 0.0, 1 / roots[i]
+        square = room[0, : width * width].reshape(width, width)
+        _fill(square, pairs, m, numbers, roots, inverses, total)
+        out[0, m] = _largest_singular_value(square, size, room[1], work) if size else math.nan
     return out
+
+
+@inlined
+def _padded(size: int) -> int:
+    return (size + 3) // 4 * 4 if size < 24 else (size + 15) // 16 * 16
 
 
 @kernel
 def _fill(
-    square: Array, pairs: Entries, m: int, number: Array, shares: Array, roots: Array, total: float
+    square: Array,
+    pairs: Entries,
+    m: int,
+    numbers: Array,
+    roots: Array,
+    inverses: Array,
+    total: float,
 ) -> None:
-    for i in range(len(square)):
-        shares[i] /= total
-        roots[i] = math.sqrt(shares[i])
     for i in range(len(square)):
         for j in range(len(square)):
             square[i, j] = -roots[i] * roots[j]
+    per_pair = 1 / total
     for n in span(pairs, m):
-        i, j = short(number[pairs.rows[n]] - 1), short(number[pairs.columns[n]] - 1)
-        value = pairs.weights[n] / (total * math.sqrt(shares[i] * shares[j] + EPSILON))
-        square[i, j] += value
-        square[j, i] += value
+        if pairs.weights[n] > 0:
+            a, b = numbers[pairs.rows[n]], numbers[pairs.columns[n]]
+            scale = inverses[a] * inverses[b]
+            if scale > 1e3:
+                scale /= math.sqrt(1 + EPSILON * scale * scale)
+            square[a, b] += pairs.weights[n] * per_pair * scale
+            square[b, a] += pairs.weights[n] * per_pair * scale
 
 
 @summing_kernel
-def _largest_singular_value(square: Array, room: Array, work: Array) -> float:
+def _largest_singular_value(square: Array, used: int, room: Array, work: Array) -> float:
     size = len(square)
     basis = room[: size * size].reshape(size, size)
     half, ahead, diagonal, beside = work[0], work[1], work[2], work[3]
-    # Any start will do that has no pattern in common with the matrix.
     length = 0.0
     for i in range(size):
-        ahead[i] = math.sin(12.9898 * (i + 1) ** 2) + 0.1
+        ahead[i] = work[4, i] * (i < used)
         length += ahead[i] ** 2
     largest, length = 0.0, math.sqrt(length)
-    for step in range(size):
+    for step in range(used):
         for i in range(size):
-            basis[step, i] = ahead[i] / length
+            basis[step, i] = ahead[i] * (1 / length)
         _multiply(square, basis[step], half)
         _multiply(square, half, ahead)
         for earlier in range(step, -1, -1):
@@ -92,29 +103,21 @@ def _largest_singular_value(square: Array, room: Array, work: Array) -> float:
         for i in range(size):
             length += ahead[i] ** 2
         beside[step], length = length, math.sqrt(length)
-        if length <= 1e-9 * largest or largest - before <= 1e-14 * largest:
+        if length <= 1e-9 * largest or largest - before <= 1e-12 * largest:
             break
     return math.sqrt(max(largest, 0.0))
 
 
 @summing_kernel
 def _multiply(square: Array, vector: Array, out: Array) -> None:
-    """The matrix is symmetric, so adding up its rows is the product. Four at a time is quicker."""
-    size = len(square)
-    for j in range(size):
-        out[j] = 0.0
-    for i in range(0, size - 3, 4):
-        a, b, c, d = vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
-        for j in range(size):
-            out[j] += (
-                a * square[i, j]
-                + b * square[i + 1, j]
-                + c * square[i + 2, j]
-                + d * square[i + 3, j]
-            )
-    for i in range(size - size % 4, size):
-        for j in range(size):
-            out[j] += vector[i] * square[i, j]
+    """Four rows at a time share their reading of the vector."""
+    for quarter in range(len(square) // 4):
+        i = 4 * quarter
+        a = b = c = d = 0.0
+        for j in range(len(square)):
+            a, b = a + square[i, j] * vector[j], b + square[i + 1, j] * vector[j]
+            c, d = c + square[i + 2, j] * vector[j], d + square[i + 3, j] * vector[j]
+        out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
 
 
 @kernel

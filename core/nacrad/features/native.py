@@ -3,9 +3,12 @@
 import functools
 import hashlib
 import json
+import os
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
+
+import numpy as np
 
 from nacrad.features import families, filters, names, shape, shape2d, shells
 from nacrad.features.compiling import default_threads
@@ -19,6 +22,10 @@ from nacrad.refusal import Refusal
 
 # Below this, starting threads costs more than they save.
 _VOXELS_WORTH_THREADS = 20_000
+
+# glibc keeps freed memory up to twice the largest block that it has seen freed. Without this
+# block it returns the kernels' scratch space after each image, and faults it in again for the next.
+np.empty(30 << 20, np.uint8)
 
 _Result = TypeVar("_Result")
 _Job = Callable[[], dict[str, float]]
@@ -93,8 +100,12 @@ class NativeEngine:
 
     def run(self, jobs: Sequence[Callable[[], _Result]], large: bool) -> list[_Result]:
         if self.threads > 1 and len(jobs) > 1 and large:
-            with ThreadPoolExecutor(self.threads) as pool:
-                return list(pool.map(lambda job: job(), jobs))
+            started = [_pool(self.threads, os.getpid()).submit(job) for job in jobs]
+            try:
+                return [future.result() for future in started]
+            finally:
+                # After a refusal or Ctrl-C, no job runs on behind the caller's back.
+                wait([future for future in started if not future.cancel()])
         return [job() for job in jobs]
 
     def _jobs(self, prepared: Prepared, region: str | None) -> list[_Job]:
@@ -131,6 +142,12 @@ class NativeEngine:
             for family, values in found.items()
             for feature, name in wanted[family].items()
         }
+
+
+@functools.cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Kept, because a new thread starts with cold memory. A forked process gets its own."""
+    return ThreadPoolExecutor(threads, "nacrad")
 
 
 def _produced(parameters: Parameters, features: Iterable[str]) -> list[FeatureName]:

@@ -27,29 +27,28 @@ def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
 
 def _in_lesion(levels: Levels, steps: directions.Steps) -> Array:
     lattice = levels.lattice
-    voxels, offsets = lattice.voxels, lattice.offsets(steps)
+    voxels, layout = lattice.voxels, (lattice.stretches, lattice.offsets(steps))
     if (key := ("neighbours", steps)) not in lattice.cache:
-        lattice.cache[key] = _neighbour_sums(lattice.inside.astype(np.uint16), voxels, offsets)
-    sums = _neighbour_sums(levels.box, voxels, offsets)
+        lattice.cache[key] = _neighbour_sums(lattice.inside.astype(np.uint16), voxels, *layout)
+    sums = _neighbour_sums(levels.box, voxels, *layout)
     return _differences(levels.box, voxels, sums, lattice.cache[key], levels.top)
 
 
 @kernel
-def _neighbour_sums(box: Array, voxels: Array, offsets: Array) -> Array:
+def _neighbour_sums(box: Array, voxels: Array, stretches: Array, offsets: Array) -> Array:
     # Whole stretches of the box at a time, inside the region or not: that vectorises.
-    sums, stretch, done = np.empty(len(voxels), np.uint32), np.empty(STRETCH, np.uint32), 0
-    while done < len(voxels):
-        first = signed(voxels[done])
-        count = min(STRETCH, signed(voxels[-1]) + 1 - first)
+    sums, stretch = np.empty(len(voxels), np.uint32), np.empty(STRETCH, np.uint32)
+    for k in range(len(stretches) - 1):
+        own, own_sums = voxels[stretches[k] : stretches[k + 1]], sums[stretches[k] :]
+        first, count = signed(own[0]), signed(own[-1]) + 1 - signed(own[0])
         for n in range(count):
             stretch[n] = 0
         for offset in offsets:
             for n in range(count):
                 both = box[unsigned(first - offset + n)] + box[unsigned(first + offset + n)]
                 stretch[n] += short(both)
-        while done < len(voxels) and voxels[done] < first + count:
-            sums[done] = stretch[unsigned(voxels[done] - first)]
-            done += 1
+        for n in range(len(own)):
+            own_sums[n] = stretch[unsigned(own[n] - first)]
     return sums
 
 

@@ -13,6 +13,8 @@ from nacrad.imaging.itk import to_itk
 from nacrad.imaging.volume import Array, Grid, Image, Region, check_box
 from nacrad.refusal import Refusal
 
+# A cube of 25 cm at 1 mm, or of 10 cm at 0.4 mm.
+MAX_VOXELS = 16_000_000
 # In voxels. NIfTI stores geometry in single precision, so twins from two writers differ a little.
 _GRID_TOLERANCE = 1e-2
 _TIE = 1e-8
@@ -42,7 +44,7 @@ def resample(image: Image, region: Region, settings: Settings) -> tuple[Image, R
     first = np.floor((np.array(region.start) - 0.5) * ratio - pad).clip(min=0)
     last = np.ceil((np.array(region.stop) - 0.5) * ratio + pad)
     shape = last.clip(max=np.ceil(np.array(grid.shape) * ratio) - 1) - first + 1
-    check_box(shape.tolist())
+    check_box(shape.tolist(), MAX_VOXELS)
     corner = 0.5 * (new - old) / old + first / ratio
     target = Grid(
         tuple(shape.astype(int).tolist()),

@@ -28,8 +28,10 @@ def pairs_and_runs(levels: Levels, steps: Steps) -> tuple[Entries, Entries]:
                 "Choose a larger binWidth or smaller distances.",
             )
         pairs, runs = (Entries.room(len(steps), size) for size in sizes)
-        table = np.zeros((top + 1, top + longest + 1), np.uint32)
-        _walk(levels.box, lattice.voxels, lattice.offsets(steps), table, pairs, runs)
+        tables = np.zeros((4, top + 1, top + longest + 1), np.uint32)
+        _walk(
+            levels.box, lattice.voxels, lattice.offsets(steps), lattice.plane, tables, pairs, runs
+        )
         levels.cache[steps] = pairs, runs
     found: tuple[Entries, Entries] = levels.cache[steps]
     return found
@@ -37,28 +39,68 @@ def pairs_and_runs(levels: Levels, steps: Steps) -> tuple[Entries, Entries]:
 
 @kernel
 def _walk(
-    box: Array, voxels: Array, offsets: Array, table: Array, pairs: Entries, runs: Entries
+    box: Array,
+    voxels: Array,
+    offsets: Array,
+    plane: int,
+    tables: Array,
+    pairs: Entries,
+    runs: Entries,
 ) -> None:
-    top, width = table.shape[0] - 1, table.shape[1]
-    columns, cells = np.zeros(len(box), np.uint16), table.ravel()
-    rows = np.empty(len(voxels), np.uint32)
-    for n in range(len(voxels)):
-        rows[n] = box[voxels[n]] * width
-    first, stop = signed(voxels[0]), signed(voxels[-1]) + 1
-    for direction in range(len(offsets)):
-        _look_behind(box, columns, first, stop, offsets[direction], short(top))
-        for n in range(len(voxels)):
-            cells[rows[n] + columns[voxels[n]]] += 1
-        _empty(table, direction, pairs, runs)
+    """Four directions at a time where it can: a counter that was just raised is slow to raise."""
+    top, width = short(tables.shape[1] - 1), tables.shape[2]
+    columns, cells = np.zeros((4, len(box)), np.uint16), tables.reshape(4, -1)
+    direction = 0
+    while direction < len(offsets):
+        together = 1 if (len(offsets) - direction) % 4 else 4
+        for k in range(together):
+            _look_behind(box, voxels, columns[k], offsets[direction + k], plane, top)
+        if together == 4:
+            _count_four(box, voxels, columns, cells, width)
+        else:
+            for at in voxels:
+                cells[0, unsigned(box[at] * width + columns[0, at])] += 1
+        for k in range(together):
+            _empty(tables[k], direction + k, pairs, runs)
+        direction += together
 
 
 @kernel
-def _look_behind(box: Array, columns: Array, first: int, stop: int, offset: int, top: int) -> None:
+def _count_four(box: Array, voxels: Array, columns: Array, cells: Array, width: int) -> None:
+    for n in range(len(voxels)):
+        at = voxels[n]
+        row = unsigned(box[at] * width)
+        a, b, c, d = columns[0, at], columns[1, at], columns[2, at], columns[3, at]
+        cells[0, row + a] += 1
+        cells[1, row + b] += 1
+        cells[2, row + c] += 1
+        cells[3, row + d] += 1
+
+
+@kernel
+def _look_behind(
+    box: Array, voxels: Array, columns: Array, offset: int, plane: int, top: int
+) -> None:
     """The level behind each voxel; or if that is its own, `top` plus how many such lie behind."""
-    for n in range(stop - first):
-        at, behind = unsigned(first + n), unsigned(first - offset + n)
-        longer = short(max(columns[behind], top) + 1)
-        columns[at] = longer if box[behind] == box[at] else box[behind]
+    if offset == 1:
+        # This cannot vectorise, so it keeps to the region, and uses masks for branches.
+        alike = unsigned(0)
+        for at in voxels:
+            other = unsigned(box[unsigned(at - 1)])
+            same = unsigned(0) - unsigned(other == box[at])
+            alike = (alike + unsigned(1)) & same
+            columns[at] = (unsigned(top) + alike) & same | other & ~same
+        return
+    # What was just stored is slow to read back. So within planes, these take turns.
+    first, stop = signed(voxels[0]) // plane * plane, signed(voxels[-1]) + 1
+    piece = 64 if 2 * offset < plane else plane
+    for within in range(0, plane, piece):
+        for start in range(first + within, stop, plane):
+            skipped = max(offset - start, 0)
+            for n in range(min(piece, plane - within) - skipped):
+                here, behind = unsigned(start + skipped + n), unsigned(start + skipped - offset + n)
+                level, longer = box[behind], short(max(columns[behind], top) + 1)
+                columns[here] = longer if level == box[here] else level
 
 
 @kernel

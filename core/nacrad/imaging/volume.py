@@ -15,7 +15,8 @@ from nacrad.refusal import Refusal
 
 Array = NDArray[Any]
 
-MAX_BOX_VOXELS = 200_000_000
+# The engine needs up to about 100 bytes for each.
+MAX_BOX_VOXELS = 64_000_000
 MAX_BOX_SIDE = 30_000
 
 
@@ -123,12 +124,11 @@ def _as_slice(indices: Array) -> Array | slice:
     return slice(indices[0], indices[-1] + 1) if (np.diff(indices) == 1).all() else indices
 
 
-def check_box(shape: Sequence[float]) -> None:
-    if math.prod(shape) > MAX_BOX_VOXELS or max(shape) > MAX_BOX_SIDE:
+def check_box(shape: Sequence[float], limit: int = MAX_BOX_VOXELS) -> None:
+    if math.prod(shape) > limit or max(shape) > MAX_BOX_SIDE:
         raise Refusal(
             "too-large",
-            f"The lesion's box would have over {MAX_BOX_VOXELS:,} voxels, "
-            f"or {MAX_BOX_SIDE:,} a side.",
+            f"The lesion's box would have over {limit:,} voxels, or {MAX_BOX_SIDE:,} a side.",
             "Outline the lesion alone, or choose a larger resampledPixelSpacing.",
         )
 

@@ -1,0 +1,29 @@
+"""Every figure of docs/benchmarks.md.
+
+uv run --extra pyradiomics python benchmarks/run.py [PART...]
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import commands
+import lesions
+
+PARTS = {
+    "start": commands.start_up,
+    "features": lesions.feature_set,
+    "maps": lesions.maps,
+    "cohort": commands.cohort,
+    "memory": commands.memory,
+}
+
+if __name__ == "__main__":
+    data = Path(os.environ.get("NACRAD_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    chosen = sys.argv[1:] or list(PARTS)
+    if not (data / "lidc-0001").is_dir() or not set(chosen) <= PARTS.keys():
+        sys.exit(f"Set NACRAD_TEST_DATA to the test data, and choose among: {', '.join(PARTS)}.")
+    for part in chosen:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[part](data.resolve(), Path(scratch))
