@@ -17,19 +17,24 @@ UID_PART = b"6279.6001"
 
 
 def timed(*command, threads=None, **variables):
-    """Seconds, and peak memory in MB."""
     if threads:
         names = ("OMP", "OPENBLAS", "NUMBA")
         variables |= {f"{name}_NUM_THREADS": threads for name in names}
         variables["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = threads
     env = os.environ | {name: str(value) for name, value in variables.items()}
     start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([str(part) for part in command], env=env, **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0, command
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    subprocess.run([str(part) for part in command], env=env, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def peak_megabytes(*command):
+    """From a small process in between: a child's figure starts at its parent's size."""
+    script = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    arguments = [sys.executable, "-c", script, *map(str, command)]
+    return int(subprocess.run(arguments, check=True, capture_output=True).stdout) / 1024
 
 
 def copy_study(data, folder, number):
@@ -46,11 +51,11 @@ def cohort(data, scratch):
     script = Path(__file__).with_name("plain_script.py")
     print(f"\n| Threads | Script, scaled to {STUDIES} | nacrad | Ratio |\n|---|---|---|---|")
     for threads in (1, 2):
-        imports, _ = timed(sys.executable, script, threads=threads)
-        few, _ = timed(sys.executable, script, *studies[:TIMED_BY_SCRIPT], threads=threads)
+        imports = timed(sys.executable, script, threads=threads)
+        few = timed(sys.executable, script, *studies[:TIMED_BY_SCRIPT], threads=threads)
         slow = imports + (few - imports) * STUDIES / TIMED_BY_SCRIPT
         options = "--jobs", threads, "--out", scratch / "cohort.csv"
-        fast, _ = timed(NACRAD, "extract", scratch / "cohort", *options, threads=threads)
+        fast = timed(NACRAD, "extract", scratch / "cohort", *options, threads=threads)
         assert len((scratch / "cohort.csv").read_text().splitlines()) == STUDIES + 1
         print(f"| {threads} | {slow:.0f} s | {fast:.1f} s | {slow / fast:.0f} |")
     shutil.rmtree(scratch / "cohort")
@@ -65,7 +70,8 @@ def memory(data, scratch):
             top.ImagePositionPatient[2] += 2.5
             top.SOPInstanceUID = f"2.25.{number}"
             top.save_as(study / "ct" / f"more-{number}.dcm")
-        seconds, megabytes = timed(NACRAD, "extract", study, "--out", scratch / "long.csv")
+        command = NACRAD, "extract", study, "--out", scratch / "long.csv"
+        seconds, megabytes = timed(*command), peak_megabytes(*command)
         print(f"| {count:,} | {seconds:.1f} s | {megabytes:.0f} MB |")
     shutil.rmtree(study)
 
@@ -76,11 +82,11 @@ def start_up(data, scratch):
     maps = NACRAD, "maps", study, "--feature", "original_glcm_JointEntropy", "--out", scratch / "m"
     cache = {"NUMBA_CACHE_DIR": scratch / "kernels"}
     print("\n| Command | Time |\n|---|---|")
-    print(f"| The first `extract`, which compiles | {timed(*extract, **cache)[0]:.1f} s |")
+    print(f"| The first `extract`, which compiles | {timed(*extract, **cache):.1f} s |")
     for name, command in {
         "`extract` on one study": extract,
         "`maps` of one feature": maps,
         "`--help`": (NACRAD, "--help"),
     }.items():
-        seconds = statistics.median(timed(*command, **cache)[0] for _ in range(7))
+        seconds = statistics.median(timed(*command, **cache) for _ in range(7))
         print(f"| {name} | {seconds:.2f} s |")

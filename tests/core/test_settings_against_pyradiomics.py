@@ -113,3 +113,12 @@ def test_pyradiomics_baseline(data, family):
         # This one was made with pyradiomics 2.0.1, whose mesh differs from 3.0.1's by 0.09%.
         tolerance = 1e-3 if (family, case["featureName"]) == ("shape", "brain1") else 1e-6
         assert found == pytest.approx(expected, rel=tolerance, abs=1e-9), case["featureName"]
+
+
+@pytest.mark.parametrize("shape", [(3, 40, 70), (2, 200, 5), (4, 33, 33), (2, 5, 300)])
+@pytest.mark.parametrize("distances", [[1], [1, 3]])
+def test_long_runs_in_wide_and_narrow_planes(radiomics, shape, distances):
+    random = np.random.default_rng(0)
+    arrays = (random.random(shape) < 0.8) * 25.0, (random.random(shape) < 0.95).astype(np.uint8)
+    pair, params = list(map(sitk.GetImageFromArray, arrays)), {"setting": {"distances": distances}}
+    assert_same(nacrad.extract(*pair, params), pyradiomics(*pair, params))

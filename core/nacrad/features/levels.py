@@ -78,10 +78,10 @@ def _assign(values: Array, edges: Array, voxels: Array, box: Array) -> Array:
         value = values[n]
         level = unsigned(max(0, min(int((value - first) * per_unit), last))) + unsigned(1)
         # The product can be off; the edges have the last word.
-        while value >= edges[level]:
-            level += unsigned(1)
-        while value < edges[level - unsigned(1)] and level > 1:
-            level -= unsigned(1)
+        if not edges[level - unsigned(1)] <= value < edges[level]:
+            level = unsigned(1)
+            while value >= edges[level]:
+                level += unsigned(1)
         box[voxels[n]] = level
         tallies[level, n & 3] += 1
     histogram, top = np.empty(len(edges), np.int64), 0

@@ -82,7 +82,7 @@ def _largest_singular_value(square: Array, used: int, room: Array, work: Array) 
     for i in range(size):
         ahead[i] = work[4, i] * (i < used)
         length += ahead[i] ** 2
-    largest, length = 0.0, math.sqrt(length)
+    largest, gain, length = 0.0, 1.0, math.sqrt(length)
     for step in range(used):
         for i in range(size):
             basis[step, i] = ahead[i] * (1 / length)
@@ -98,12 +98,17 @@ def _largest_singular_value(square: Array, used: int, room: Array, work: Array) 
                 diagonal[step] = overlap
         before = largest
         bound = max(before, diagonal[step]) + (length if step else 0.0)
-        largest = _largest_root(diagonal, beside, step + 1, bound)
+        # Gains usually shrink, so the last one gives a much closer start than the sure bound.
+        guess = min(before + gain, bound)
+        largest = _largest_root(diagonal, beside, step + 1, guess)
+        if largest == guess:
+            largest = _largest_root(diagonal, beside, step + 1, bound)
+        gain = largest - before
         length = 0.0
         for i in range(size):
             length += ahead[i] ** 2
         beside[step], length = length, math.sqrt(length)
-        if length <= 1e-9 * largest or largest - before <= 1e-12 * largest:
+        if length <= 1e-9 * largest or gain <= 1e-12 * largest:
             break
     return math.sqrt(max(largest, 0.0))
 
@@ -122,7 +127,10 @@ def _multiply(square: Array, vector: Array, out: Array) -> None:
 
 @kernel
 def _largest_root(diagonal: Array, squares: Array, size: int, bound: float) -> float:
-    """Of a tridiagonal matrix, by Newton's method, which from above can only descend to it."""
+    """Of a tridiagonal matrix, by Newton's method, which from above can only descend to it.
+
+    A start that is not above it comes back unchanged.
+    """
     root = bound
     for _ in range(500):
         pivot, slope, change = root - diagonal[0], 1.0, 0.0

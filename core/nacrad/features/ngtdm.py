@@ -88,7 +88,13 @@ def _in_windows(windows: Array, around: Array, top: int) -> tuple[Array, Array]:
 
 @summing_kernel
 def _statistics(counts: Array, differences: Array) -> Array:
-    """Busyness, Coarseness, Complexity, Contrast and Strength, after Amadasun and King (1989)."""
+    """After Amadasun and King (1989), for N voxels in G levels i with share p and difference s.
+
+    Busyness = sum(p s) / sum|i p(i) - j p(j)|. Coarseness = 1 / sum(p s).
+    Complexity = sum(|i - j| (p(i) s(i) + p(j) s(j)) / (p(i) + p(j))) / N.
+    Contrast = sum(p(i) p(j) (i - j)^2) sum(s) / (N G (G - 1)).
+    Strength = sum((p(i) + p(j)) (i - j)^2) / sum(s).
+    """
     out = np.empty((5, len(counts)))
     grey, p, s = np.empty(counts.shape[1]), np.empty(counts.shape[1]), np.empty(counts.shape[1])
     for region in range(len(counts)):

@@ -6,7 +6,7 @@ run. So one count for each voxel and direction is enough for both.
 
 import numpy as np
 
-from nacrad.features.compiling import kernel, short, signed, unsigned
+from nacrad.features.compiling import inlined, kernel, short, signed, unsigned
 from nacrad.features.directions import Steps
 from nacrad.features.entries import Entries, put
 from nacrad.features.levels import Levels
@@ -14,6 +14,7 @@ from nacrad.imaging.volume import Array
 from nacrad.refusal import Refusal
 
 MAX_ENTRIES = 100_000_000
+_PIECE = 64
 
 
 def pairs_and_runs(levels: Levels, steps: Steps) -> tuple[Entries, Entries]:
@@ -91,16 +92,23 @@ def _look_behind(
             alike = (alike + unsigned(1)) & same
             columns[at] = (unsigned(top) + alike) & same | other & ~same
         return
-    # What was just stored is slow to read back. So within planes, these take turns.
-    first, stop = signed(voxels[0]) // plane * plane, signed(voxels[-1]) + 1
-    piece = 64 if 2 * offset < plane else plane
-    for within in range(0, plane, piece):
-        for start in range(first + within, stop, plane):
-            skipped = max(offset - start, 0)
-            for n in range(min(piece, plane - within) - skipped):
-                here, behind = unsigned(start + skipped + n), unsigned(start + skipped - offset + n)
-                level, longer = box[behind], short(max(columns[behind], top) + 1)
-                columns[here] = longer if level == box[here] else level
+    first, stop = signed(voxels[0]), signed(voxels[-1]) + 1
+    if 2 * offset > plane or plane < 16 * _PIECE:
+        _look_along(box, columns, first, stop - first, offset, top)
+        return
+    # What was just stored is slow to read back. So along steps within a plane, planes take turns.
+    # A plane's first `offset` places are border, and its last piece may repeat some of the next's.
+    for within in range(offset, plane, _PIECE):
+        for start in range(first // plane * plane + within, stop, plane):
+            _look_along(box, columns, start, _PIECE, offset, top)
+
+
+@inlined
+def _look_along(box: Array, columns: Array, start: int, count: int, offset: int, top: int) -> None:
+    for n in range(count):
+        here, behind = unsigned(start + n), unsigned(start - offset + n)
+        level, longer = box[behind], short(max(columns[behind], top) + 1)
+        columns[here] = longer if level == box[here] else level
 
 
 @kernel
