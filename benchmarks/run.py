@@ -10,11 +10,13 @@ from pathlib import Path
 
 import commands
 import lesions
+import results
 
 PARTS = {
     "start": commands.start_up,
     "features": lesions.feature_set,
     "maps": lesions.maps,
+    "result": results.rendering,
     "cohort": commands.cohort,
     "memory": commands.memory,
 }

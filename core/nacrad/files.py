@@ -1,8 +1,10 @@
 """Writing files without loss: a crash leaves the old content or the new, never a part."""
 
+import gzip
 import os
 import tempfile
 from pathlib import Path
+from typing import IO
 
 from nacrad.refusal import Refusal
 
@@ -42,3 +44,12 @@ def _sync(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def read_at_most(file: IO[bytes] | gzip.GzipFile, limit: int) -> bytes:
+    """And one byte more if there is more. `read` would reserve all that it is asked for."""
+    pieces = []
+    while limit >= 0 and (piece := file.read(min(limit + 1, 1 << 20))):
+        pieces.append(piece)
+        limit -= len(piece)
+    return b"".join(pieces)

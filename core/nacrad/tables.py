@@ -13,6 +13,7 @@ from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook
 
+from nacrad.files import read_at_most
 from nacrad.refusal import Refusal
 
 MAX_BYTES = 1 << 30
@@ -92,7 +93,7 @@ def _unreadable(path: Path, reason: str, remedy: str = "Correct the table.") -> 
 def _text_rows(path: Path) -> list[list[str]]:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            content = read_at_most(file, MAX_BYTES)
         if len(content) > MAX_BYTES:
             raise _unreadable(path, "it is larger than 1 GB", "Leave out unused columns.")
         text = content.decode("utf-8-sig")

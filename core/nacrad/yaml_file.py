@@ -1,5 +1,6 @@
 """Reading the YAML files that people write: extraction parameters and service settings."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,12 @@ class _Loader(yaml.SafeLoader):
             repeated = next(key for key in keys if keys.count(key) > 1)
             raise yaml.YAMLError(f"the key {repeated} is given twice")
         return super().construct_mapping(node, deep)
+
+
+# YAML 1.2, which pyradiomics reads, has floats such as 1e-4.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
+)
 
 
 def read_mapping(path: Path) -> dict[str, Any]:

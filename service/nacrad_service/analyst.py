@@ -1,8 +1,10 @@
 """From located segments to measurements and a prediction."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from nacrad import Refusal
 from nacrad.bundle.manifest import MAIN_IMAGE
@@ -13,13 +15,17 @@ from nacrad.features.parameters import Parameters
 from nacrad.imaging.acquisition import Acquisition
 from nacrad.imaging.placement import Placement
 from nacrad.imaging.segments import Segment
+from nacrad.imaging.slices import Slice
 from nacrad_service import eligibility
+from nacrad_service.explanation import influences
 from nacrad_service.findings import Analysis, Finding, Measured
-from nacrad_service.location import Location
+from nacrad_service.location import Location, locate
 from nacrad_service.settings import Settings
 
 NO_MODEL = Refusal(
-    "no-model", "No model is active, so only measurements are given.", "Set one with --model."
+    "no-model",
+    "No model is active, so only measurements are given.",
+    "The operator can set one with --model.",
 )
 
 
@@ -36,6 +42,12 @@ class Analyst:
         # On the scanner's grid, so that the reported size and density do not depend on the model.
         self._basics = NativeEngine(Parameters.load(), (names.VOLUME, names.DIAMETER, names.MEAN))
 
+    def locate(self, seg: Path, slices: Sequence[Slice]) -> Location:
+        trained = (
+            self._active.manifest.images[MAIN_IMAGE].training.orientation if self._active else ()
+        )
+        return locate(seg, slices, self.engine.margin, trained)
+
     def analyse(self, location: Location, clinical: Mapping[str, float]) -> Analysis:
         findings = [self._measure(*pair) for pair in location.placements.items()]
         if isinstance(self._model, Refusal):
@@ -44,11 +56,17 @@ class Analyst:
             findings = self._score(findings, location.sizes, self._model, clinical)
         digest = self.engine.digest
         return Analysis(
-            location.seg, self._active, digest, tuple(findings), location.refusal, dict(clinical)
+            location.seg,
+            self._active,
+            digest,
+            tuple(findings),
+            location.refusal,
+            dict(clinical),
+            self._settings.all_features,
         )
 
     def _is_lesion(self, segment: Segment) -> bool:
-        return eligibility.is_lesion(segment, self._settings.lesion_labels)
+        return eligibility.is_lesion(segment, self._settings)
 
     def _measure(self, segment: Segment, placement: Placement | Refusal) -> Finding:
         if isinstance(placement, Refusal):
@@ -60,7 +78,7 @@ class Analyst:
             acquisition = Acquisition.of(placement)
         except Refusal as refusal:
             return Finding(segment, reason=refusal)
-        measured = Measured(placement.slices, acquisition, volume, diameter, mean, features)
+        measured = Measured(placement, acquisition, volume, diameter, mean, features)
         return Finding(
             segment, measured, reason=None if lesion else eligibility.not_a_lesion(segment)
         )
@@ -68,7 +86,7 @@ class Analyst:
     def _score(
         self,
         findings: list[Finding],
-        sizes: Mapping[Segment, int],
+        sizes: Mapping[Segment, float],
         model: Model,
         clinical: Mapping[str, float],
     ) -> list[Finding]:
@@ -98,10 +116,18 @@ class Analyst:
         if age is not None and "age" in manifest.variables:
             low, high = manifest.variables["age"].valid or (0, math.inf)
             values["age"] = age if low <= age <= high else math.nan
+        predict = partial(
+            model.predict, {**values, **clinical}, allow_chance=self._settings.allow_chance_level
+        )
         try:
             eligibility.check_images(measured.acquisition, manifest)
-            allow_chance = self._settings.allow_chance_level
-            prediction = model.predict({**values, **clinical}, allow_chance=allow_chance)
+            prediction = predict()
         except Refusal as refusal:
             return replace(finding, reason=refusal)
-        return replace(finding, prediction=prediction)
+        finding = replace(finding, prediction=prediction, influences=influences(model, prediction))
+        if all(variant.name != "clinical" for variant in manifest.variants):
+            return finding
+        try:
+            return replace(finding, clinical_only=predict(only="clinical"))
+        except Refusal as refusal:
+            return replace(finding, clinical_only=refusal)

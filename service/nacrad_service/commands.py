@@ -75,14 +75,22 @@ def predict(
     ] = None,
     config: _Config = None,
     allow_chance_level: _AllowChance = False,
+    all_features: Annotated[
+        bool, Option("--all-features", help="Report every feature, not only the model's.")
+    ] = False,
 ) -> None:
-    """Write the service's report for each SEG in some files."""
+    """Write the service's report and card for each segmentation in some files."""
     from nacrad.imaging.dicom import silence_libraries
     from nacrad_service.prediction import predict_files
     from nacrad_service.settings import Settings
 
     silence_libraries()
-    settings = Settings.load(config, model=model, allow_chance_level=allow_chance_level or None)
+    settings = Settings.load(
+        config,
+        model=model,
+        allow_chance_level=allow_chance_level or None,
+        all_features=all_features or None,
+    )
     failures = []
     for outcome in predict_files(paths, settings, clinical or (), out):
         if isinstance(outcome, Refusal):

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+FORMS = ("report", "card")
+
 
 @dataclass(frozen=True)
 class DataFolder:
@@ -24,6 +26,9 @@ class DataFolder:
         return self.root / "spool" / series_uid / f"{uid}.dcm"
 
 
-def report_path(results: Path, uid: str) -> Path:
-    """Its record lies beside it, ending in .json."""
-    return results / f"{uid}.dcm"
+def result_path(results: Path, uid: str, form: str) -> Path:
+    return results / (f"{uid}.dcm" if form == "report" else f"{uid}-{form}.dcm")
+
+
+def record_path(results: Path, uid: str) -> Path:
+    return results / f"{uid}.json"

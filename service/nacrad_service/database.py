@@ -50,11 +50,12 @@ CREATE INDEX results_by_case ON results (case_id);
 CREATE TABLE outbox (
     id INTEGER PRIMARY KEY,
     result_uid TEXT NOT NULL REFERENCES results,
+    form TEXT NOT NULL,  -- report or card
     destination TEXT NOT NULL,
     attempts INTEGER NOT NULL DEFAULT 0,
     due REAL NOT NULL,
     delivered REAL,
-    UNIQUE (result_uid, destination)
+    UNIQUE (result_uid, form, destination)
 );
 CREATE INDEX outbox_pending ON outbox (destination, due) WHERE delivered IS NULL;
 PRAGMA user_version = {FORMAT_VERSION};

@@ -69,11 +69,13 @@ def _received(
 @contextmanager
 def _pacs(keep: Callable[[Dataset], None]) -> Iterator[Destination]:
     def store(event: Event) -> int:
-        keep(event.dataset)
+        if event.dataset.Modality == "SR":
+            keep(event.dataset)
         return 0
 
     ae = AE(_PACS)
     ae.add_supported_context(uid.Comprehensive3DSRStorage)
+    ae.add_supported_context(uid.SecondaryCaptureImageStorage)
     server = ae.start_server((_HOST, 0), block=False, evt_handlers=[(evt.EVT_C_STORE, store)])
     assert server is not None
     try:

@@ -5,21 +5,35 @@ from fnmatch import fnmatchcase
 from nacrad import Refusal
 from nacrad.bundle.manifest import MAIN_IMAGE, Manifest
 from nacrad.imaging.acquisition import Acquisition
+from nacrad.imaging.orientation import plane_of
 from nacrad.imaging.segments import Segment, may_lie_in
+from nacrad_service.settings import Settings
 
 
-def is_lesion(segment: Segment, lesion_labels: tuple[str, ...]) -> bool:
-    label = segment.label.casefold()
-    return segment.is_tumour or any(fnmatchcase(label, glob.casefold()) for glob in lesion_labels)
+def is_lesion(segment: Segment, settings: Settings) -> bool:
+    """A site's rules match a segment's label, or the meaning or value of its type's code."""
+    names = [segment.label, *((segment.type.meaning, segment.type.value) if segment.type else ())]
+
+    def matches(globs: tuple[str, ...]) -> bool:
+        return any(
+            fnmatchcase(name.casefold(), glob.casefold()) for name in names for glob in globs
+        )
+
+    return (segment.is_tumour or matches(settings.lesion_labels)) and not matches(
+        settings.other_labels
+    )
 
 
 def not_a_lesion(segment: Segment) -> Refusal:
     return Refusal(
         "not-a-lesion",
-        f'The word "{segment.contrary_word}" marks this segment as something other than a tumour.'
+        "The setting other_labels excludes this segment."
+        if segment.is_tumour
+        else f'The word "{segment.contrary_word}" marks this segment as no tumour.'
         if segment.contrary_word
         else "Neither its code nor its label marks this segment as a tumour.",
-        "If it is one, name it Tumour, or add its label to lesion_labels, and send it again.",
+        "If it is one, name it Tumour, or add its label to the setting lesion_labels "
+        "(NACRAD_LESION_LABELS). Then send it again.",
     )
 
 
@@ -50,9 +64,12 @@ def check_images(acquisition: Acquisition, manifest: Manifest) -> None:
     trained = role.training
     if trained.contrast and acquisition.contrast not in trained.contrast:
         raise _unlike("contrast", "The images are", acquisition.contrast, list(trained.contrast))
-    if trained.orientation and acquisition.orientation not in trained.orientation:
-        found, known = acquisition.orientation, list(trained.orientation)
-        raise _unlike("orientation", "The images' axes point", found, known)
+    planes, plane = (
+        sorted(set(map(plane_of, trained.orientation))),
+        plane_of(acquisition.orientation),
+    )
+    if planes and plane not in planes:
+        raise _unlike("orientation", "The slices are", plane, planes)
 
 
 def _unlike(kind: str, lead: str, found: str, trained: list[str]) -> Refusal:

@@ -8,8 +8,9 @@ from typing import Any, Literal
 from nacrad import Refusal
 from nacrad.bundle.model import Model, Prediction
 from nacrad.imaging.acquisition import Acquisition
+from nacrad.imaging.placement import Placement
 from nacrad.imaging.segments import Segment
-from nacrad.imaging.slices import Slice
+from nacrad_service.explanation import Influence
 from nacrad_service.jobs import MODEL_UNUSABLE
 
 RECORD_VERSION = 1
@@ -20,7 +21,7 @@ Record = dict[str, Any]
 
 @dataclass(frozen=True)
 class Measured:
-    slices: tuple[Slice, ...]
+    placement: Placement
     acquisition: Acquisition
     volume: float
     diameter: float
@@ -34,6 +35,8 @@ class Finding:
     measured: Measured | None = None
     prediction: Prediction | None = None
     reason: Refusal | None = None  # why there is no prediction, or no measurement either
+    influences: tuple[Influence, ...] = ()
+    clinical_only: Prediction | Refusal | None = None  # None if the model has no such variant
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Analysis:
     findings: tuple[Finding, ...] = ()
     refusal: Refusal | None = None  # of the whole segmentation
     clinical: dict[str, float] = field(default_factory=dict)  # as supplied, not from the images
+    all_features: bool = False  # in the report, and not only those that the model used
 
     @property
     def outcome(self) -> Outcome:
@@ -54,6 +58,11 @@ class Analysis:
     @property
     def is_demo(self) -> bool:
         return self.model is not None and self.model.manifest.provenance.trained_on_phantoms
+
+    def measured(self) -> list[tuple[Finding, Measured]]:
+        """The scored lesion first, then other tumours, then the rest; larger before smaller."""
+        found = [(finding, finding.measured) for finding in self.findings if finding.measured]
+        return sorted(found, key=lambda f: (not f[0].prediction, not f[1].features, -f[1].volume))
 
     def refusals(self) -> list[Refusal]:
         """Of what could not even be measured."""
@@ -77,6 +86,7 @@ class Analysis:
         return {
             "format_version": RECORD_VERSION,
             "demo": self.is_demo,
+            "all_features": self.all_features,
             "identity": identity,
             "outcome": self.outcome,
             "refusal": _reason_record(self.refusal),
@@ -95,6 +105,7 @@ def _finding_record(finding: Finding) -> Record:
     return {
         "number": finding.segment.number,
         "label": finding.segment.label,
+        "side": finding.segment.side,
         "reason": _reason_record(finding.reason),
         "prediction": prediction
         and {
@@ -133,7 +144,9 @@ def supersedes(new: Record, old: Record) -> bool:
     same_model = new["model"] == old["model"] and MODEL_UNUSABLE not in reason_codes(new)
 
     def outline(record: Record) -> object:
-        segments = [(segment["number"], segment["label"]) for segment in record["segments"]]
+        segments = [
+            (segment["number"], segment["label"], segment["side"]) for segment in record["segments"]
+        ]
         return record["identity"], _code(record["refusal"]), segments
 
     def differs(now: Record, before: Record) -> bool:

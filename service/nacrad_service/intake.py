@@ -1,23 +1,21 @@
 """The DICOM listener: C-ECHO and C-STORE."""
 
-import io
 import logging
-import re
 import socket
 import sqlite3
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import cast
 
-from pydicom import Dataset, dcmread, uid
+from pydicom import Dataset, uid
 from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, AllStoragePresentationContexts, evt
 from pynetdicom.events import Event
 from pynetdicom.service_class import StorageServiceClass
 from pynetdicom.sop_class import register_uid
 
 from nacrad import Refusal
-from nacrad.imaging import dicom, segmentation
-from nacrad.imaging.slices import LOSSLESS_SYNTAXES, MODALITIES, Slice
+from nacrad.imaging import dicom, seg, segmentation
+from nacrad.imaging.slices import MODALITIES, SYNTAXES, slices_of
 from nacrad_service.associations import send_at_once
 from nacrad_service.cases import Cases, Instance
 from nacrad_service.loop import without_values
@@ -29,13 +27,9 @@ log = logging.getLogger(__name__)
 _SUCCESS, _OUT_OF_RESOURCES, _CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
 _VERIFICATION = "1.2.840.10008.1.1"
 _MAX_SENDERS = 64
-_UNCOMPRESSED = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
-_KEPT: dict[str, Sequence[str]] = {
-    **dict.fromkeys(MODALITIES, LOSSLESS_SYNTAXES),
-    **dict.fromkeys(map(str, segmentation.SOP_CLASSES), _UNCOMPRESSED),
-}
+_KEPT: dict[str, Sequence[str]] = {**dict.fromkeys(MODALITIES, SYNTAXES), **segmentation.SYNTAXES}
 
-register_uid(segmentation.LABEL_MAP_STORAGE, "LabelMapSegmentationStorage", StorageServiceClass)
+register_uid(seg.LABEL_MAP_STORAGE, "LabelMapSegmentationStorage", StorageServiceClass)
 
 
 class Intake:
@@ -123,19 +117,13 @@ def _caller(event: Event) -> str:
 
 def _identify(content: bytes) -> Instance | None:
     """None for an object that no case can need."""
-    dicom.check_size(len(content))
     with dicom.reading("The object"):
-        header = dcmread(io.BytesIO(content), stop_before_pixels=True)
-        for keyword in ("SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID"):
-            # These become file names.
-            if not re.fullmatch(r"[0-9][0-9.]{0,127}", dicom.text(header, keyword)):
-                raise dicom.unreadable(f"{keyword} is missing or not a valid UID.")
-        is_seg = header.SOPClassUID in segmentation.SOP_CLASSES
-        if not is_seg and Slice.of(header, Path()) is None:
-            return None
-        return Instance(
-            uid=dicom.text(header, "SOPInstanceUID"),
-            series_uid=dicom.text(header, "SeriesInstanceUID"),
-            frame_uid=dicom.text(header, "FrameOfReferenceUID"),
-            source_key=segmentation.source_key(header) if is_seg else None,
+        header = dicom.read(content, pixels=False)
+        # Two of these become file names.
+        own, series, _ = (
+            dicom.uid_of(header, f"{k}InstanceUID") for k in ("SOP", "Series", "Study")
         )
+        if segmentation.is_segmentation(header):
+            return Instance(own, series, "", segmentation.source_key(header))
+        slices = slices_of(header, Path())
+        return Instance(own, series, slices[0].frame_uid, None) if slices else None

@@ -19,7 +19,7 @@ class Location:
     settled: bool  # no image that is still to come could change the result
     refusal: Refusal | None = None
     placements: dict[Segment, Placement | Refusal] = field(default_factory=dict)
-    sizes: dict[Segment, int] = field(default_factory=dict)  # in the SEG's own pixels
+    sizes: dict[Segment, float] = field(default_factory=dict)
 
     @property
     def lacking(self) -> Incomplete | None:
@@ -27,7 +27,9 @@ class Location:
         return next((reason for reason in found if isinstance(reason, Incomplete)), None)
 
 
-def locate(seg: Path, slices: Sequence[Slice], margin: Margin | None) -> Location:
+def locate(
+    seg: Path, slices: Sequence[Slice], margin: Margin | None, orientations: Sequence[str] = ()
+) -> Location:
     """Decodes no image."""
     try:
         segmentation = read_segmentation(seg)
@@ -38,15 +40,12 @@ def locate(seg: Path, slices: Sequence[Slice], margin: Margin | None) -> Locatio
     except Refusal as refusal:
         return Location(seg, settled=False, refusal=refusal)
     placements: dict[Segment, Placement | Refusal] = {}
-    for segment in segmentation.patches:
+    for segment in segmentation.outlines:
         try:
-            placements[segment] = place(segmentation, segment, series, margin)
+            placements[segment] = place(segmentation, segment, series, margin, orientations)
         except Refusal as refusal:
             placements[segment] = refusal
-    sizes = {
-        segment: sum(int(patch.pixels.mask.sum()) for patch in patches)
-        for segment, patches in segmentation.patches.items()
-    }
+    sizes = {segment: segmentation.size(segment) for segment in segmentation.outlines}
     settled = all(
         found.settled if isinstance(found, Placement) else not sizes[segment]
         for segment, found in placements.items()

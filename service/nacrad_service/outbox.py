@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from nacrad_service.data_folder import FORMS
 from nacrad_service.database import Database
 
 _BATCH = 50
@@ -14,6 +15,7 @@ _BATCH = 50
 class Letter:
     id: int
     result_uid: str
+    form: str
     case_id: int
     attempts: int
     due: float
@@ -22,8 +24,8 @@ class Letter:
 def post(db: sqlite3.Connection, result_uid: str, destinations: Iterable[str]) -> None:
     """Within the caller's transaction, and at most once for each destination."""
     db.executemany(
-        "INSERT OR IGNORE INTO outbox (result_uid, destination, due) VALUES (?, ?, ?)",
-        [(result_uid, destination, time.time()) for destination in destinations],
+        "INSERT OR IGNORE INTO outbox (result_uid, form, destination, due) VALUES (?, ?, ?, ?)",
+        [(result_uid, form, to, time.time()) for to in destinations for form in FORMS],
     )
 
 
@@ -35,13 +37,13 @@ class Outbox:
         """Those due first. A result never overtakes the one that it replaces."""
         with self._database.transaction() as db:
             rows = db.execute(
-                """SELECT id, result_uid, case_id, attempts, due
+                """SELECT id, result_uid, form, case_id, attempts, due
                 FROM outbox JOIN results ON uid = result_uid
                 WHERE destination = :to AND delivered IS NULL AND NOT EXISTS (
                     SELECT 1 FROM outbox AS earlier
                     WHERE earlier.result_uid = replaces AND earlier.destination = :to
-                        AND earlier.delivered IS NULL)
-                ORDER BY due LIMIT :batch""",
+                        AND earlier.form = outbox.form AND earlier.delivered IS NULL)
+                ORDER BY due, id LIMIT :batch""",
                 {"to": destination, "batch": _BATCH},
             )
             return [Letter(*row) for row in rows]

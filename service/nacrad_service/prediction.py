@@ -1,16 +1,20 @@
 """`nacrad predict`: the service's analysis, from files to files."""
 
+import io
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pydicom import dcmread
+
 from nacrad import Refusal, clinical
 from nacrad.bundle.model import Model
 from nacrad.bundle.serving import check_servable
+from nacrad.files import write_atomically
 from nacrad.imaging import dicom
 from nacrad.imaging.discovery import discover
 from nacrad_service.analyst import NO_MODEL, Analyst
-from nacrad_service.location import locate
+from nacrad_service.data_folder import result_path
 from nacrad_service.report.reading import describe
 from nacrad_service.result import Result
 from nacrad_service.settings import Settings
@@ -19,7 +23,7 @@ from nacrad_service.settings import Settings
 def predict_files(
     paths: Sequence[Path], settings: Settings, assignments: Sequence[str], out: Path
 ) -> Iterator[str | Refusal]:
-    """Writes a report for each SEG. Yields each report as text, and each failure."""
+    """Writes each segmentation's result. Yields each report as text, and each failure."""
     model = Model.load(settings.model) if settings.model else None
     if model:
         check_servable(model.manifest)
@@ -33,15 +37,19 @@ def predict_files(
         )
     yield from found.failures
     for seg, slices in found.cases.items():
-        analysis = analyst.analyse(locate(seg, slices, analyst.engine.margin), values)
+        analysis = analyst.analyse(analyst.locate(seg, slices), values)
         try:
             result = Result.of(analysis)
         except Refusal as refusal:
             yield refusal.about(seg)
             continue
-        path = result.write(out)
+        page, path = result.write(out), result_path(out, result.uid, "report")
+        page.save(picture := io.BytesIO(), "PNG", compress_level=3)
+        write_atomically(
+            result_path(out, result.uid, "card").with_suffix(".png"), picture.getvalue()
+        )
         if analysis.outcome != "refused":
-            yield f"{describe(result.report)}\nReport on {seg}: {path}\n"
+            yield f"{describe(dcmread(path))}\nReport on {seg}: {path}\n"
         yield from (refusal.about(seg) for refusal in analysis.refusals())
 
 

@@ -1,15 +1,18 @@
-"""A finished result: the report, and the record that keeps its features."""
+"""A finished result: the report, the card, and the record that keeps its features."""
 
 import io
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from PIL.Image import Image
 from pydicom import Dataset
 
 from nacrad.files import write_atomically
 from nacrad.uids import derived_uid
-from nacrad_service.data_folder import report_path
+from nacrad_service.card.capture import build_capture
+from nacrad_service.card.page import draw_page
+from nacrad_service.data_folder import record_path, result_path
 from nacrad_service.findings import Analysis, Record, supersedes
 from nacrad_service.report.document import build_report
 from nacrad_service.report.identity import Identity
@@ -17,25 +20,42 @@ from nacrad_service.report.identity import Identity
 
 @dataclass(frozen=True)
 class Result:
-    uid: str
-    report: Dataset
+    analysis: Analysis
+    identity: Identity
     record: Record
 
     @classmethod
     def of(cls, analysis: Analysis, replaces: str | None = None) -> "Result":
         identity = Identity.of(analysis)
-        record = analysis.record(identity.summary()) | {"replaces": replaces}
-        uid = derived_uid(record)
-        return cls(uid, build_report(analysis, identity, uid, replaces), record)
+        return cls(analysis, identity, analysis.record(identity.summary()) | {"replaces": replaces})
+
+    @property
+    def uid(self) -> str:
+        return derived_uid(self.record)
 
     def says_more_than(self, previous: Path) -> bool:
-        """True too if someone has deleted the previous report's record."""
-        record = previous.with_suffix(".json")
-        return not record.exists() or supersedes(self.record, json.loads(record.read_bytes()))
+        """Than the record at `previous`. True too if someone has deleted that."""
+        return not previous.exists() or supersedes(self.record, json.loads(previous.read_bytes()))
 
-    def write(self, folder: Path) -> Path:
-        path = report_path(folder, self.uid)
-        write_atomically(path.with_suffix(".json"), json.dumps(self.record, indent=1).encode())
-        self.report.save_as(buffer := io.BytesIO(), enforce_file_format=True)
-        write_atomically(path, buffer.getvalue())
-        return path
+    def render(self) -> tuple[dict[str, bytes], Image]:
+        """Both forms as DICOM files, and the card's page."""
+        uid, replaces = self.uid, self.record["replaces"]
+        page = draw_page(self.analysis, replaces is not None)
+        forms = {
+            "report": build_report(self.analysis, self.identity, uid, replaces),
+            "card": build_capture(page, self.analysis, self.identity, uid),
+        }
+        return {form: _encoded(dataset) for form, dataset in forms.items()}, page
+
+    def write(self, folder: Path) -> Image:
+        """Returns the card's page."""
+        uid, (forms, page) = self.uid, self.render()
+        write_atomically(record_path(folder, uid), json.dumps(self.record, indent=1).encode())
+        for form, content in forms.items():
+            write_atomically(result_path(folder, uid, form), content)
+        return page
+
+
+def _encoded(dataset: Dataset) -> bytes:
+    dataset.save_as(buffer := io.BytesIO(), enforce_file_format=True)
+    return buffer.getvalue()

@@ -65,6 +65,8 @@ class Settings(BaseSettings):
     allowed_callers: Annotated[tuple[_AeTitle, ...], NoDecode, BeforeValidator(_split)] = ()
     send_to: Annotated[tuple[Destination, ...], NoDecode, BeforeValidator(_split)] = ()
     lesion_labels: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)] = ()
+    other_labels: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)] = ()
+    all_features: bool = False
     allow_chance_level: bool = False
     quiet_seconds: _Seconds = 10
     patience_seconds: _Seconds = 600

@@ -98,6 +98,19 @@ def test_only_failed_cases_are_tried_again(cohort, tmp_path):
     assert "Resumed after 5 cases" in second.err
 
 
+def test_a_run_that_finds_no_file_keeps_the_finished_work(cohort, tmp_path):
+    studies = shutil.copytree(cohort[0], tmp_path / "studies")
+    (tmp_path / "cases.csv").write_text(
+        f"Image,Mask\nstudies/0/ct,studies/0/seg.dcm\n{'x' * 300},y\n"
+    )
+    arguments = "extract", tmp_path / "cases.csv", "--out", tmp_path / "t.csv"
+    assert "Wrote 1 lesion" in command.nacrad(*arguments).err
+    studies.rename(tmp_path / "unmounted")
+    command.nacrad(*arguments)
+    (tmp_path / "unmounted").rename(studies)
+    assert "Resumed after 1 case" in command.nacrad(*arguments).err
+
+
 def test_a_case_that_kills_its_process_costs_only_itself():
     results = Workers(jobs=2).map_cases(
         lambda n: os._exit(1) if n == 3 else n * n, {n: n for n in range(12)}

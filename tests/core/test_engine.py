@@ -166,6 +166,13 @@ def test_a_mask_on_another_grid_is_refused():
         (np.zeros((1, 1, 1)), {}, "lesion-too-small"),
         (np.zeros((1, 9, 1)), {}, "lesion-too-small"),
         (np.full((3, 3, 3), np.nan), {}, "invalid-voxels"),
+        (np.full((3, 3, 3), 3e9, np.float32), {}, "invalid-voxels"),
+        (np.zeros((3, 3, 3)), {"params": {"featureClass": {"shape2D": None}}}, "no-features"),
+        (
+            np.zeros((3, 3, 3)),
+            {"params": {"imageType": {"Wavelet": {"wavelet": "db20", "level": 8}}}},
+            "too-large",
+        ),
         (np.arange(27.0).reshape(3, 3, 3) * 1e6, {}, "too-many-levels"),
         (np.zeros((3, 3, 3)), {"features": ["original_glcm_Nothing"]}, "unknown-feature"),
         (

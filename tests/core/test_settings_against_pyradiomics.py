@@ -63,7 +63,9 @@ def test_one_slice_and_two_dimensional_images(radiomics, seed):
         pair = [sitk.GetImageFromArray(sitk.GetArrayFromImage(i)[z]) for i in (image, mask)]
         for plane in pair:
             plane.SetSpacing([0.7, 1.1])
-        params["setting"] = {"resampledPixelSpacing": [0.9, 0.9]} if seed > 4 else {}
+        resampled = {"resampledPixelSpacing": [0.9, 0.9]}
+        params["setting"] = {1: {}, 3: {"force2D": True}, 5: resampled, 7: {}}[seed]
+        params["imageType"] |= {"LoG": {"sigma": [1.5]}, "Gradient": {}}
     else:
         pair = image[:, :, z : z + 1], mask[:, :, z : z + 1]
     found = nacrad.extract(*pair, params)
@@ -71,17 +73,31 @@ def test_one_slice_and_two_dimensional_images(radiomics, seed):
     assert_same(found, pyradiomics(*pair, params, flat_lesion=True))
 
 
-@pytest.mark.parametrize("setting", [{"correctMask": True}, {"resampledPixelSpacing": [2, 2, 2]}])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"correctMask": True},
+        {"resampledPixelSpacing": [2, 2, 2]},
+        {"resampledPixelSpacing": [0, 0, 0]},
+    ],
+)
 @pytest.mark.parametrize("change", ["cropped", "flipped", "finer"])
 def test_a_mask_on_its_own_grid(radiomics, setting, change):
     image, mask = itk_pair(lesion())
+    own = mask
     mask = {
         "cropped": lambda: mask[3:-2, 2:-3, 1:-1],
         "flipped": lambda: mask[::-1, :, :],
         "finer": lambda: sitk.Expand(mask, [3, 2, 1], sitk.sitkNearestNeighbor),
     }[change]()
     params = {"setting": setting}
-    assert_same(nacrad.extract(image, mask, params), pyradiomics(image, mask, params))
+    if setting == {"resampledPixelSpacing": [0, 0, 0]} and change != "finer":
+        # With nothing to interpolate, pyradiomics pairs voxels by index, whatever their position.
+        found, expected = (nacrad.extract(image, m, p) for m, p in ((mask, params), (own, {})))
+        for name in ("original_shape_VoxelVolume", "original_firstorder_Mean"):
+            assert found[name] == pytest.approx(expected[name], rel=0.02)
+    else:
+        assert_same(nacrad.extract(image, mask, params), pyradiomics(image, mask, params))
     mask.SetOrigin(np.add(mask.GetOrigin(), [0, 0, 30]))
     with pytest.raises(nacrad.Refusal, match="reaches outside the image"):
         nacrad.extract(image, mask, params)

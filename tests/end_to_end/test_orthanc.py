@@ -62,13 +62,13 @@ def test_lidc_through_orthanc(data, lung_bundle, tmp_path):
         orthanc.wait_for("Orthanc has started")
         sent = run(peer("storescu"), "-R", "-aet", "CT", "+sd", HOST, dicom_port, seg, ct)
         assert sent.returncode == 0, sent.stderr
-        node.wait_for("Case 1: delivered")
+        node.wait_for("Case 1: card delivered")
 
         query = {"Level": "Instance", "Query": {"Modality": "SR"}}
         (found,) = json.loads(http(http_port, "/tools/find", json.dumps(query).encode())[1])
         (tmp_path / "sr.dcm").write_bytes(http(http_port, f"/instances/{found}/file")[1])
         statistics = json.loads(http(http_port, "/statistics")[1])
-    assert (statistics["CountStudies"], statistics["CountInstances"]) == (1, 133 + 2)
+    assert (statistics["CountStudies"], statistics["CountInstances"]) == (1, 133 + 3)
 
     report = dcmread(tmp_path / "sr.dcm")
     assert report.StudyInstanceUID == dcmread(seg).StudyInstanceUID
@@ -77,4 +77,4 @@ def test_lidc_through_orthanc(data, lung_bundle, tmp_path):
     assert reports.volumes(report) == pytest.approx([5905 * 0.703125**2 * 2.5])
     reports.assert_valid(tmp_path / "sr.dcm")
     assert nacrad("predict", ct, seg, *model, "--out", tmp_path / "out").ok
-    assert reports.probabilities(dcmread(next((tmp_path / "out").glob("*.dcm")))) == [probability]
+    assert reports.probabilities(dcmread(reports.only_one(tmp_path / "out"))) == [probability]

@@ -46,7 +46,7 @@ def test_a_bundle_with_a_ring_and_a_band_serves_what_it_was_trained_on(tmp_path)
 
     serving = "--model", bundle, "--allow-chance-level", "--out", tmp_path / "out"
     assert nacrad("predict", tmp_path / "studies" / "0", *serving).ok
-    (path,) = (tmp_path / "out").glob("*.dcm")
+    path = reports.only_one(tmp_path / "out")
     expected = model.predict(row, allow_chance=True).probability
     assert reports.probabilities(dcmread(path)) == [pytest.approx(expected, abs=1e-12)]
     assert json.loads(path.with_suffix(".json").read_text())["segments"][0]["features"] == row

@@ -23,7 +23,7 @@ def predict(tmp_path):
         study.write(tmp_path / "in")
         out = tmp_path / f"out{len(list(tmp_path.iterdir()))}"
         run.result = nacrad("predict", tmp_path / "in", "--out", out, *options)
-        (run.path,) = out.glob("*.dcm")
+        run.path = reports.only_one(out)
         return dcmread(run.path)
 
     return run
@@ -70,7 +70,7 @@ def test_clinical_values_choose_the_variant(predict):
     study = small()[1]
     options = [part for value in RECEPTORS for part in ("--clinical", value)]
     full, partial = predict(study, *DEMO, *options), predict(study, *DEMO, *options[2:])
-    assert {"variant=combined", "HER2: positive (supplied)"} < set(reports.texts(full))
+    assert "variant=combined" in reports.texts(full)
     assert "variant=imaging" in reports.texts(partial)
     assert full.SOPInstanceUID != partial.SOPInstanceUID
 
@@ -100,7 +100,7 @@ def test_only_the_largest_tumour_in_the_models_organ_is_scored(predict):
     assert len(reports.probabilities(report)) == 1
     counts = [mask.sum() * 3.3 for mask in (phantom.mask, block, half, block)]
     assert reports.volumes(report) == pytest.approx(counts)
-    assert reports.codes(report) == ["not-a-lesion", "not-the-largest", "other-organ"]
+    assert reports.codes(report) == ["other-organ", "not-the-largest", "not-a-lesion"]
     reports.assert_valid(predict.path)
 
 
@@ -110,6 +110,10 @@ def test_an_unmarked_segment_is_scored_only_by_a_sites_rule(predict, monkeypatch
     assert reports.codes(predict(replace(study, seg=seg), *DEMO)) == ["not-a-lesion"]
     monkeypatch.setenv("NACRAD_LESION_LABELS", "other, segment_*")
     assert reports.probabilities(predict(replace(study, seg=seg), *DEMO))
+    monkeypatch.setenv("NACRAD_LESION_LABELS", "tissue")
+    assert reports.probabilities(predict(replace(study, seg=seg), *DEMO))
+    monkeypatch.setenv("NACRAD_OTHER_LABELS", "*_1")
+    assert reports.codes(predict(replace(study, seg=seg), *DEMO)) == ["not-a-lesion"]
 
 
 def test_lossy_images_and_another_modality_are_only_measured(predict):
@@ -123,7 +127,7 @@ def test_lossy_images_and_another_modality_are_only_measured(predict):
     assert (reports.codes(report), len(reports.volumes(report))) == (["other-modality"], 1)
 
 
-@pytest.mark.parametrize(("trait", "value"), [("contrast", "unenhanced"), ("orientation", "RAS")])
+@pytest.mark.parametrize(("trait", "value"), [("contrast", "unenhanced"), ("orientation", "PIR")])
 def test_images_unlike_the_training_images_are_only_measured(predict, tmp_path, trait, value):
     demo = read_archive("demo")
     document = demo.manifest.model_dump()

@@ -14,8 +14,11 @@ import numpy as np
 import pytest
 from pydicom import dcmread, uid
 
+from nacrad import Refusal
+from nacrad.imaging.slices import SYNTAXES, read_slices
 from support import reports
-from support.command import NACRAD, ROOT, nacrad, peer, run
+from support.command import NACRAD, ROOT, TIMEOUT, nacrad, peer, run
+from support.encodings import as_enhanced, as_rtstruct
 from support.network import HOST, Node, Pacs, free_port
 from support.studies import lesion_planes, segmentation, small
 
@@ -57,15 +60,18 @@ def test_a_study_gives_the_report_of_predict_and_nothing_more(serve, pacs, tmp_p
     report = pacs.next()
     study.write(tmp_path / "in")
     assert nacrad("predict", tmp_path / "in", "--model", "demo", "--out", tmp_path / "out").ok
-    expected = dcmread(next((tmp_path / "out").glob("*.dcm")))
+    expected = dcmread(reports.only_one(tmp_path / "out"))
     assert report.SOPInstanceUID == expected.SOPInstanceUID
     assert reports.probabilities(report) == reports.probabilities(expected) != []
+
+    card = pacs.cards.get(timeout=TIMEOUT)
+    assert card.PixelData == dcmread(next((tmp_path / "out").glob("*-card.dcm"))).PixelData
 
     report.file_meta = expected.file_meta
     assert set(node.send([*everything(study), report])) == {0}
     assert next_is_of_a_new_study(node, pacs)
 
-    node.wait_for("delivered", count=2)
+    node.wait_for("card delivered", count=2)
     assert node.get("/healthz")[0] == node.get("/readyz")[0] == 200
     metrics = node.get("/metrics")[1]
     for line in ('results_total{outcome="predicted"} 2', 'instances_total{fate="dropped"} 1'):
@@ -119,7 +125,7 @@ def test_a_lesion_at_the_end_waits_for_quiet_and_late_slices_replace_the_result(
 def test_a_study_encoded_anew_gives_nothing_new_even_with_another_model(serve, pacs):
     node, (_, study) = serve(), small()
     node.send(everything(study))
-    node.wait_for("delivered")
+    node.wait_for("card delivered")
     pacs.next()
     node.stop()
     node = serve("--model", "demo")
@@ -154,7 +160,7 @@ def test_sending_a_seg_again_delivers_to_a_new_destination(serve, pacs):
 def test_a_deleted_result_blocks_no_case(serve, pacs, tmp_path):
     node, (_, study) = serve(), small()
     node.send(everything(study))
-    node.wait_for("delivered")
+    node.wait_for("card delivered")
     pacs.next()
     shutil.rmtree(tmp_path / "data" / "results")
     node.send([study.seg])
@@ -187,7 +193,7 @@ def test_an_altered_bundle_scores_nothing_until_it_is_restored(serve, pacs, tmp_
     assert (reports.probabilities(report), reports.codes(report)) == ([], ["model-unusable"])
     assert node.log.count("imaging.onnx does not match its checksum") == 1
     assert (node.get("/healthz")[0], node.get("/readyz")[0]) == (200, 503)
-    node.wait_for("delivered")
+    node.wait_for("card delivered")
     node.stop()
     serve("--model", "demo")
     assert reports.probabilities(pacs.next())
@@ -208,8 +214,56 @@ def test_what_was_acknowledged_survives_a_kill_and_a_pacs_that_is_down(serve, ru
     late = running(Pacs(port, [0xA700, 0xC000, 0xB000], uid.ImplicitVRLittleEndian))
     node = serve(**settings)
     assert len({late.next().SOPInstanceUID for _ in range(3)}) == 1
-    node.wait_for("Case 1: delivered")
+    node.wait_for("Case 1: card delivered")
+    node.wait_for("Case 1: report delivered")
     assert "nacrad_outbox_pending 0" in node.get("/metrics")[1]
+
+
+def test_a_pacs_that_takes_only_comprehensive_sr(serve, running):
+    pacs = running(Pacs(sr=uid.ComprehensiveSRStorage, syntax=uid.ImplicitVRLittleEndian))
+    study = small()[1]
+    for dataset in everything(study):
+        dataset.SpecificCharacterSet = "ISO_IR 100"
+    study.seg.SegmentSequence[0].SegmentLabel = "Tumor groß"
+    serve("--model", "demo", send_to=pacs.address).send(everything(study))
+    report = pacs.next()
+    assert report.SOPClassUID == uid.ComprehensiveSRStorage
+    assert reports.probabilities(report)
+    assert "Tumor groß" in reports.texts(report)
+    assert len(reports.numbers(report, "QCFX")) == 1
+
+
+def test_every_accepted_transfer_syntax_is_decoded(serve, pacs, data):
+    node = serve()
+    files = sorted((data / "ct-awkward" / "transfer-syntaxes").glob("CTImage*"))
+    for path, status in zip(files, node.send_files(files), strict=True):
+        (image,) = read_slices(path)
+        if status is None:
+            with pytest.raises(Refusal, match="cannot be decoded"):
+                image.pixels(dcmread(path), image.pixel_type())
+        else:
+            assert status == 0
+            assert image.pixels(dcmread(path), image.pixel_type()).shape == (512, 512)
+    offered = {dcmread(path).file_meta.TransferSyntaxUID for path in files}
+    assert offered >= set(SYNTAXES)
+
+    folder = data / "seg-dcmqi"
+    segs = sorted((folder / "pydicom-data-reencoded").glob("*.dcm"))
+    assert set(node.send_files(list((folder / "ct-3slice").iterdir()))) == {0}
+    for count, seg in enumerate(segs, 1):
+        assert node.send_files([seg]) == [0]
+        node.wait_for("Case \\d+: (measured|its result stands)", count)
+    assert reports.volumes(pacs.next()) == pytest.approx([107098 * 0.810547**2])
+
+
+@pytest.mark.parametrize("kind", ["enhanced", "rtstruct"])
+def test_enhanced_ct_and_rtstruct(serve, pacs, kind):
+    node, (phantom, study) = serve("--model", "demo"), small()
+    node.send(everything(study))
+    expected = reports.probabilities(pacs.next())
+    other = as_enhanced(study) if kind == "enhanced" else as_rtstruct(study, phantom)
+    assert set(node.send(everything(other))) == {0}
+    assert reports.probabilities(pacs.next()) == pytest.approx(expected)
 
 
 def test_correcting_a_wrong_destination_strands_nothing(serve, pacs):

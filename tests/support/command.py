@@ -86,3 +86,7 @@ class Background:
     def stop(self):
         self.process.terminate()
         return self.process.wait(TIMEOUT)
+
+
+def dcmqi(name):
+    return shutil.which(name, path=Path(sys.executable).parent) or pytest.skip("needs dcmqi")

@@ -4,9 +4,11 @@ import queue
 import socket
 import urllib.error
 import urllib.request
+from unittest import mock
 
 from pydicom import uid
-from pynetdicom import AE, evt
+from pydicom.filereader import read_file_meta_info
+from pynetdicom import AE, _config, evt
 
 from nacrad_service.associations import associate
 from support.command import NACRAD, TIMEOUT, Background
@@ -47,6 +49,25 @@ class Node(Background):
             ae.add_requested_context(sop_class, uid.ExplicitVRLittleEndian)
         return associate(ae, HOST, self.dicom_port, "NACRAD")
 
+    def send_files(self, paths):
+        """As they are, each in its own transfer syntax. None where that is not accepted."""
+        ae, metas = AE("TESTPACS"), [read_file_meta_info(path) for path in paths]
+        kinds = [(meta.MediaStorageSOPClassUID, meta.TransferSyntaxUID) for meta in metas]
+        for kind in {*kinds, (uid.CTImageStorage, uid.ExplicitVRLittleEndian)}:
+            ae.add_requested_context(*kind)
+        association = associate(ae, HOST, self.dicom_port, "NACRAD")
+        accepted = {
+            (c.abstract_syntax, c.transfer_syntax[0]) for c in association.accepted_contexts
+        }
+        try:
+            with mock.patch.object(_config, "STORE_SEND_CHUNKED_DATASET", True):
+                return [
+                    association.send_c_store(path).Status if kind in accepted else None
+                    for path, kind in zip(paths, kinds, strict=True)
+                ]
+        finally:
+            association.release()
+
     def send(self, datasets):
         """The status of each C-STORE."""
         association = self.associate({dataset.SOPClassUID for dataset in datasets})
@@ -57,17 +78,28 @@ class Node(Background):
 
 
 class Pacs:
-    """Answers with `statuses` in turn, and then with success."""
+    """Answers reports with `statuses` in turn, and then with success."""
 
-    def __init__(self, port=0, statuses=(), syntax=uid.ExplicitVRLittleEndian):
+    def __init__(
+        self,
+        port=0,
+        statuses=(),
+        syntax=uid.ExplicitVRLittleEndian,
+        sr=uid.Comprehensive3DSRStorage,
+    ):
         self.received, self._statuses = queue.Queue(), list(statuses)
         self._ae = AE("PACS")
-        self._ae.add_supported_context(uid.Comprehensive3DSRStorage, syntax)
+        self._ae.add_supported_context(sr, syntax)
+        self._ae.add_supported_context(uid.SecondaryCaptureImageStorage, syntax)
+        self.cards = queue.Queue()
         handlers = [(evt.EVT_C_STORE, self._store)]
         server = self._ae.start_server((HOST, port), block=False, evt_handlers=handlers)
         self.address = f"PACS@{HOST}:{server.server_address[1]}"
 
     def _store(self, event):
+        if event.dataset.Modality != "SR":
+            self.cards.put(event.dataset)
+            return 0
         self.received.put(event.dataset)
         return self._statuses.pop(0) if self._statuses else 0
 

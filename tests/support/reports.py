@@ -17,7 +17,7 @@ def numbers(report, code):
     return [
         float(item.MeasuredValueSequence[0].NumericValue)
         for item in items(report)
-        if item.ValueType == "NUM" and item.ConceptNameCodeSequence[0].CodeValue == code
+        if item.ValueType == "NUM" and item.ConceptNameCodeSequence[0].get("CodeValue") == code
     ]
 
 
@@ -38,10 +38,22 @@ def codes(report):
     return re.findall(r"\[([a-z-]+)\]", " ".join(texts(report)))
 
 
-def assert_valid(path):
+def only_one(folder):
+    (path,) = (path for path in folder.glob("*.dcm") if "card" not in path.name)
+    return path
+
+
+def assert_no_errors(path, kind):
     checked = run(peer("dciodvfy"), path, errors="replace")
-    assert "Comprehensive3DSR" in checked.stderr
+    assert kind in checked.stderr
     assert [line for line in checked.stderr.splitlines() if line.startswith("Error")] == []
+
+
+def assert_valid(path):
+    """The report, and the card beside it if there is one."""
+    card = path.with_stem(f"{path.stem}-card")
+    for file, kind in [(path, "Comprehensive3DSR"), *([(card, "SCImage")] * card.exists())]:
+        assert_no_errors(file, kind)
     dumped = run(peer("dsrdump"), path, errors="replace")
     assert dumped.returncode == 0
     assert "E:" not in dumped.stderr

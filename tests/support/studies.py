@@ -4,14 +4,19 @@ from dataclasses import replace
 
 import highdicom as hd
 import numpy as np
+import SimpleITK as sitk
 from pydicom.sr.codedict import codes
 
 from nacrad.batch.finding import find_cases
 from nacrad.batch.table import case_rows
 from nacrad.features.engines import Request
+from nacrad.imaging.discovery import discover
+from nacrad.imaging.itk import to_itk
+from nacrad.imaging.volume import Margin
 from nacrad.phantom.anatomy import lesion
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
+from nacrad_service.location import locate
 
 
 def small(number=1, shape=(26, 37, 43), spacing=(1.2, 1.1, 2.5)):
@@ -64,3 +69,26 @@ def outcomes(study, folder, params=None, **options):
     cases, failures = find_cases([folder], None)
     request = Request.of(params, **options)
     return failures + [outcome for case in cases for outcome in case_rows(request, case)]
+
+
+def placed(*paths):
+    """Each segment's placement, or the refusal of it or of its segmentation."""
+    found, results = discover(paths), []
+    for seg, slices in found.cases.items():
+        location = locate(seg, slices, Margin(2, 3))
+        results += [location.refusal] if location.refusal else location.placements.values()
+    return found.failures + results
+
+
+def whole_mask(placement):
+    """As a SimpleITK image, on the placement's grid."""
+    mask = np.zeros(placement.image.grid.shape, np.uint8)
+    mask[placement.region.box] = placement.region.mask
+    return to_itk(mask, placement.image.grid)
+
+
+def assert_same_in_patient_space(mask, expected):
+    onto = sitk.Resample(mask, expected, interpolator=sitk.sitkNearestNeighbor)
+    ours, theirs = sitk.GetArrayFromImage(onto) > 0, sitk.GetArrayFromImage(expected) > 0
+    assert np.array_equal(ours, theirs)
+    assert theirs.sum() == sitk.GetArrayViewFromImage(mask).sum() > 0

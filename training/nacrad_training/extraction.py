@@ -1,6 +1,7 @@
 """How a cohort's features were extracted, and from what images."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from nacrad_training.cohort import Cohort
 from nacrad_training.patients import few
 
 _ROUNDING = 1e-6
+_ORIENTATION = re.compile("[LPSRAI]{3}")
 
 
 def image_role(cohort: Cohort, params: Path | None, modality: str | None) -> ImageRole:
@@ -22,7 +24,7 @@ def image_role(cohort: Cohort, params: Path | None, modality: str | None) -> Ima
         parameters=parameters.document() if parameters else None,
         training=TrainingImages(
             contrast=cohort.distinct(columns.CONTRAST),
-            orientation=cohort.distinct(columns.ORIENTATION),
+            orientation=tuple(filter(_ORIENTATION.fullmatch, cohort.distinct(columns.ORIENTATION))),
             kernel=cohort.distinct(columns.KERNEL),
             pixel_spacing=_span(cohort, *columns.SPACING[:2]),
             slice_spacing=_span(cohort, columns.SPACING[2]),

@@ -31,7 +31,8 @@ class Lesion:
 class DicomCase:
     seg: Path
     slices: list[Slice] = field(repr=False)
-    carried: Row = field(default_factory=dict)  # a manifest's own columns
+    patient_id: str | None = None  # a manifest's, instead of the files'
+    carried: Row = field(default_factory=dict)  # a manifest's other columns
 
     @property
     def subject(self) -> str:
@@ -43,7 +44,7 @@ class DicomCase:
     def lesions(self, label: int, margin: Margin | None) -> Iterator[Lesion | Refusal]:
         segmentation = read_segmentation(self.seg)
         series = source_series(segmentation, self.slices)
-        for segment in segmentation.patches:
+        for segment in segmentation.outlines:
             subject = f"{self.seg}, segment {segment.number}"
             try:
                 placement = place(segmentation, segment, series, margin)
@@ -52,7 +53,7 @@ class DicomCase:
                 yield refusal.about(subject)
                 continue
             description: Row = {
-                columns.PATIENT: segmentation.patient_id,
+                columns.PATIENT: self.patient_id or segmentation.patient_id,
                 columns.STUDY: series[0].study_uid,
                 "series_uid": series[0].series_uid,
                 columns.SEGMENTATION: str(self.seg),
@@ -60,12 +61,14 @@ class DicomCase:
                 "segment_label": segment.label,
                 columns.IS_TUMOUR: "yes" if segment.is_tumour else "no",
                 columns.SITE: segment.site or "",
+                "side": segment.side or "",
+                "mask_resampled": "yes" if placement.resampled else "no",
                 columns.MODALITY: acquisition.modality,
                 columns.MANUFACTURER: acquisition.manufacturer,
                 columns.CONTRAST: acquisition.contrast,
                 columns.KERNEL: acquisition.kernel,
             }
-            yield Lesion(subject, description | self.carried, placement.image, placement.region)
+            yield Lesion(subject, description, placement.image, placement.region)
 
 
 @dataclass(frozen=True)
@@ -74,12 +77,13 @@ class FileCase:
 
     image: Path
     mask: Path
-    carried: Row
+    patient_id: str
+    carried: Row = field(default_factory=dict)
     label: int | None = None
 
     @property
     def subject(self) -> str:
-        return str(self.mask)
+        return f"{self.image} with {self.mask}"
 
     def files(self) -> list[Path]:
         return [self.image, self.mask]
@@ -90,7 +94,7 @@ class FileCase:
         image, label = opened(self.image), self.label or label
         files: Row = {"image": str(self.image), columns.SEGMENTATION: str(self.mask)}
         pair = as_pair(image, opened(self.mask), label)
-        description = self.carried | files | {columns.SEGMENT: label}
+        description = {columns.PATIENT: self.patient_id} | files | {columns.SEGMENT: label}
         yield Lesion(self.subject, description, *pair, flat=image.GetDimension() == 2)
 
 

@@ -22,7 +22,7 @@ def find_cases(
             raise Refusal(
                 "bad-option", "--mask goes with one image.", "List several in a manifest."
             )
-        return [FileCase(paths[0], mask, {columns.PATIENT: _stem(paths[0].name)})], []
+        return [FileCase(paths[0], mask, _stem(paths[0].name))], []
     manifests = [path for path in paths if path.suffix.lower() in SUFFIXES and path.is_file()]
     manifests = [path for path in manifests if not path.name.lower().endswith(".nii.gz")]
     cases: list[Case] = []
@@ -36,6 +36,9 @@ def find_cases(
         for row, line in enumerate(table.lines):
             try:
                 cases += _listed(table, row)
+            except OSError as error:
+                cause = f"{manifest}, row {line}: {error.strerror}."
+                failures.append(Refusal("unreadable-file", cause, "Check its paths."))
             except Refusal as refusal:
                 if refusal.code == "no-column":
                     raise
@@ -58,23 +61,23 @@ def _listed(table: Table, row: int) -> list[Case]:
             "no-column", f"{table.path} lacks a column Image or Mask.", "A manifest needs both."
         )
     image, mask, label = cells.pop(image_column), cells.pop(mask_column), cells.pop(_LABEL, "")
+    label = label.removesuffix(".0")
     if not image or not mask or (label and not (label.isdecimal() and int(label))):
         raise Refusal(
             "bad-value",
             "Image or Mask is empty, or Label is not a mask's label from 1 up.",
             "Correct the row.",
         )
-    carried: Row = {columns.PATIENT: cells[id_column]} if id_column else {}
-    own = table.find(columns.PATIENT)
-    carried |= {name: table.plain(cell) for name, cell in cells.items() if name != own}
+    patient, own = cells[id_column] if id_column else None, table.find(columns.PATIENT)
+    carried: Row = {name: table.plain(cell) for name, cell in cells.items() if name != own}
     image_path, mask_path = (table.path.parent / cell.replace("\\", "/") for cell in (image, mask))
     if not image_path.is_dir():
         # The whole path, because images are often named alike in folders that differ.
-        carried = {columns.PATIENT: _stem(image)} | carried
-        return [FileCase(image_path, mask_path, carried, int(label) if label else None)]
+        patient = _stem(image) if patient is None else patient
+        return [FileCase(image_path, mask_path, patient, carried, int(label) if label else None)]
     found = discover([mask_path, image_path])
     if mask_path not in found.cases:
         raise Refusal(
             "no-segmentation", f"{mask_path} is not a DICOM SEG.", "A DICOM series needs one."
         )
-    return [DicomCase(mask_path, found.cases[mask_path], carried)]
+    return [DicomCase(mask_path, found.cases[mask_path], patient, carried)]

@@ -16,7 +16,7 @@ def fingerprint(case: Case, request: object) -> str:
     """Changes with the request, the case's files, and nacrad's version."""
     digest = hashlib.sha256(f"{__version__} {request} {case}".encode(errors="replace"))
     for path in case.files():
-        status = path.stat() if path.exists() else None
+        status = path.stat() if os.path.exists(path) else None  # noqa: PTH110 (never raises)
         digest.update(repr((str(path), status and (status.st_size, status.st_mtime_ns))).encode())
     return digest.hexdigest()
 
@@ -31,11 +31,12 @@ class Journal:
         make_folder(self.path.parent)
         self._file = os.fdopen(os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600), "r+b")
         self._places: dict[str, int] = {}
-        end = 0
+        end, self.had_rows = 0, False
         for line in self._file:
             if line.endswith(b"]\n"):
                 self._places[line[:64].decode(errors="replace")] = end
                 end += len(line)
+                self.had_rows |= not line.endswith(b" []\n")
             else:
                 break
         # An interruption can leave half a line.

@@ -1,21 +1,23 @@
 """A feature map in colour over its slice, with a colour bar and a scale bar."""
 
 import numpy as np
+import SimpleITK as sitk
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
 from nacrad.bundle.serving import RESEARCH_USE
 from nacrad.features.maps import FeatureMap
+from nacrad.imaging.display import for_display, grey_window, scale_bar_centimetres
+from nacrad.imaging.itk import grid_of, to_itk
 from nacrad.imaging.volume import Array, Grid, Image
 
-_SOFT_TISSUE_HU, _LUNG_HU = (-160, 240), (-1100, 300)
-_OPPOSITE = dict(zip("LPSRAI", "RAILPS", strict=True))
 _OUTLINED = {"color": "white", "path_effects": [withStroke(linewidth=3, foreground="black")]}
 
 
 def draw_overlay(feature_map: FeatureMap, image: Image, is_ct: bool) -> Figure:
     """Of the slice where the region is largest."""
+    feature_map = _facing(feature_map, image.grid.orientation)
     z = int(feature_map.mask.sum(axis=(1, 2)).argmax())
     values = np.ma.masked_invalid(np.where(feature_map.mask[z], feature_map.values[z], np.nan))
     left, right, bottom, top = _extent(feature_map.grid, image.grid)
@@ -25,7 +27,7 @@ def draw_overlay(feature_map: FeatureMap, image: Image, is_ct: bool) -> Figure:
 
     figure = Figure(figsize=(7.2, 6.4), dpi=120, facecolor="white", layout="constrained")
     axes = figure.add_subplot(xticks=[], yticks=[], facecolor="black")
-    low, high = _window(background, image.grid, centre, reach, is_ct)
+    low, high = grey_window(_in_view(background, image.grid, centre, reach), is_ct)
     extent = _extent(image.grid, image.grid)
     axes.imshow(background, "gray", vmin=low, vmax=high, extent=extent, interpolation="bilinear")
     # A few extreme voxels would otherwise take up the whole scale.
@@ -50,46 +52,43 @@ def _corner(grid: Grid, frame: Grid) -> Array:
     return np.asarray(np.subtract(grid.origin, frame.origin) @ np.reshape(frame.direction, (3, 3)))
 
 
-def _signs(grid: Grid, frame: Grid) -> Array:
-    """A mask's axes, which resampling follows, can run against the image's."""
-    cosines = np.reshape(grid.direction, (3, 3)) * np.reshape(frame.direction, (3, 3))
-    return np.asarray(cosines.sum(axis=0).round())
+def _facing(feature_map: FeatureMap, orientation: str) -> FeatureMap:
+    """Resampling follows the mask's axes, which need not be the image's."""
+    mask, values = (
+        sitk.DICOMOrient(to_itk(voxels, feature_map.grid), orientation)
+        for voxels in (feature_map.mask.view(np.uint8), feature_map.values)
+    )
+    arrays = sitk.GetArrayFromImage(mask) > 0, sitk.GetArrayFromImage(values)
+    return FeatureMap(feature_map.name, grid_of(values), *arrays)
 
 
 def _extent(grid: Grid, frame: Grid) -> tuple[float, float, float, float]:
-    step = _signs(grid, frame) * grid.spacing
+    step = np.array(grid.spacing)
     first = _corner(grid, frame) - step / 2
     last = first + step * grid.shape[::-1]
     return first[0], last[0], last[1], first[1]
 
 
 def _nearest_plane(grid: Grid, z: int, frame: Grid) -> int:
-    height = _corner(grid, frame)[2] + z * grid.spacing[2] * _signs(grid, frame)[2]
+    height = _corner(grid, frame)[2] + z * grid.spacing[2]
     return int(np.clip(round(height / frame.spacing[2]), 0, frame.shape[0] - 1))
 
 
-def _window(
-    plane: Array, grid: Grid, centre: tuple[float, float], reach: float, is_ct: bool
-) -> tuple[float, float]:
+def _in_view(plane: Array, grid: Grid, centre: tuple[float, float], reach: float) -> Array:
     rows, columns = (
         slice(max(int((at - reach) / step), 0), int((at + reach) / step) + 1)
         for at, step in zip(centre[::-1], grid.spacing[1::-1], strict=True)
     )
-    low, middle, high = np.nanpercentile(plane[rows, columns], [1, 50, 99])
-    return (low, high) if not is_ct else _LUNG_HU if middle < -400 else _SOFT_TISSUE_HU
+    return plane[rows, columns]
 
 
 def _frame(axes: Axes, orientation: str, centre: tuple[float, float], reach: float) -> None:
     """Turns the view as radiologists read it, names its sides and adds the scale bar."""
-    across = -1 if orientation[0] in "RA" else 1
-    down = -1 if orientation[1] in "AS" else 1
+    across, down, left, top = for_display(orientation)
     axes.set_xlim(centre[0] - across * reach, centre[0] + across * reach)
     axes.set_ylim(centre[1] + down * reach, centre[1] - down * reach)
-    sides = {
-        (0.03, 0.5): _OPPOSITE[orientation[0]] if across > 0 else orientation[0],
-        (0.5, 0.97): _OPPOSITE[orientation[1]] if down > 0 else orientation[1],
-    }
-    centimetres = next((n for n in (10, 5, 2) if 10 * n < 0.6 * reach), 1)
+    sides = {(0.03, 0.5): left, (0.5, 0.97): top}
+    centimetres = scale_bar_centimetres(2 * reach)
     length = 10 * centimetres / (2 * reach)
     sides[0.05 + length / 2, 0.08] = f"{centimetres} cm"
     for (x, y), text in sides.items():

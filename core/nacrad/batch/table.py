@@ -27,18 +27,20 @@ class Summary:
 def case_rows(request: Request, case: Case) -> list[Row | Refusal]:
     def row(lesion: Lesion) -> Row:
         engine, grid = request.open(lesion.flat), lesion.image.grid
-        return {
+        row: Row = {
             **lesion.description,
             columns.ORIENTATION: grid.orientation,
             **{name: round(mm, 6) for name, mm in zip(columns.SPACING, grid.spacing, strict=True)},
             columns.PARAMETERS: json.dumps(engine.document),
             **engine.measure(lesion.image, lesion.region),
         }
+        return row | {f"manifest_{k}" if k in row else k: v for k, v in case.carried.items()}
 
     try:
         return list(each_outcome(case, request.open().label, request.open().margin, row))
-    except MemoryError:
-        return [_died(case)]
+    except Exception as error:  # One case must not end a cohort.
+        reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+        return [Refusal("analysis-failed", f"{reason}.", "Check its files.").about(case.subject)]
 
 
 def _died(case: Case) -> Refusal:
@@ -70,8 +72,12 @@ def write_table(
     workers: Workers,
     out: Path,
     progress: Callable[[int], None],
+    incomplete: bool,
 ) -> Summary:
-    """`progress` is told how many cases are done. The journal stays while any has failed."""
+    """`progress` is told how many cases are done.
+
+    The journal stays while any has failed, or if the list of cases is `incomplete`.
+    """
     keys = [fingerprint(case, replace(request, threads=None)) for case in cases]
     failures: dict[int, list[Refusal]] = {}
     with Journal(out) as journal:
@@ -101,6 +107,6 @@ def write_table(
         if lesions:
             features_last = sorted(header, key=lambda name: names.parse(name) is not None)
             write_atomically(out, to_csv(rows(), features_last))
-    if not failures or not lesions:
+    if not (failures or incomplete) or not (lesions or journal.had_rows):
         journal.path.unlink()
     return Summary(lesions, resumed, [refusal for n in sorted(failures) for refusal in failures[n]])

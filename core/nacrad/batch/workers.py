@@ -1,7 +1,10 @@
 """Running a function over many items: here, in local processes, or on a Dask cluster."""
 
+import functools
 import itertools
 import os
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
@@ -75,20 +78,36 @@ class Workers:
         from joblib import Parallel, delayed
 
         parallel = Parallel(self.jobs or -1, return_as="generator_unordered", batch_size=1)
-        folder = Path.cwd()
-        yield from parallel(delayed(_numbered)(work, *pair, folder) for pair in items.items())
+        folder, parent = Path.cwd(), os.getpid()
+        yield from parallel(
+            delayed(_numbered)(work, *pair, folder, parent) for pair in items.items()
+        )
 
 
 def _numbered(
-    work: Callable[[_Item], _Result], number: int, item: _Item, folder: Path
+    work: Callable[[_Item], _Result], number: int, item: _Item, folder: Path, parent: int
 ) -> tuple[int, _Result]:
     from nacrad.imaging.dicom import silence_libraries
 
     silence_libraries()
+    _end_with(parent)
     # Paths stay as the user wrote them, and a worker may have started elsewhere.
     if folder.is_dir():
         os.chdir(folder)
     return number, work(item)
+
+
+@functools.cache
+def _end_with(parent: int) -> None:
+    """A local worker would otherwise linger for minutes after its command is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.getppid() == parent:
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _is_a_death(error: Exception) -> bool:

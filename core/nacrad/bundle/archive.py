@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from nacrad.bundle.manifest import FORMAT_VERSION, FileName, Manifest
-from nacrad.files import check_vacant
+from nacrad.files import check_vacant, read_at_most
 from nacrad.refusal import Refusal, problems
 
 MANIFEST = "manifest.json"
@@ -138,7 +138,7 @@ def _reader(path: Path) -> Callable[[str], bytes]:
         nonlocal left
         try:
             with (root / name).open("rb") as file:
-                content: bytes = file.read(left + 1)
+                content = read_at_most(file, left)
         except Exception as error:  # zipfile and its codecs raise many types.
             raise damaged(f"{name} is missing or unreadable") from error
         left -= len(content)

@@ -25,7 +25,7 @@ class TrainingImages(Part):
     """What the training images were like. Empty where the table did not say."""
 
     contrast: tuple[str, ...] = ()
-    orientation: tuple[str, ...] = ()
+    orientation: tuple[Annotated[str, StringConstraints(pattern="^[LPSRAI]{3}$")], ...] = ()
     kernel: tuple[str, ...] = ()
     pixel_spacing: Span | None = None
     slice_spacing: Span | None = None

@@ -56,10 +56,13 @@ class Model:
         matrix = design_matrix(rows, names, self.manifest.variables)
         return self._graphs[variant.name].probabilities(matrix)
 
-    def predict(self, values: Mapping[str, float], *, allow_chance: bool = False) -> Prediction:
-        """With the best-validated variant whose inputs are all known."""
+    def predict(
+        self, values: Mapping[str, float], *, allow_chance: bool = False, only: str | None = None
+    ) -> Prediction:
+        """With the best-validated variant whose inputs are all known, or `only` the one named."""
         known = {name for name, value in values.items() if math.isfinite(value)}
         variants = [v for v in self.manifest.variants if allow_chance or v.validation.beats_chance]
+        variants = [variant for variant in variants if only in (None, variant.name)]
         if not variants:
             raise Refusal(
                 "no-better-than-chance",

@@ -55,7 +55,7 @@ def extract(
     with open_workers(jobs, scheduler) as workers:
         cases, failures = find_cases(paths, mask, workers.map_files)
         with progress("Measuring", len(cases)) as done:
-            summary = write_table(cases, request, workers, out, done)
+            summary = write_table(cases, request, workers, out, done, incomplete=bool(failures))
     if summary.lesions:
         resumed = f" Resumed after {_count(summary.resumed, 'case')}." if summary.resumed else ""
         print(f"Wrote {_count(summary.lesions, 'lesion')} to {out}.{resumed}", file=sys.stderr)

@@ -61,8 +61,14 @@ class Request:
         """`flat` for two-dimensional images."""
         return _reference(self, flat) if self.engine == "pyradiomics" else _native(self, flat)
 
-    def open_for_maps(self, flat: bool = False) -> "NativeEngine":
-        engine = _native(self, flat)
+    def open_for_maps(self, flat: bool | None = None) -> "NativeEngine":
+        """Before the images are known, names of either two or three dimensions pass."""
+        try:
+            engine = _native(self, bool(flat))
+        except Refusal:
+            if flat is not None:
+                raise
+            engine = _native(self, True)
         if any(None in by_image for by_image in engine.wanted.values()):
             raise Refusal(
                 "unknown-feature",

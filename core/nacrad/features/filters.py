@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -60,7 +59,7 @@ def readers(
             found[derived.name] = values.view
         elif derived.type == "Original":
             found[derived.name] = original().view
-        elif derived.type == "Gradient" or _fits_log(image, derived.sigma):
+        elif derived.type == "Gradient" or _fits_log(image, derived):
             found[derived.name] = _itk_filtered(image, region, derived).view
     return found
 
@@ -70,9 +69,13 @@ def _largest_magnitude(image: Image) -> float:
     return float(np.max([(-float(plane.min()), float(plane.max())) for plane in planes]))
 
 
-def _fits_log(image: Image, sigma: float) -> bool:
-    axes = zip(image.grid.shape, image.grid.spacing[::-1], strict=True)
-    return all(size >= max(4, math.ceil(sigma / step) + 1) for size, step in axes)
+def _fits_log(image: Image, derived: DerivedImage) -> bool:
+    axes = list(zip(image.grid.shape, image.grid.spacing[::-1], strict=True))
+    least = (
+        (size, max(4, math.ceil(derived.sigma / step) + 1))
+        for size, step in axes[derived.settings.planar :]
+    )
+    return all(size >= needed for size, needed in least)
 
 
 def _itk_filtered(image: Image, region: Region, derived: DerivedImage) -> Array:
@@ -81,15 +84,14 @@ def _itk_filtered(image: Image, region: Region, derived: DerivedImage) -> Array:
 
     from nacrad.imaging.itk import to_itk
 
-    filtered: Any
-    if derived.type == "LoG":
-        reach = [math.ceil(_LOG_REACH * derived.sigma / s) + 3 for s in image.grid.spacing[::-1]]
-        near, inner = image.around(region, reach)
-        filtered = sitk.LaplacianRecursiveGaussian(
-            to_itk(near.voxels(), near.grid), derived.sigma, True
-        )
+    is_log, spacing = derived.type == "LoG", image.grid.spacing[::-1]
+    reach = [math.ceil(_LOG_REACH * derived.sigma / step) + 3 if is_log else 1 for step in spacing]
+    near, inner = image.around(region, reach)
+    source = to_itk(near.voxels(), near.grid)
+    source = source[:, :, 0] if derived.settings.planar else source
+    if is_log:
+        filtered = sitk.LaplacianRecursiveGaussian(source, derived.sigma, True)
     else:
-        near, inner = image.around(region, [1, 1, 1])
-        use_spacing = derived.settings.gradient_use_spacing
-        filtered = sitk.GradientMagnitude(to_itk(near.voxels(), near.grid), use_spacing)
-    return np.asarray(sitk.GetArrayViewFromImage(filtered)[inner.box][inner.mask])
+        filtered = sitk.GradientMagnitude(source, derived.settings.gradient_use_spacing)
+    values = sitk.GetArrayViewFromImage(filtered).reshape(near.grid.shape)
+    return np.asarray(values[inner.box][inner.mask])

@@ -64,6 +64,12 @@ def _edges(values: Array, settings: ImageSettings) -> Array:
             "Choose a larger binWidth.",
         )
     edges = np.arange(lowest - lowest % width, highest + 2 * width, width, dtype=np.float64)
+    if len(edges) < 2 or not edges[0] < edges[1]:
+        raise Refusal(
+            "invalid-voxels",
+            f"The values are too large for their precision to tell bins of {width:g} apart.",
+            "Choose a larger binWidth, or normalize.",
+        )
     return np.append(edges, np.inf)
 
 

@@ -67,7 +67,7 @@ MEAN = "original_firstorder_Mean"
 # Every image that pyradiomics can derive, whether or not this engine does.
 _NAME = re.compile(
     r"(?:(?P<region>(?:ring|band)-[\d.]+mm)_)?"
-    r"(?P<image>original|wavelet\d*-[LH]{2,3}|log-sigma-[\d-]+-mm-3D|square|squareroot|logarithm"
+    r"(?P<image>original|wavelet\d*-[LH]{1,3}|log-sigma-[\d-]+-mm-3D|square|squareroot|logarithm"
     r"|exponential|gradient|lbp-[\w-]+)_(?P<family>[a-z]+|shape2D)_(?P<feature>\w+)"
 )
 

@@ -16,7 +16,7 @@ from nacrad.features.lattice import Lattice
 from nacrad.features.levels import Levels
 from nacrad.features.names import SHAPES, FeatureName
 from nacrad.features.parameters import Parameters
-from nacrad.features.preparation import Prepared, normalised, on_image_grid, prepare
+from nacrad.features.preparation import Prepared, for_shells, normalised, prepare
 from nacrad.imaging.volume import Array, Image, Margin, Region
 from nacrad.refusal import Refusal
 
@@ -90,12 +90,18 @@ class NativeEngine:
             jobs = self._jobs(prepared, region)
             for part in self.run(jobs, prepared.region.mask.size > _VOXELS_WORTH_THREADS):
                 found.update(part)
+        if not found:
+            raise Refusal(
+                "no-features",
+                "None of the chosen features applies to this lesion.",
+                "shape2D needs force2D and a lesion on one slice; LoG a sigma that fits the image.",
+            )
         return {name: found[name] for name in self.names if name in found}
 
     def prepare(self, image: Image, lesion: Region, region: str | None) -> Prepared:
         settings = self.parameters.setting
         if region:
-            lesion = shells.shell(image, on_image_grid(image, lesion, settings), region)
+            lesion = shells.shell(image, for_shells(image, lesion, settings), region)
         return prepare(image, lesion, settings)
 
     def run(self, jobs: Sequence[Callable[[], _Result]], large: bool) -> list[_Result]:
@@ -132,7 +138,8 @@ class NativeEngine:
     def _shape(
         self, mask: Array, spacing: tuple[float, ...], wanted: families.Wanted
     ) -> dict[str, float]:
-        found, normal = {}, self.parameters.setting.force_2d_dimension
+        found, settings = {}, self.parameters.setting
+        normal = 0 if settings.planar else settings.force_2d_dimension
         if "shape" in wanted:
             found["shape"] = shape.features(mask, spacing)
         if "shape2D" in wanted and mask.shape[normal] == 1:

@@ -1,5 +1,6 @@
 """Extraction parameters, in the format of pyradiomics' parameter file."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -89,7 +90,8 @@ class Parameters(Section):
     def features(self, region: str | None = None) -> list[FeatureName]:
         """All that these parameters produce, in pyradiomics' order. A ring or band has no shape."""
         chosen = {family: given or FAMILIES[family] for family, given in self.feature_class.items()}
-        shapes = () if region else SHAPES if self.setting.force_2d else ("shape",)
+        solid, flat = not self.setting.planar, self.setting.planar or self.setting.force_2d
+        shapes = () if region else itertools.compress(SHAPES, (solid, flat))
         return [
             FeatureName(None, "original", family, feature)
             for family in shapes
@@ -103,21 +105,10 @@ class Parameters(Section):
         ]
 
     def for_a_plane(self) -> "Parameters":
-        """As they apply to a two-dimensional image, which has no 3D shape and no LoG."""
-        flat = {"force_2d": True, "force_2d_dimension": 0}
+        """As they apply to a two-dimensional image."""
         spacing = self.setting.resampled_pixel_spacing
-        setting = flat | {"resampled_pixel_spacing": spacing and (*spacing[:2], 0.0)}
-        return self.model_copy(
-            update={
-                "setting": self.setting.model_copy(update=setting),
-                "image_type": {
-                    kind: own and own.model_copy(update=flat)
-                    for kind, own in self.image_type.items()
-                    if kind != "LoG"
-                },
-                "feature_class": {k: v for k, v in self.feature_class.items() if k != "shape"},
-            }
-        )
+        changes = {"planar": True, "resampled_pixel_spacing": spacing and (*spacing[:2], 0.0)}
+        return self.model_copy(update={"setting": self.setting.model_copy(update=changes)})
 
     def document(self) -> Document:
         """A parameter file that gives a lesion the same features, which pyradiomics reads too."""

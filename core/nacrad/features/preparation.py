@@ -30,7 +30,7 @@ def prepare(image: Image, region: Region, settings: Settings) -> Prepared:
     if resampled:
         image, region = resampled
     else:
-        region = on_image_grid(image, region, settings)
+        region = _on_image_grid(image, region, settings)
         # With nothing to interpolate, pyradiomics still crops, and filters then end there.
         if settings.pre_crop or settings.resampled_pixel_spacing:
             image, region = image.around(region, [settings.pad_distance] * 3)
@@ -46,12 +46,18 @@ def prepare(image: Image, region: Region, settings: Settings) -> Prepared:
     return Prepared(image, kept, Region(kept.start, region.mask[box].copy()))
 
 
-def on_image_grid(image: Image, region: Region, settings: Settings) -> Region:
+def _on_image_grid(image: Image, region: Region, settings: Settings) -> Region:
     if region.grid is None:
         return region
     from nacrad.features.resampling import moved
 
     return moved(region, image.grid, settings)
+
+
+def for_shells(image: Image, region: Region, settings: Settings) -> Region:
+    """Shells are grown on the image's grid. Resampling takes a mask of any, as correctMask does."""
+    moving = settings.correct_mask or bool(settings.resampled_pixel_spacing)
+    return _on_image_grid(image, region, settings.model_copy(update={"correct_mask": moving}))
 
 
 def normalised(image: Image, settings: Settings) -> Image:

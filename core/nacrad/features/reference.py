@@ -8,7 +8,7 @@ import numpy as np
 
 from nacrad.features import shells
 from nacrad.features.parameters import Document
-from nacrad.features.preparation import on_image_grid
+from nacrad.features.preparation import for_shells
 from nacrad.features.settings import Settings
 from nacrad.imaging.itk import to_itk
 from nacrad.imaging.volume import Image, Margin, Region
@@ -45,8 +45,10 @@ class ReferenceEngine:
     def measure(self, image: Image, lesion: Region) -> dict[str, float]:
         found = self._execute(image, lesion)
         for name in self._regions:
-            moving = Settings(correctMask=bool(self._extractor.settings.get("correctMask")))
-            shell = shells.shell(image, on_image_grid(image, lesion, moving), name)
+            keys = "correctMask", "geometryTolerance", "resampledPixelSpacing"
+            given = self._extractor.settings
+            moving = Settings.model_validate({key: given[key] for key in keys if key in given})
+            shell = shells.shell(image, for_shells(image, lesion, moving), name)
             values = self._execute(image, shell).items()
             found |= {f"{name}_{key}": value for key, value in values if "_shape" not in key}
         return found

@@ -27,7 +27,7 @@ _Take = Callable[[Sequence[Array]], Array]
 
 
 def resample(image: Image, region: Region, settings: Settings) -> tuple[Image, Region] | None:
-    """None if both have the wanted spacing. Voxels are interpolated only when asked for."""
+    """None if their grid has the wanted spacing. Voxels are interpolated only when asked for."""
     grid = region.grid or image.grid
     old, wanted = np.array(grid.spacing[::-1]), np.array(settings.resampled_pixel_spacing)[::-1]
     if len(wanted) != 3:
@@ -37,7 +37,7 @@ def resample(image: Image, region: Region, settings: Settings) -> tuple[Image, R
     _check_inside(region, image.grid)
     # An axis along which the region is one voxel thick keeps its spacing.
     new = np.where((wanted == 0) | (np.array(region.mask.shape) == 1), old, wanted)
-    if np.allclose(old, new) and np.allclose(image.grid.spacing[::-1], new):
+    if np.allclose(old, new) and _coincide(grid, image.grid, settings):
         return None
 
     ratio, pad = old / new, settings.pad_distance
@@ -69,12 +69,7 @@ def resample(image: Image, region: Region, settings: Settings) -> tuple[Image, R
 def moved(region: Region, onto: Grid, settings: Settings) -> Region:
     """A region of another grid, on the image's."""
     own = region.grid or onto
-    corners = np.vstack([np.zeros(3), np.diag(own.shape)])
-    shifts = np.abs(_indices(corners, own, onto) - corners)
-    # pyradiomics' tolerance bounds the origin, and apart from that each step and direction.
-    tolerance = settings.geometry_tolerance or 0
-    allowed = max(_GRID_TOLERANCE, tolerance) + tolerance * corners.sum(axis=1, keepdims=True)
-    if own.shape == onto.shape and (shifts <= allowed).all():
+    if _coincide(own, onto, settings):
         return replace(region, grid=None)
     if not settings.correct_mask:
         raise Refusal(
@@ -85,6 +80,15 @@ def moved(region: Region, onto: Grid, settings: Settings) -> Region:
     _check_inside(region, onto)
     whole = [np.arange(size) for size in own.shape]
     return _remaining(_interpolate(_mask_reader(region), whole, own, onto, _NEAREST)[0])
+
+
+def _coincide(own: Grid, onto: Grid, settings: Settings) -> bool:
+    corners = np.vstack([np.zeros(3), np.diag(own.shape)])
+    shifts = np.abs(_indices(corners, own, onto) - corners)
+    # pyradiomics' tolerance bounds the origin, and apart from that each step and direction.
+    tolerance = settings.geometry_tolerance or 0
+    allowed = max(_GRID_TOLERANCE, tolerance) + tolerance * corners.sum(axis=1, keepdims=True)
+    return own.shape == onto.shape and bool((shifts <= allowed).all())
 
 
 def _remaining(mask: Array) -> Region:

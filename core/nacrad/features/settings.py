@@ -53,6 +53,8 @@ class ImageSettings(Section):
     level: int = Field(1, ge=1, le=8)
     start_level: int = Field(0, ge=0, le=8, alias="start_level")
     gradient_use_spacing: bool = True
+    # For a two-dimensional image, which is held as one slice. No file sets it.
+    planar: bool = Field(False, exclude=True, alias="(planar)")
 
     @model_validator(mode="before")
     @classmethod
@@ -60,6 +62,13 @@ class ImageSettings(Section):
         if not isinstance(given, dict):
             return given
         return {k: v for k, v in given.items() if not (k in _FIXED and v == _FIXED[k])}
+
+    @field_validator("distances")
+    @classmethod
+    def _each_once(cls, distances: tuple[int, ...]) -> tuple[int, ...]:
+        if len(set(distances)) < len(distances):
+            raise ValueError("a distance is given twice")
+        return distances
 
     @field_validator("wavelet")
     @classmethod
@@ -71,7 +80,10 @@ class ImageSettings(Section):
     @property
     def axes(self) -> tuple[int, ...]:
         """The array axes along which texture and wavelets run."""
-        return tuple(a for a in range(3) if not self.force_2d or a != self.force_2d_dimension)
+        own = (1, 2) if self.planar else (0, 1, 2)
+        return tuple(
+            a for n, a in enumerate(own) if not self.force_2d or n != self.force_2d_dimension
+        )
 
 
 class Settings(ImageSettings):

@@ -9,7 +9,7 @@ import pywt
 
 from nacrad.features.compiling import kernel, unsigned
 from nacrad.features.parameters import DerivedImage
-from nacrad.imaging.volume import Array, Image, Margin, Region, check_box
+from nacrad.imaging.volume import MAX_BOX_VOXELS, Array, Image, Margin, Region, check_box
 
 
 def halo(image: DerivedImage) -> Margin:
@@ -38,7 +38,11 @@ class SubBands:
             )
         ]
         self._shape = tuple(map(len, self._indices))
-        check_box(self._shape)
+        # Memory grows with the levels, and time with the filter's length too.
+        check_box(
+            self._shape,
+            MAX_BOX_VOXELS // self._levels // (len(pywt.Wavelet(self._wavelet).dec_lo) // 12 + 1),
+        )
         self._strides = [math.prod(self._shape[axis + 1 :]) for axis in range(3)]
         box = image.take([at % size for at, size in zip(self._indices, self._sizes, strict=True)])
         precision = np.float32 if image.dtype == np.float32 else np.float64

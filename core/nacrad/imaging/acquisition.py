@@ -7,6 +7,7 @@ from datetime import date
 from pydicom import Dataset
 
 from nacrad.imaging import dicom
+from nacrad.imaging.frames import frames_of
 from nacrad.imaging.placement import Placement
 from nacrad.imaging.slices import MODALITIES
 
@@ -21,6 +22,7 @@ class Acquisition:
     spacing: tuple[float, ...]
     kernel: str
     manufacturer: str
+    model_name: str
     lossy: bool
     age: float | None
 
@@ -29,15 +31,24 @@ class Acquisition:
         first, grid = placement.slices[0], placement.image.grid
         with dicom.reading("An image at the lesion"):
             header = dicom.read(first.path, pixels=False)
-            agent = dicom.text(header, "ContrastBolusAgent").upper() not in _NO_AGENT
+            frame = frames_of(header)[(first.frame or 1) - 1]
+            # A converted series keeps such attributes in a group of its own.
+            sources = header, frame.group("UnassignedSharedConvertedAttributesSequence")
+            agent = any(
+                dicom.text(s, "ContrastBolusAgent").upper() not in _NO_AGENT for s in sources
+            )
             agent = agent or bool(header.get("ContrastBolusAgentSequence"))
+            usage = frame.group("ContrastBolusUsageSequence")
+            agent = agent and dicom.text(usage, "ContrastBolusAgentAdministered") != "NO"
+            reconstruction = frame.group("CTReconstructionSequence")
             return cls(
                 modality=MODALITIES[first.sop_class],
                 contrast="enhanced" if agent else "unenhanced",
                 orientation=grid.orientation,
                 spacing=grid.spacing,
-                kernel=dicom.text(header, "ConvolutionKernel"),
+                kernel=dicom.text(reconstruction, "ConvolutionKernel"),
                 manufacturer=dicom.text(header, "Manufacturer"),
+                model_name=dicom.text(header, "ManufacturerModelName"),
                 lossy=any(image.lossy for image in placement.slices),
                 age=_age(header),
             )

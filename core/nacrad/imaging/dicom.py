@@ -1,19 +1,32 @@
 """Opening DICOM files that nobody has vouched for."""
 
+import io
 import logging
+import os
+import re
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-from pydicom import Dataset, dcmread
+from pydicom import Dataset, dcmread, uid
+from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
+from pydicom.pixels.utils import get_expected_length
 
 from nacrad.refusal import Refusal
 
 MAX_FILE_BYTES = 1 << 30
 MAX_MATRIX = 4096
+UNCOMPRESSED_SYNTAXES = (
+    uid.ExplicitVRLittleEndian,
+    uid.ImplicitVRLittleEndian,
+    uid.DeflatedExplicitVRLittleEndian,
+    uid.ExplicitVRBigEndian,
+)
 
 
 def silence_libraries() -> None:
@@ -43,8 +56,10 @@ def reading(what: str) -> Iterator[None]:
 def decoding(dataset: Dataset) -> Iterator[None]:
     try:
         yield
+    except (Refusal, MemoryError):
+        raise
     except Exception as error:
-        syntax = dataset.file_meta.TransferSyntaxUID.name
+        syntax = uid.UID(text(dataset.file_meta, "TransferSyntaxUID")).name[:80]
         raise Refusal(
             "unreadable-file",
             f"Pixel data is damaged or cannot be decoded ({syntax}).",
@@ -52,14 +67,65 @@ def decoding(dataset: Dataset) -> Iterator[None]:
         ) from error
 
 
-def check_size(byte_count: int) -> None:
+def decoder_for(dataset: Dataset) -> str:
+    """GDCM only where nothing else can, because it aborts the process on some damaged data."""
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax in uid.JPEGLSTransferSyntaxes:
+        return "pyjpegls"
+    if syntax in uid.JPEG2000TransferSyntaxes:
+        return "pylibjpeg"
+    return {uid.RLELossless: "pydicom", uid.JPEGBaseline8Bit: "pillow"}.get(syntax, "")
+
+
+def check_pixel_length(dataset: Dataset) -> None:
+    """pydicom would drop what is too long, and so hide a wrong matrix size."""
+    if not dataset.file_meta.TransferSyntaxUID.is_compressed:
+        expected = get_expected_length(dataset)
+        if len(dataset.PixelData) not in (expected, expected + expected % 2):
+            raise unreadable("The pixel data has the wrong length.")
+
+
+def _check_size(byte_count: int) -> None:
     if byte_count > MAX_FILE_BYTES:
-        raise Refusal("too-large", "The file is larger than 1 GB.", "Export a smaller one.")
+        raise Refusal("too-large", "The file holds more than 1 GB.", "Export a smaller one.")
 
 
-def read(path: Path, *, pixels: bool) -> Dataset:
-    check_size(path.stat().st_size)
-    return dcmread(path, stop_before_pixels=not pixels)
+class _File(io.BufferedReader):
+    """An element that claims gigabytes gets what there is, and no memory is reserved for more."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > 1 << 20:
+            size = min(size, os.fstat(self.fileno()).st_size)
+        return super().read(size)
+
+
+def read(source: Path | bytes, *, pixels: bool) -> Dataset:
+    with io.BytesIO(source) if isinstance(source, bytes) else _File(io.FileIO(str(source))) as file:
+        _check_size(file.seek(0, io.SEEK_END))
+        file.seek(0)
+        if uid.DeflatedExplicitVRLittleEndian.encode() in file.read(4096):
+            _check_inflated_size(file)
+        file.seek(0)
+        return dcmread(file, stop_before_pixels=not pixels)
+
+
+def _check_inflated_size(file: BinaryIO) -> None:
+    """pydicom inflates a whole file at once, whatever its size."""
+    file.seek(0)
+    read_preamble(file, force=False)
+    meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+    if meta.TransferSyntaxUID == uid.DeflatedExplicitVRLittleEndian:
+        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+        while not inflater.eof and (block := file.read(1 << 15)):
+            size += len(inflater.decompress(block))
+            _check_size(size)
+
+
+def uid_of(dataset: Dataset, keyword: str) -> str:
+    """Checked, because UIDs go into file names and reports."""
+    if not re.fullmatch(r"[0-9][0-9.]{0,63}", value := text(dataset, keyword)):
+        raise unreadable(f"{keyword} is missing or not a valid UID.")
+    return value
 
 
 def text(dataset: Dataset, keyword: str) -> str:
@@ -77,7 +143,7 @@ def patient_key(dataset: Dataset) -> str:
 def numbers(dataset: Dataset, keyword: str, count: int) -> tuple[float, ...]:
     value = dataset.get(keyword)
     found = np.atleast_1d(np.array([] if value in (None, "") else value, float))
-    if len(found) != count or not np.isfinite(found).all():
+    if len(found) != count or not (np.abs(found) < 1e9).all():
         raise unreadable(f"{keyword} is missing or not valid.")
     return tuple(found.tolist())
 

@@ -3,7 +3,7 @@
 import filecmp
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -12,13 +12,13 @@ from pydicom import uid
 from pydicom.misc import is_dicom
 
 from nacrad.imaging import dicom, segmentation
-from nacrad.imaging.slices import Slice
+from nacrad.imaging.slices import Slice, slices_of
 from nacrad.refusal import Refusal
 
 
 @dataclass(frozen=True)
 class Discovery:
-    # Each SEG file, with the slices that could be its source.
+    # Each SEG or RTSTRUCT file, with the slices that could be its source.
     cases: dict[Path, list[Slice]] = field(default_factory=dict)
     failures: list[Refusal] = field(default_factory=list)
 
@@ -30,7 +30,7 @@ class _Seg(NamedTuple):
 
 
 _File = tuple[Path, bool]  # and whether the user surely means it to be DICOM
-_Found = Slice | _Seg | Refusal | None
+_Found = Sequence[Slice] | _Seg | Refusal | None
 Mapper = Callable[[Callable[[_File], _Found], list[_File]], Iterable[_Found]]
 
 
@@ -42,9 +42,13 @@ def _inspect(file: _File) -> _Found:
                 header = dicom.read(path, pixels=False)
                 if header.file_meta.MediaStorageSOPClassUID == uid.MediaStorageDirectoryStorage:
                     return None
-                if header.SOPClassUID in segmentation.SOP_CLASSES:
-                    return _Seg(path, str(header.SOPInstanceUID), segmentation.source_key(header))
-                return Slice.of(header, path)
+                if segmentation.is_segmentation(header):
+                    return _Seg(
+                        path,
+                        dicom.uid_of(header, "SOPInstanceUID"),
+                        segmentation.source_key(header),
+                    )
+                return slices_of(header, path)
     except Refusal as refusal:
         return refusal.about(path)
     remedy = "Export it again, or give a NIfTI or NRRD image with --mask."
@@ -63,17 +67,20 @@ def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
     for item in filter(None, mapper(_inspect, list(_files(paths)))):
         if isinstance(item, Refusal):
             found.failures.append(item)
-        elif not any(filecmp.cmp(item.path, twin, shallow=False) for twin in by_uid[item.uid]):
-            by_uid[item.uid].append(item.path)
-            if isinstance(item, _Seg):
-                found.cases[item.path] = by_key[item.source_key]
-            else:
-                for key in {item.series_uid, item.frame_uid}:
-                    by_key[key].append(item)
+            continue
+        file = item if isinstance(item, _Seg) else item[0]
+        if any(filecmp.cmp(file.path, twin, shallow=False) for twin in by_uid[file.uid]):
+            continue
+        by_uid[file.uid].append(file.path)
+        if isinstance(item, _Seg):
+            found.cases[item.path] = by_key[item.source_key]
+        else:
+            for key in {item[0].series_uid, item[0].frame_uid}:
+                by_key[key] += item
     if not found.cases and not found.failures:
         raise Refusal(
             "no-segmentation",
-            "No DICOM SEG was found.",
+            "No DICOM SEG or RTSTRUCT was found.",
             "Give the segmentation together with its images.",
         )
     return found

@@ -35,10 +35,14 @@ def opened(source: Any) -> Any:
     image = _read(Path(source)) if isinstance(source, str | PathLike) else source
     if not isinstance(image, sitk.Image):
         raise TypeError(f"Expected a SimpleITK image or a path, not {type(source).__name__}")
-    if image.GetDimension() > 3 or image.GetNumberOfComponentsPerPixel() > 1:
+    if (
+        image.GetDimension() > 3
+        or image.GetNumberOfComponentsPerPixel() > 1
+        or "complex" in image.GetPixelIDTypeAsString()
+    ):
         raise Refusal(
             "unsupported-image",
-            "Image and mask must have two or three dimensions and one value per voxel.",
+            "Image and mask must have two or three dimensions and one real value per voxel.",
             "Save each as a single volume.",
         )
     return image
@@ -60,16 +64,14 @@ def as_pair(image: Any, mask: Any, label: int) -> tuple[Image, Region]:
 
 
 def _labelled(labels: Array, label: int) -> Region:
+    if labels.dtype.kind == "f":
+        labels = np.nan_to_num(labels).clip(0, 2**31).astype(np.uint32)  # as pyradiomics truncates
     # Maxima narrow the search quickly; only what is left is compared.
     planes = np.flatnonzero(labels.reshape(len(labels), -1).max(axis=1) >= label)
     if len(planes):
         slab = labels[planes[0] : planes[-1] + 1]
         near = Region.of(slab.max(axis=0, keepdims=True) >= label)
-        # A mask of floats is truncated, as in pyradiomics.
-        mask = (
-            slab[:, *near.box[1:]].astype(np.int64 if labels.dtype.kind == "f" else labels.dtype)
-            == label
-        )
+        mask = slab[:, *near.box[1:]] == label
         if mask.any():
             return Region.of(mask, (int(planes[0]), *near.start[1:]))
     found = ", ".join(f"{value:g}" for value in np.unique(labels[labels != 0])[:8]) or "none"

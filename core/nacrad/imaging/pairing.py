@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nacrad.imaging.segmentation import Segmentation
+from nacrad.imaging.outlines import Segmentation
 from nacrad.imaging.slices import Slice
 from nacrad.refusal import Incomplete, Refusal
 
@@ -10,16 +10,18 @@ from nacrad.refusal import Incomplete, Refusal
 def source_series(segmentation: Segmentation, slices: Sequence[Slice]) -> list[Slice]:
     """By the images that it names, else the series that it names, else its frame of reference."""
     named = segmentation.series_uids
+    drawn_on = {uid for uid, _ in segmentation.drawn_on}
     if named:
         slices = [image for image in slices if image.series_uid in named]
     found = (
-        {image.series_uid for image in slices if image.uid in segmentation.derived_uids}
+        {image.series_uid for image in slices if image.uid in drawn_on}
         or {image.series_uid for image in slices if image.uid in segmentation.listed_uids}
         or {image.series_uid for image in slices if len(named) == 1}
     )
     # A frame of reference is shared by every series of a scan, so it counts only where the SEG
     # names nothing: a sibling series is no stand-in for one that is absent.
-    if not named and not segmentation.listed_uids and segmentation.frame_uid:
+    unnamed = not segmentation.listed_uids or segmentation.may_be_stale
+    if not found and not named and unnamed and segmentation.frame_uid:
         found = {image.series_uid for image in slices if image.frame_uid == segmentation.frame_uid}
     if not found:
         raise Incomplete(

@@ -2,21 +2,24 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
 
 import numpy as np
+from pydicom import Dataset
 
-from nacrad.imaging.plane import Plane
-from nacrad.imaging.segmentation import Patch, Segmentation
+from nacrad.imaging import dicom, drawing, orientation
+from nacrad.imaging.drawing import TOLERANCE, off_grid
+from nacrad.imaging.outlines import Contour, Patch, Segmentation
 from nacrad.imaging.segments import Segment
 from nacrad.imaging.slices import Slice
 from nacrad.imaging.stack import CONTEXT, Stack, missing_slices
-from nacrad.imaging.volume import Array, Image, Margin, Region, empty_segment
-from nacrad.refusal import Refusal
+from nacrad.imaging.volume import Array, Grid, Image, Margin, Region, empty_segment
 
-# How far a SEG's pixel may lie from the centre of an image's voxel, in voxels.
-_TOLERANCE = 0.1
+# An outline within this of a slice lies on it.
 _NEAR_MM = 0.25
+_CACHED_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
@@ -25,28 +28,43 @@ class Placement:
     region: Region
     slices: tuple[Slice, ...]  # those that the region spans
     settled: bool  # no image that is still to come could change the result
+    resampled: bool  # the mask had a grid of its own
+    contours: Sequence[Contour] = ()
 
 
 def place(
-    segmentation: Segmentation, segment: Segment, series: Sequence[Slice], margin: Margin | None
+    segmentation: Segmentation,
+    segment: Segment,
+    series: Sequence[Slice],
+    margin: Margin | None,
+    orientations: Sequence[str] = (),
 ) -> Placement:
     """With `margin` slices around the segment, or with the whole series for None.
 
-    Raises `Incomplete` where more images could help.
+    `orientations` are those of a model's training images. Raises `Incomplete` where more images
+    could help.
     """
-    patches = segmentation.patches[segment]
-    if not patches:
+    outline = segmentation.outlines[segment]
+    if not outline:
         raise empty_segment()
-    absent = segmentation.listed_uids - {image.uid for image in series}
+    present = {image.uid for image in series}
+    if segmentation.may_be_stale and segmentation.listed_uids.isdisjoint(present):
+        segmentation = replace(segmentation, listed_uids=frozenset(), drawn_on=frozenset())
+    absent = bool(segmentation.listed_uids - present)
     has_all = bool(segmentation.listed_uids) and not absent
-    stack = Stack.of(series, patches[0].plane, segmentation)
-    if stack is None:
-        raise _off_grid("is not parallel to the slices") if has_all else missing_slices()
-    places, misses = stack.locate([patch.plane for patch in patches])
-    if misses.max() > _NEAR_MM:
-        raise _off_grid("does not lie on the slices") if has_all else missing_slices()
+    stack = Stack.of(series, outline, segmentation, orientations)
+    heights = np.concatenate([part.points @ stack.normal for part in outline])
+    places, misses = stack.locate(heights)
+    on_slices = stack.faces(outline) and misses.max() <= _NEAR_MM
+    contours = cast(Sequence[Contour], outline) if isinstance(outline[0], Contour) else ()
+    patches = () if contours else cast(Sequence[Patch], outline)
+    if not on_slices:
+        _check_between_slices(stack, heights, misses, absent, has_all, bool(contours))
 
+    depth = _depth(segmentation, patches, stack, places, on_slices)
     first, last = int(places.min()), int(places.max())
+    if depth:
+        first, last = stack.covered(heights, drawing.reach(patches[0], depth, stack.normal))
     window = stack.window(first, last, margin) if margin else None
     if window is None and absent and len(segmentation.series_uids) < 2:
         raise missing_slices()
@@ -58,81 +76,92 @@ def place(
     # The step is measured over the same slices whatever the margin, so no feature depends on it.
     measured = slice(first - CONTEXT.before - window.start, last + CONTEXT.after - window.start + 1)
     grid = stack.grid(slices, measured if local else slice(None))
-    step = grid.spacing[2]
-    if misses.max() > _TOLERANCE * step:
-        raise _off_grid("does not lie on the slices")
-    _check_step(segmentation, step, slices[0].thickness, np.unique(places), bool(absent))
+    step, thickness = grid.spacing[2], slices[0].thickness
+    # An even step proves nothing: every second image could be missing. The SEG's own spacing is
+    # only a hint, because writers invent one for a single frame.
+    hints = [hint for hint in (segmentation.slice_spacing, thickness) if hint] or [step]
+    if (absent and step > 1.5 * min(hints)) or (first == last and step > 1.5 * max(hints)):
+        raise missing_slices()
 
-    dtype = np.result_type(*{image.pixel_type() for image in slices})
-    image = Image(grid, dtype, functools.cache(lambda z: slices[z].pixels(dtype)))
-    spanned = tuple(slices[first - window.start : last - window.start + 1])
-    expected = segmentation.slice_spacing or slices[0].thickness or 0
+    region = (
+        drawing.draw_contours(contours, grid)
+        if contours
+        else drawing.draw_patches(patches, grid, depth)
+    )
+    spanned = tuple(slices[region.start[0] : region.stop[0]])
+    expected = (None if depth else segmentation.slice_spacing) or thickness or 0
     return Placement(
-        image,
-        _region(patches, places - window.start, slices),
+        *orientation.turned(_image(slices, grid), region, stack.orientation),
         spanned,
         settled=local
         and has_all
-        and abs(step - expected) < _TOLERANCE * step
+        and abs(step - expected) < TOLERANCE * step
         and all(
             # Another phase's slice could stand in the margin until the right one comes.
-            s.uid in segmentation.listed_uids or s.acquisition == spanned[0].acquisition
-            for s in slices
+            image.uid in segmentation.listed_uids or image.acquisition == spanned[0].acquisition
+            for image in slices
         ),
+        resampled=bool(depth) or not all(drawing.is_on_pixels(patch, grid) for patch in patches),
+        contours=contours,
     )
 
 
-def _check_step(
-    segmentation: Segmentation, step: float, thickness: float | None, planes: Array, absent: bool
+def _check_between_slices(
+    stack: Stack, heights: Array, misses: Array, absent: bool, has_all: bool, of_contours: bool
 ) -> None:
-    """An even step proves nothing: every second image, or every second frame, could be missing."""
-    # The SEG's own spacing is only a hint, because writers invent one for a single frame.
-    hints = [hint for hint in (segmentation.slice_spacing, thickness) if hint] or [step]
-    if (absent and step > 1.5 * min(hints)) or (len(planes) == 1 and step > 1.5 * max(hints)):
+    """An outline that is off the slices is resampled, unless slices may be missing under it."""
+    ends = stack.heights[[0, -1]]
+    half_step = np.ptp(ends) / max(len(stack) - 1, 1) / 2 + _NEAR_MM
+    outside = heights.min() < ends[0] - half_step or heights.max() > ends[1] + half_step
+    # Partly on slices and partly exactly between them is how a thinned series looks.
+    gaps = np.diff(np.unique(heights.round(2)))
+    ratio = 2 * (half_step - _NEAR_MM) / gaps.min() if len(gaps) else 1.0
+    thinned = misses.min() <= _NEAR_MM and ratio > 1.5 and abs(ratio - round(ratio)) < 0.02
+    if absent or (not has_all and (outside or thinned or of_contours)):
         raise missing_slices()
-    coarser = (segmentation.slice_spacing or 0) > 1.5 * step
-    thicker = (segmentation.slice_thickness or 0) > 1.5 * max(step, thickness or 0)
-    if (coarser or thicker) and 1 not in np.diff(planes):
-        raise _off_grid("has thicker slices than the images")
+    if outside or of_contours:
+        raise off_grid("reaches outside the images" if outside else "does not lie on the slices")
 
 
-def _off_grid(how: str) -> Refusal:
-    return Refusal(
-        "mask-off-grid",
-        f"The segmentation {how}.",
-        "Export it with the geometry of the series that it was drawn on.",
-    )
+def _depth(
+    segmentation: Segmentation,
+    patches: Sequence[Patch],
+    stack: Stack,
+    places: Array,
+    on_slices: bool,
+) -> float | None:
+    """How thick a SEG's frames are, where they are not simply the slices."""
+    if not patches:
+        return None
+    spacing, thickness = segmentation.slice_spacing or 0, segmentation.slice_thickness or 0
+    planes, step = np.unique(places), stack.step_at(int(places[0]))
+    own = stack.candidates[planes[0]][0].thickness or 0
+    coarser = (len(planes) > 1 and spacing > 1.5 * step) or thickness > 1.5 * max(step, own)
+    if on_slices and (not coarser or 1 in np.diff(planes)):
+        return None
+    heights = np.array([patch.plane.position for patch in patches]) @ patches[0].plane.axes[2]
+    gaps = np.diff(np.sort(heights))
+    stated = max(spacing, thickness)
+    least = float(gaps[gaps > 0.01].min(initial=np.inf))
+    # Empty frames may be left out, so the least gap counts only if it is no wider than stated.
+    depth = least if least <= 1.05 * stated or (not stated and least < np.inf) else stated
+    if not 0 < depth <= 100:
+        raise off_grid("lies off the slices, and does not say how thick its own are")
+    # A little more, so that rounded positions leave no crack between frames.
+    return depth * 1.00001
 
 
-def _region(patches: list[Patch], planes: Array, slices: Sequence[Slice]) -> Region:
-    turned = [_turned(p, slices[z].plane) for p, z in zip(patches, planes, strict=True)]
-    low = np.min([corner for corner, _ in turned], axis=0)
-    high = np.max([corner + pixels.shape for corner, pixels in turned], axis=0)
-    if (low < 0).any() or (high > slices[0].size).any():
-        raise _off_grid("reaches outside the images")
-    mask = np.zeros((np.ptp(planes) + 1, *(high - low)), np.bool_)
-    for z, (corner, pixels) in zip(planes - planes.min(), turned, strict=True):
-        row, column = corner - low
-        mask[z, row : row + pixels.shape[0], column : column + pixels.shape[1]] |= pixels
-    return Region((int(planes.min()), *low.tolist()), mask)
+def _image(slices: Sequence[Slice], grid: Grid) -> Image:
+    dtype = np.result_type(*{image.pixel_type() for image in slices})
 
+    @functools.lru_cache(1)
+    def dataset(path: Path) -> Dataset:
+        with dicom.reading("An image at the lesion"):
+            return dicom.read(path, pixels=True)
 
-def _turned(patch: Patch, onto: Plane) -> tuple[Array, Array]:
-    """The patch's pixels, flipped and transposed to lie as the image's do, and their corner."""
-    pixels = patch.pixels.mask[0]
-    to_index = np.linalg.pinv(onto.steps)
-    turn = patch.plane.steps @ to_index
-    corners = patch.pixels.start[1:] + np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * (
-        np.array(pixels.shape) - 1
-    )
-    found = corners @ turn + np.subtract(patch.plane.position, onto.position) @ to_index
-    whole_turn = turn.round()
-    nearest = found[0].round() + (corners - corners[0]) @ whole_turn
-    if (
-        not np.array_equal(whole_turn @ whole_turn.T, np.eye(2))
-        or np.abs(turn - whole_turn).max() > _TOLERANCE
-        or np.abs(found - nearest).max() > _TOLERANCE
-    ):
-        raise _off_grid("does not lie on the images' pixel grid")
-    pixels = np.flip(pixels, tuple(np.flatnonzero(whole_turn.sum(axis=1) < 0)))
-    return nearest.min(axis=0).astype(int), pixels if whole_turn[0, 0] else pixels.T
+    # Bounded, because normalisation reads every slice of the series.
+    @functools.lru_cache(_CACHED_BYTES // (grid.shape[1] * grid.shape[2] * dtype.itemsize) + 1)
+    def plane(z: int) -> Array:
+        return slices[z].pixels(dataset(slices[z].path), dtype)
+
+    return Image(grid, dtype, plane)

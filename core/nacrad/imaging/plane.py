@@ -16,8 +16,8 @@ class Plane:
     pixel_spacing: tuple[float, ...]  # between rows, then between columns
 
     def __post_init__(self) -> None:
-        if min(self.pixel_spacing) <= 0:
-            raise unreadable("PixelSpacing is not positive.")
+        if not 1e-3 <= min(self.pixel_spacing) <= max(self.pixel_spacing) <= 100:
+            raise unreadable("PixelSpacing is not between 0.001 and 100 mm.")
         _axes(self.orientation)
 
     @property

@@ -30,6 +30,10 @@ _SITES_BY_CODE = {
     **dict.fromkeys(("T-04000", "T-04020", "T-04030"), "breast"),
     **dict.fromkeys(("39607008", "T-28000"), "lung"),
 }
+_SIDES_BY_CODE = {
+    **dict.fromkeys(("7771000", "G-A101", "80248007", "T-04030"), "left"),
+    **dict.fromkeys(("24028007", "G-A100", "73056007", "T-04020"), "right"),
+}
 _ORGANS = re.compile(r"\b(breast|lung|liver|bone|brain|kidney|adrenal|thyroid|pancreas)\b")
 _NO_ORGAN = {"", "chest", "thorax", "body", "entire body", "whole body", "tissue"}
 
@@ -50,6 +54,25 @@ class Code:
         return None
 
 
+_ROI_TYPES = {
+    "GTV": Code("228791009", "SCT", "GTV"),
+    "CTV": Code("228792002", "SCT", "CTV"),
+    "PTV": Code("228793007", "SCT", "PTV"),
+}
+
+
+def _modifiers(item: Dataset) -> tuple[Code, ...]:
+    found = (
+        Code.first(coded, f"{concept}Modifier{suffix}")
+        for concept, suffix in (
+            ("AnatomicRegion", "Sequence"),
+            ("SegmentedPropertyType", "CodeSequence"),
+        )
+        for coded in item.get(concept + suffix) or ()
+    )
+    return tuple(filter(None, found))
+
+
 @dataclass(frozen=True)
 class Segment:
     number: int
@@ -59,6 +82,7 @@ class Segment:
     region: Code | None
     tracking_id: str
     tracking_uid: str
+    modifiers: tuple[Code, ...] = ()
 
     @classmethod
     def of(cls, item: Dataset) -> "Segment":
@@ -70,7 +94,32 @@ class Segment:
             region=Code.first(item, "AnatomicRegionSequence"),
             tracking_id=text(item, "TrackingID"),
             tracking_uid=text(item, "TrackingUID"),
+            modifiers=_modifiers(item),
         )
+
+    @classmethod
+    def of_roi(cls, roi: Dataset, observation: Dataset) -> "Segment":
+        """From an RTSTRUCT, whose interpreted type stands in where there is no code."""
+        kind = text(observation, "RTROIInterpretedType").upper()
+        coded = Code.first(observation, "RTROIIdentificationCodeSequence")
+        return cls(
+            number=int(roi.ROINumber),
+            label=text(roi, "ROIName"),
+            category=Code.first(observation, "SegmentedPropertyCategoryCodeSequence"),
+            type=coded or _ROI_TYPES.get(kind),
+            region=Code.first(observation, "AnatomicRegionSequence"),
+            tracking_id="",
+            tracking_uid="",
+            modifiers=_modifiers(observation),
+        )
+
+    @property
+    def side(self) -> str | None:
+        """Left or right, if its codes and its label say so and agree."""
+        codes = [code for code in (*self.modifiers, self.region) if code]
+        sides = {_SIDES_BY_CODE.get(code.value) for code in codes} - {None}
+        sides |= set(re.findall(r"\b(left|right)\b", self._words))
+        return sides.pop() if len(sides) == 1 else None
 
     @property
     def _words(self) -> str:

@@ -1,32 +1,51 @@
-"""One CT or MR slice: its header, and its pixels when they are needed."""
+"""One CT or MR slice, a file or a frame of one: its header, and its pixels when they are needed."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, uid
+from pydicom.pixels.utils import pixel_array
 
 from nacrad.imaging import dicom
+from nacrad.imaging.frames import Frame, frames_of
 from nacrad.imaging.plane import Plane
 from nacrad.imaging.volume import Array
 from nacrad.refusal import Refusal
 
-MODALITIES: dict[str, str] = {uid.CTImageStorage: "CT", uid.MRImageStorage: "MR"}
-LOSSLESS_SYNTAXES = (
-    uid.ExplicitVRLittleEndian,
-    uid.ImplicitVRLittleEndian,
+MODALITIES: dict[str, str] = {
+    uid.CTImageStorage: "CT",
+    uid.EnhancedCTImageStorage: "CT",
+    uid.LegacyConvertedEnhancedCTImageStorage: "CT",
+    uid.MRImageStorage: "MR",
+    uid.EnhancedMRImageStorage: "MR",
+    uid.LegacyConvertedEnhancedMRImageStorage: "MR",
+}
+_LOSSLESS_SYNTAXES = (
     uid.JPEGLosslessSV1,
     uid.JPEGLossless,
     uid.JPEGLSLossless,
     uid.JPEG2000Lossless,
     uid.RLELossless,
 )
+# What can be decoded, in the order in which it is preferred.
+SYNTAXES = (
+    *dicom.UNCOMPRESSED_SYNTAXES,
+    *_LOSSLESS_SYNTAXES,
+    uid.JPEG2000,
+    uid.JPEGLSNearLossless,
+    uid.JPEGBaseline8Bit,
+)
+# US is "unspecified", which some scanners write for ordinary CT.
+_HU = ("", "HU", "US", "HOUNSFIELD UNIT", "HOUNSFIELD UNITS")
+_PHASES = ("AcquisitionNumber", "TemporalPositionIndex", "FrameAcquisitionNumber", "StackID")
 
 
 @dataclass(frozen=True)
 class Slice:
     path: Path
     uid: str
+    frame: int | None  # its number in a multi-frame image
     sop_class: str
     series_uid: str
     study_uid: str
@@ -40,47 +59,6 @@ class Slice:
     rescale: tuple[float, float] | None  # slope and intercept
     lossy: bool
 
-    @classmethod
-    def of(cls, header: Dataset, path: Path) -> "Slice | None":
-        """None for what is no part of a volume: other kinds of object, localizers, screens."""
-        sop_class, kind = dicom.text(header, "SOPClassUID"), dicom.text(header, "ImageType")
-        screen = "SECONDARY" in kind and not dicom.text(header, "ImagePositionPatient")
-        if sop_class not in MODALITIES or "LOCALIZER" in kind or screen:
-            return None
-        bits = int(header.BitsStored)
-        if not 1 <= bits <= 32:
-            raise dicom.unreadable("BitsStored is not valid.")
-        lowest = -(1 << bits - 1) if header.PixelRepresentation else 0
-        slope, intercept = (dicom.optional_number(header, f"Rescale{k}") for k in _RESCALE)
-        # US is "unspecified", which some scanners write for ordinary CT.
-        if MODALITIES[sop_class] == "CT" and dicom.text(header, "RescaleType").upper() not in _HU:
-            slope = None
-        syntax = header.file_meta.TransferSyntaxUID
-        flag = dicom.text(header, "LossyImageCompression")
-        # Only JPEG 2000's general syntaxes can hold either kind; there the flag decides.
-        either = syntax in uid.JPEG2000TransferSyntaxes and flag == "00"
-        return cls(
-            path=path,
-            uid=str(header.SOPInstanceUID),
-            sop_class=sop_class,
-            series_uid=str(header.SeriesInstanceUID),
-            study_uid=str(header.StudyInstanceUID),
-            frame_uid=dicom.text(header, "FrameOfReferenceUID"),
-            patient_key=dicom.patient_key(header),
-            acquisition=dicom.text(header, "AcquisitionNumber"),
-            plane=Plane(
-                dicom.numbers(header, "ImagePositionPatient", 3),
-                dicom.numbers(header, "ImageOrientationPatient", 6),
-                dicom.numbers(header, "PixelSpacing", 2),
-            ),
-            size=dicom.matrix_size(header),
-            thickness=dicom.optional_number(header, "SliceThickness"),
-            stored_range=(lowest, lowest + (1 << bits) - 1),
-            rescale=(slope, intercept) if slope and intercept is not None else None,
-            lossy=flag == "01"
-            or (syntax.is_compressed and syntax not in LOSSLESS_SYNTAXES and not either),
-        )
-
     def pixel_type(self) -> np.dtype[np.generic]:
         """The type that SimpleITK gives the rescaled values. Resampling truncates to it."""
         slope, intercept = self._slope_and_intercept()
@@ -93,13 +71,14 @@ class Slice:
                 return dtype
         return np.dtype(np.float64)
 
-    def pixels(self, dtype: np.dtype[np.generic]) -> Array:
-        """In Hounsfield units, for CT."""
+    def pixels(self, dataset: Dataset, dtype: np.dtype[np.generic]) -> Array:
+        """From its file's dataset. In Hounsfield units, for CT."""
         slope, intercept = self._slope_and_intercept()
-        with dicom.reading("An image at the lesion"):
-            dataset = dicom.read(self.path, pixels=True)
         with dicom.decoding(dataset):
-            stored = dataset.pixel_array
+            dicom.check_pixel_length(dataset)
+            stored = pixel_array(
+                dataset, index=(self.frame or 1) - 1, decoding_plugin=dicom.decoder_for(dataset)
+            )
         if stored.shape != self.size:
             raise dicom.unreadable("An image's pixel data is not one grey frame.")
         return np.asarray((stored * slope + intercept).astype(dtype))
@@ -115,10 +94,58 @@ class Slice:
         return self.rescale or (1.0, 0.0)
 
 
-_RESCALE = ("Slope", "Intercept")
-_HU = ("", "HU", "US", "HOUNSFIELD UNIT", "HOUNSFIELD UNITS")
+def slices_of(header: Dataset, path: Path) -> list[Slice]:
+    """None for what is no part of a volume: other kinds of object, localizers, screens."""
+    if dicom.text(header, "SOPClassUID") not in MODALITIES:
+        return []
+    kind = dicom.text(header, "ImageType")
+    if "LOCALIZER" in kind or ("SECONDARY" in kind and not _PLACED & set(header.keys())):
+        return []
+    return [_slice(header, frame, path) for frame in frames_of(header)]
 
 
-def read_slice(path: Path) -> Slice | None:
+_PLACED = {0x00200032, 0x52009230}  # ImagePositionPatient, PerFrameFunctionalGroupsSequence
+
+
+def _slice(header: Dataset, frame: Frame, path: Path) -> Slice:
+    sop_class, bits = str(header.SOPClassUID), int(header.BitsStored)
+    if not 1 <= bits <= 32:
+        raise dicom.unreadable("BitsStored is not valid.")
+    lowest = -(1 << bits - 1) if header.PixelRepresentation else 0
+    scaling, content = map(
+        frame.group, ("PixelValueTransformationSequence", "FrameContentSequence")
+    )
+    slope, intercept = (
+        dicom.optional_number(scaling, f"Rescale{k}") for k in ("Slope", "Intercept")
+    )
+    if MODALITIES[sop_class] == "CT" and dicom.text(scaling, "RescaleType").upper() not in _HU:
+        slope = None
+    syntax, flag = header.file_meta.TransferSyntaxUID, dicom.text(header, "LossyImageCompression")
+    # Only JPEG 2000's general syntaxes can hold either kind; there the flag decides.
+    lossless = syntax in _LOSSLESS_SYNTAXES or (
+        syntax in uid.JPEG2000TransferSyntaxes and flag == "00"
+    )
+    return Slice(
+        path=path,
+        uid=dicom.uid_of(header, "SOPInstanceUID"),
+        frame=frame.number,
+        sop_class=sop_class,
+        series_uid=dicom.uid_of(header, "SeriesInstanceUID"),
+        study_uid=dicom.uid_of(header, "StudyInstanceUID"),
+        frame_uid=dicom.text(header, "FrameOfReferenceUID"),
+        patient_key=dicom.patient_key(header),
+        acquisition=" ".join(
+            dicom.text(content, keyword) for keyword in _PHASES[: 4 if frame.number else 1]
+        ),
+        plane=frame.plane(),
+        size=dicom.matrix_size(header),
+        thickness=dicom.optional_number(frame.group("PixelMeasuresSequence"), "SliceThickness"),
+        stored_range=(lowest, lowest + (1 << bits) - 1),
+        rescale=(slope, intercept) if slope and intercept is not None else None,
+        lossy=flag == "01" or (syntax.is_compressed and not lossless),
+    )
+
+
+def read_slices(path: Path) -> list[Slice]:
     with dicom.reading("An image"):
-        return Slice.of(dicom.read(path, pixels=False), path)
+        return slices_of(dicom.read(path, pixels=False), path)

@@ -1,12 +1,14 @@
 """The slices of a series in order of position, and the proof that some of them form a grid."""
 
+import itertools
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from nacrad.imaging.plane import Plane
-from nacrad.imaging.segmentation import Segmentation
+from nacrad.imaging.orientation import choose, direction
+from nacrad.imaging.outlines import Contour, Outline, Segmentation
 from nacrad.imaging.slices import Slice
 from nacrad.imaging.volume import Array, Grid, Margin
 from nacrad.refusal import Incomplete, Refusal
@@ -29,40 +31,69 @@ def missing_slices() -> Incomplete:
 @dataclass(frozen=True)
 class Stack:
     segmentation: Segmentation
+    orientation: str  # the way round that it is measured
     normal: Array
     heights: Array  # of each position along the normal, ascending
     candidates: list[list[Slice]]  # the slices at each position
 
     @classmethod
-    def of(cls, series: Sequence[Slice], like: Plane, segmentation: Segmentation) -> "Stack | None":
-        """Of the slices parallel to `like`, or None without any."""
+    def of(
+        cls,
+        series: Sequence[Slice],
+        outline: Outline,
+        segmentation: Segmentation,
+        orientations: Sequence[str],
+    ) -> "Stack":
+        """Of the slices parallel to the outline, or else of those in the commonest orientation."""
         normals = np.array([image.plane.axes[2] for image in series])
-        tilts = np.linalg.norm(np.cross(normals, like.axes[2]), axis=1)
-        parallel = [s for s, tilt in zip(series, tilts, strict=True) if tilt < _TOLERANCE_COSINE]
-        if not parallel:
-            return None
-        positions = np.array([image.plane.position for image in parallel])
+        area = max((part.area for part in outline), key=lambda area: float(area @ area))
+        parallel = _parallel(normals, area)
+        if not parallel.any():
+            commonest = Counter(image.plane.orientation for image in series).most_common(1)[0][0]
+            parallel = _parallel(normals, np.cross(commonest[:3], commonest[3:]))
+        slices = list(itertools.compress(series, parallel))
+        positions, normals = np.array([s.plane.position for s in slices]), normals[parallel]
         # From the slice at the lesion, so that it cannot depend on which others have arrived.
-        nearest = np.abs((positions - like.position) @ like.axes[2]).argmin()
-        normal = parallel[nearest].plane.axes[2]
+        normal = normals[
+            np.abs(((positions - outline[0].points[0]) * normals).sum(axis=1)).argmin()
+        ]
+        orientation = choose(normal, orientations)
+        normal = normal * np.sign(normal @ direction(orientation[2]))
         heights = positions @ normal
         order = np.argsort(heights)
         groups = np.split(order, np.flatnonzero(np.diff(heights[order]) > _TOLERANCE_MM) + 1)
         return cls(
             segmentation,
+            orientation,
             normal,
             np.array([heights[group[0]] for group in groups]),
-            [[parallel[n] for n in group] for group in groups],
+            [[slices[n] for n in group] for group in groups],
         )
 
     def __len__(self) -> int:
         return len(self.heights)
 
-    def locate(self, planes: Sequence[Plane]) -> tuple[Array, Array]:
-        """The position nearest to each plane, and its distance in millimetres."""
-        heights = np.array([plane.position for plane in planes]) @ self.normal
+    def faces(self, outline: Outline) -> bool:
+        """Whether each part of the outline is parallel to the slices."""
+        return all(
+            np.ptp(part.points @ self.normal) < 0.25
+            # A frame of one row or pixel has no extent to tell by.
+            and (isinstance(part, Contour) or abs(part.plane.axes[2] @ self.normal) > 0.999)
+            for part in outline
+        )
+
+    def locate(self, heights: Array) -> tuple[Array, Array]:
+        """The position nearest to each height, and its distance in millimetres."""
         places = np.searchsorted((self.heights[1:] + self.heights[:-1]) / 2, heights)
         return places, np.abs(self.heights[places] - heights)
+
+    def step_at(self, place: int) -> float:
+        return float(np.diff(self.heights[max(place - 1, 0) : place + 2]).min(initial=np.inf))
+
+    def covered(self, heights: Array, reach: float) -> tuple[int, int]:
+        """The first and last position nearest to what lies within `reach` of these heights."""
+        first, last = self.locate(np.array([heights.min() - reach, heights.max() + reach]))[0]
+        return int(first), int(last)
 
     def window(self, first: int, last: int, margin: Margin) -> range | None:
         """The positions from `first` to `last` with their margin; None if that passes an end."""
@@ -92,8 +123,10 @@ class Stack:
         return [found[0] for found in named.values()]
 
     def _named(self, candidates: list[Slice]) -> list[Slice]:
+        drawn_on = self.segmentation.drawn_on
         return (
-            [image for image in candidates if image.uid in self.segmentation.derived_uids]
+            [image for image in candidates if (image.uid, image.frame) in drawn_on]
+            or [image for image in candidates if (image.uid, None) in drawn_on]
             or [image for image in candidates if image.uid in self.segmentation.listed_uids]
             or candidates
         )
@@ -113,7 +146,8 @@ class Stack:
         )
         if np.ptp(layouts, axis=0).max() > _TOLERANCE_COSINE:
             raise _irregular("differ in size, pixel spacing or orientation")
-        positions = np.array([image.plane.position for image in slices]) @ first.plane.axes.T
+        axes = np.vstack([first.plane.axes[:2], self.normal])
+        positions = np.array([image.plane.position for image in slices]) @ axes.T
         if np.ptp(positions[:, :2], axis=0).max() > _TOLERANCE_MM:
             raise _irregular("are sheared, as with a tilted gantry")
         _step(positions[:, 2], first.thickness)
@@ -121,8 +155,14 @@ class Stack:
             (len(slices), *first.size),
             (*first.plane.pixel_spacing[::-1], _step(positions[measured, 2], first.thickness)),
             first.plane.position,
-            tuple(first.plane.axes.T.ravel().tolist()),
+            tuple(axes.T.ravel().tolist()),
         )
+
+
+def _parallel(normals: Array, to: Array) -> Array:
+    return np.asarray(
+        np.linalg.norm(np.cross(normals, to), axis=1) < _TOLERANCE_COSINE * np.linalg.norm(to)
+    )
 
 
 def _irregular(how: str, kind: type[Refusal] = Refusal) -> Refusal:

@@ -103,6 +103,11 @@ def _segmentation(patient: Patient, phantom: Phantom, images: list[Dataset]) -> 
         ),
         anatomic_regions=[codes.SCT.Breast],
     )
+    _, _, columns = np.nonzero(phantom.mask)
+    side = codes.SCT.Left if columns.mean() > phantom.mask.shape[2] / 2 else codes.SCT.Right
+    tumour.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [
+        hd.sr.CodedConcept.from_code(side)
+    ]
     return hd.seg.Segmentation(
         source_images=images,
         pixel_array=phantom.mask,

@@ -20,11 +20,32 @@ PROCEDURES = {
 
 PROBABILITY = Code("122157", "DCM", "Probability")
 VOLUME = Code("118565006", "SCT", "Volume")
-DIAMETER = Code("L0JK", "IBSI", "Maximum 3D Diameter of a Mesh")
+DIAMETER = Code("81827009", "SCT", "Diameter")
+MAXIMUM = Code("56851009", "SCT", "Maximum")
 MEAN = Code("373098007", "SCT", "Mean")
 INTENSITY = {
     "CT": Code("112031", "DCM", "Attenuation Coefficient"),
     "MR": Code("110852", "DCM", "MR signal intensity"),
+}
+
+DERIVATION = Code("121401", "DCM", "Derivation")
+ACQUISITION_EQUIPMENT = Code("109101", "DCM", "Acquisition Equipment")
+PROCESSING_ALGORITHM = Code("109102", "DCM", "Processing Equipment")
+
+LATERALITY = Code("272741003", "SCT", "Laterality")
+SIDES = {"left": Code("7771000", "SCT", "Left"), "right": Code("24028007", "SCT", "Right")}
+SITES = {"breast": Code("76752008", "SCT", "Breast"), "lung": Code("39607008", "SCT", "Lung")}
+BODY = Code("123037004", "SCT", "Body structure")
+
+POSITIVE, NEGATIVE = Code("10828004", "SCT", "Positive"), Code("260385009", "SCT", "Negative")
+CLINICAL_VARIABLES = {
+    "er": Code("85337-4", "LN", "Estrogen receptor"),
+    "pr": Code("85339-0", "LN", "Progesterone receptor"),
+    "her2": Code("48676-1", "LN", "HER2"),
+    "nodal_status": Code("21906-3", "LN", "Clinical N stage"),
+    "age": Code("397669002", "SCT", "Age"),
+    "tumour_size": Code("tumour-size", PRIVATE_SCHEME, "Clinical tumour size"),
+    "grade": Code("grade", PRIVATE_SCHEME, "Nottingham grade"),
 }
 
 # No standard has codes for a predicted response.
@@ -34,6 +55,8 @@ ENDPOINT = Code("endpoint", PRIVATE_SCHEME, "Predicted endpoint")
 CLASS = Code("class", PRIVATE_SCHEME, "Predicted class")
 MODEL = Code("model", PRIVATE_SCHEME, "Model")
 CLINICAL = Code("clinical", PRIVATE_SCHEME, "Clinical value")
+CLINICAL_ONLY = Code("clinical-only", PRIVATE_SCHEME, "Estimate from clinical data alone")
+SOURCE = Code("source", PRIVATE_SCHEME, "Source")
 CAVEAT = Code("caveat", PRIVATE_SCHEME, "Caveat")
 NO_PREDICTION = Code("no-prediction", PRIVATE_SCHEME, "No prediction")
 REFUSAL = Code("refusal", PRIVATE_SCHEME, "Refused")

@@ -4,49 +4,58 @@ import highdicom as hd
 from pydicom import Dataset
 from pydicom.uid import Comprehensive3DSRStorage
 
-from nacrad import __version__
 from nacrad.uids import derived_uid
-from nacrad_service.findings import Analysis
+from nacrad_service.findings import Analysis, Finding, Measured
 from nacrad_service.report import concepts
 from nacrad_service.report.content import content_tree
+from nacrad_service.report.feature_items import add_features
 from nacrad_service.report.identity import Identity, Reference
+from nacrad_service.report.origin import origin
 
 _SERIES_NUMBER = 9001
-_DESCRIPTIONS = {"predicted": "prediction", "measured": "measurements", "refused": "refusal"}
 
 
 def build_report(analysis: Analysis, identity: Identity, uid: str, replaces: str | None) -> Dataset:
     images = {
         Reference(image.study_uid, image.series_uid, image.sop_class, image.uid): None
-        for finding in analysis.findings
-        if finding.measured
-        for image in finding.measured.slices
+        for _, measured in analysis.measured()
+        for image in measured.placement.slices
     }
     study, kind = identity.attributes["StudyInstanceUID"], Comprehensive3DSRStorage
     previous = [Reference(study, _series_of(replaces), kind, replaces)] if replaces else []
-    description = f"nacrad {_DESCRIPTIONS[analysis.outcome]}, research use only"
     report = hd.sr.Comprehensive3DSR(
         evidence=[_evidence(reference, identity) for reference in (*images, identity.seg)],
         content=content_tree(analysis, identity.seg),
         series_instance_uid=_series_of(uid),
         series_number=_SERIES_NUMBER,
-        series_description=f"DEMO {description}" if analysis.is_demo else description,
         sop_instance_uid=uid,
-        instance_number=1,
-        manufacturer="nacrad",
-        manufacturer_model_name="nacrad",
-        software_versions=__version__,
         is_complete=True,
         previous_versions=[_evidence(reference, identity) for reference in previous] or None,
-        specific_character_set="ISO_IR 192",
         coding_schemes=[
             hd.coding_schemes.CodingSchemeIdentificationItem(
                 concepts.PRIVATE_SCHEME, name="nacrad private codes"
             )
         ],
+        **origin(analysis, "report"),
     )
     identity.stamp(report)
+    if measured := analysis.measured():
+        container = report.ContentSequence[-2]
+        for group, (finding, values) in zip(container.ContentSequence, measured, strict=True):
+            if features := _reported_features(analysis, finding, values):
+                add_features(report, container, group, features, values.acquisition.modality)
     return report
+
+
+def _reported_features(
+    analysis: Analysis, finding: Finding, measured: Measured
+) -> dict[str, float]:
+    if analysis.all_features or not (finding.prediction and analysis.model):
+        return measured.features if analysis.all_features else {}
+    known = analysis.model.manifest.measurable_features()
+    return {
+        known[name]: value for name, value in finding.prediction.inputs.items() if name in known
+    }
 
 
 def _series_of(report_uid: str) -> str:

@@ -10,18 +10,19 @@ from nacrad.imaging import dicom
 from nacrad_service.findings import Analysis
 
 _ANY, _DATE = r"(?s).*", r"\d{8}"
-# A value outside its pattern would make the report invalid, and is left empty.
+# A value outside its pattern would make the report invalid, and is left empty. Those by which
+# a PACS knows the patient and the order are never changed.
 _REQUIRED = {
     "PatientID": _ANY,
     "PatientName": _ANY,
     "PatientBirthDate": _DATE,
     "PatientSex": "[MFO]",
     "StudyInstanceUID": _ANY,
-    "StudyID": _ANY,
+    "StudyID": r"[^\\]{,16}",
     "StudyDate": _DATE,
     "StudyTime": r"\d\d(\d\d(\d\d(\.\d{1,6})?)?)?",
     "AccessionNumber": _ANY,
-    "ReferringPhysicianName": _ANY,
+    "ReferringPhysicianName": r"[^\\]{,64}",
 }
 _OPTIONAL = ("IssuerOfPatientID", "StudyDescription")
 
@@ -41,9 +42,7 @@ class Identity:
 
     @classmethod
     def of(cls, analysis: Analysis) -> "Identity":
-        images = (
-            finding.measured.slices[0].path for finding in analysis.findings if finding.measured
-        )
+        images = (measured.placement.slices[0].path for _, measured in analysis.measured())
         with dicom.reading("The patient and study attributes"):
             seg = dicom.read(analysis.seg, pixels=False)
             source = dicom.read(image, pixels=False) if (image := next(images, None)) else seg
@@ -53,9 +52,11 @@ class Identity:
                 else ""
                 for keyword, pattern in _REQUIRED.items()
             }
-            attributes |= {key: value for key in _OPTIONAL if (value := dicom.text(source, key))}
-            uids = seg.StudyInstanceUID, seg.SeriesInstanceUID, seg.SOPClassUID, seg.SOPInstanceUID
-            return cls(attributes, Reference(*map(str, uids)))
+            attributes |= {
+                k: value for k in _OPTIONAL if 0 < len(value := dicom.text(source, k)) <= 64
+            }
+            keywords = "StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID"
+            return cls(attributes, Reference(*(dicom.uid_of(seg, key) for key in keywords)))
 
     def summary(self) -> dict[str, str]:
         keywords = ("PatientID", "PatientName", "StudyInstanceUID", "AccessionNumber")

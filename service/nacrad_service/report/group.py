@@ -1,0 +1,141 @@
+"""One segment's measurement group: the prediction, the lesion, and what the model was given."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, cast
+
+import numpy as np
+from highdicom import sr
+from pydicom.sr.coding import Code
+
+from nacrad import __version__
+from nacrad.bundle.model import Model, Prediction
+from nacrad.clinical import Variable
+from nacrad.imaging.placement import Placement
+from nacrad.imaging.segments import Segment
+from nacrad.uids import derived_uid
+from nacrad_service import wording
+from nacrad_service.findings import Analysis, Finding, Measured
+from nacrad_service.report import concepts
+from nacrad_service.report.identity import Reference
+from nacrad_service.report.items import CONTAINS, MODIFIES, text, valid_code
+
+# More would not fit the 16-bit length of GraphicData.
+_MAX_POINTS = 4000
+
+
+def lesion_group(
+    analysis: Analysis, finding: Finding, measured: Measured, seg: Reference
+) -> sr.ContentItem:
+    segment, prediction, model = finding.segment, finding.prediction, analysis.model
+    group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
+        tracking_identifier=_tracking(segment, seg),
+        finding_type=valid_code(segment.type),
+        finding_sites=_sites(segment),
+        measurements=_measurements(measured),
+        **_source(segment, measured.placement, seg),
+    )[0]
+    first = [text(concepts.NO_PREDICTION, finding.reason)] if finding.reason else []
+    caveats = [text(concepts.CAVEAT, caveat) for caveat in wording.caveats(finding)]
+    scored = [*_prediction(finding, prediction, model)] if prediction and model else []
+    given = [*_clinical(prediction, model, analysis)] if prediction and model else []
+    context, rest = group.ContentSequence[:2], group.ContentSequence[2:]
+    group.ContentSequence = sr.ContentSequence([*context, *scored, *first, *caveats, *rest, *given])
+    return cast(sr.ContentItem, group)
+
+
+def _tracking(segment: Segment, seg: Reference) -> sr.TrackingIdentifier:
+    tracked = segment.tracking_id and re.fullmatch(r"[0-9][0-9.]{0,63}", segment.tracking_uid)
+    name = wording.printable(segment.tracking_id if tracked else segment.label)
+    return sr.TrackingIdentifier(
+        segment.tracking_uid if tracked else derived_uid(seg.instance, segment.number),
+        name or f"Segment {segment.number}",
+    )
+
+
+def _sites(segment: Segment) -> list[sr.FindingSite] | None:
+    site = valid_code(segment.region) or concepts.SITES.get(segment.site or "")
+    side = concepts.SIDES.get(segment.side or "")
+    return [sr.FindingSite(site or concepts.BODY, side)] if site or side else None
+
+
+def _source(segment: Segment, placement: Placement, seg: Reference) -> dict[str, Any]:
+    if placement.contours:
+        return {"referenced_regions": list(_image_regions(placement))}
+    series = sr.SourceSeriesForSegmentation(placement.slices[0].series_uid)
+    return {
+        "referenced_segment": sr.ReferencedSegment(
+            seg.sop_class, seg.instance, segment.number, source_series=series
+        )
+    }
+
+
+def _image_regions(placement: Placement) -> Iterator[sr.ImageRegion]:
+    """TID 1500 cannot point into an RTSTRUCT, so its contours are given on their images."""
+    positions = np.array([image.plane.position for image in placement.slices])
+    for contour in placement.contours:
+        heights = (positions - contour.points[0]) @ placement.slices[0].plane.axes[2]
+        image = placement.slices[int(np.abs(heights).argmin())]
+        points = contour.points[:: len(contour.points) // _MAX_POINTS + 1]
+        pixels = (points - image.plane.position) @ np.linalg.pinv(image.plane.steps)
+        if len(points) > 2 and np.abs(heights).min() < 0.5:
+            yield sr.ImageRegion(
+                sr.GraphicTypeValues.POLYLINE,
+                (np.vstack([pixels, pixels[:1]])[:, ::-1] + 0.5).clip(0, image.size[::-1]),
+                sr.SourceImageForRegion(
+                    image.sop_class, image.uid, [image.frame] if image.frame else None
+                ),
+            )
+
+
+def _measurements(measured: Measured) -> list[sr.Measurement]:
+    modality, engine = (
+        measured.acquisition.modality,
+        sr.AlgorithmIdentification("nacrad", __version__),
+    )
+    intensity, unit = concepts.INTENSITY[modality], concepts.INTENSITY_UNITS[modality]
+    return [
+        sr.Measurement(concepts.VOLUME, measured.volume, concepts.MM3, algorithm_id=engine),
+        sr.Measurement(
+            concepts.DIAMETER, measured.diameter, concepts.MM, derivation=concepts.MAXIMUM
+        ),
+        sr.Measurement(intensity, measured.mean, unit, derivation=concepts.MEAN),
+    ]
+
+
+def _prediction(finding: Finding, prediction: Prediction, model: Model) -> Iterator[sr.ContentItem]:
+    manifest, variant = model.manifest, prediction.variant
+    algorithm = sr.AlgorithmIdentification(
+        manifest.name, manifest.version, [f"variant={variant.name}", f"sha256={model.checksum}"]
+    )
+    yield text(concepts.ENDPOINT, manifest.endpoint or "")
+    yield from sr.Measurement(
+        concepts.PROBABILITY, prediction.probability, concepts.NO_UNITS, algorithm_id=algorithm
+    )
+    yield from sr.Measurement(concepts.THRESHOLD, variant.threshold, concepts.NO_UNITS)
+    yield text(concepts.CLASS, wording.predicted_class(prediction, manifest))
+    yield from sr.Measurement(concepts.BASE_RATE, variant.base_rate, concepts.NO_UNITS)
+    if isinstance(alone := finding.clinical_only, Prediction) and variant.name != "clinical":
+        yield from sr.Measurement(concepts.CLINICAL_ONLY, alone.probability, concepts.NO_UNITS)
+    yield text(concepts.MODEL, wording.model_line(prediction, manifest))
+
+
+def _clinical(prediction: Prediction, model: Model, analysis: Analysis) -> Iterator[sr.ContentItem]:
+    for name, variable in model.manifest.variables.items():
+        if name in prediction.inputs:
+            item = _clinical_value(variable, prediction.inputs[name])
+            source = "supplied" if name in analysis.clinical else "from the images"
+            item.ContentSequence = sr.ContentSequence([text(concepts.SOURCE, source, MODIFIES)])
+            yield item
+
+
+def _clinical_value(variable: Variable, value: float) -> sr.ContentItem:
+    name = concepts.CLINICAL_VARIABLES.get(variable.name)
+    if name is None:
+        return text(concepts.CLINICAL, f"{variable.description}: {variable.show(value)}")
+    if variable.type == "binary":
+        return sr.CodeContentItem(name, concepts.POSITIVE if value else concepts.NEGATIVE, CONTAINS)
+    unit = {"a": Code("a", "UCUM", "year"), "mm": concepts.MM}.get(
+        variable.unit or "", concepts.NO_UNITS
+    )
+    return sr.NumContentItem(name, value, unit, relationship_type=CONTAINS)

@@ -1,0 +1,36 @@
+"""What both the report and the card say in words."""
+
+import re
+
+from nacrad.bundle.manifest import Manifest
+from nacrad.bundle.model import Prediction
+from nacrad_service.findings import Finding
+
+
+def printable(text: object) -> str:
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", str(text)).strip()
+
+
+def predicted_class(prediction: Prediction, manifest: Manifest) -> str:
+    return manifest.positive_class if prediction.is_positive else manifest.negative_class
+
+
+def model_line(prediction: Prediction, manifest: Manifest) -> str:
+    variant = prediction.variant
+    return (
+        f"{manifest.name}, version {manifest.version}, {variant.name} variant "
+        f"(cross-validated AUC {variant.validation.auc:.2f})"
+    )
+
+
+def caveats(finding: Finding) -> list[str]:
+    found = []
+    if finding.measured and finding.measured.placement.resampled:
+        found.append("The segmentation had a grid of its own, and was resampled onto the images.")
+    if prediction := finding.prediction:
+        if not prediction.variant.validation.beats_chance:
+            found.append("This variant did no better than chance in validation.")
+        if unusual := prediction.unusual_inputs():
+            counts = f"{len(unusual)} of {len(prediction.inputs)}"
+            found.append(f"Inputs outside the range seen in training: {counts}.")
+    return found
