@@ -27,6 +27,8 @@ def caveats(finding: Finding) -> list[str]:
     found = []
     if finding.measured and finding.measured.placement.resampled:
         found.append("The segmentation had a grid of its own, and was resampled onto the images.")
+    if len(finding.segment.sides) > 1:
+        found.append("The segment's codes and label disagree about its side.")
     if prediction := finding.prediction:
         if not prediction.variant.validation.beats_chance:
             found.append("This variant did no better than chance in validation.")

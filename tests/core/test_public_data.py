@@ -134,6 +134,7 @@ def test_awkward_series_are_never_read_as_a_regular_grid(data, tmp_path, name):
         "StudyDate",
     ):
         setattr(image, keyword, "")
+    image.SliceThickness = image.get("SliceThickness", 1)
     image.FrameOfReferenceUID = "1.2.3"
     mask = np.zeros((1, image.Rows, image.Columns), bool)
     mask[:, 5:20, 5:20] = True
@@ -141,8 +142,12 @@ def test_awkward_series_are_never_read_as_a_regular_grid(data, tmp_path, name):
     del seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence
     del seg.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence
     seg.save_as(tmp_path / "seg.dcm")
-    (refusal,) = placed(tmp_path / "seg.dcm", folder)
-    assert refusal.code in ("irregular-series", "missing-slices", "ambiguous-images")
+    (found,) = placed(tmp_path / "seg.dcm", folder)
+    if name == "sliceorientation/001":
+        # Two stacks of two slices each; the SEG lies in one of them.
+        assert found.image.grid.shape[0] == 2
+    else:
+        assert found.code in ("irregular-series", "missing-slices", "ambiguous-images")
 
 
 def test_one_slice_in_every_transfer_syntax(data):

@@ -18,6 +18,8 @@ def segment(label, type_=TISSUE, region=None):
         "GTV-1",
         "Left LESION",
         "adenocarcinoma",
+        "Peripheral mass",
+        "Necrotic tumour",
         "Tumour no. 1",
         "Rim-enhancing mass",
     ],
@@ -27,7 +29,18 @@ def test_labels_of_tumours(label):
 
 
 @pytest.mark.parametrize(
-    "label", ["Segment_1", "Breast", "Tumor bed", "peri-tumour", "Masseter", "non-tumour"]
+    "label",
+    [
+        "Segment_1",
+        "Breast",
+        "Tumor bed",
+        "peri-tumour",
+        "Masseter",
+        "Breast-GTV",
+        "GTV+5mm",
+        "GTV_LN",
+        "non-tumour",
+    ],
 )
 def test_labels_of_other_things(label):
     assert not segment(label).is_tumour
@@ -54,3 +67,18 @@ def test_sites(region, site):
 
 def test_a_label_names_the_site_where_no_code_does():
     assert segment("Liver tumour").site == "liver"
+    assert segment("Hepatic lesion").site == "liver"
+
+
+@pytest.mark.parametrize(
+    ("label", "region", "side"),
+    [
+        ("GTV_L", None, "left"),
+        ("Rt breast mass", None, "right"),
+        ("Tumour", Code("44029006", "SCT", "Left lung"), "left"),
+        ("Right tumour", Code("80248007", "SCT", "Left breast"), None),
+        ("Tumour", None, None),
+    ],
+)
+def test_sides(label, region, side):
+    assert segment(label, region=region).side == side

@@ -145,3 +145,39 @@ def test_positions_rounded_to_two_decimals(tmp_path):
     (row,) = outcomes(study, tmp_path)
     assert (row["spacing_z"], row["mask_resampled"]) == (pytest.approx(0.625, abs=1e-3), "no")
     assert row["original_firstorder_Mean"] == pytest.approx(phantom.voxels[phantom.mask].mean())
+
+
+def test_contours_that_repeat_or_overlap_add_up(tmp_path):
+    study = as_rtstruct(Study.of(PATIENT, PHANTOM), PHANTOM)
+    solid = replace(PHANTOM, mask=small(shape=(24, 37, 43))[0].mask)
+    moved = replace(solid, mask=np.roll(solid.mask, 6, axis=2))
+    study.seg.ROIContourSequence[0].ContourSequence.extend(
+        list(study.seg.ROIContourSequence[0].ContourSequence)
+    )
+    study.write(tmp_path / "twice")
+    assert placed(tmp_path / "twice")[0].region.mask.sum() == PHANTOM.mask.sum()
+    first, second = (as_rtstruct(study, phantom) for phantom in (solid, moved))
+    first.seg.ROIContourSequence.append(second.seg.ROIContourSequence[0])
+    first.write(tmp_path / "overlapping")
+    assert placed(tmp_path / "overlapping")[0].region.mask.sum() == (solid.mask | moved.mask).sum()
+
+
+def test_an_outline_on_every_second_slice(tmp_path):
+    sparse = replace(PHANTOM, mask=PHANTOM.mask.copy())
+    sparse.mask[::2] = False
+    study = Study.of(PATIENT, sparse)
+    for name, stored in [("seg", study), ("rtstruct", as_rtstruct(study, sparse))]:
+        assert outcomes(stored, tmp_path / name)[0].code == "sparse-outline"
+
+
+def test_a_second_export_of_the_same_instances_and_a_listed_localizer(tmp_path):
+    phantom = replace(PHANTOM, mask=np.roll(PHANTOM.mask, 6, axis=0))
+    study = Study.of(PATIENT, phantom)
+    study.images[0].ImageType = ["ORIGINAL", "PRIMARY", "LOCALIZER"]
+    study.write(tmp_path / "first")
+    for image in study.images:
+        recode(image, uid.RLELossless)
+    study.seg.file_meta.SourceApplicationEntityTitle = "OTHER"
+    study.write(tmp_path / "second")
+    (placement,) = placed(tmp_path)
+    assert (placement.region.mask.sum(), placement.image.grid.shape[0]) == (phantom.mask.sum(), 23)

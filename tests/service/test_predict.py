@@ -162,12 +162,18 @@ def test_a_refusal_is_a_valid_report_too(predict):
     [
         {},
         dict.fromkeys(["PatientName", "PatientSex", "StudyDate", "StudyID", "AccessionNumber"]),
+        {
+            "PatientBirthDate": "00000000",
+            "ReferringPhysicianName": "a^b^c^d^e^f",
+            "StudyID": "x" * 17,
+        },
+        {"SpecificCharacterSet": "ISO_IR 100", "StudyDescription": "é" * 64},
         {"PatientSex": "U", "PatientBirthDate": "1970"},
         {"SpecificCharacterSet": "ISO_IR 100", "PatientName": "Müller^Zoë"},
         {"SpecificCharacterSet": ["", "ISO 2022 IR 87"], "PatientName": "Yamada^Hana=山田^花"},
     ],
 )
-@pytest.mark.filterwarnings("ignore:Invalid value")
+@pytest.mark.filterwarnings("ignore:Invalid value", "ignore:The value length")
 def test_real_identities_give_valid_reports(predict, attributes):
     study = with_changes(small()[1], **attributes)
     report = predict(study, *DEMO)

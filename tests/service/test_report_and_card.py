@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import ImageColor
 from pydicom import dcmread
+from pydicom.sr.codedict import codes
 
 from nacrad import extract
 from nacrad.bundle.archive import read_archive, write_archive
@@ -24,7 +25,7 @@ from support import reports
 from support.command import dcmqi, nacrad, peer, run
 from support.encodings import as_enhanced, as_rtstruct, restored, seg_on
 from support.features import itk_pair, of_row
-from support.studies import outcomes, segmentation, small
+from support.studies import outcomes, segment, segmentation, small
 
 PHANTOM, STUDY = small()
 VALUES = ["er=neg", "pr=neg", "her2=pos", "grade=3", "nodal_status=1", "tumour_size=25"]
@@ -35,7 +36,7 @@ CLINICAL = [part for value in VALUES for part in ("--clinical", value)]
 def scattered():
     """No two voxels touch, so no co-occurrence feature can be computed."""
     mask = np.zeros_like(PHANTOM.mask)
-    mask[10:15:2, 10:20:2, 10:20:2] = True
+    mask[10:13:2, 10:20:2, 10:20:2] = True
     return replace(STUDY, seg=segmentation(STUDY.images, [mask]))
 
 
@@ -164,15 +165,15 @@ def test_a_resampled_mask_is_declared(made):
 
 
 def test_ibsi_codes_go_only_with_ibsis_formulas():
-    codes = {
+    coded = {
         f"{family}_{name}": name_and_unit(f"original_{family}_{name}", "CT")[0]
         for family, names in FAMILIES.items()
         for name in names
     }
-    assert len({code.value for code in codes.values()}) == len(codes)
-    assert codes["glszm_LowGrayLevelZoneEmphasis"].value == "XMSY"
-    assert codes["glszm_HighGrayLevelZoneEmphasis"].value == "5GN9"
-    assert codes["firstorder_Kurtosis"].scheme_designator == "99NACRAD"
+    assert len({code.value for code in coded.values()}) == len(coded)
+    assert coded["glszm_LowGrayLevelZoneEmphasis"].value == "XMSY"
+    assert coded["glszm_HighGrayLevelZoneEmphasis"].value == "5GN9"
+    assert coded["firstorder_Kurtosis"].scheme_designator == "99NACRAD"
     assert name_and_unit("wavelet-LLL_glcm_Contrast", "CT")[0].scheme_designator == "99NACRAD"
 
 
@@ -216,6 +217,26 @@ def test_a_card_without_a_prediction_has_cause_and_remedy(card_text, kind):
     assert reason["cause"] in words
     assert reason["remedy"] in words
     assert "%" not in words
+
+
+def test_a_refused_tumour_leads_the_card_and_not_a_measured_organ(card_text):
+    speck = np.zeros_like(PHANTOM.mask)
+    speck[12, 5, 5] = True
+    described = [segment("Tumour"), segment("Heart", codes.SCT.Heart)]
+    _, words = card_text(
+        replace(STUDY, seg=segmentation(STUDY.images, [speck, PHANTOM.mask], described)), *DEMO
+    )
+    assert "single voxel" in words
+    assert "lesion_labels" not in words
+
+
+def test_a_label_that_the_font_lacks(card_text):
+    study = small()[1]
+    study.seg.SpecificCharacterSet = "ISO_IR 192"
+    study.seg.SegmentSequence[0].SegmentLabel = "腫瘍"
+    path, words = card_text(study)
+    assert "Segment 1" in words
+    assert "腫瘍" in reports.texts(dcmread(path))
 
 
 def test_long_texts_stay_on_the_card(card_text, tmp_path):

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from pydicom import uid
+import numpy as np
+from pydicom import Dataset, uid
 from pydicom.misc import is_dicom
 
 from nacrad.imaging import dicom, segmentation
@@ -69,7 +70,7 @@ def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
             found.failures.append(item)
             continue
         file = item if isinstance(item, _Seg) else item[0]
-        if any(filecmp.cmp(file.path, twin, shallow=False) for twin in by_uid[file.uid]):
+        if any(_is_copy(file.path, twin) for twin in by_uid[file.uid]):
             continue
         by_uid[file.uid].append(file.path)
         if isinstance(item, _Seg):
@@ -84,6 +85,22 @@ def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
             "Give the segmentation together with its images.",
         )
     return found
+
+
+def _is_copy(path: Path, twin: Path) -> bool:
+    """Two exports of one object differ in their file meta, and often in their compression."""
+    if filecmp.cmp(path, twin, shallow=False):
+        return True
+    try:
+        with dicom.reading("A copy"):
+            a, b = (dicom.read(file, pixels=True) for file in (path, twin))
+            if segmentation.is_segmentation(a):
+                return bool(Dataset(a) == Dataset(b))
+            return slices_of(a, path) == slices_of(b, path) and np.array_equal(
+                a.pixel_array, b.pixel_array
+            )
+    except Refusal:
+        return False
 
 
 def _files(paths: Iterable[Path]) -> Iterator[_File]:

@@ -1,5 +1,7 @@
 """An outline drawn onto a grid: a voxel belongs to it if its centre does."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -107,23 +109,56 @@ def draw_patches(patches: Sequence[Patch], grid: Grid, depth: float | None) -> R
 
 
 def draw_contours(contours: Sequence[Contour], grid: Grid) -> Region:
-    """By the even-odd rule, so a contour inside another is a hole."""
+    """A contour inside another is a hole. Contours that overlap or repeat add up."""
     mask, corner = _canvas(np.vstack([contour.points for contour in contours]), np.zeros(3), grid)
-    crossings = 0
-    for contour in contours:
-        starts = indices(contour.points + _NUDGE / 1000, grid) - corner
-        ends = np.roll(starts, -1, axis=0)
-        first, stop = np.sort(np.ceil([starts[:, 1], ends[:, 1]]), axis=0).clip(0, mask.shape[1])
-        counts = (stop - first).astype(int)
-        crossings += counts.sum()
-        if crossings > _MAX_CROSSINGS:
-            raise Refusal("too-large", "The contours are too long.", "Export the lesions alone.")
-        edge = np.repeat(np.arange(len(counts)), counts)
-        rows = first[edge] + np.arange(len(edge)) - np.repeat(counts.cumsum() - counts, counts)
-        share = (rows - starts[edge, 1]) / (ends - starts)[edge, 1]
-        columns = np.ceil(starts[edge, 2] + share * (ends - starts)[edge, 2]).clip(0, mask.shape[2])
-        # Each crossing turns over everything from there to the end of its row.
-        turns = np.zeros((mask.shape[1], mask.shape[2] + 1), np.bool_)
-        np.logical_xor.at(turns, (rows.astype(int), columns.astype(int)), True)
-        mask[round(starts[0, 0])] ^= np.logical_xor.accumulate(turns, axis=1)[:, :-1]
+    by_plane: dict[int, list[tuple[Array, bool]]] = defaultdict(list)
+    for contour in sorted(contours, key=lambda contour: -float(np.linalg.norm(contour.area))):
+        points = indices(contour.points + _NUDGE / 1000, grid) - corner
+        by_plane[round(points[0, 0])].append((points[:, 1:], contour.exclusive))
+    lengths = (np.abs(np.diff(p[:, 0])).sum() for found in by_plane.values() for p, _ in found)
+    if sum(lengths) > _MAX_CROSSINGS:
+        raise Refusal("too-large", "The contours are too long.", "Export the lesions alone.")
+    for z, polygons in by_plane.items():
+        nesting, seen = np.zeros(mask[z].size, np.int32), set()
+        for points, exclusive in polygons:
+            inside = _enclosed(points, mask.shape[1:])
+            if exclusive:
+                nesting[inside] += 1
+            elif len(inside) and (key := hash(inside.tobytes())) not in seen:
+                seen.add(key)
+                nesting[inside] = np.maximum(nesting[inside], nesting[inside].min() + 1)
+        mask[z] = nesting.reshape(mask[z].shape) % 2
     return _drawn(mask, corner)
+
+
+def _enclosed(starts: Array, shape: tuple[int, ...]) -> Array:
+    """The flat indices of the pixels within a polygon of (row, column), by the even-odd rule."""
+    ends = np.roll(starts, -1, axis=0)
+    first, stop = np.sort(np.ceil([starts[:, 0], ends[:, 0]]), axis=0).clip(0, shape[0])
+    edge = np.repeat(np.arange(len(starts)), (stop - first).astype(int))
+    rows = _ranges(first.astype(int), stop.astype(int))
+    share = (rows - starts[edge, 0]) / (ends - starts)[edge, 0]
+    columns = np.ceil(starts[edge, 1] + share * (ends - starts)[edge, 1]).clip(0, shape[1])
+    # In order, the crossings pair up into runs.
+    crossings = np.sort(rows * shape[1] + columns.astype(int))
+    return _ranges(crossings[::2], crossings[1::2])
+
+
+def _ranges(starts: Array, stops: Array) -> Array:
+    counts = stops - starts
+    return np.asarray(np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum()))
+
+
+def check_unbroken(region: Region) -> None:
+    """A lesion that is outlined on every second slice would be measured at half its size."""
+    planes = np.flatnonzero(region.mask.any(axis=(1, 2)))
+    gaps = sum(
+        b - a > 1 and bool((region.mask[a] & region.mask[b]).any())
+        for a, b in itertools.pairwise(planes)
+    )
+    if gaps >= max(2, len(planes) // 4):
+        raise Refusal(
+            "sparse-outline",
+            "The segment skips slices again and again.",
+            "Outline every slice, or interpolate between them before exporting.",
+        )

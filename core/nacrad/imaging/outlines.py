@@ -42,6 +42,7 @@ class Contour:
     """A closed polygon of an RTSTRUCT."""
 
     points: Array
+    exclusive: bool  # it turns over whatever it encloses
 
     @property
     def area(self) -> Array:

@@ -10,6 +10,7 @@ from nacrad.refusal import Incomplete, Refusal
 def source_series(segmentation: Segmentation, slices: Sequence[Slice]) -> list[Slice]:
     """By the images that it names, else the series that it names, else its frame of reference."""
     named = segmentation.series_uids
+    everything, slices = slices, [image for image in slices if not image.is_localizer]
     drawn_on = {uid for uid, _ in segmentation.drawn_on}
     if named:
         slices = [image for image in slices if image.series_uid in named]
@@ -27,7 +28,7 @@ def source_series(segmentation: Segmentation, slices: Sequence[Slice]) -> list[S
         raise Incomplete(
             "missing-images",
             "The images that the segmentation was drawn on are missing.",
-            "Send that series together with the segmentation.",
+            "Send that series too, under the UIDs that the segmentation refers to.",
         )
     if len(found) > 1:
         raise Refusal(
@@ -35,7 +36,7 @@ def source_series(segmentation: Segmentation, slices: Sequence[Slice]) -> list[S
             f"The segmentation fits {len(found)} series.",
             "Export it with references to the one series that it was drawn on.",
         )
-    series = [image for image in slices if image.series_uid in found]
+    series = [image for image in everything if image.series_uid in found]
     if any(image.patient_key != segmentation.patient_key for image in series):
         raise Refusal(
             "different-patients",

@@ -48,6 +48,7 @@ def place(
     if not outline:
         raise empty_segment()
     present = {image.uid for image in series}
+    series = [image for image in series if not image.is_localizer]
     if segmentation.may_be_stale and segmentation.listed_uids.isdisjoint(present):
         segmentation = replace(segmentation, listed_uids=frozenset(), drawn_on=frozenset())
     absent = bool(segmentation.listed_uids - present)
@@ -88,6 +89,7 @@ def place(
         if contours
         else drawing.draw_patches(patches, grid, depth)
     )
+    drawing.check_unbroken(region)
     spanned = tuple(slices[region.start[0] : region.stop[0]])
     expected = (None if depth else segmentation.slice_spacing) or thickness or 0
     return Placement(
@@ -142,9 +144,12 @@ def _depth(
     heights = np.array([patch.plane.position for patch in patches]) @ patches[0].plane.axes[2]
     gaps = np.diff(np.sort(heights))
     stated = max(spacing, thickness)
-    least = float(gaps[gaps > 0.01].min(initial=np.inf))
-    # Empty frames may be left out, so the least gap counts only if it is no wider than stated.
-    depth = least if least <= 1.05 * stated or (not stated and least < np.inf) else stated
+    gaps = gaps[gaps > 0.01]
+    least = float(gaps.min(initial=np.inf))
+    # Empty frames may be left out, so the least gap counts only if it is no wider than stated, or
+    # if no spacing is stated and all gaps are alike.
+    regular = not spacing and len(gaps) > 1 and np.ptp(gaps) < 0.05 * least
+    depth = least if least <= 1.05 * stated or regular or (not stated and len(gaps)) else stated
     if not 0 < depth <= 100:
         raise off_grid("lies off the slices, and does not say how thick its own are")
     # A little more, so that rounded positions leave no crack between frames.

@@ -85,4 +85,4 @@ def _contour(item: Dataset) -> Contour:
     )
     if len(points) != 3 * int(item.NumberOfContourPoints) or not np.abs(points).max() < 1e6:
         raise dicom.unreadable("A contour does not have the points that it states.")
-    return Contour(points.reshape(-1, 3))
+    return Contour(points.reshape(-1, 3), "XOR" in item.ContourGeometricType)

@@ -20,10 +20,13 @@ _TUMOUR_WORDS = re.compile(
 )
 # Such segments lie near a tumour or are named after one, but a model was not trained on them.
 _OTHER_WORDS = re.compile(
-    r"\b(peri\w*|ring(?! enhanc)|rim(?! enhanc)|margin|bed|normal|benign|cyst|necro\w+|o?edema"
-    r"|(non|no|not|without)(?= (a )?(tumo|lesion|cancer))"
-    r"|nodes?|nodal|lymph\w*|metasta\w+|muscle|fat|ctv|ptv)\b"
+    r"\b(peri ?(tumo\w+|lesion\w*)|ring(?! enhanc)|rim(?! enhanc)|margin|bed|normal|benign|cyst"
+    r"|necrosis|necrotic (core|cent\w+)|o?edema|(non|no|not|without)(?= (a )?(tumo|lesion|cancer))"
+    r"|nodes?|nodal|lymph\w*|ln|gtv ?n|metasta\w+|muscle|fat|ctv|ptv|minus)\b"
 )
+# Structures that planning derives from a tumour, such as Lung-GTV and GTV+5mm.
+_DERIVED = re.compile(r"\w+ ?- ?gtv|\+ ?\d+ ?[mc]m|gtv\w* ?\+ ?\d+")
+_OTHER_ROLES = ("ORGAN", "AVOIDANCE", "EXTERNAL", "CONTROL", "BOLUS", "SUPPORT", "DOSE_REGION")
 _ANATOMY_CATEGORIES = {"123037004", "91723000", "T-D000A"}
 _SITES_BY_CODE = {
     **dict.fromkeys(("76752008", "73056007", "80248007"), "breast"),
@@ -34,7 +37,21 @@ _SIDES_BY_CODE = {
     **dict.fromkeys(("7771000", "G-A101", "80248007", "T-04030"), "left"),
     **dict.fromkeys(("24028007", "G-A100", "73056007", "T-04020"), "right"),
 }
-_ORGANS = re.compile(r"\b(breast|lung|liver|bone|brain|kidney|adrenal|thyroid|pancreas)\b")
+_SIDES_BY_WORD = {
+    **dict.fromkeys(("left", "lt", "l"), "left"),
+    **dict.fromkeys(("right", "rt", "r"), "right"),
+}
+_ORGANS = {
+    **{organ: organ for organ in ("breast", "lung", "liver", "bone", "brain", "kidney")},
+    **{organ: organ for organ in ("adrenal", "thyroid", "pancreas")},
+    "mammary": "breast",
+    "pulmonary": "lung",
+    "hepatic": "liver",
+    "osseous": "bone",
+    "cerebral": "brain",
+    "renal": "kidney",
+    "pancreatic": "pancreas",
+}
 _NO_ORGAN = {"", "chest", "thorax", "body", "entire body", "whole body", "tissue"}
 
 
@@ -83,6 +100,7 @@ class Segment:
     tracking_id: str
     tracking_uid: str
     modifiers: tuple[Code, ...] = ()
+    role: str = ""  # an RTSTRUCT's interpreted type
 
     @classmethod
     def of(cls, item: Dataset) -> "Segment":
@@ -111,15 +129,22 @@ class Segment:
             tracking_id="",
             tracking_uid="",
             modifiers=_modifiers(observation),
+            role=kind,
         )
 
     @property
-    def side(self) -> str | None:
-        """Left or right, if its codes and its label say so and agree."""
+    def sides(self) -> set[str]:
+        """Those that its codes and its label name."""
         codes = [code for code in (*self.modifiers, self.region) if code]
-        sides = {_SIDES_BY_CODE.get(code.value) for code in codes} - {None}
-        sides |= set(re.findall(r"\b(left|right)\b", self._words))
-        return sides.pop() if len(sides) == 1 else None
+        named = re.findall(r"\b(left|right)\b", " ".join(code.meaning.lower() for code in codes))
+        # A leading RT is more often radiotherapy.
+        words = [*self._words.removeprefix("rt gtv").split(), *named]
+        found = [*map(_SIDES_BY_WORD.get, words), *(_SIDES_BY_CODE.get(c.value) for c in codes)]
+        return set(filter(None, found))
+
+    @property
+    def side(self) -> str | None:
+        return min(self.sides) if len(self.sides) == 1 else None
 
     @property
     def _words(self) -> str:
@@ -128,8 +153,8 @@ class Segment:
     @property
     def contrary_word(self) -> str | None:
         """A word of its label or code that says it is no tumour."""
-        found = _OTHER_WORDS.search(self._words)
-        return found[0] if found else None
+        found = _OTHER_WORDS.search(self._words) or _DERIVED.search(self.label.lower())
+        return found[0] if found else self.role if self.role in _OTHER_ROLES else None
 
     @property
     def is_tumour(self) -> bool:
@@ -146,8 +171,8 @@ class Segment:
             return _SITES_BY_CODE[code.value]
         if meaning in _NO_ORGAN:
             meaning = ""
-        named = _ORGANS.search(meaning or self._words)
-        return named[0] if named else meaning or None
+        named = filter(None, map(_ORGANS.get, (meaning or self._words).split()))
+        return next(named, meaning or None)
 
 
 def may_lie_in(organ: str, site: str | None) -> bool:

@@ -38,7 +38,8 @@ SYNTAXES = (
 )
 # US is "unspecified", which some scanners write for ordinary CT.
 _HU = ("", "HU", "US", "HOUNSFIELD UNIT", "HOUNSFIELD UNITS")
-_PHASES = ("AcquisitionNumber", "TemporalPositionIndex", "FrameAcquisitionNumber", "StackID")
+_PHASE_OF_IMAGE = ("AcquisitionNumber", "TemporalPositionIdentifier", "EchoNumbers")
+_PHASE_OF_FRAME = ("TemporalPositionIndex", "StackID")
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Slice:
     stored_range: tuple[int, int]
     rescale: tuple[float, float] | None  # slope and intercept
     lossy: bool
+    is_localizer: bool  # no part of a volume, but a segmentation may list it
 
     def pixel_type(self) -> np.dtype[np.generic]:
         """The type that SimpleITK gives the rescaled values. Resampling truncates to it."""
@@ -95,16 +97,17 @@ class Slice:
 
 
 def slices_of(header: Dataset, path: Path) -> list[Slice]:
-    """None for what is no part of a volume: other kinds of object, localizers, screens."""
+    """Empty for other kinds of object, and for screens and localizers that have no position."""
     if dicom.text(header, "SOPClassUID") not in MODALITIES:
         return []
-    kind = dicom.text(header, "ImageType")
-    if "LOCALIZER" in kind or ("SECONDARY" in kind and not _PLACED & set(header.keys())):
-        return []
-    return [_slice(header, frame, path) for frame in frames_of(header)]
-
-
-_PLACED = {0x00200032, 0x52009230}  # ImagePositionPatient, PerFrameFunctionalGroupsSequence
+    try:
+        return [_slice(header, frame, path) for frame in frames_of(header)]
+    except Refusal:
+        kind = dicom.text(header, "ImageType")
+        placed = dicom.text(header, "ImagePositionPatient") or "NumberOfFrames" in header
+        if "LOCALIZER" in kind or ("SECONDARY" in kind and not placed):
+            return []
+        raise
 
 
 def _slice(header: Dataset, frame: Frame, path: Path) -> Slice:
@@ -120,6 +123,7 @@ def _slice(header: Dataset, frame: Frame, path: Path) -> Slice:
     )
     if MODALITIES[sop_class] == "CT" and dicom.text(scaling, "RescaleType").upper() not in _HU:
         slope = None
+    phase = _PHASE_OF_FRAME if frame.number else _PHASE_OF_IMAGE
     syntax, flag = header.file_meta.TransferSyntaxUID, dicom.text(header, "LossyImageCompression")
     # Only JPEG 2000's general syntaxes can hold either kind; there the flag decides.
     lossless = syntax in _LOSSLESS_SYNTAXES or (
@@ -134,14 +138,13 @@ def _slice(header: Dataset, frame: Frame, path: Path) -> Slice:
         study_uid=dicom.uid_of(header, "StudyInstanceUID"),
         frame_uid=dicom.text(header, "FrameOfReferenceUID"),
         patient_key=dicom.patient_key(header),
-        acquisition=" ".join(
-            dicom.text(content, keyword) for keyword in _PHASES[: 4 if frame.number else 1]
-        ),
+        acquisition=" ".join(dicom.text(content, keyword) for keyword in phase),
         plane=frame.plane(),
         size=dicom.matrix_size(header),
         thickness=dicom.optional_number(frame.group("PixelMeasuresSequence"), "SliceThickness"),
         stored_range=(lowest, lowest + (1 << bits) - 1),
         rescale=(slope, intercept) if slope and intercept is not None else None,
+        is_localizer="LOCALIZER" in dicom.text(header, "ImageType"),
         lossy=flag == "01" or (syntax.is_compressed and not lossless),
     )
 

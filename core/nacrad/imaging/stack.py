@@ -108,18 +108,21 @@ class Stack:
     def slices(self, window: range, lesion: range) -> list[Slice]:
         """One slice for each position. Among several, that of the phase that was segmented."""
         named = {n: self._named(self.candidates[n]) for n in window}
-        if any(len(candidates) > 1 for candidates in self.candidates):
-            phases = {named[n][0].acquisition for n in lesion if len(named[n]) == 1}
-            named = {n: [s for s in found if s.acquisition in phases] for n, found in named.items()}
-            if not phases or any(len(found) > 1 for found in named.values()):
-                raise Refusal(
-                    "ambiguous-images",
-                    "The series has several images at one position, and the segmentation does "
-                    "not say which belong to the lesion.",
-                    "Send each phase as its own series.",
-                )
-            if not all(named.values()):
-                raise missing_slices()
+        phases = {named[n][0].acquisition for n in lesion if len(named[n]) == 1}
+        # Where the acquisition changes within the lesion, it does not stand for a phase.
+        if len(phases) == 1 and any(len(candidates) > 1 for candidates in self.candidates):
+            for n, found in named.items():
+                if len(found) > 1 or found[0].uid not in self.segmentation.listed_uids:
+                    named[n] = [image for image in found if image.acquisition in phases]
+        if any(len(found) > 1 for found in named.values()):
+            raise Refusal(
+                "ambiguous-images",
+                "The series has several images at one position, and the segmentation does not "
+                "say which belong to the lesion.",
+                "Send each phase as its own series.",
+            )
+        if not all(named.values()):
+            raise missing_slices()
         return [found[0] for found in named.values()]
 
     def _named(self, candidates: list[Slice]) -> list[Slice]:

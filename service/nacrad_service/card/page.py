@@ -7,7 +7,7 @@ from nacrad.bundle.serving import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_service import wording
 from nacrad_service.card.estimate import draw_prediction
 from nacrad_service.card.key_slice import key_slice
-from nacrad_service.card.pen import BACKGROUND, MUTED, PANEL, TEXT, WARNING, Column, font
+from nacrad_service.card.pen import BACKGROUND, MUTED, PANEL, TEXT, WARNING, Column, can_draw, font
 from nacrad_service.findings import Analysis, Finding, Measured
 
 WIDTH, HEIGHT = 1280, 960
@@ -24,7 +24,8 @@ def draw_page(analysis: Analysis, replaces: bool) -> Image.Image:
 
     notes = ["This replaces an earlier result for this segmentation."] if replaces else []
     refusals, model_line = analysis.refusals(), ""
-    if measured := analysis.measured():
+    measured, lead = analysis.measured(), _leading_refusal(analysis)
+    if lead is None:
         finding, values = measured[0]
         is_ct = values.acquisition.modality == "CT"
         page.paste(key_slice(values.placement, is_ct, _PICTURE), (_MARGIN, top))
@@ -39,9 +40,12 @@ def draw_page(analysis: Analysis, replaces: bool) -> Image.Image:
         notes += wording.caveats(finding)
     else:
         column = Column(draw, 140, WIDTH - 140, top + 150, bottom)
-        _explain(column, "Not analysed", refusals.pop(0))
-    if refusals:
-        notes.append(f"Further segments that were refused: {len(refusals)}. See the report.")
+        _explain(column, "Not analysed", lead)
+        notes += [f"Other segments were measured: {len(measured)}. See the report."] * bool(
+            measured
+        )
+    if further := len(refusals) - (lead is not None):
+        notes.append(f"Further segments that were refused: {further}. See the report.")
     column.y += 18
     for note in notes:
         column.write(note, 21, WARNING, lines=2)
@@ -54,9 +58,23 @@ def draw_page(analysis: Analysis, replaces: bool) -> Image.Image:
     return page
 
 
+def _leading_refusal(analysis: Analysis) -> Refusal | None:
+    """A tumour that could not be measured matters more than a lesser segment that could."""
+    measured = analysis.measured()
+    reason = measured[0][0].reason if measured else None
+    if not measured or (reason and reason.code in ("not-a-lesion", "not-the-largest")):
+        for finding in analysis.findings:
+            if finding.reason and not finding.measured and finding.segment.is_tumour:
+                return finding.reason.about(f"Segment {finding.segment.number}")
+    return None if measured else analysis.refusals()[0]
+
+
 def _describe_lesion(column: Column, finding: Finding, measured: Measured, others: int) -> None:
     segment, is_ct = finding.segment, measured.acquisition.modality == "CT"
-    column.write(segment.label or f"Segment {segment.number}", 26, bold=True)
+    label = (
+        segment.label if segment.label and can_draw(segment.label) else f"Segment {segment.number}"
+    )
+    column.write(label, 26, bold=True, lines=2)
     place = [segment.side or "side not stated", segment.site or "site not stated"]
     column.write(
         (" " if segment.side and segment.site else ", ").join(place).capitalize(), 22, MUTED

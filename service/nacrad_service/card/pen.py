@@ -21,6 +21,14 @@ def font(size: int, bold: bool = False) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(folder / name, size, layout_engine=ImageFont.Layout.BASIC)
 
 
+def can_draw(text: str) -> bool:
+    face = font(20)
+    absent = bytes(face.getmask("\uffff"))
+    return all(
+        bytes(face.getmask(letter)) != absent for letter in set(text) if not letter.isascii()
+    )
+
+
 def wrapped(text: str, face: ImageFont.FreeTypeFont, width: float, most: int) -> list[str]:
     """At most `most` lines. The last ends in an ellipsis if there was more."""
     lines: list[str] = []

@@ -1,12 +1,13 @@
 """One segment's measurement group: the prediction, the lesion, and what the model was given."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, cast
 
 import numpy as np
 from highdicom import sr
+from pydicom import config
 from pydicom.sr.coding import Code
+from pydicom.uid import UID
 
 from nacrad import __version__
 from nacrad.bundle.model import Model, Prediction
@@ -45,7 +46,7 @@ def lesion_group(
 
 
 def _tracking(segment: Segment, seg: Reference) -> sr.TrackingIdentifier:
-    tracked = segment.tracking_id and re.fullmatch(r"[0-9][0-9.]{0,63}", segment.tracking_uid)
+    tracked = segment.tracking_id and UID(segment.tracking_uid, config.IGNORE).is_valid
     name = wording.printable(segment.tracking_id if tracked else segment.label)
     return sr.TrackingIdentifier(
         segment.tracking_uid if tracked else derived_uid(seg.instance, segment.number),

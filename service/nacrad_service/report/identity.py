@@ -9,22 +9,21 @@ from pydicom.datadict import dictionary_VR
 from nacrad.imaging import dicom
 from nacrad_service.findings import Analysis
 
-_ANY, _DATE = r"(?s).*", r"\d{8}"
-# A value outside its pattern would make the report invalid, and is left empty. Those by which
-# a PACS knows the patient and the order are never changed.
-_REQUIRED = {
-    "PatientID": _ANY,
-    "PatientName": _ANY,
+# A PACS knows the patient and the order by these, so they are never changed.
+_KEYS = ("PatientID", "PatientName", "StudyInstanceUID", "AccessionNumber")
+_DATE, _TEXT = r"[12]\d{3}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])", r"[^\\\x00-\x1f]"
+# A value outside its pattern would make the result invalid, and is left empty. The patterns apply
+# to UTF-8 bytes, which is what validators count.
+_CHECKED = {
     "PatientBirthDate": _DATE,
     "PatientSex": "[MFO]",
-    "StudyInstanceUID": _ANY,
-    "StudyID": r"[^\\]{,16}",
+    "StudyID": _TEXT + "{,16}",
     "StudyDate": _DATE,
     "StudyTime": r"\d\d(\d\d(\d\d(\.\d{1,6})?)?)?",
-    "AccessionNumber": _ANY,
-    "ReferringPhysicianName": r"[^\\]{,64}",
+    "ReferringPhysicianName": r"(?!([^^=]*\^){5})" + _TEXT + "{,64}",
+    "IssuerOfPatientID": _TEXT + "{,64}",
+    "StudyDescription": _TEXT + "{,64}",
 }
-_OPTIONAL = ("IssuerOfPatientID", "StudyDescription")
 
 
 @dataclass(frozen=True)
@@ -46,23 +45,15 @@ class Identity:
         with dicom.reading("The patient and study attributes"):
             seg = dicom.read(analysis.seg, pixels=False)
             source = dicom.read(image, pixels=False) if (image := next(images, None)) else seg
-            attributes = {
-                keyword: value
-                if re.fullmatch(pattern, value := dicom.text(source, keyword))
-                else ""
-                for keyword, pattern in _REQUIRED.items()
-            }
-            attributes |= {
-                k: value for k in _OPTIONAL if 0 < len(value := dicom.text(source, k)) <= 64
-            }
+            attributes = {keyword: dicom.text(source, keyword) for keyword in (*_KEYS, *_CHECKED)}
+            for keyword, pattern in _CHECKED.items():
+                if not re.fullmatch(pattern.encode(), attributes[keyword].encode(errors="replace")):
+                    attributes[keyword] = ""
             keywords = "StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID"
             return cls(attributes, Reference(*(dicom.uid_of(seg, key) for key in keywords)))
 
     def summary(self) -> dict[str, str]:
-        keywords = ("PatientID", "PatientName", "StudyInstanceUID", "AccessionNumber")
-        return {key: self.attributes[key] for key in keywords} | {
-            "SegmentationUID": self.seg.instance
-        }
+        return {key: self.attributes[key] for key in _KEYS} | {"SegmentationUID": self.seg.instance}
 
     def stamp(self, report: Dataset) -> None:
         """Unchecked: an over-long ID must stay what the PACS knows the patient by."""
