@@ -98,7 +98,8 @@ def test_any_order_from_many_senders(serve, pacs):
 
 
 def test_a_seg_without_images_is_refused_and_then_replaced(serve, pacs):
-    node, (_, study) = serve(patience_seconds=1), small()
+    node, (_, study) = serve(patience_seconds=3), small()
+    node.wait_for("Ready")
     node.send([study.seg])
     node.wait_for("Case 1 is waiting: The images that the segmentation was drawn on are missing")
     refusal = pacs.next()

@@ -64,15 +64,16 @@ def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
     """Other kinds of DICOM object are passed over, as are a folder's files that are not DICOM."""
     found = Discovery()
     by_key: dict[str, list[Slice]] = defaultdict(list)
-    by_uid: dict[str, list[Path]] = defaultdict(list)
+    by_uid: dict[tuple[str, str], list[Path]] = defaultdict(list)
     for item in filter(None, mapper(_inspect, list(_files(paths)))):
         if isinstance(item, Refusal):
             found.failures.append(item)
             continue
         file = item if isinstance(item, _Seg) else item[0]
-        if any(_is_copy(file.path, twin) for twin in by_uid[file.uid]):
+        twins = by_uid[file.uid, file.source_key if isinstance(file, _Seg) else file.series_uid]
+        if any(_is_copy(file.path, twin) for twin in twins):
             continue
-        by_uid[file.uid].append(file.path)
+        twins.append(file.path)
         if isinstance(item, _Seg):
             found.cases[item.path] = by_key[item.source_key]
         else:
