@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
 from nacrad import Refusal
 from nacrad.cli import finish_batch
+
+app = Typer()
 
 _Config = Annotated[Path | None, Option(help="A YAML file of settings.")]
 _Model = Annotated[
@@ -21,6 +23,7 @@ _AllowChance = Annotated[
 ]
 
 
+@app.command()
 def demo(
     once: Annotated[bool, Option("--once", help="Exit after the first report.")] = False,
 ) -> None:
@@ -32,6 +35,7 @@ def demo(
     demo.run(once, stop_signal())
 
 
+@app.command()
 def serve(
     config: _Config = None,
     data: Annotated[Path | None, Option(help="The data folder. Default: nacrad-data.")] = None,
@@ -66,6 +70,7 @@ def serve(
         stop.wait()
 
 
+@app.command()
 def predict(
     paths: Annotated[list[Path], Argument(help="DICOM files or folders.")],
     out: Annotated[Path, Option(help="The folder for the reports.")],

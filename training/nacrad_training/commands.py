@@ -7,12 +7,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
 from nacrad import Refusal
 from nacrad.cli import split_lists
 
+app = Typer()
 
+
+@app.command()
 def train(
     tables: Annotated[list[Path], Argument(help="CSV, TSV or Excel tables, joined by patient ID.")],
     label: Annotated[str, Option(help="The column with the outcome.")],

@@ -38,7 +38,7 @@ def build() -> typer.Typer:
         rich_markup_mode=None,
     )
     for entry in entry_points(group="nacrad.commands"):
-        app.command(entry.name)(entry.load())
+        app.add_typer(entry.load())
     return app
 
 

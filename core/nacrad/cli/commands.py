@@ -4,11 +4,13 @@ import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 
 from nacrad import Refusal
 from nacrad.cli import finish_batch, split_lists
 from nacrad.cli.progress import progress
+
+app = Typer()
 
 _Paths = Annotated[
     list[Path],
@@ -21,6 +23,7 @@ _Mask = Annotated[Path | None, Option(help="The mask of a NIfTI or NRRD image.")
 _Params = Annotated[Path | None, Option(help="A pyradiomics parameter file. Default: the 851 set.")]
 
 
+@app.command()
 def extract(
     paths: _Paths,
     out: Annotated[Path, Option(help="The CSV table to write.")],
@@ -62,6 +65,7 @@ def extract(
     finish_batch(failures + summary.failures)
 
 
+@app.command()
 def maps(
     paths: _Paths,
     feature: Annotated[
@@ -99,6 +103,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
+@app.command()
 def phantoms(
     out: Annotated[Path, Option(help="A new folder for the studies and outcomes.csv.")],
     count: Annotated[int, Option(min=1, max=9999, help="How many patients.")] = 20,
