@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from nacrad import Refusal
-from nacrad.bundle.manifest import MAIN_IMAGE
+from nacrad.bundle.manifest import MAIN_IMAGE, ImageRole
 from nacrad.bundle.model import Model
 from nacrad.features import names
 from nacrad.features.native import NativeEngine
@@ -35,7 +35,8 @@ class Analyst:
     def __init__(self, model: Model | Refusal, settings: Settings) -> None:
         self._model, self._settings = model, settings
         self._active = model if isinstance(model, Model) else None
-        document = self._active.manifest.images[MAIN_IMAGE].parameters if self._active else None
+        image = self._active.manifest.images[MAIN_IMAGE] if self._active else ImageRole()
+        document, self.orientations = image.parameters, image.training.orientation
         measurable = self._active.manifest.measurable_features() if self._active else {}
         regions = {name.region for name in map(names.parse, measurable.values()) if name}
         self.engine = NativeEngine(Parameters.load(document), regions=sorted(filter(None, regions)))
@@ -43,10 +44,7 @@ class Analyst:
         self._basics = NativeEngine(Parameters.load(), (names.VOLUME, names.DIAMETER, names.MEAN))
 
     def locate(self, seg: Path, slices: Sequence[Slice]) -> Location:
-        trained = (
-            self._active.manifest.images[MAIN_IMAGE].training.orientation if self._active else ()
-        )
-        return locate(seg, slices, self.engine.margin, trained)
+        return locate(seg, slices, self.engine.margin, self.orientations)
 
     def analyse(self, location: Location, clinical: Mapping[str, float]) -> Analysis:
         findings = [self._measure(*pair) for pair in location.placements.items()]
@@ -65,13 +63,13 @@ class Analyst:
             self._settings.all_features,
         )
 
-    def _is_lesion(self, segment: Segment) -> bool:
+    def is_lesion(self, segment: Segment) -> bool:
         return eligibility.is_lesion(segment, self._settings)
 
     def _measure(self, segment: Segment, placement: Placement | Refusal) -> Finding:
         if isinstance(placement, Refusal):
             return Finding(segment, reason=placement)
-        lesion, image, region = self._is_lesion(segment), placement.image, placement.region
+        lesion, image, region = self.is_lesion(segment), placement.image, placement.region
         try:
             volume, diameter, mean = self._basics.measure(image, region).values()
             features = self.engine.measure(image, region) if lesion else {}
@@ -93,7 +91,7 @@ class Analyst:
         elsewhere = {s: eligibility.in_other_organ(s, model.manifest) for s in sizes}
         # Among the refused ones too: a small lesion is no stand-in for one that failed.
         lesions = [
-            segment for segment in sizes if self._is_lesion(segment) and not elsewhere[segment]
+            segment for segment in sizes if self.is_lesion(segment) and not elsewhere[segment]
         ]
         largest = max(lesions, key=sizes.__getitem__, default=None)
         return [

@@ -14,10 +14,11 @@ from pynetdicom.events import Event
 
 from nacrad import Refusal
 from nacrad.bundle.archive import shipped
-from nacrad_service.associations import associate
+from nacrad_service.network.associations import associate
+from nacrad_service.network.peers import DicomPeer
 from nacrad_service.report.reading import describe
 from nacrad_service.service import Service
-from nacrad_service.settings import Destination, Settings
+from nacrad_service.settings import Settings
 
 _HOST = "127.0.0.1"
 _PACS = "DEMOPACS"
@@ -29,7 +30,14 @@ def run(once: bool, stop: threading.Event) -> None:
     with tempfile.TemporaryDirectory(prefix="nacrad-demo-") as data, _pacs(reports.put) as pacs:
         # Constructed, not loaded: a site's NACRAD_ variables must not send phantoms to its PACS.
         settings = Settings.model_construct(
-            data=Path(data), model=str(shipped("demo")), dicom_port=0, http_port=0, send_to=(pacs,)
+            data=Path(data),
+            model=str(shipped("demo")),
+            dicom_port=0,
+            http_port=0,
+            send_to=(pacs,),
+            workers=1,
+            log_format="text",
+            min_free_megabytes=0,
         )
         with Service(settings) as service:
             # Imported now, while the worker warms up.
@@ -67,7 +75,7 @@ def _received(
 
 
 @contextmanager
-def _pacs(keep: Callable[[Dataset], None]) -> Iterator[Destination]:
+def _pacs(keep: Callable[[Dataset], None]) -> Iterator[DicomPeer]:
     def store(event: Event) -> int:
         if event.dataset.Modality == "SR":
             keep(event.dataset)
@@ -79,7 +87,7 @@ def _pacs(keep: Callable[[Dataset], None]) -> Iterator[Destination]:
     server = ae.start_server((_HOST, 0), block=False, evt_handlers=[(evt.EVT_C_STORE, store)])
     assert server is not None
     try:
-        yield Destination(ae_title=_PACS, host=_HOST, port=server.server_address[1])
+        yield DicomPeer(ae_title=_PACS, host=_HOST, port=server.server_address[1])
     finally:
         ae.shutdown()
 

@@ -1,129 +1,133 @@
-"""The DICOM listener: C-ECHO and C-STORE."""
+"""What becomes of a received object, whichever way it came."""
 
+import hashlib
 import logging
-import socket
+import os
 import sqlite3
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
-
-from pydicom import Dataset, uid
-from pynetdicom import AE, ALL_TRANSFER_SYNTAXES, AllStoragePresentationContexts, evt
-from pynetdicom.events import Event
-from pynetdicom.service_class import StorageServiceClass
-from pynetdicom.sop_class import register_uid
 
 from nacrad import Refusal
-from nacrad.imaging import dicom, seg, segmentation
-from nacrad.imaging.slices import MODALITIES, SYNTAXES, slices_of
-from nacrad_service.associations import send_at_once
-from nacrad_service.cases import Cases, Instance
-from nacrad_service.loop import without_values
+from nacrad.imaging import dicom, segmentation
+from nacrad.imaging.slices import MODALITIES, SYNTAXES
+from nacrad_service.logs import without_values
 from nacrad_service.metrics import Metrics
 from nacrad_service.settings import Settings
+from nacrad_service.store.database import Database
+from nacrad_service.store.instance import Instance
+from nacrad_service.store.spool import Spool
 
 log = logging.getLogger(__name__)
 
-_SUCCESS, _OUT_OF_RESOURCES, _CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
-_VERIFICATION = "1.2.840.10008.1.1"
-_MAX_SENDERS = 64
-_KEPT: dict[str, Sequence[str]] = {**dict.fromkeys(MODALITIES, SYNTAXES), **segmentation.SYNTAXES}
+SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
+# By SOP class, the transfer syntaxes that can be decoded, in order of preference.
+KEPT: dict[str, Sequence[str]] = {**dict.fromkeys(MODALITIES, SYNTAXES), **segmentation.SYNTAXES}
 
-register_uid(seg.LABEL_MAP_STORAGE, "LabelMapSegmentationStorage", StorageServiceClass)
+
+@dataclass(frozen=True)
+class Receipt:
+    status: int = SUCCESS
+    cause: str = ""
+    sop_class: str = ""
+    uid: str = ""
 
 
 class Intake:
     def __init__(
-        self, settings: Settings, cases: Cases, metrics: Metrics, on_arrival: Callable[[], None]
+        self, settings: Settings, database: Database, metrics: Metrics, on_due: Callable[[], None]
     ) -> None:
-        self._cases, self._metrics, self._on_arrival = cases, metrics, on_arrival
-        self._ae = AE(settings.ae_title)
-        self._ae.maximum_associations = _MAX_SENDERS
-        self._ae.maximum_pdu_size = 1 << 20
-        self._ae.require_calling_aet = list(settings.allowed_callers)
-        self._ae.add_supported_context(_VERIFICATION)
-        # A PACS routes whole studies, and must not see a failure for the parts we have no use for.
-        storage = {str(context.abstract_syntax) for context in AllStoragePresentationContexts}
-        for sop_class in storage | _KEPT.keys():
-            self._ae.add_supported_context(
-                sop_class, list(_KEPT.get(sop_class, ALL_TRANSFER_SYNTAXES))
-            )
-        server = self._ae.start_server(
-            (settings.host, settings.dicom_port),
-            block=False,
-            evt_handlers=[
-                (evt.EVT_C_STORE, self._store),
-                (evt.EVT_CONN_OPEN, send_at_once),
-                (evt.EVT_REJECTED, self._rejected),
-                (evt.EVT_ACCEPTED, self._accepted),
-            ],
-        )
-        assert server is not None
-        # socketserver's backlog of 5 makes simultaneous senders wait for a TCP retry.
-        cast(socket.socket, server.socket).listen(_MAX_SENDERS)
-        self.port: int = server.server_address[1]
+        self._folder, self._floor = database.folder, settings.min_free_megabytes
+        self._spool = Spool(database, settings.quiet_seconds)
+        self._metrics, self._on_due = metrics, on_due
+        self._syncing = ThreadPoolExecutor(16, "sync")
 
     def stop(self) -> None:
-        self._ae.shutdown()
+        self._syncing.shutdown()
 
-    def _rejected(self, event: Event) -> None:
-        log.warning(
-            "Rejected %s: it is not in allowed_callers, or too many are sending.", _caller(event)
-        )
-        self._metrics.refusals.labels("caller-rejected").inc()
+    def disk_problem(self) -> str | None:
+        if self._folder.free_megabytes() < self._floor:
+            return f"The data folder has less than {self._floor} MB free."
+        return None
 
-    def _accepted(self, event: Event) -> None:
-        refused, agreed = (
-            {str(context.abstract_syntax) for context in contexts}
-            for contexts in (event.assoc.rejected_contexts, event.assoc.accepted_contexts)
-        )
-        for sop_class in (refused - agreed) & _KEPT.keys():
-            name = uid.UID(sop_class).name
-            log.warning(
-                "%s offers %s only in a compression that is not accepted.", _caller(event), name
-            )
-            self._metrics.refusals.labels("transfer-syntax").inc()
+    def take(
+        self, sender: str, sop_class: str | None, pieces: Iterable[bytes], study: str | None = None
+    ) -> Receipt:
+        """The pieces of a DICOM file. Success means that it is on disk, or that no case needs it.
 
-    def _store(self, event: Event) -> Dataset:
-        response = Dataset()
+        `sop_class` and `study` are what the sender says of it, if anything.
+        """
         try:
-            fate, response.Status = self._keep(event), _SUCCESS
+            if sop_class and sop_class not in KEPT:
+                # A PACS routes whole studies, and must not see a failure for the other parts.
+                fate, receipt = "dropped", Receipt()
+            elif problem := self.disk_problem():
+                log.error("Turned away an object from %r: %s", sender, problem)
+                fate, receipt = "failed", Receipt(OUT_OF_RESOURCES, problem)
+            else:
+                with self._metrics.stage("store").time():
+                    fate, receipt = self._keep(sender, pieces, study)
         except Refusal as refusal:
-            log.warning("Refused an object from %s: %s", _caller(event), refusal)
+            log.warning("Refused an object from %r: %s", sender, refusal)
             self._metrics.refusals.labels(refusal.code).inc()
-            fate, response.Status = "refused", _CANNOT_UNDERSTAND
-            response.ErrorComment = refusal.cause[:64]
+            fate, receipt = "refused", Receipt(CANNOT_UNDERSTAND, refusal.cause)
         except (OSError, sqlite3.Error) as error:
             log.error("Could not store an object: %s", without_values(error))
-            fate, response.Status = "failed", _OUT_OF_RESOURCES
+            fate, receipt = "failed", Receipt(OUT_OF_RESOURCES, "The object could not be stored.")
         self._metrics.instances.labels(fate).inc()
-        return response
+        return receipt
 
-    def _keep(self, event: Event) -> str:
-        if event.context.abstract_syntax not in _KEPT:
-            return "dropped"
-        content = event.encoded_dataset()
-        instance = _identify(content)
-        if instance is None:
-            return "dropped"
-        is_new = self._cases.receive(instance, content)
-        self._on_arrival()
-        return "stored" if is_new else "repeated"
-
-
-def _caller(event: Event) -> str:
-    return repr(event.assoc.requestor.ae_title)
-
-
-def _identify(content: bytes) -> Instance | None:
-    """None for an object that no case can need."""
-    with dicom.reading("The object"):
-        header = dicom.read(content, pixels=False)
-        # Two of these become file names.
-        own, series, _ = (
-            dicom.uid_of(header, f"{k}InstanceUID") for k in ("SOP", "Series", "Study")
+    def _keep(self, sender: str, pieces: Iterable[bytes], study: str | None) -> tuple[str, Receipt]:
+        descriptor, name = tempfile.mkstemp(dir=self._folder.incoming)
+        path, digest = Path(name), hashlib.sha256()
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                for piece in pieces:
+                    digest.update(piece)
+                    file.write(piece)
+                    dicom.check_size(file.tell())
+                file.flush()
+                self._metrics.received_bytes.inc(file.tell())
+                # The disk works while the header is parsed.
+                synced = self._syncing.submit(os.fsync, descriptor)
+                try:
+                    instance, receipt = _identify(path, study)
+                finally:
+                    synced.result()
+            if instance is None:
+                return "dropped", receipt
+            is_new, is_due = self._spool.receive(instance, path, digest.hexdigest(), sender)
+        finally:
+            with suppress(FileNotFoundError):
+                path.unlink()
+        if is_due:
+            self._on_due()
+        return (
+            "dropped" if instance.kind == "scout" else "stored" if is_new else "repeated",
+            receipt,
         )
-        if segmentation.is_segmentation(header):
-            return Instance(own, series, "", segmentation.source_key(header))
-        slices = slices_of(header, Path())
-        return Instance(own, series, slices[0].frame_uid, None) if slices else None
+
+
+def _identify(path: Path, study: str | None) -> tuple[Instance | None, Receipt]:
+    """No instance for an object that no case can need."""
+    with dicom.reading("The object"):
+        header = dicom.read(path, pixels=False)
+        sop_class, uid = (dicom.text(header, key)[:64] for key in ("SOPClassUID", "SOPInstanceUID"))
+        receipt, syntax = Receipt(sop_class=sop_class, uid=uid), header.file_meta.TransferSyntaxUID
+        if study and dicom.text(header, "StudyInstanceUID") != study:
+            raise Refusal(
+                "other-study", "It is not of the study in the URL.", "Post it to /studies."
+            )
+        if not sop_class:
+            raise dicom.unreadable("SOPClassUID is missing.")
+        if sop_class not in KEPT:
+            return None, receipt
+        instance = Instance.of(header)
+        if syntax not in KEPT[sop_class] and instance.kind != "scout":
+            raise Refusal(
+                "transfer-syntax", "Its compression is not accepted.", "Send it uncompressed."
+            )
+        return instance, receipt

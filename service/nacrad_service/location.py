@@ -20,11 +20,16 @@ class Location:
     refusal: Refusal | None = None
     placements: dict[Segment, Placement | Refusal] = field(default_factory=dict)
     sizes: dict[Segment, float] = field(default_factory=dict)
+    absent: int = 0  # images that the segmentation lists, without which nothing is settled
 
     @property
     def lacking(self) -> Incomplete | None:
         found = (self.refusal, *self.placements.values())
         return next((reason for reason in found if isinstance(reason, Incomplete)), None)
+
+    @property
+    def needs_whole_series(self) -> bool:
+        return any(isinstance(p, Placement) and not p.settled for p in self.placements.values())
 
 
 def locate(
@@ -35,10 +40,12 @@ def locate(
         segmentation = read_segmentation(seg)
     except Refusal as refusal:
         return Location(seg, settled=True, refusal=refusal)
+    listed = frozenset() if segmentation.may_be_stale else segmentation.listed_uids
+    absent = len(listed - {image.uid for image in slices})
     try:
         series = source_series(segmentation, slices)
     except Refusal as refusal:
-        return Location(seg, settled=False, refusal=refusal)
+        return Location(seg, settled=False, refusal=refusal, absent=absent)
     placements: dict[Segment, Placement | Refusal] = {}
     for segment in segmentation.outlines:
         try:
@@ -50,4 +57,4 @@ def locate(
         found.settled if isinstance(found, Placement) else not sizes[segment]
         for segment, found in placements.items()
     )
-    return Location(seg, settled, None, placements, sizes)
+    return Location(seg, settled, None, placements, sizes, absent)

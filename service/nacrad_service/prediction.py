@@ -14,10 +14,10 @@ from nacrad.files import write_atomically
 from nacrad.imaging import dicom
 from nacrad.imaging.discovery import discover
 from nacrad_service.analyst import NO_MODEL, Analyst
-from nacrad_service.data_folder import result_path
 from nacrad_service.report.reading import describe
 from nacrad_service.result import Result
 from nacrad_service.settings import Settings
+from nacrad_service.store.data_folder import result_path
 
 
 def predict_files(
@@ -43,7 +43,9 @@ def predict_files(
         except Refusal as refusal:
             yield refusal.about(seg)
             continue
-        page, path = result.write(out), result_path(out, result.uid, "report")
+        (files, page), path = result.render(), result_path(out, result.uid, "report")
+        for name, content in files.items():
+            write_atomically(out / name, content)
         page.save(picture := io.BytesIO(), "PNG", compress_level=3)
         write_atomically(
             result_path(out, result.uid, "card").with_suffix(".png"), picture.getvalue()

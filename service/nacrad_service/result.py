@@ -8,14 +8,13 @@ from pathlib import Path
 from PIL.Image import Image
 from pydicom import Dataset
 
-from nacrad.files import write_atomically
 from nacrad.uids import derived_uid
 from nacrad_service.card.capture import build_capture
 from nacrad_service.card.page import draw_page
-from nacrad_service.data_folder import record_path, result_path
 from nacrad_service.findings import Analysis, Record, supersedes
 from nacrad_service.report.document import build_report
 from nacrad_service.report.identity import Identity
+from nacrad_service.store.data_folder import record_path, result_path
 
 
 @dataclass(frozen=True)
@@ -38,22 +37,16 @@ class Result:
         return not previous.exists() or supersedes(self.record, json.loads(previous.read_bytes()))
 
     def render(self) -> tuple[dict[str, bytes], Image]:
-        """Both forms as DICOM files, and the card's page."""
+        """Its files by name, and the card's page."""
         uid, replaces = self.uid, self.record["replaces"]
         page = draw_page(self.analysis, replaces is not None)
         forms = {
             "report": build_report(self.analysis, self.identity, uid, replaces),
             "card": build_capture(page, self.analysis, self.identity, uid),
         }
-        return {form: _encoded(dataset) for form, dataset in forms.items()}, page
-
-    def write(self, folder: Path) -> Image:
-        """Returns the card's page."""
-        uid, (forms, page) = self.uid, self.render()
-        write_atomically(record_path(folder, uid), json.dumps(self.record, indent=1).encode())
-        for form, content in forms.items():
-            write_atomically(result_path(folder, uid, form), content)
-        return page
+        files = {record_path(Path(), uid): json.dumps(self.record, indent=1).encode()}
+        files |= {result_path(Path(), uid, form): _encoded(made) for form, made in forms.items()}
+        return {path.name: content for path, content in files.items()}, page
 
 
 def _encoded(dataset: Dataset) -> bytes:

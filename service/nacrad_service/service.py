@@ -1,28 +1,33 @@
 """The running service: its parts, started and stopped in order."""
 
 import logging
+import shutil
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Self
-
-from filelock import FileLock, Timeout
 
 from nacrad import Refusal
 from nacrad.bundle.archive import Archive, Damaged, read_archive
 from nacrad.bundle.serving import PHANTOM_NOTICE, check_servable
 from nacrad.files import make_folder
-from nacrad_service.cases import Cases
-from nacrad_service.data_folder import DataFolder
-from nacrad_service.database import Database
 from nacrad_service.delivery import Courier
 from nacrad_service.dispatch import Dispatcher
 from nacrad_service.intake import Intake
+from nacrad_service.janitor import Janitor
+from nacrad_service.loop import Loop
 from nacrad_service.metrics import Metrics
-from nacrad_service.outbox import Outbox
+from nacrad_service.network.listener import Listener
+from nacrad_service.retrieval import Retriever
 from nacrad_service.settings import Settings
-from nacrad_service.web import WebServer, build_app
+from nacrad_service.store import audit, outbox
+from nacrad_service.store.cases import Cases
+from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.database import Database
+from nacrad_service.web.access import Access
+from nacrad_service.web.app import build_app
+from nacrad_service.web.server import WebServer
 
 log = logging.getLogger(__name__)
 
@@ -41,59 +46,91 @@ class Service:
 
     def __exit__(self, *error: object) -> None:
         self._parts.close()
+        log.info("Stopped.")
 
     def _start(self, parts: ExitStack) -> None:
-        settings, folder = self._settings, DataFolder(self._settings.data)
-        bundle = _read_bundle(settings.model)
-        make_folder(folder.root)
-        try:
-            parts.enter_context(FileLock(folder.lock, timeout=0, thread_local=False))
-        except Timeout as error:
-            raise Refusal(
-                "data-in-use", f"Another service uses {folder.root}.", "Stop it, or change --data."
-            ) from error
-        database = Database(folder.database)
-        parts.callback(database.close)
-        cases, outbox = Cases(database, folder, settings.quiet_seconds), Outbox(database)
-        metrics = Metrics(cases, outbox)
-        outbox.resume([str(destination) for destination in settings.send_to])
-        self._couriers = [Courier(to, settings, outbox, metrics) for to in set(settings.send_to)]
-        self._dispatcher = Dispatcher(bundle, settings, cases, metrics, self._wake_couriers)
-        self._looping: list[Courier | Dispatcher] = [*self._couriers, self._dispatcher]
-        for part in self._looping:
-            parts.callback(part.stop)
+        settings, bundle = self._settings, _read_bundle(self._settings.model)
+        database = _take_over(DataFolder(settings.data), settings, parts)
+        metrics = Metrics(database, settings.destinations)
+        self._dispatchers = [
+            Dispatcher(number + 1, bundle, settings, database, metrics, self._wake)
+            for number in range(settings.workers)
+        ]
+        metrics.workers.set_function(lambda: sum(d.worker.ready for d in self._dispatchers))
+        self._loops: list[Loop] = [
+            *(dispatcher.loop for dispatcher in self._dispatchers),
+            *(
+                Courier(to, settings, database, metrics).loop
+                for to in settings.destinations.values()
+            ),
+            Janitor(settings, database).loop,
+        ]
+        if pacs := settings.retrieve_from:
+            self._loops.append(Retriever(pacs, settings, database, metrics, self._wake).loop)
+        for loop in self._loops:
+            parts.callback(loop.stop)
+        for loop in self._loops:
+            parts.callback(loop.ask_to_stop)
 
+        self._intake = Intake(settings, database, metrics, self._wake)
+        parts.callback(self._intake.stop)
         with _listening(settings.host, settings.dicom_port, "--dicom-port"):
-            intake = Intake(settings, cases, metrics, self._dispatcher.loop.wake)
-        parts.callback(intake.stop)
-        for part in self._looping:
-            part.loop.start()
-        app = build_app(self.unhealthy, self.unready, metrics.registry)
+            self.listener = Listener(settings, self._intake, metrics)
+        parts.callback(self.listener.stop)
+        for loop in self._loops:
+            loop.start()
+        access = Access(database, metrics)
+        app = build_app(self.unhealthy, self.unready, metrics, access, self._intake)
+
+        def may_upload(authorization: str) -> bool:
+            return bool(access.user(authorization)) and not self._intake.disk_problem()
+
         with _listening(settings.host, settings.http_port, "--http-port"):
-            web = WebServer(app, settings.host, settings.http_port)
+            web = WebServer(app, settings.host, settings.http_port, may_upload)
         parts.callback(web.stop)
 
-        self.dicom_port, self.http_port = intake.port, web.port
+        self.dicom_port, self.http_port = self.listener.port, web.port
         log.info(
-            "Listening on %s: DICOM as %s on port %d, HTTP on port %d.",
-            *(settings.host, settings.ae_title, intake.port, web.port),
+            "Listening on %s: DICOM%s as %s on port %d, HTTP on port %d.",
+            *(settings.host, " over TLS" if settings.tls_certificate else "", settings.ae_title),
+            *(self.dicom_port, self.http_port),
         )
         if not settings.send_to:
-            log.warning("No --send-to is set, so results are only kept in %s.", folder.results)
+            log.warning("No --send-to is set, so results are only kept in the data folder.")
 
-    def _wake_couriers(self) -> None:
-        for courier in self._couriers:
-            courier.loop.wake()
+    def _wake(self) -> None:
+        for loop in self._loops:
+            loop.wake()
+
+    def _faults(self) -> list[str]:
+        problems = [f"The {loop.name} is failing." for loop in self._loops if not loop.healthy]
+        return problems if self.listener.alive else [*problems, "The DICOM listener has stopped."]
 
     def unhealthy(self) -> list[str]:
-        working = all(part.loop.alive and not part.loop.failing for part in self._looping)
-        return [] if working else ["Analysis or delivery is failing; see the log."]
+        lost = any(dispatcher.has_lost_worker for dispatcher in self._dispatchers)
+        return self._faults() + ["A worker has stopped, and is being replaced."] * lost
 
     def unready(self) -> list[str]:
-        worker = self._dispatcher.worker
-        if not worker.ready:
-            return [*self.unhealthy(), "The worker is starting."]
-        return self.unhealthy() + ([str(worker.model_problem)] if worker.model_problem else [])
+        """One worker is enough to take studies."""
+        warm = [dispatcher.worker for dispatcher in self._dispatchers if dispatcher.worker.ready]
+        of_worker = warm[0].model_problem if warm else "No worker is warm."
+        return self._faults() + [str(p) for p in (self._intake.disk_problem(), of_worker) if p]
+
+
+def _take_over(folder: DataFolder, settings: Settings, parts: ExitStack) -> Database:
+    """Locks the data folder, and clears up after the last stop, however sudden that was."""
+    make_folder(folder.root)
+    parts.callback(folder.lock().release)
+    database = parts.enter_context(closing(Database(folder, locked=True)))
+    shutil.rmtree(folder.incoming, ignore_errors=True)
+    make_folder(folder.incoming)
+    Cases(database, settings.destinations).recover()
+    outbox.resume(database, list(settings.destinations))
+    with database.transaction() as db:
+        where = ", ".join(settings.destinations) or "nowhere"
+        detail = f"with model {settings.model or 'none'}, sending to {where}"
+        audit.note(db, audit.shell_user(), "started", detail)
+    return database
 
 
 def _read_bundle(model: str | None) -> Archive | Refusal | None:

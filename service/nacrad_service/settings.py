@@ -1,91 +1,97 @@
 """The service's settings: from options, then NACRAD_<NAME> variables, then a YAML file."""
 
+import difflib
 import ipaddress
-import re
+import json
+import os
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    StringConstraints,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, FilePath, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from nacrad.refusal import Refusal, problems
 from nacrad.yaml_file import read_mapping
+from nacrad_service.network.peers import AeTitle, Caller, Destination, DicomPeer, Port
+
+_PREFIX = "NACRAD_"
 
 
-def _split(value: Any) -> Any:
-    return [v.strip() for v in value.split(",") if v.strip()] if isinstance(value, str) else value
+def _decoded(value: Any) -> Any:
+    is_json = isinstance(value, str) and value.lstrip().startswith(("{", "[{", '["'))
+    return json.loads(value) if is_json else value
 
 
-_AeTitle = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -\[\]-~]{1,16}$")]
-_Port = Annotated[int, Field(ge=0, le=65535)]
-_Seconds = Annotated[float, Field(gt=0, le=1e8)]
+def _listed(value: Any) -> Any:
+    if isinstance(value := _decoded(value), str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return [value] if isinstance(value, dict) else value
 
 
-class Destination(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    ae_title: _AeTitle
-    host: str
-    port: Annotated[_Port, Field(gt=0)]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_text(cls, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        if match := re.fullmatch(
-            r"(?P<ae_title>.+)@\[?(?P<host>[\w.:-]+?)\]?:(?P<port>\d+)", value
-        ):
-            return match.groupdict()
-        raise ValueError("write a destination as AET@HOST:PORT")
-
-    def __str__(self) -> str:
-        return f"{self.ae_title}@{self.host}:{self.port}"
+_Item = TypeVar("_Item")
+_List = Annotated[tuple[_Item, ...], NoDecode, BeforeValidator(_listed)]
+_Period = Annotated[float, Field(gt=0, le=1e8)]
 
 
 class Settings(BaseSettings):
     """docs/service.md explains each."""
 
-    model_config = SettingsConfigDict(env_prefix="NACRAD_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
 
     data: Path = Path("nacrad-data")
     model: str | None = None
     host: str = "127.0.0.1"
-    dicom_port: _Port = 11112
-    http_port: _Port = 8080
-    ae_title: _AeTitle = "NACRAD"
-    allowed_callers: Annotated[tuple[_AeTitle, ...], NoDecode, BeforeValidator(_split)] = ()
-    send_to: Annotated[tuple[Destination, ...], NoDecode, BeforeValidator(_split)] = ()
-    lesion_labels: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)] = ()
-    other_labels: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split)] = ()
+    dicom_port: Port = 11112
+    http_port: Port = 8080
+    ae_title: AeTitle = "NACRAD"
+    allowed_callers: _List[Caller] = ()
+    send_to: _List[Destination] = ()
+    retrieve_from: Annotated[DicomPeer | None, NoDecode, BeforeValidator(_decoded)] = None
+    log_format: Literal["json", "text"] = "json"
+
+    tls_certificate: FilePath | None = None
+    tls_key: FilePath | None = None
+    tls_client_ca: FilePath | None = None
+    tls_ca: FilePath | None = None
+
+    lesion_labels: _List[str] = ()
+    other_labels: _List[str] = ()
     all_features: bool = False
     allow_chance_level: bool = False
-    quiet_seconds: _Seconds = 10
-    patience_seconds: _Seconds = 600
-    analysis_seconds: _Seconds = 300
-    retry_seconds: _Seconds = 1
+
+    workers: Annotated[int, Field(ge=1, le=64)] = 2
+    worker_megabytes: Annotated[int, Field(ge=500)] = 4000
+    analysis_seconds: _Period = 300
+    quiet_seconds: _Period = 10
+    patience_seconds: _Period = 600
+    retrieve_seconds: _Period = 2
+    retry_seconds: _Period = 1
+    peer_seconds: _Period = 30
+
+    keep_images_days: _Period = 7
+    keep_unclaimed_days: _Period = 30
+    keep_results_days: _Period | None = None
+    min_free_megabytes: Annotated[int, Field(ge=0)] = 500
 
     @model_validator(mode="after")
     def _closed_unless_told(self) -> Self:
-        if not self.allowed_callers and not _is_loopback(self.host):
+        if not self.allowed_callers and not is_loopback(self.host):
             raise ValueError("listening beyond loopback needs allowed_callers, a list of AE titles")
+        if (self.tls_key or self.tls_client_ca) and not self.tls_certificate:
+            raise ValueError("tls_key and tls_client_ca need tls_certificate")
         return self
+
+    @property
+    def destinations(self) -> dict[str, Destination]:
+        return {str(destination): destination for destination in self.send_to}
 
     @classmethod
     def load(cls, config: Path | None = None, **options: Any) -> "Settings":
         values = {
             str(key): value for key, value in (read_mapping(config) if config else {}).items()
         }
-        values = {key: value for key, value in values.items() if value is not None}
-        values |= EnvSettingsSource(cls)()
+        values = {k: v for k, v in values.items() if v is not None or k not in cls.model_fields}
+        values |= EnvSettingsSource(cls)() | dict.fromkeys(cls._mistyped_variables())
         values |= {key: value for key, value in options.items() if value is not None}
         try:
             return cls.model_validate(values)
@@ -95,8 +101,19 @@ class Settings(BaseSettings):
                 "bad-settings", f"The settings are not valid ({found}).", "Correct them."
             ) from error
 
+    @classmethod
+    def _mistyped_variables(cls) -> list[str]:
+        """Only near misses: Kubernetes, for one, sets NACRAD_ variables of its own."""
+        names = {v: v.removeprefix(_PREFIX).lower() for v in os.environ if v.startswith(_PREFIX)}
+        return [
+            variable
+            for variable, name in names.items()
+            if name not in cls.model_fields
+            and difflib.get_close_matches(name, cls.model_fields, cutoff=0.85)
+        ]
 
-def _is_loopback(host: str) -> bool:
+
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -1,26 +1,34 @@
-"""The worker process. A crash in a decoder or a kernel costs it, and not the service."""
+"""A worker process. A crash in a decoder or a kernel costs it, and not the service."""
 
 import errno
 import multiprocessing
+import os
 import signal
+import threading
+import time
+from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import cast
+from typing import Any, cast
+
+import psutil
 
 from nacrad import Refusal
 from nacrad.bundle.archive import Archive
 from nacrad_service import logs
-from nacrad_service.jobs import Concluded, Crashed, Job, Unchanged, Waiting
-from nacrad_service.loop import without_values
+from nacrad_service.jobs import Answer, Crashed, Job
 from nacrad_service.settings import Settings
 
-Answer = Waiting | Unchanged | Concluded | Crashed
 # These would fail any case, so none is blamed for them.
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.EACCES, errno.EMFILE)
+_START_SECONDS = 600  # The first start compiles the kernels.
+_WATCH_SECONDS = 0.02
+# Someone else's signal is seldom the case's fault, but the kernel's lack of memory can be.
+_STRIKES_IF_KILLED = 0.25
 
 
 class Worker:
     def __init__(self, bundle: Archive | Refusal | None, settings: Settings) -> None:
-        self._seconds = settings.analysis_seconds
+        self._settings = settings
         # Spawned, because forking a process that has threads is not safe.
         context = multiprocessing.get_context("spawn")
         self._pipe, self._far_end = context.Pipe()
@@ -29,34 +37,63 @@ class Worker:
         self._warm = False
         self.model_problem: Refusal | None = None
 
-    def start(self) -> None:
-        """Returns when it is warm."""
+    def start(self) -> str | None:
+        """Returns when it is warm, or with the reason why it is not."""
         self._process.start()
         self._far_end.close()
-        self._pipe.send(self._setup)
-        self.model_problem = self._pipe.recv()
-        self._warm = True
+        self._watched = psutil.Process(self._process.pid)
+        answer = self._ask(self._setup, _START_SECONDS)
+        if isinstance(answer, Crashed):
+            return answer.how
+        self.model_problem, self._warm = answer, True
+        return None
 
     @property
     def ready(self) -> bool:
         return self._warm and self._process.is_alive()
 
     def run(self, job: Job) -> Answer:
-        try:
-            self._pipe.send(job)
-            if not self._pipe.poll(self._seconds):
-                self.kill()
-                return Crashed(f"it took more than {self._seconds:g} s")
-            answer: Answer | OSError = self._pipe.recv()
-        except (EOFError, OSError):
-            self.kill()
-            return Crashed("the worker process died")
+        answer: Answer | OSError = self._ask(job, self._settings.analysis_seconds)
         if isinstance(answer, OSError):
             raise answer
         return answer
 
+    def _ask(self, message: object, seconds: float) -> Any:
+        """Another thread watches, because even sending blocks when the worker hangs."""
+        answered, overruns = threading.Event(), list[str]()
+
+        def watch() -> None:
+            deadline, limit = time.monotonic() + seconds, self._settings.worker_megabytes
+            with suppress(psutil.Error):
+                while not overruns and not answered.wait(_WATCH_SECONDS):
+                    if time.monotonic() > deadline:
+                        overruns.append(f"it took more than {seconds:g} s")
+                    elif self._watched.memory_info().rss > limit * 1e6:
+                        overruns.append(f"it took more than {limit} MB")
+                if overruns:
+                    self._warm = False
+                    self._watched.kill()
+
+        watcher = threading.Thread(target=watch, name="watch", daemon=True)
+        watcher.start()
+        try:
+            self._pipe.send(message)
+            return self._pipe.recv()
+        except (EOFError, OSError):
+            self._process.join(1)
+            killed = self._process.exitcode in (-signal.SIGKILL, -signal.SIGTERM)
+            self.kill()
+            if overruns:
+                return Crashed(overruns[0])
+            if killed:
+                return Crashed("the worker process was killed", _STRIKES_IF_KILLED)
+            return Crashed("the worker process died")
+        finally:
+            answered.set()
+            watcher.join()
+
     def kill(self) -> None:
-        """Safe at any moment: a result counts only once the service has recorded it."""
+        """Safe at any moment: a worker writes nothing that lasts."""
         self._warm = False
         if self._process.pid:
             self._process.kill()
@@ -64,21 +101,32 @@ class Worker:
 
 
 def _work(pipe: Connection) -> None:
-    # Ctrl-C reaches the whole process group; the service decides when its worker ends.
+    # Ctrl-C reaches the whole process group; the service decides when its workers end.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    logs.configure()
-    from nacrad_service.attempt import attempt, prepare
-
+    threading.Thread(target=_end_with_service, daemon=True).start()
     try:
-        analyst, problem = prepare(*pipe.recv())
+        bundle, settings = pipe.recv()
+        logs.configure(settings.log_format)
+        from nacrad_service.attempt import attempt, prepare
+
+        analyst, problem = prepare(bundle, settings)
         pipe.send(problem)
         while True:
             job = pipe.recv()
             try:
-                answer: Answer | OSError = attempt(analyst, job)
+                answer: Answer | OSError = attempt(analyst, job, settings)
             except Exception as error:
                 of_machine = isinstance(error, OSError) and error.errno in _MACHINE_FAULTS
-                answer = cast(OSError, error) if of_machine else Crashed(without_values(error))
+                answer = cast(OSError, error) if of_machine else Crashed(logs.without_values(error))
             pipe.send(answer)
     except (EOFError, ConnectionError):
         return  # The service has gone.
+    except Exception as error:
+        pipe.send(Crashed(logs.without_values(error)))
+
+
+def _end_with_service() -> None:
+    """Or a killed service would leave it running with no limits."""
+    if service := multiprocessing.parent_process():
+        service.join()
+        os._exit(1)

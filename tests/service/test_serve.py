@@ -117,7 +117,7 @@ def test_a_lesion_at_the_end_waits_for_quiet_and_late_slices_replace_the_result(
     seg = segmentation(study.images[:end], [phantom.mask[:end]])
     node.wait_for("Ready")
     node.send([*study.images[:end], seg])
-    node.wait_for("more slices may come")
+    node.wait_for("More slices may come")
     assert "PredecessorDocumentsSequence" not in pacs.next()
     node.send(study.images[end:])
     assert "PredecessorDocumentsSequence" in pacs.next()
@@ -295,7 +295,7 @@ def test_a_case_that_keeps_crashing_is_refused(serve, pacs, tmp_path):
     node.send([small()[1].seg])
     node.stop()
     with closing(sqlite3.connect(tmp_path / "data" / "nacrad.sqlite")) as db, db:
-        db.execute("UPDATE cases SET crashes = 3, due = 0")
+        db.execute("UPDATE cases SET strikes = 3, due = 0")
     serve()
     assert reports.codes(pacs.next()) == ["analysis-failed"]
 

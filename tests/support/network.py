@@ -10,7 +10,7 @@ from pydicom import uid
 from pydicom.filereader import read_file_meta_info
 from pynetdicom import AE, _config, evt
 
-from nacrad_service.associations import associate
+from nacrad_service.network.associations import associate
 from support.command import NACRAD, TIMEOUT, Background
 
 HOST = "127.0.0.1"
@@ -34,6 +34,7 @@ def http(port, path, body=None):
 class Node(Background):
     def __init__(self, data, *options, **settings):
         settings = {"dicom_port": 0, "http_port": 0, "quiet_seconds": 0.5, **settings}
+        settings = {"workers": 1, "min_free_megabytes": 0, **settings}
         env = {f"NACRAD_{name.upper()}": str(value) for name, value in settings.items()}
         super().__init__(*NACRAD, "serve", "--data", data, *options, env=env)
         ports = self.wait_for(r"on port (\d+), HTTP on port (\d+)").groups()

@@ -85,7 +85,7 @@ def check_pixel_length(dataset: Dataset) -> None:
             raise unreadable("The pixel data has the wrong length.")
 
 
-def _check_size(byte_count: int) -> None:
+def check_size(byte_count: int) -> None:
     if byte_count > MAX_FILE_BYTES:
         raise Refusal("too-large", "The file holds more than 1 GB.", "Export a smaller one.")
 
@@ -101,7 +101,7 @@ class _File(io.BufferedReader):
 
 def read(source: Path | bytes, *, pixels: bool) -> Dataset:
     with io.BytesIO(source) if isinstance(source, bytes) else _File(io.FileIO(str(source))) as file:
-        _check_size(file.seek(0, io.SEEK_END))
+        check_size(file.seek(0, io.SEEK_END))
         file.seek(0)
         if uid.DeflatedExplicitVRLittleEndian.encode() in file.read(4096):
             _check_inflated_size(file)
@@ -118,7 +118,7 @@ def _check_inflated_size(file: BinaryIO) -> None:
         inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
         while not inflater.eof and (block := file.read(1 << 15)):
             size += len(inflater.decompress(block))
-            _check_size(size)
+            check_size(size)
 
 
 def uid_of(dataset: Dataset, keyword: str) -> str:

@@ -1,5 +1,7 @@
 """`nacrad demo`, `nacrad serve` and `nacrad predict`."""
 
+import os
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -7,14 +9,11 @@ from typer import Argument, Option, Typer
 
 from nacrad import Refusal
 from nacrad.cli import finish_batch
+from nacrad_service.commands import options
+from nacrad_service.commands.options import Config
 
 app = Typer()
 
-_Config = Annotated[Path | None, Option(help="A YAML file of settings.")]
-_Model = Annotated[
-    str | None,
-    Option(metavar="BUNDLE", help="A bundle's folder or zip, or `demo`. Default: measure only."),
-]
 _AllowChance = Annotated[
     bool,
     Option(
@@ -31,20 +30,19 @@ def demo(
     from nacrad_service import demo, logs
     from nacrad_service.service import stop_signal
 
-    logs.configure(quiet=once)
+    logs.configure("text", quiet=once)
     demo.run(once, stop_signal())
 
 
 @app.command()
 def serve(
-    config: _Config = None,
-    data: Annotated[Path | None, Option(help="The data folder. Default: nacrad-data.")] = None,
-    model: _Model = None,
-    dicom_port: Annotated[int | None, Option(help="Default: 11112.")] = None,
-    http_port: Annotated[int | None, Option(help="Default: 8080.")] = None,
-    send_to: Annotated[
-        list[str] | None, Option(metavar="AET@HOST:PORT", help="Where results go; repeatable.")
-    ] = None,
+    config: Config = None,
+    data: options.Data = None,
+    model: options.Model = None,
+    dicom_port: options.DicomPort = None,
+    http_port: options.HttpPort = None,
+    send_to: options.SendTo = None,
+    retrieve_from: options.RetrieveFrom = None,
     allow_chance_level: _AllowChance = False,
 ) -> None:
     """Receive CT and SEG by DICOM, and send back a Structured Report.
@@ -62,9 +60,13 @@ def serve(
         dicom_port=dicom_port,
         http_port=http_port,
         send_to=send_to or None,
+        retrieve_from=retrieve_from,
         allow_chance_level=allow_chance_level or None,
     )
-    logs.configure()
+    logs.configure(settings.log_format)
+    os.umask(0o077)
+    # Uploads are patient data too, and may be larger than a container's /tmp.
+    tempfile.tempdir = str(settings.data / "incoming")
     stop = stop_signal()
     with Service(settings):
         stop.wait()
@@ -74,11 +76,11 @@ def serve(
 def predict(
     paths: Annotated[list[Path], Argument(help="DICOM files or folders.")],
     out: Annotated[Path, Option(help="The folder for the reports.")],
-    model: _Model = None,
+    model: options.Model = None,
     clinical: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="Such as er=positive; repeatable.")
     ] = None,
-    config: _Config = None,
+    config: Config = None,
     allow_chance_level: _AllowChance = False,
     all_features: Annotated[
         bool, Option("--all-features", help="Report every feature, not only the model's.")

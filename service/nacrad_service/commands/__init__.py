@@ -1,0 +1,10 @@
+"""The service's commands. Each imports its work when it runs, so that help comes at once."""
+
+from typer import Typer
+
+from nacrad_service.commands import cases, operation, serving
+
+app = Typer()
+app.add_typer(serving.app)
+app.add_typer(cases.app, name="cases")
+app.add_typer(operation.app)

@@ -1,0 +1,1 @@
+"""DICOM and DICOMweb on the wire."""

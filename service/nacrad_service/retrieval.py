@@ -1,0 +1,128 @@
+"""Asks the PACS how many images a waiting case should have, and fetches those that do not come."""
+
+import logging
+import math
+import sqlite3
+import time
+from collections.abc import Callable
+
+from nacrad_service.logs import of_case
+from nacrad_service.loop import Loop, backoff
+from nacrad_service.metrics import Metrics
+from nacrad_service.network.peers import DicomPeer, Unreachable
+from nacrad_service.network.query import Archive, Conversation
+from nacrad_service.settings import Settings
+from nacrad_service.store import audit, cases, spool
+from nacrad_service.store.database import Database
+from nacrad_service.store.states import ENDED
+
+log = logging.getLogger(__name__)
+
+
+class Retriever:
+    def __init__(
+        self,
+        peer: DicomPeer,
+        settings: Settings,
+        database: Database,
+        metrics: Metrics,
+        on_news: Callable[[], None],
+    ) -> None:
+        self._peer, self._archive, self._settings = peer, Archive(peer, settings), settings
+        self._database, self._metrics, self._on_news = database, metrics, on_news
+        self.loop = Loop("retrieval", self._step, self._archive.link.interrupt)
+
+    def _step(self) -> float:
+        with self._database.reading() as db:
+            case = db.execute(
+                "SELECT * FROM cases WHERE ask_due IS NOT NULL ORDER BY ask_due LIMIT 1"
+            ).fetchone()
+        if case is None or case["ask_due"] > time.time():
+            return case["ask_due"] - time.time() if case else math.inf
+        try:
+            with self._archive.open() as pacs:
+                self._ask(pacs, case)
+        except Unreachable as problem:
+            if not self.loop.stopping:
+                self._failed(case, str(problem), again=True)
+        return 0
+
+    def _ask(self, pacs: Conversation, case: sqlite3.Row) -> None:
+        key, study = case["source_key"], case["source_study"]
+        with self._database.reading() as db:
+            found = db.execute("SELECT study_uid FROM series WHERE uid = ?", [key]).fetchone()
+        study = found[0] if found else study
+        offered = pacs.image_series(study) if study and key else {}
+        # A frame of reference is no query key, so any series of the study may be the one.
+        names_series = case["source_is_series"]
+        series = {uid: count for uid, count in offered.items() if uid == key or not names_series}
+        count = next(iter(series.values()), 0) if names_series else None
+        with self._database.reading() as db:
+            held, now_case = spool.count_images(db, key), cases.fetch(db, case["id"])
+        if now_case is None:
+            return
+        growing = case["growing"] or case["expected"] not in (None, count)
+        news = {"expected": count, "growing": growing}
+        silent_at = now_case["last_input"] + self._settings.retrieve_seconds
+        if count and held >= count:
+            is_complete = held == count and not growing
+            self._note(case, news, None, now_case["revision"] if is_complete else None)
+        elif time.time() < silent_at:
+            self._note(case, news, silent_at)  # The rest may be on its way.
+        elif not series:
+            self._note(case, news, case["ask_due"], wake=False)
+            self._failed(case, "it does not have the series", again=now_case["state"] not in ENDED)
+        else:
+            self._note(case, news, case["ask_due"])
+            self._fetch(pacs, case, study, list(series), growing)
+
+    def _fetch(
+        self, pacs: Conversation, case: sqlite3.Row, study: str, series: list[str], growing: bool
+    ) -> None:
+        of_case(log, case["id"]).info(": fetching its images from %s.", self._peer)
+        with self._metrics.stage("retrieve").time():
+            for uid in series:
+                pacs.move(study, uid)
+        self._metrics.retrievals.labels("fetched").inc()
+        with self._database.transaction() as db:
+            held, after = spool.count_images(db, case["source_key"]), cases.fetch(db, case["id"])
+            audit.note_case(db, audit.SERVICE, "fetched", case["id"], f"from {self._peer}")
+        if after is None:
+            return
+        if not held:
+            self._failed(case, "what it sent is not the series", again=False)
+        else:
+            self._note(case, {"expected": held}, None, None if growing else after["revision"])
+
+    def _note(
+        self,
+        case: sqlite3.Row,
+        news: dict[str, object],
+        ask_due: float | None,
+        complete_revision: int | None = None,
+        wake: bool = True,
+    ) -> None:
+        news = news | {"ask_due": ask_due, "complete_revision": complete_revision}
+        assignments = ", ".join(f"{name} = :{name}" for name in news)
+        with self._database.transaction() as db:
+            db.execute(
+                f"""UPDATE cases SET {assignments}, asks = max(asks, 1), ask_problem = NULL,
+                    due = iif(:wake AND state IN ('waiting', 'analysing'), :now, due)
+                WHERE id = :id""",
+                news | {"id": case["id"], "wake": wake, "now": time.time()},
+            )
+        self._on_news()
+
+    def _failed(self, case: sqlite3.Row, problem: str, again: bool) -> None:
+        pause = backoff(self._settings.retry_seconds, case["asks"])
+        with self._database.transaction() as db:
+            db.execute(
+                """UPDATE cases SET asks = asks + 1, ask_problem = ?,
+                    ask_due = iif(ask_due IS NULL, NULL, ?) WHERE id = ?""",
+                [problem, time.time() + pause if again else None, case["id"]],
+            )
+        self._metrics.retrievals.labels("failed").inc()
+        of_case(log, case["id"]).warning(
+            ": its images cannot be fetched from %s: %s.%s",
+            *(self._peer, problem, f" Trying again in {pause:g} s." if again else ""),
+        )

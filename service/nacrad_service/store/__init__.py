@@ -1,0 +1,1 @@
+"""What the service keeps: the data folder and its database."""

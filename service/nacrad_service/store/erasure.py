@@ -1,0 +1,129 @@
+"""Deleting files together with their rows. An interrupted deletion is finished by repeating it."""
+
+import shutil
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from nacrad import Refusal
+from nacrad_service.store import audit
+from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.database import Database
+
+
+@dataclass(frozen=True)
+class Holdings:
+    """What is kept of one patient."""
+
+    patient_id: str
+    cases: list[sqlite3.Row]
+    series: list[str]
+    former_results: list[str]  # of cases that were since corrected to another patient
+    has_namesake: bool  # another issuer has a patient with this ID
+
+    @classmethod
+    def of(cls, db: sqlite3.Connection, patient_id: str, issuer: str | None) -> "Holdings":
+        # The first comparison finds the rows by their index; the second is exact.
+        where = "WHERE patient_id = :id COLLATE NOCASE AND patient_id = :id"
+        cases, series = (
+            db.execute(f"SELECT * FROM {table} {where}", {"id": patient_id}).fetchall()
+            for table in ("cases", "series")
+        )
+        issuers = {row["issuer"] for row in cases + series}
+        if issuer is None and len(issuers - {""}) > 1:
+            raise Refusal(
+                "ambiguous-patient",
+                f"Several issuers use this patient ID: {sorted(issuers - {''})}.",
+                "Name one with --issuer.",
+            )
+        former = db.execute(
+            """SELECT uid FROM results JOIN cases ON id = case_id
+            WHERE results.patient_id = :id AND cases.patient_id != :id""",
+            {"id": patient_id},
+        )
+        return cls(
+            patient_id,
+            [row for row in cases if issuer in (None, row["issuer"])],
+            [row["uid"] for row in series if issuer in (None, row["issuer"])],
+            [uid for (uid,) in former],
+            has_namesake=issuer is not None and bool(issuers - {issuer}),
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.cases or self.series or self.former_results)
+
+
+def erase_patient(database: Database, patient_id: str, issuer: str | None, actor: str) -> Holdings:
+    """The audit trail keeps what happened, but no longer to whom."""
+    folder = database.folder
+    with database.transaction() as db:
+        held = Holdings.of(db, patient_id, issuer)
+        for uid in held.series:
+            db.execute(
+                """UPDATE audit SET patient_id = NULL, study_uid = NULL WHERE patient_id = ?
+                    AND study_uid = (SELECT study_uid FROM series WHERE uid = ?)""",
+                [patient_id, uid],
+            )
+        for case in held.cases:
+            erase_case(db, folder, case, actor, "erased")
+        for uid in held.series:
+            db.execute("DELETE FROM instances WHERE series_uid = ?", [uid])
+            sweep_series(db, folder, uid)
+        _erase_results(db, folder, held.former_results)
+        if not held.has_namesake:
+            db.execute(
+                "UPDATE audit SET patient_id = NULL, study_uid = NULL WHERE patient_id = ?",
+                [patient_id],
+            )
+        if held:
+            detail = f"a patient's {len(held.cases)} cases and {len(held.series)} series"
+            audit.note(db, actor, "erased", detail)
+    if not database.scrub():
+        raise Refusal(
+            "data-busy", "The database's log still holds erased rows.", "Run the command again."
+        )
+    return held
+
+
+def erase_case(
+    db: sqlite3.Connection, folder: DataFolder, case: sqlite3.Row, actor: str, action: str
+) -> None:
+    results = db.execute("SELECT uid FROM results WHERE case_id = ?", [case["id"]]).fetchall()
+    _erase_results(db, folder, filter(None, [case["staged_uid"], *(uid for (uid,) in results)]))
+    if (crops := folder.crops(case["id"])).exists():
+        shutil.rmtree(crops)
+    db.execute("DELETE FROM cases WHERE id = ?", [case["id"]])
+    db.execute(
+        "DELETE FROM instances WHERE series_uid = ? AND uid = ?",
+        [case["seg_series"], case["seg_uid"]],
+    )
+    sweep_series(db, folder, case["seg_series"])
+    db.execute(
+        "UPDATE audit SET patient_id = NULL, study_uid = NULL WHERE case_id = ?", [case["id"]]
+    )
+    audit.note(db, actor, action, case_id=case["id"])
+
+
+def _erase_results(db: sqlite3.Connection, folder: DataFolder, uids: Iterable[str]) -> None:
+    for uid in uids:
+        for path in folder.result_files(uid):
+            path.unlink(missing_ok=True)
+        db.execute(
+            """UPDATE cases SET result_uid = NULL, purged_images = 0 WHERE result_uid = :uid
+                AND id = (SELECT case_id FROM results WHERE uid = :uid)""",
+            {"uid": uid},
+        )
+        db.execute("DELETE FROM results WHERE uid = ?", [uid])
+
+
+def sweep_series(db: sqlite3.Connection, folder: DataFolder, series_uid: str) -> None:
+    """Deletes its files that have no row, and then the series if nothing is left."""
+    rows = db.execute("SELECT uid FROM instances WHERE series_uid = ?", [series_uid])
+    kept, place = {f"{uid}.dcm" for (uid,) in rows}, folder.series(series_uid)
+    for path in place.iterdir() if place.exists() else ():
+        if path.name not in kept:
+            path.unlink()
+    if not kept:
+        if place.exists():
+            place.rmdir()
+        db.execute("DELETE FROM series WHERE uid = ?", [series_uid])

@@ -1,0 +1,91 @@
+"""Brings a data folder of an earlier format up to date. No file is moved or changed."""
+
+import json
+import sqlite3
+import time
+from pathlib import Path
+
+from pydicom import Dataset
+
+from nacrad import Refusal
+from nacrad.imaging import dicom, segmentation
+from nacrad_service.store.data_folder import DataFolder, record_path
+from nacrad_service.store.instance import Source, Subject
+
+_TABLES = ("outbox", "results", "cases", "instances")
+_INDEXES = (
+    "instances_by_series instances_by_frame cases_by_source cases_by_state cases_by_due "
+    "results_by_case outbox_pending"
+)
+SET_ASIDE = "".join(
+    [f"DROP INDEX {index};" for index in _INDEXES.split()]
+    + [f"ALTER TABLE {table} RENAME TO old_{table};" for table in _TABLES]
+)
+
+
+def from_version_1(db: sqlite3.Connection, folder: DataFolder) -> None:
+    """Retention periods start now, since version 1 promised to delete nothing."""
+    now = time.time()
+    for row in db.execute(
+        """SELECT series_uid, min(uid) AS uid, max(frame_uid) AS frame_uid, max(is_image) AS expires
+        FROM old_instances GROUP BY series_uid"""
+    ).fetchall():
+        noted = _noted(folder.spooled(row["series_uid"], row["uid"]))
+        db.execute(
+            """INSERT INTO series VALUES (:series_uid, :study_uid, :frame_uid, :patient_id, :issuer,
+                :accession, :expires, :now, '')""",
+            {**noted, **row, "now": now},
+        )
+    db.execute(
+        """INSERT INTO instances SELECT series_uid, uid, iif(is_image, 'image', 'segmentation'),
+            sha256, NULL FROM old_instances"""
+    )
+    for row in db.execute("SELECT * FROM old_cases JOIN old_instances ON uid = seg_uid").fetchall():
+        noted = _noted(folder.spooled(row["series_uid"], row["uid"]))
+        db.execute(
+            """INSERT INTO cases (id, seg_uid, seg_series, source_key, source_is_series,
+            source_study, study_uid,
+                patient_id, issuer, patient_name, accession, study_date, created, state, due,
+                last_input, strikes, result_uid, idle_since)
+            VALUES (:id, :seg_uid, :series_uid, :source_key, :source_is_series,
+            :source_study, :study_uid,
+                :patient_id, :issuer, :patient_name, :accession, :study_date, :received, :state,
+                iif(:state = 'waiting', :now, :due), :last_input, :crashes, :result_uid, :now)""",
+            {**noted, **row, "now": now},
+        )
+    for row in db.execute(
+        """SELECT old_results.*, state, reason, result_uid, patient_id FROM old_results
+        JOIN (SELECT id, old_cases.state, reason, old_cases.result_uid, patient_id
+            FROM old_cases JOIN cases USING (id)) ON id = case_id"""
+    ).fetchall():
+        db.execute(
+            """INSERT INTO results
+            VALUES (:uid, :case_id, :replaces, :patient_id, :outcome, :codes, :created)""",
+            {**row, **_summary(row, folder)},
+        )
+    db.execute(
+        """INSERT INTO outbox (id, result_uid, form, destination, attempts, due, delivered)
+        SELECT * FROM old_outbox"""
+    )
+    for table in _TABLES:
+        db.execute(f"DROP TABLE old_{table}")
+
+
+def _noted(path: Path) -> dict[str, object]:
+    try:
+        with dicom.reading("A spooled file"):
+            header = dicom.read(path, pixels=False)
+            source = Source.of(header) if segmentation.is_segmentation(header) else Source()
+            return vars(Subject.of(header)) | vars(source)
+    except Refusal:  # Operators had no other way to free the disk than to delete files.
+        return vars(Subject.of(Dataset())) | vars(Source())
+
+
+def _summary(row: sqlite3.Row, folder: DataFolder) -> dict[str, str]:
+    is_current, path = row["uid"] == row["result_uid"], record_path(folder.results, row["uid"])
+    found = {"codes": (row["reason"] or "") if is_current else "", "outcome": row["state"]}
+    if not path.exists() or (is_current and row["state"] != "failed"):
+        return found
+    record = json.loads(path.read_bytes())
+    patient = record["identity"]["PatientID"] or record["identity"]["PatientName"]
+    return found | {"outcome": record["outcome"], "patient_id": patient}

@@ -1,0 +1,108 @@
+"""Results that a destination has yet to accept."""
+
+import sqlite3
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from nacrad_service.store import audit
+from nacrad_service.store.data_folder import FORMS
+from nacrad_service.store.database import Database
+
+_BATCH = 50
+
+
+@dataclass(frozen=True)
+class Letter:
+    id: int
+    result_uid: str
+    form: str
+    case_id: int
+    attempts: int
+    due: float
+    created: float
+
+
+def post(db: sqlite3.Connection, result_uid: str, destinations: Iterable[str]) -> None:
+    """Within the caller's transaction, and at most once for each destination."""
+    db.executemany(
+        "INSERT OR IGNORE INTO outbox (result_uid, form, destination, due) VALUES (?, ?, ?, ?)",
+        [(result_uid, form, to, time.time()) for to in destinations for form in FORMS],
+    )
+
+
+def hurry(db: sqlite3.Connection, case_id: int) -> None:
+    db.execute(
+        """UPDATE outbox SET due = 0, attempts = 0
+        WHERE delivered IS NULL AND result_uid IN (SELECT uid FROM results WHERE case_id = ?)""",
+        [case_id],
+    )
+
+
+def resume(database: Database, destinations: list[str]) -> None:
+    """At start: try everything now. What waits for an address that is no longer configured goes
+    to those that are, or correcting a wrong address would strand it.
+    """
+    with database.transaction() as db:
+        waiting = "SELECT id, result_uid, destination FROM outbox WHERE delivered IS NULL"
+        for number, uid, destination in db.execute(waiting).fetchall():
+            if destinations and destination not in destinations:
+                db.execute("DELETE FROM outbox WHERE id = ?", [number])
+                post(db, uid, destinations)
+        db.execute("UPDATE outbox SET due = 0, attempts = 0 WHERE delivered IS NULL")
+
+
+class Outbox:
+    """Of one destination."""
+
+    def __init__(self, database: Database, destination: str) -> None:
+        self._database, self._destination = database, destination
+
+    def pending(self) -> list[Letter]:
+        """Those due first. A result never overtakes the one that it replaces."""
+        with self._database.reading() as db:
+            rows = db.execute(
+                """SELECT id, result_uid, form, case_id, attempts, due, created
+                FROM outbox JOIN results ON uid = result_uid
+                WHERE destination = :to AND delivered IS NULL AND NOT EXISTS (
+                    SELECT 1 FROM outbox AS earlier
+                    WHERE earlier.result_uid = replaces AND earlier.destination = :to
+                        AND earlier.form = outbox.form AND earlier.delivered IS NULL)
+                ORDER BY due, id LIMIT :batch""",
+                {"to": self._destination, "batch": _BATCH},
+            )
+            return [Letter(*row) for row in rows]
+
+    def mark_delivered(self, letter: Letter) -> None:
+        now, detail = time.time(), f"{letter.form} to {self._destination}"
+        with self._database.transaction() as db:
+            db.execute(
+                "UPDATE outbox SET delivered = ?, problem = NULL WHERE id = ?", [now, letter.id]
+            )
+            db.execute("UPDATE cases SET idle_since = ? WHERE id = ?", [now, letter.case_id])
+            audit.note_case(db, audit.SERVICE, "delivered", letter.case_id, detail)
+
+    def retry_at(self, letter: Letter, due: float, problem: str) -> None:
+        with self._database.transaction() as db:
+            db.execute(
+                """UPDATE outbox SET attempts = attempts + 1, due = ?, problem = ?, held = 0
+                WHERE id = ?""",
+                [due, problem, letter.id],
+            )
+
+    def hold(self, until: float, problem: str) -> None:
+        """Everything, because the destination cannot be reached."""
+        with self._database.transaction() as db:
+            db.execute(
+                """UPDATE outbox SET due = :until, problem = :problem, held = 1
+                WHERE destination = :to AND delivered IS NULL AND due < :until""",
+                {"until": until, "problem": problem, "to": self._destination},
+            )
+
+    def release(self) -> None:
+        with self._database.transaction() as db:
+            db.execute(
+                """UPDATE outbox SET due = 0, held = 0
+                WHERE destination = ? AND delivered IS NULL AND held""",
+                [self._destination],
+            )

@@ -1,0 +1,145 @@
+"""Received objects: their files, their rows, and the cases that they open or wake."""
+
+import sqlite3
+import time
+from pathlib import Path
+
+from nacrad.files import make_folder, sync_folder
+from nacrad_service.store import audit
+from nacrad_service.store.database import Database
+from nacrad_service.store.instance import Instance
+
+# A series that one sender goes on sending is one entry in the audit trail.
+_SAME_TRANSFER_SECONDS = 60
+
+
+class Spool:
+    def __init__(self, database: Database, quiet_seconds: float) -> None:
+        self._database, self._quiet_seconds = database, quiet_seconds
+
+    def receive(
+        self, instance: Instance, file: Path, sha256: str, sender: str
+    ) -> tuple[bool, bool]:
+        """Takes a synced file, and returns once its name and its row are on disk too.
+
+        Says whether it is new, and whether a case is due because of it.
+        """
+        path = self._database.folder.spooled(instance.series_uid, instance.uid)
+        values = vars(instance) | vars(instance.subject) | vars(instance.source)
+        values |= {"sha256": sha256, "sender": sender}
+        if not path.parent.is_dir():
+            # The row comes before the folder, or a crash could leave files that nothing erases.
+            with self._database.transaction() as db:
+                db.execute(f"{_NEW_SERIES} ON CONFLICT DO NOTHING", values | {"now": time.time()})
+        with self._database.transaction() as db:
+            values["now"] = now = time.time()
+            values["later"] = now + self._quiet_seconds
+            known = db.execute(
+                "SELECT sha256 FROM instances WHERE series_uid = :series_uid AND uid = :uid", values
+            ).fetchone()
+            values["changed"] = changed = known is not None and known[0] != sha256
+            is_kept = instance.kind != "scout"
+            is_new = known is None or changed or (is_kept and not path.exists())
+            _note_series(db, instance, values)
+            if is_new:
+                make_folder(path.parent)
+                if is_kept:
+                    file.replace(path)
+                db.execute(
+                    "REPLACE INTO instances VALUES (:series_uid, :uid, :kind, :sha256, :header)",
+                    values,
+                )
+            if instance.kind == "segmentation":
+                is_due = _open_case(db, values)
+            else:
+                is_due = is_new and _wake_cases(db, values)
+        if is_kept:
+            sync_folder(path.parent)
+        return is_new, is_due
+
+
+_NEW_SERIES = """INSERT INTO series (uid, study_uid, patient_id, issuer, accession, last_input)
+    VALUES (:series_uid, :study_uid, :patient_id, :issuer, :accession, :now)"""
+
+
+def _note_series(db: sqlite3.Connection, instance: Instance, values: dict[str, object]) -> None:
+    before = db.execute(
+        """SELECT sender = :sender AND patient_id = :patient_id AND last_input > :now - :same
+        FROM series WHERE uid = :series_uid""",
+        values | {"same": _SAME_TRANSFER_SECONDS},
+    ).fetchone()
+    if not before:
+        db.execute(_NEW_SERIES, values)
+    db.execute(
+        """UPDATE series SET study_uid = :study_uid, patient_id = :patient_id, issuer = :issuer,
+            accession = :accession, last_input = :now, sender = :sender,
+            frame_uid = iif(:kind = 'image', :frame_uid, frame_uid),
+            expires = :kind != 'segmentation' OR EXISTS (
+                SELECT 1 FROM instances WHERE series_uid = :series_uid AND kind != 'segmentation')
+        WHERE uid = :series_uid""",
+        values,
+    )
+    if instance.kind != "segmentation" and not (before and before[0]):
+        subject = instance.subject
+        sender = str(values["sender"])
+        audit.note(
+            db, sender, "sent", "images", patient_id=subject.patient_id, study_uid=subject.study_uid
+        )
+
+
+def _wake_cases(db: sqlite3.Connection, values: dict[str, object]) -> bool:
+    """A case is looked at when enough has come to matter, or else when the sending has stopped."""
+    woken = db.execute(
+        """UPDATE cases SET revision = revision + 1, last_input = :now, idle_since = :now,
+            strikes = 0, holds_images = 1, rewritten = rewritten OR :changed,
+            due = CASE WHEN due <= :now THEN due
+                WHEN revision + 1 >= wake_revision THEN :now ELSE :later END
+        WHERE source_key IN (:series_uid, :frame_uid) AND source_key != ''
+        RETURNING due <= :now""",
+        values,
+    )
+    return any(due for (due,) in woken.fetchall())
+
+
+def _open_case(db: sqlite3.Connection, values: dict[str, object]) -> bool:
+    """Sending a segmentation again has its case looked at again."""
+    row = (
+        db.execute(
+            """UPDATE cases SET seg_series = :series_uid, source_key = :source_key,
+            source_is_series = :source_is_series,
+            source_study = :source_study, study_uid = :study_uid, patient_id = :patient_id,
+            issuer = :issuer, patient_name = :patient_name, accession = :accession,
+            study_date = :study_date, revision = revision + 1, last_input = :now, due = :now,
+            idle_since = :now, strikes = 0, holds_images = 1, asks = 0,
+            expected = NULL, growing = 0,
+            rewritten = rewritten OR :changed OR seg_series != :series_uid,
+            purged_images = iif(:changed OR seg_series != :series_uid, 0, purged_images)
+        WHERE seg_uid = :uid RETURNING id""",
+            values,
+        ).fetchall()
+        or db.execute(
+            """INSERT INTO cases (seg_uid, seg_series, source_key, source_is_series,
+            source_study, study_uid, patient_id,
+            issuer, patient_name, accession, study_date, created, due, last_input, idle_since)
+        VALUES (:uid, :series_uid, :source_key, :source_is_series,
+            :source_study, :study_uid, :patient_id,
+            :issuer, :patient_name, :accession, :study_date, :now, :now, :now, :now)
+        RETURNING id""",
+            values,
+        ).fetchall()
+    )
+    audit.note_case(db, str(values["sender"]), "sent", row[0]["id"], "segmentation")
+    return True
+
+
+def images_of(db: sqlite3.Connection, source_key: str, columns: str) -> sqlite3.Cursor:
+    """Of each image or scout that could be a segmentation's source."""
+    return db.execute(
+        f"""SELECT {columns} FROM instances WHERE kind != 'segmentation' AND series_uid IN (
+            SELECT uid FROM series WHERE (uid = :key OR frame_uid = :key) AND :key != '')""",
+        {"key": source_key},
+    )
+
+
+def count_images(db: sqlite3.Connection, source_key: str) -> int:
+    return int(images_of(db, source_key, "count(*)").fetchone()[0])

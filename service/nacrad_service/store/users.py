@@ -1,0 +1,52 @@
+"""Who may use HTTP. Passwords are generated, too long to guess, and so need no slow hash."""
+
+import hashlib
+import re
+import secrets
+import sqlite3
+from dataclasses import dataclass
+from typing import Literal
+
+from nacrad import Refusal
+from nacrad_service.store import audit
+
+Role = Literal["sender", "admin"]
+
+
+@dataclass(frozen=True)
+class User:
+    name: str
+    role: Role
+
+
+def add(db: sqlite3.Connection, name: str, role: Role, actor: str) -> str:
+    """Returns the password. A user of that name gets a new one."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}", name):
+        raise Refusal(
+            "bad-option", "That is not a valid name.", "Use up to 64 letters, digits and _ . @ -"
+        )
+    password = secrets.token_hex(20)
+    db.execute("REPLACE INTO users VALUES (?, ?, ?)", [name, role, _digest(password)])
+    audit.note(db, actor, "added user", f"{name} as {role}")
+    return password
+
+
+def remove(db: sqlite3.Connection, name: str, actor: str) -> None:
+    if not db.execute("DELETE FROM users WHERE name = ?", [name]).rowcount:
+        raise Refusal("no-user", f"There is no user {name}.", "See `nacrad users list`.")
+    audit.note(db, actor, "removed user", name)
+
+
+def everyone(db: sqlite3.Connection) -> list[User]:
+    return [User(*row) for row in db.execute("SELECT name, role FROM users ORDER BY name")]
+
+
+def with_password(db: sqlite3.Connection, password: str) -> User | None:
+    found = db.execute(
+        "SELECT name, role FROM users WHERE password_sha256 = ?", [_digest(password)]
+    )
+    return next((User(*row) for row in found), None)
+
+
+def _digest(password: str) -> str:
+    return hashlib.sha256(password.encode(errors="replace")).hexdigest()
