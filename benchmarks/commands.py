@@ -61,15 +61,22 @@ def cohort(data, scratch):
     shutil.rmtree(scratch / "cohort")
 
 
+def lengthen(study, count):
+    """With copies of its top slice, above it."""
+    top, first = dcmread(study / "ct" / "1-001.dcm"), len(list((study / "ct").iterdir()))
+    top.ImagePositionPatient[2] += 2.5 * (first - 133)
+    for number in range(first, count):
+        top.ImagePositionPatient[2] += 2.5
+        top.SOPInstanceUID = f"{top.SeriesInstanceUID[:40].rstrip('.')}.{number}"
+        top.save_as(study / "ct" / f"more-{number}.dcm", enforce_file_format=True)
+    return study
+
+
 def memory(data, scratch):
     study = copy_study(data, scratch / "long", 0)
-    top = dcmread(study / "ct" / "1-001.dcm")
     print("\n| Slices | Time | Peak memory |\n|---|---|---|")
     for count in (150, 1500):
-        for number in range(len(list((study / "ct").iterdir())), count):
-            top.ImagePositionPatient[2] += 2.5
-            top.SOPInstanceUID = f"2.25.{number}"
-            top.save_as(study / "ct" / f"more-{number}.dcm")
+        lengthen(study, count)
         command = NACRAD, "extract", study, "--out", scratch / "long.csv"
         seconds, megabytes = timed(*command), peak_megabytes(*command)
         print(f"| {count:,} | {seconds:.1f} s | {megabytes:.0f} MB |")

@@ -10,9 +10,11 @@ import SimpleITK as sitk
 from radiomics.featureextractor import RadiomicsFeatureExtractor
 
 logging.getLogger("radiomics").setLevel(logging.ERROR)
-extractor = RadiomicsFeatureExtractor()
-extractor.enableImageTypeByName("Wavelet")
-for study in map(Path, sys.argv[1:]):
+
+
+def measure(study, wavelet=True):
+    extractor = RadiomicsFeatureExtractor()
+    extractor.enableImageTypeByName("Wavelet", bool(wavelet))
     reader = sitk.ImageSeriesReader()
     reader.SetFileNames(reader.GetGDCMSeriesFileNames(study / "ct"))
     reader.MetaDataDictionaryArrayUpdateOn()
@@ -23,4 +25,9 @@ for study in map(Path, sys.argv[1:]):
     )
     mask = sitk.GetImageFromArray(pixels[..., 0].astype(np.uint8))
     mask.CopyInformation(image)
-    assert len(extractor.execute(image, mask)) > 851
+    return extractor.execute(image, mask)
+
+
+if __name__ == "__main__":
+    for study in map(Path, sys.argv[1:]):
+        assert len(measure(study)) > 851

@@ -8,8 +8,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for the peers in `support`
+
 import commands
 import lesions
+import node
+import node_load
 import results
 
 PARTS = {
@@ -19,6 +23,11 @@ PARTS = {
     "result": results.rendering,
     "cohort": commands.cohort,
     "memory": commands.memory,
+    "latency": node.latency,
+    "intake": node.intake,
+    "senders": node_load.senders,
+    "endurance": node_load.endurance,
+    "record": node_load.long_record,
 }
 
 if __name__ == "__main__":

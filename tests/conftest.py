@@ -1,10 +1,12 @@
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from nacrad.imaging.dicom import silence_libraries
 from support.command import ROOT
+from support.network import Node, Pacs
 
 silence_libraries()
 
@@ -30,3 +32,22 @@ def data():
 @pytest.fixture(scope="session")
 def radiomics():
     return pytest.importorskip("radiomics", reason="needs the pyradiomics extra")
+
+
+@pytest.fixture
+def running():
+    with ExitStack() as stack:
+        yield lambda server: stack.callback(server.stop) and server
+
+
+@pytest.fixture
+def pacs(running):
+    return running(Pacs())
+
+
+@pytest.fixture
+def serve(running, pacs, tmp_path):
+    def start(*options, **settings):
+        return running(Node(tmp_path / "data", *options, **{"send_to": pacs.address, **settings}))
+
+    return start

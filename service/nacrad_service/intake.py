@@ -1,6 +1,5 @@
 """What becomes of a received object, whichever way it came."""
 
-import hashlib
 import logging
 import os
 import sqlite3
@@ -82,11 +81,10 @@ class Intake:
 
     def _keep(self, sender: str, pieces: Iterable[bytes], study: str | None) -> tuple[str, Receipt]:
         descriptor, name = tempfile.mkstemp(dir=self._folder.incoming)
-        path, digest = Path(name), hashlib.sha256()
+        path = Path(name)
         try:
-            with os.fdopen(descriptor, "wb") as file:
+            with os.fdopen(descriptor, "wb", 1 << 20) as file:
                 for piece in pieces:
-                    digest.update(piece)
                     file.write(piece)
                     dicom.check_size(file.tell())
                 file.flush()
@@ -99,7 +97,7 @@ class Intake:
                     synced.result()
             if instance is None:
                 return "dropped", receipt
-            is_new, is_due = self._spool.receive(instance, path, digest.hexdigest(), sender)
+            is_new, is_due = self._spool.receive(instance, path, sender)
         finally:
             with suppress(FileNotFoundError):
                 path.unlink()

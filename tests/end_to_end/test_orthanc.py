@@ -1,14 +1,12 @@
 """A real CT and SEG go through a real PACS, and the report comes back to it."""
 
-import json
-from contextlib import ExitStack
-
 import pytest
 from pydicom import dcmread
 
 from support import reports
-from support.command import Background, nacrad, peer, run
-from support.network import HOST, Node, free_port, http
+from support.command import nacrad
+from support.network import HOST, free_port
+from support.orthanc import Orthanc
 
 SHAPE = ["Sphericity", "SurfaceArea", "SurfaceVolumeRatio", "Maximum3DDiameter"]
 # Everything, so that the report is routed back to the service as well.
@@ -28,46 +26,18 @@ def lung_bundle(data, tmp_path):
     return tmp_path / "lung"
 
 
-def start_orthanc(folder, dicom_port, http_port, nacrad_port):
-    folder.mkdir()
-    (folder / "route.lua").write_text(ROUTE)
-    configuration = {
-        "StorageDirectory": str(folder),
-        "IndexDirectory": str(folder),
-        "DicomAet": "ORTHANC",
-        "DicomPort": dicom_port,
-        "HttpPort": http_port,
-        "RemoteAccessAllowed": False,
-        "DicomAlwaysAllowStore": False,
-        "DicomCheckModalityHost": True,
-        "DicomModalities": {"nacrad": ["NACRAD", HOST, nacrad_port], "ct": ["CT", HOST, 1]},
-        "LuaScripts": [str(folder / "route.lua")],
-    }
-    (folder / "orthanc.json").write_text(json.dumps(configuration))
-    return Background(peer("Orthanc"), folder / "orthanc.json")
-
-
-def test_lidc_through_orthanc(data, lung_bundle, tmp_path):
+def test_lidc_through_orthanc(data, lung_bundle, serve, running, tmp_path):
     ct, seg = data / "lidc-0001" / "ct", data / "lidc-0001" / "seg" / "reader1.dcm"
-    dicom_port, http_port = free_port(), free_port()
+    port = free_port()
     # Four shape features predict survival too weakly to pass the test against chance.
     model = "--model", lung_bundle, "--allow-chance-level"
-    with ExitStack() as stack:
-        node = Node(
-            tmp_path / "data", *model, "--send-to", f"ORTHANC@{HOST}:{dicom_port}", quiet_seconds=5
-        )
-        stack.callback(node.stop)
-        orthanc = start_orthanc(tmp_path / "orthanc", dicom_port, http_port, node.dicom_port)
-        stack.callback(orthanc.stop)
-        orthanc.wait_for("Orthanc has started")
-        sent = run(peer("storescu"), "-R", "-aet", "CT", "+sd", HOST, dicom_port, seg, ct)
-        assert sent.returncode == 0, sent.stderr
-        node.wait_for("Case 1: card delivered")
-
-        query = {"Level": "Instance", "Query": {"Modality": "SR"}}
-        (found,) = json.loads(http(http_port, "/tools/find", json.dumps(query).encode())[1])
-        (tmp_path / "sr.dcm").write_bytes(http(http_port, f"/instances/{found}/file")[1])
-        statistics = json.loads(http(http_port, "/statistics")[1])
+    node = serve(*model, send_to=f"ORTHANC@{HOST}:{port}", quiet_seconds=5)
+    orthanc = running(Orthanc(tmp_path / "orthanc", node.dicom_port, port, ROUTE))
+    orthanc.store(seg, ct)
+    node.wait_for("Case 1: card delivered")
+    (found,) = orthanc.find("SR")
+    (tmp_path / "sr.dcm").write_bytes(orthanc.file(found))
+    statistics = orthanc.ask("/statistics")
     assert (statistics["CountStudies"], statistics["CountInstances"]) == (1, 133 + 3)
 
     report = dcmread(tmp_path / "sr.dcm")

@@ -1,14 +1,12 @@
 """`nacrad serve` as a process, with a PACS on each side."""
 
 import copy
-import os
+import json
 import re
 import shutil
-import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from pathlib import Path
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -19,31 +17,8 @@ from nacrad.imaging.slices import SYNTAXES, read_slices
 from support import reports
 from support.command import NACRAD, ROOT, TIMEOUT, nacrad, peer, run
 from support.encodings import as_enhanced, as_rtstruct
-from support.network import HOST, Node, Pacs, free_port
-from support.studies import lesion_planes, segmentation, small
-
-
-@pytest.fixture
-def running():
-    with ExitStack() as stack:
-        yield lambda server: stack.callback(server.stop) and server
-
-
-@pytest.fixture
-def pacs(running):
-    return running(Pacs())
-
-
-@pytest.fixture
-def serve(running, pacs, tmp_path):
-    def start(*options, **settings):
-        return running(Node(tmp_path / "data", *options, **{"send_to": pacs.address, **settings}))
-
-    return start
-
-
-def everything(study):
-    return [*study.images, study.seg]
+from support.network import HOST, Pacs, free_port
+from support.studies import everything, lesion_planes, segmentation, small
 
 
 def next_is_of_a_new_study(node, pacs):
@@ -80,11 +55,16 @@ def test_a_study_gives_the_report_of_predict_and_nothing_more(serve, pacs, tmp_p
     assert node.stop() == 0
     for secret in (study.seg.PatientID, "Phantom^", "2.25."):
         assert secret not in node.log + metrics
-    assert {path.stat().st_mode & 0o077 for path in (tmp_path / "data").rglob("*.*[me]")} == {0}
+    assert {path.stat().st_mode & 0o077 for path in (tmp_path / "data").rglob("*")} == {0}
+    lines = [json.loads(line) for line in node.log.splitlines()]
+    assert all(line.keys() >= {"time", "level", "message"} for line in lines)
+    assert {line.get("case") for line in lines} == {None, 1, 2}
+    for stage in ("store", "queue", "locate", "measure", "render", "save", "send", "outbox"):
+        assert f'nacrad_stage_seconds_count{{stage="{stage}"}}' in metrics
 
 
 def test_any_order_from_many_senders(serve, pacs):
-    node, studies = serve(), [small(number) for number in range(15)]
+    node, studies = serve(workers=2), [small(number) for number in range(15)]
 
     def send(number):
         datasets = everything(studies[number][1])
@@ -274,37 +254,6 @@ def test_correcting_a_wrong_destination_strands_nothing(serve, pacs):
     node.stop()
     serve()
     assert reports.volumes(pacs.next())
-
-
-@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="finds the worker through /proc")
-def test_a_worker_that_dies_or_hangs_is_replaced(serve, pacs):
-    node = serve(analysis_seconds=3)
-    for count, number in enumerate([signal.SIGKILL, signal.SIGSTOP], 1):
-        node.wait_for("Ready", count)
-        for listing in Path(f"/proc/{node.process.pid}/task").glob("*/children"):
-            for child in listing.read_text().split():
-                if b"spawn_main" in Path(f"/proc/{child}/cmdline").read_bytes():
-                    os.kill(int(child), number)
-        node.send(everything(small(count)[1]))
-        assert reports.volumes(pacs.next())
-    assert "took more than 3 s" in node.log
-
-
-def test_a_case_that_keeps_crashing_is_refused(serve, pacs, tmp_path):
-    node = serve()
-    node.send([small()[1].seg])
-    node.stop()
-    with closing(sqlite3.connect(tmp_path / "data" / "nacrad.sqlite")) as db, db:
-        db.execute("UPDATE cases SET strikes = 3, due = 0")
-    serve()
-    assert reports.codes(pacs.next()) == ["analysis-failed"]
-
-
-def test_only_allowed_callers_are_accepted(serve):
-    node = serve(allowed_callers="TESTPACS")
-    assert node.associate([uid.CTImageStorage], caller="STRANGER").is_rejected
-    node.wait_for("Rejected 'STRANGER'")
-    assert node.send(small()[1].images[:1]) == [0]
 
 
 def test_mistakes_at_start_are_one_message(serve, tmp_path):

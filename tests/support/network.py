@@ -1,17 +1,21 @@
 """The service under test, and a PACS for it, on loopback."""
 
+import json
 import queue
+import re
 import socket
+import time
 import urllib.error
 import urllib.request
 from unittest import mock
 
+import psutil
 from pydicom import uid
 from pydicom.filereader import read_file_meta_info
 from pynetdicom import AE, _config, evt
 
 from nacrad_service.network.associations import associate
-from support.command import NACRAD, TIMEOUT, Background
+from support.command import NACRAD, TIMEOUT, Background, nacrad
 
 HOST = "127.0.0.1"
 
@@ -22,10 +26,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def http(port, path, body=None):
+def http(port, path, body=None, headers=None):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    request = urllib.request.Request(f"http://{HOST}:{port}{path}", body, headers or {})
     try:
-        with opener.open(f"http://{HOST}:{port}{path}", body, TIMEOUT) as response:
+        with opener.open(request, timeout=TIMEOUT) as response:
             return response.status, response.read()
     except urllib.error.HTTPError as error:
         return error.code, error.read()
@@ -43,6 +48,23 @@ class Node(Background):
     def get(self, path):
         status, body = http(self.http_port, path)
         return status, body.decode()
+
+    def metric(self, name):
+        return float(re.search(rf"^{re.escape(name)} (.+)$", self.get("/metrics")[1], re.M)[1])
+
+    def workers(self):
+        children = psutil.Process(self.process.pid).children()
+        return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+
+    def stow(self, files, password, path="/dicom-web/studies"):
+        part = b"--part\r\nContent-Type: application/dicom\r\n\r\n%b\r\n"
+        headers = {
+            "Content-Type": 'multipart/related; type="application/dicom"; boundary=part',
+            "Authorization": f"Bearer {password}",
+        }
+        body = b"".join(part % file for file in files) + b"--part--"
+        status, answer = http(self.http_port, path, body, headers)
+        return status, json.loads(answer)
 
     def associate(self, sop_classes, caller="TESTPACS"):
         ae = AE(caller)
@@ -92,20 +114,46 @@ class Pacs:
         self._ae = AE("PACS")
         self._ae.add_supported_context(sr, syntax)
         self._ae.add_supported_context(uid.SecondaryCaptureImageStorage, syntax)
+        self._ae.maximum_pdu_size = 0
         self.cards = queue.Queue()
         handlers = [(evt.EVT_C_STORE, self._store)]
         server = self._ae.start_server((HOST, port), block=False, evt_handlers=handlers)
-        self.address = f"PACS@{HOST}:{server.server_address[1]}"
+        self.port = server.server_address[1]
+        self.address = f"PACS@{HOST}:{self.port}"
 
     def _store(self, event):
         if event.dataset.Modality != "SR":
             self.cards.put(event.dataset)
             return 0
+        self.last_report_at = time.perf_counter()
         self.received.put(event.dataset)
-        return self._statuses.pop(0) if self._statuses else 0
+        status = self._statuses.pop(0) if self._statuses else 0
+        if status == "abort":
+            event.assoc.abort()
+        return status
 
     def next(self):
         return self.received.get(timeout=TIMEOUT)
 
     def stop(self):
         self._ae.shutdown()
+
+
+def until(condition):
+    """For what gives no event: a file, a row or a metric that another process changes."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.02)
+    return found
+
+
+def case(data, key):
+    shown = nacrad("cases", "show", key, "--json", "--data", data)
+    assert shown.ok, shown.err
+    (found,) = json.loads(shown.out)["cases"]
+    return found
+
+
+def password(data, name="router", role="sender"):
+    return nacrad("users", "add", name, "--role", role, "--data", data).out.strip()

@@ -1,5 +1,7 @@
 """Small phantom studies, and SEGs for them."""
 
+import io
+import re
 from dataclasses import replace
 
 import highdicom as hd
@@ -92,3 +94,33 @@ def assert_same_in_patient_space(mask, expected):
     ours, theirs = sitk.GetArrayFromImage(onto) > 0, sitk.GetArrayFromImage(expected) > 0
     assert np.array_equal(ours, theirs)
     assert theirs.sum() == sitk.GetArrayViewFromImage(mask).sum() > 0
+
+
+def everything(study):
+    return [*study.images, study.seg]
+
+
+def encoded(dataset):
+    dataset.save_as(buffer := io.BytesIO(), enforce_file_format=True)
+    return buffer.getvalue()
+
+
+def copies(anatomies=5):
+    """Gives a function that quickly writes study number n, with UIDs of its own; SEG last."""
+    originals = []
+    for number in range(anatomies):
+        study = small(number)[1]
+        keys = "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "FrameOfReferenceUID"
+        uids = {dataset.get(key).encode() for dataset in everything(study) for key in keys}
+        pattern = re.compile(b"|".join(map(re.escape, uids)))
+        originals.append((pattern, [encoded(dataset) for dataset in everything(study)]))
+
+    def write(number, folder):
+        (pattern, files), place = originals[number % anatomies], folder / str(number)
+        place.mkdir(parents=True)
+        for index, content in enumerate(files):
+            own = pattern.sub(lambda found: found[0][:-6] + b"%06d" % number, content)
+            (place / f"{index:03d}.dcm").write_bytes(own)
+        return sorted(place.iterdir())
+
+    return write

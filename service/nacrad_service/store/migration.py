@@ -38,7 +38,7 @@ def from_version_1(db: sqlite3.Connection, folder: DataFolder) -> None:
         )
     db.execute(
         """INSERT INTO instances SELECT series_uid, uid, iif(is_image, 'image', 'segmentation'),
-            sha256, NULL FROM old_instances"""
+            NULL FROM old_instances"""
     )
     for row in db.execute("SELECT * FROM old_cases JOIN old_instances ON uid = seg_uid").fetchall():
         noted = _noted(folder.spooled(row["series_uid"], row["uid"]))

@@ -21,7 +21,6 @@ CREATE TABLE instances (
     series_uid TEXT NOT NULL REFERENCES series ON DELETE CASCADE,
     uid TEXT NOT NULL,
     kind TEXT NOT NULL,  -- image, segmentation, or scout, of which no file is kept
-    sha256 TEXT NOT NULL,
     header TEXT,  -- its slices, so that a long series is not parsed again
     UNIQUE (series_uid, uid)
 );

@@ -1,5 +1,6 @@
 """Received objects: their files, their rows, and the cases that they open or wake."""
 
+import filecmp
 import sqlite3
 import time
 from pathlib import Path
@@ -17,16 +18,15 @@ class Spool:
     def __init__(self, database: Database, quiet_seconds: float) -> None:
         self._database, self._quiet_seconds = database, quiet_seconds
 
-    def receive(
-        self, instance: Instance, file: Path, sha256: str, sender: str
-    ) -> tuple[bool, bool]:
+    def receive(self, instance: Instance, file: Path, sender: str) -> tuple[bool, bool]:
         """Takes a synced file, and returns once its name and its row are on disk too.
 
         Says whether it is new, and whether a case is due because of it.
         """
         path = self._database.folder.spooled(instance.series_uid, instance.uid)
-        values = vars(instance) | vars(instance.subject) | vars(instance.source)
-        values |= {"sha256": sha256, "sender": sender}
+        values = (
+            vars(instance) | vars(instance.subject) | vars(instance.source) | {"sender": sender}
+        )
         if not path.parent.is_dir():
             # The row comes before the folder, or a crash could leave files that nothing erases.
             with self._database.transaction() as db:
@@ -35,18 +35,20 @@ class Spool:
             values["now"] = now = time.time()
             values["later"] = now + self._quiet_seconds
             known = db.execute(
-                "SELECT sha256 FROM instances WHERE series_uid = :series_uid AND uid = :uid", values
+                "SELECT header FROM instances WHERE series_uid = :series_uid AND uid = :uid", values
             ).fetchone()
-            values["changed"] = changed = known is not None and known[0] != sha256
-            is_kept = instance.kind != "scout"
-            is_new = known is None or changed or (is_kept and not path.exists())
+            if is_kept := instance.kind != "scout":
+                is_new = not (known and path.exists() and filecmp.cmp(path, file, shallow=False))
+            else:
+                is_new = not known or known["header"] != instance.header
+            values["changed"] = is_new and known is not None
             _note_series(db, instance, values)
             if is_new:
                 make_folder(path.parent)
                 if is_kept:
                     file.replace(path)
                 db.execute(
-                    "REPLACE INTO instances VALUES (:series_uid, :uid, :kind, :sha256, :header)",
+                    "REPLACE INTO instances VALUES (:series_uid, :uid, :kind, :header)",
                     values,
                 )
             if instance.kind == "segmentation":

@@ -1,0 +1,116 @@
+"""The service under load: many senders, many studies, and a long record."""
+
+import shutil
+import sqlite3
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import psutil
+
+from commands import NACRAD, copy_study, timed
+from node import DEFAULTS, answer_time, fresh_study, in_order, storescu
+from support.network import Node, Pacs
+from support.studies import copies
+
+SENDERS, STUDIES, ON_RECORD = 20, 1000, 100_000
+
+
+def senders(data, scratch):
+    pacs = Pacs()
+    node = Node(scratch / "data", send_to=pacs.address, **DEFAULTS)
+    studies = [copy_study(data, scratch / str(number), number) for number in range(SENDERS)]
+    orders = [in_order(study, seg_last=number % 2) for number, study in enumerate(studies)]
+    node.wait_for("Ready|is warm", 2)
+    start = time.perf_counter()
+    with ThreadPoolExecutor(SENDERS) as pool:
+        list(pool.map(lambda paths: storescu(node.dicom_port, paths), orders))
+    sent = time.perf_counter() - start
+    answered = {pacs.next().StudyInstanceUID for _ in studies}
+    stored = node.metric('nacrad_instances_total{fate="stored"}')
+    print(
+        f"\n{SENDERS} senders: {stored:.0f} of {sum(map(len, orders))} stored in {sent:.1f} s;"
+        f" {len(answered)} reports after {pacs.last_report_at - start:.1f} s."
+    )
+    node.stop()
+    pacs.stop()
+
+
+def endurance(data, scratch):
+    pacs, briefly = Pacs(), 5 / 86_400
+    periods = {"keep_images_days": briefly, "keep_results_days": briefly}
+    node = Node(scratch / "data", model="demo", send_to=pacs.address, **periods, **DEFAULTS)
+    service, write = psutil.Process(node.process.pid), copies()
+    print("\n| Studies | Service | Each worker | Open files |\n|---|---|---|---|")
+    for count in range(10, STUDIES + 1, 10):
+        storescu(
+            node.dicom_port, [p for n in range(count - 10, count) for p in write(n, scratch / "in")]
+        )
+        for _ in range(10):
+            pacs.next(), pacs.cards.get()
+        shutil.rmtree(scratch / "in")
+        if count in (100, 500, STUDIES):
+            own, *workers = (p.memory_info().rss / 1e6 for p in (service, *node.workers()))
+            print(f"| {count:,} | {own:.0f} MB | {max(workers):.0f} MB | {service.num_fds()} |")
+    node.stop()
+    pacs.stop()
+
+
+def fill_record(folder, count):
+    """Copies of the first case as it is once delivered and purged, each of its own patient."""
+    own = {
+        "series": "uid study_uid patient_id accession",
+        "instances": "series_uid uid",
+        "cases": "seg_uid seg_series source_key study_uid patient_id accession result_uid",
+        "results": "uid patient_id",
+        "outbox": "result_uid",
+        "audit": "patient_id study_uid",
+    }
+    chosen = {
+        "series": "uid = (SELECT seg_series FROM cases WHERE id = 1)",
+        "instances": "uid = (SELECT seg_uid FROM cases WHERE id = 1)",
+        "cases": "id = 1",
+        "outbox": "id <= 2",
+    }
+    with closing(sqlite3.connect(folder / "nacrad.sqlite")) as db, db:
+        for table, unique in own.items():
+            columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+            changed = {name: f"{name} || '.' || n" for name in unique.split()}
+            changed |= {"id": "1000 + n" if table == "cases" else "NULL", "case_id": "1000 + n"}
+            changed |= {"holds_images": "0"}
+            db.execute(
+                f"""WITH copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies LIMIT ?)
+                INSERT INTO {table} SELECT {", ".join(changed.get(c, c) for c in columns)}
+                FROM copies, (SELECT * FROM {table} WHERE {chosen.get(table, "case_id = 1")})""",
+                [count],
+            )
+
+
+def long_record(data, scratch):
+    pacs, folder = Pacs(), scratch / "data"
+    print(
+        "\n| Cases | Study in | Last image to SR | /metrics | `cases show` |\n|---|---|---|---|---|"
+    )
+    for _ in range(2):
+        node, rounds = Node(folder, send_to=pacs.address, **DEFAULTS), []
+        node.wait_for("Ready|is warm", 2)
+        on_record = node.metric('nacrad_cases{state="measured"}')
+        for count in range(1, 8):
+            paths, start = in_order(fresh_study(data, scratch), True), time.perf_counter()
+            answer = answer_time(node, pacs, paths, False)
+            node.wait_for("card delivered", count)
+            taken, start = pacs.last_report_at - answer - start, time.perf_counter()
+            node.get("/metrics")
+            scrape = time.perf_counter() - start
+            rounds.append(
+                (taken, answer, scrape, timed(NACRAD, "cases", "show", 1, "--data", folder))
+            )
+        figures = " | ".join(
+            f"{statistics.median(times):.3f} s" for times in zip(*rounds, strict=True)
+        )
+        print(f"| {on_record:,.0f} | {figures} |")
+        node.stop()
+        if not on_record:
+            fill_record(folder, ON_RECORD)
+    pacs.stop()

@@ -1,0 +1,87 @@
+"""What goes from the disk, what stays, and the folders of earlier releases."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+import nacrad as api
+from support import reports
+from support.command import ROOT, nacrad
+from support.network import HOST, Pacs, case, free_port, until
+from support.studies import everything, small
+
+SECOND = 1 / 86_400
+
+
+def spooled(data, study):
+    return list(data.glob(f"spool/{study.images[0].SeriesInstanceUID}/*"))
+
+
+def test_images_go_after_delivery_and_the_crop_gives_the_same_features(serve, running, tmp_path):
+    port, data = free_port(), tmp_path / "data"
+    periods = {"keep_images_days": SECOND / 2, "keep_unclaimed_days": 3 * SECOND}
+    node = serve(send_to=f"PACS@{HOST}:{port}", retry_seconds=0.2, patience_seconds=1, **periods)
+    (_, study), (_, unclaimed) = small(shape=(40, 96, 90)), small(2)
+    node.wait_for("Ready")
+    node.send([*everything(study), *unclaimed.images])
+    node.wait_for("Purged")
+    assert (len(spooled(data, study)), spooled(data, unclaimed)) == (40, [])
+
+    pacs = running(Pacs(port))
+    node.wait_for("Purged", 2)
+    found = case(data, 1)
+    assert (spooled(data, study), found["purged"], found["state"]) == ([], True, "measured")
+    record = json.loads((data / "results" / f"{found['result_uid']}.json").read_bytes())
+    (image,) = found["crops"]
+    features = api.extract(image, image.replace("image.nrrd", "mask.nrrd"))
+    assert features == pytest.approx(record["segments"][0]["features"], rel=1e-9, abs=1e-9)
+    crop = (data / "crops" / "1" / "1-image.nrrd").read_bytes()
+    assert len(crop) < 40 * 96 * 90
+
+    # Neither a part of the study nor the whole gives anything new, or spoils the crop.
+    for count, again in enumerate([[study.seg], study.images[:20], everything(study)], 1):
+        node.send(again)
+        node.wait_for("its result stands", count)
+        until(lambda: case(data, 1)["purged"] and not spooled(data, study))
+    assert (data / "crops" / "1" / "1-image.nrrd").read_bytes() == crop
+    assert pacs.received.qsize() == 1
+
+
+def test_results_have_their_own_period(serve, tmp_path):
+    node = serve(keep_images_days=SECOND / 5, keep_results_days=2 * SECOND)
+    node.send(everything(small()[1]))
+    node.wait_for("Purged")
+    assert len(list(tmp_path.glob("data/results/*"))) == 3
+    node.wait_for("Erased 1 cases")
+    assert [path for path in tmp_path.glob("data/*/**/*") if path.is_file()] == []
+    assert not nacrad("cases", "show", 1, "--data", tmp_path / "data").ok
+
+
+def test_a_folder_of_version_1_opens_whole(serve, pacs, tmp_path):
+    data = tmp_path / "data"
+    shutil.unpack_archive(ROOT / "tests" / "released" / "data-1.zip", data)
+    before = {path: path.read_bytes() for path in data.glob("*/**/*.*") if path.is_file()}
+    with closing(sqlite3.connect(data / "nacrad.sqlite")) as db:
+        results = dict(db.execute("SELECT id, result_uid FROM cases"))
+    studies = {number: small(number)[1] for number in results}
+
+    node = serve("--model", "demo")
+    assert pacs.next().SOPInstanceUID == results[2]
+    for number, state in {1: "predicted", 2: "predicted", 3: "waiting"}.items():
+        until(lambda number=number: case(data, number)["state"] != "analysing")
+        found = case(data, studies[number].seg.AccessionNumber)
+        assert (found["id"], found["state"], found["result_uid"]) == (
+            number,
+            state,
+            results[number],
+        )
+    assert all(letter["delivered"] for letter in case(data, 1)["results"][0]["deliveries"])
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+    node.send(studies[3].images[5:])
+    assert reports.probabilities(pacs.next())
+    assert nacrad("cases", "retry", 2, "--data", data).ok
+    node.wait_for("Case 2: its result stands")
