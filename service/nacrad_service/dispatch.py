@@ -20,6 +20,7 @@ from nacrad_service.jobs import (
 from nacrad_service.logs import of_case
 from nacrad_service.loop import Loop
 from nacrad_service.metrics import Metrics
+from nacrad_service.retrieval import next_ask
 from nacrad_service.settings import Settings
 from nacrad_service.store.cases import Case, Cases
 from nacrad_service.store.database import Database
@@ -128,9 +129,9 @@ class Dispatcher:
                 if lacks != case.lacks:
                     case_log.info(" is waiting: %s", lacking or lacks)
                 counts = [count for count in (arrivals, to_come) if count]
-                ask = asks and (lacking is not None or case.source_is_series)
+                ask_at = next_ask(case, lacking is not None, self._settings)
                 until = give_up_at if lacking and job.ended else quiet_at
-                self._cases.wait(case, lacks, until, min(counts, default=None), ask)
+                self._cases.wait(case, lacks, until, min(counts, default=None), ask_at)
             case Unchanged():
                 self._cases.confirm(case)
                 case_log.info(": its result stands.")

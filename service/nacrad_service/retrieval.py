@@ -13,10 +13,23 @@ from nacrad_service.network.peers import DicomPeer, Unreachable
 from nacrad_service.network.query import Archive, Conversation
 from nacrad_service.settings import Settings
 from nacrad_service.store import audit, cases, spool
+from nacrad_service.store.cases import Case
 from nacrad_service.store.database import Database
 from nacrad_service.store.states import ENDED
 
 log = logging.getLogger(__name__)
+
+
+def next_ask(case: Case, lacks_images: bool, settings: Settings) -> float | None:
+    """When to ask the PACS about a case that has to wait, if that is not arranged already."""
+    if not settings.retrieve_from or not (lacks_images or case.source_is_series):
+        return None
+    all_are_here = case.ask_due is not None and len(case.images) == case.expected != 0
+    if all_are_here or (not case.asks and case.expected is None and case.ask_due is None):
+        return time.time()
+    if lacks_images and case.ask_due is None:  # The PACS may itself still be receiving them.
+        return time.time() + backoff(settings.retrieve_seconds, case.asks)
+    return None
 
 
 class Retriever:
@@ -74,10 +87,16 @@ class Retriever:
             self._failed(case, "it does not have the series", again=now_case["state"] not in ENDED)
         else:
             self._note(case, news, case["ask_due"])
-            self._fetch(pacs, case, study, list(series), growing)
+            self._fetch(pacs, case, study, list(series), count, growing)
 
     def _fetch(
-        self, pacs: Conversation, case: sqlite3.Row, study: str, series: list[str], growing: bool
+        self,
+        pacs: Conversation,
+        case: sqlite3.Row,
+        study: str,
+        series: list[str],
+        count: int | None,
+        growing: bool,
     ) -> None:
         of_case(log, case["id"]).info(": fetching its images from %s.", self._peer)
         with self._metrics.stage("retrieve").time():
@@ -91,7 +110,10 @@ class Retriever:
             return
         if not held:
             self._failed(case, "what it sent is not the series", again=False)
+        elif count and (held > count or (growing and held == count)):
+            self._note(case, {"growing": True}, time.time() + self._settings.retrieve_seconds)
         else:
+            # Fewer than its count can have come, if it counts objects that are no images.
             self._note(case, {"expected": held}, None, None if growing else after["revision"])
 
     def _note(
@@ -106,7 +128,8 @@ class Retriever:
         assignments = ", ".join(f"{name} = :{name}" for name in news)
         with self._database.transaction() as db:
             db.execute(
-                f"""UPDATE cases SET {assignments}, asks = max(asks, 1), ask_problem = NULL,
+                f"""UPDATE cases SET {assignments}, ask_problem = NULL,
+                    asks = asks + (:ask_due IS NULL),
                     due = iif(:wake AND state IN ('waiting', 'analysing'), :now, due)
                 WHERE id = :id""",
                 news | {"id": case["id"], "wake": wake, "now": time.time()},

@@ -43,9 +43,7 @@ def test_stow_says_what_became_of_each_part(serve, pacs, tmp_path):
     dose = copy.deepcopy(study.images[0])
     dose.SOPClassUID = uid.XRayRadiationDoseSRStorage
 
-    status, answer = node.stow(
-        [files[0], b"not DICOM", b"", files[1][:-100], encoded(dose)], secret
-    )
+    status, answer = node.stow([files[0], b"not DICOM", b"", files[1][:500], encoded(dose)], secret)
     assert (status, len(answer[STORED]["Value"]), len(answer[FAILED]["Value"])) == (202, 2, 3)
     assert answer[STORED]["Value"][0]["00081155"]["Value"] == [study.images[0].SOPInstanceUID]
     assert node.stow(files[:1], secret, "/dicom-web/studies/1.2.3")[0] == 409

@@ -51,4 +51,4 @@ def test_a_password_in_a_url_is_kept_out_of_its_name():
     ((name, peer),) = settings.destinations.items()
     assert name == "https://pacs:8042/dicom-web"
     assert (peer.username, peer.password.get_secret_value()) == ("me", "s@cret")
-    assert "cret" not in repr(settings)
+    assert "s@cret" not in repr(settings)

@@ -29,20 +29,22 @@ class Case:
     result_uid: str | None
     source_is_series: bool
     expected: int | None
+    asks: int
+    ask_due: float | None
     is_complete: bool  # the PACS has no image that is not here
     is_purged: bool  # fewer images are here than its result was made from
 
     @classmethod
     def of(cls, database: Database, db: sqlite3.Connection, row: sqlite3.Row) -> "Case":
         found = spool.images_of(db, row["source_key"], "series_uid, uid, header").fetchall()
-        copied = "id", "revision", "last_input", "due", "lacks", "strikes", "result_uid", "expected"
+        copied = "id revision last_input due lacks strikes result_uid expected asks ask_due"
         return cls(
             seg=database.folder.spooled(row["seg_series"], row["seg_uid"]),
             images=[SpooledImage(*image) for image in found],
             source_is_series=bool(row["source_is_series"]),
             is_complete=row["complete_revision"] == row["revision"],
             is_purged=len(found) < row["purged_images"],
-            **{name: row[name] for name in copied},
+            **{name: row[name] for name in copied.split()},
         )
 
 
@@ -83,19 +85,20 @@ class Cases:
         with self._database.transaction() as db:
             yield db, fetch(db, case.id)
 
-    def wait(self, case: Case, lacks: str, until: float, arrivals: int | None, ask: bool) -> None:
+    def wait(
+        self, case: Case, lacks: str, until: float, arrivals: int | None, ask_at: float | None
+    ) -> None:
         """Until that time, or until so many more images have come."""
         with self._claimed(case) as (db, row):
             if row is None:
                 return
-            now, wake = time.time(), arrivals and case.revision + arrivals
+            wake = arrivals and case.revision + arrivals
             if wake and row["revision"] >= wake:
-                due = now
-            else:
-                due = until if row["due"] is None else row["due"]
-            counted = row["ask_due"] is not None and len(case.images) == row["expected"] != 0
-            ask_due = now if ask and (counted or not row["asks"]) else row["ask_due"]
-            move(db, row, Event.LACK, lacks=lacks, due=due, wake_revision=wake, ask_due=ask_due)
+                until = time.time()
+            elif row["due"] is not None:
+                until = row["due"]
+            ask_due = min(filter(None, [ask_at, row["ask_due"]]), default=None)
+            move(db, row, Event.LACK, lacks=lacks, due=until, wake_revision=wake, ask_due=ask_due)
 
     def interrupt(self, case: Case, strikes: float = 0, give_up: bool = False) -> None:
         with self._claimed(case) as (db, row):
