@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from nacrad.features.engines import extract, maps
 
 __all__ = ["Refusal", "__version__", "extract", "maps"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:
