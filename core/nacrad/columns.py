@@ -14,5 +14,11 @@ CONTRAST = "contrast"
 KERNEL = "kernel"
 ORIENTATION = "orientation"
 SPACING = ("spacing_x", "spacing_y", "spacing_z")
+# In mm3. Only where no feature gives the volume, by which a patient's largest lesion is chosen.
+VOLUME = "lesion_volume"
+# Of the same lesion after treatment.
+LATER_STUDY = "later_study_uid"
+LATER_SEGMENTATION = "later_segmentation"
+LATER_SEGMENT = "later_segment_number"
 # In each row, so that the parameters survive whatever the table is joined with or saved as.
 PARAMETERS = "extraction_parameters"

@@ -1,14 +1,18 @@
 """The cases of a batch, each of which opens into lesions with their descriptive columns."""
 
-from collections.abc import Callable, Iterator
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
 from nacrad import columns
+from nacrad.features.parameters import several_images
+from nacrad.features.role_parameters import SEGMENTED_ALONE
 from nacrad.imaging.acquisition import Acquisition
-from nacrad.imaging.pairing import source_series
-from nacrad.imaging.placement import place
+from nacrad.imaging.recognition import SiteRules
+from nacrad.imaging.role import AFTER, BEFORE, Role
+from nacrad.imaging.roles import LesionImages, images_by_role, needs_two_visits
 from nacrad.imaging.segmentation import read_segmentation
 from nacrad.imaging.slices import Slice
 from nacrad.imaging.volume import Image, Margin, Region
@@ -25,6 +29,16 @@ class Lesion:
     image: Image
     region: Region
     flat: bool = False  # from a two-dimensional image
+    images: LesionImages | None = None  # of a DICOM case
+
+
+@dataclass(frozen=True)
+class Search:
+    """How a batch finds its lesions' images: the segmented one alone, or several by role."""
+
+    label: int
+    margin: Margin | None
+    roles: Mapping[str, Role] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -33,42 +47,67 @@ class DicomCase:
     slices: list[Slice] = field(repr=False)
     patient_id: str | None = None  # a manifest's, instead of the files'
     carried: Row = field(default_factory=dict)  # a manifest's other columns
+    rules: SiteRules = field(default_factory=SiteRules)
+    segmentations: Sequence[Path] = ()  # all of the patient's, where images are found by role
 
     @property
     def subject(self) -> str:
         return str(self.seg)
 
     def files(self) -> list[Path]:
-        return [self.seg, *(image.path for image in self.slices)]
+        return [self.seg, *self.segmentations, *(image.path for image in self.slices)]
 
-    def lesions(self, label: int, margin: Margin | None) -> Iterator[Lesion | Refusal]:
-        segmentation = read_segmentation(self.seg)
-        series = source_series(segmentation, self.slices)
-        for segment in segmentation.outlines:
+    def lesions(self, search: Search) -> Iterator[Lesion | Refusal]:
+        roles = search.roles or SEGMENTED_ALONE
+        segmentations = {self.seg: read_segmentation(self.seg)}
+        if needs_two_visits(roles):
+            for path in set(self.segmentations) - {self.seg}:
+                # It is refused as a case of its own.
+                with contextlib.suppress(Refusal):
+                    segmentations[path] = read_segmentation(path)
+        found = images_by_role(
+            self.seg, segmentations, self.slices, roles, self.rules, search.margin
+        )
+        patient = self.patient_id or segmentations[self.seg].patient_id
+        for segment, images in found.items():
             subject = f"{self.seg}, segment {segment.number}"
-            try:
-                placement = place(segmentation, segment, series, margin)
-                acquisition = Acquisition.of(placement)
-            except Refusal as refusal:
-                yield refusal.about(subject)
-                continue
-            description: Row = {
-                columns.PATIENT: self.patient_id or segmentation.patient_id,
-                columns.STUDY: series[0].study_uid,
-                "series_uid": series[0].series_uid,
-                columns.SEGMENTATION: str(self.seg),
-                columns.SEGMENT: segment.number,
-                "segment_label": segment.label,
-                columns.IS_TUMOUR: "yes" if segment.is_tumour else "no",
-                columns.SITE: segment.site or "",
-                "side": segment.side or "",
-                "mask_resampled": "yes" if placement.resampled else "no",
-                columns.MODALITY: acquisition.modality,
-                columns.MANUFACTURER: acquisition.manufacturer,
-                columns.CONTRAST: acquisition.contrast,
-                columns.KERNEL: acquisition.kernel,
-            }
-            yield Lesion(subject, description, placement.image, placement.region)
+            if isinstance(images, Refusal):
+                yield images.about(subject)
+            # A lesion's two time points share the row of the first.
+            elif images.lesions[BEFORE][0] == self.seg:
+                placement = images.placements[BEFORE]
+                try:
+                    description = {columns.PATIENT: patient, **_description(images)}
+                except Refusal as refusal:
+                    yield refusal.about(subject)
+                    continue
+                yield Lesion(subject, description, placement.image, placement.region, images=images)
+
+
+def _description(images: LesionImages) -> Row:
+    (seg, segment), placement = images.lesions[BEFORE], images.placements[BEFORE]
+    acquisition = Acquisition.of(placement)
+    resampled = any(each.resampled for each in images.placements.values())
+    description: Row = {
+        columns.STUDY: placement.slices[0].study_uid,
+        "series_uid": placement.slices[0].series_uid,
+        columns.SEGMENTATION: str(seg),
+        columns.SEGMENT: segment.number,
+        "segment_label": segment.label,
+        columns.IS_TUMOUR: "yes" if segment.is_tumour else "no",
+        columns.SITE: segment.site or "",
+        "side": segment.side or "",
+        "mask_resampled": "yes" if resampled else "no",
+        columns.MODALITY: acquisition.modality,
+        columns.MANUFACTURER: acquisition.manufacturer,
+        columns.CONTRAST: acquisition.contrast,
+        columns.KERNEL: acquisition.kernel,
+    }
+    if AFTER in images.lesions:
+        description[columns.LATER_STUDY] = images.placements[AFTER].slices[0].study_uid
+        description[columns.LATER_SEGMENTATION] = str(images.lesions[AFTER][0])
+        description[columns.LATER_SEGMENT] = images.lesions[AFTER][1].number
+    return description
 
 
 @dataclass(frozen=True)
@@ -88,10 +127,12 @@ class FileCase:
     def files(self) -> list[Path]:
         return [self.image, self.mask]
 
-    def lesions(self, label: int, margin: Margin | None) -> Iterator[Lesion | Refusal]:
+    def lesions(self, search: Search) -> Iterator[Lesion | Refusal]:
         from nacrad.imaging.itk import as_pair, opened
 
-        image, label = opened(self.image), self.label or label
+        if search.roles:
+            raise several_images()
+        image, label = opened(self.image), self.label or search.label
         files: Row = {"image": str(self.image), columns.SEGMENTATION: str(self.mask)}
         pair = as_pair(image, opened(self.mask), label)
         description = {columns.PATIENT: self.patient_id} | files | {columns.SEGMENT: label}
@@ -102,11 +143,11 @@ Case = DicomCase | FileCase
 
 
 def each_outcome(
-    case: Case, label: int, margin: Margin | None, work: Callable[[Lesion], _Result]
+    case: Case, search: Search, work: Callable[[Lesion], _Result]
 ) -> Iterator[_Result | Refusal]:
     """The result of `work` on each lesion of a case, or the reason why there is none."""
     try:
-        for lesion in case.lesions(label, margin):
+        for lesion in case.lesions(search):
             if isinstance(lesion, Refusal):
                 yield lesion
                 continue

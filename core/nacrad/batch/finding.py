@@ -1,11 +1,14 @@
 """From a command's paths to its cases: a tree of DICOM, a manifest, or one image with its mask."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nacrad import columns
 from nacrad.batch.cases import Case, DicomCase, FileCase, Row
-from nacrad.imaging.discovery import Mapper, discover
+from nacrad.imaging.discovery import Discovery, Mapper, discover
+from nacrad.imaging.recognition import SiteRules
+from nacrad.imaging.role import Role
 from nacrad.refusal import Refusal
 from nacrad.tables import SUFFIXES, Table, read_table
 
@@ -15,8 +18,22 @@ _LABEL = "Label"
 
 
 def find_cases(
-    paths: Sequence[Path], mask: Path | None, mapper: Mapper = map
+    paths: Sequence[Path],
+    mask: Path | None,
+    mapper: Mapper = map,
+    rules: SiteRules | None = None,
+    roles: Mapping[str, Role] | None = None,
 ) -> tuple[list[Case], list[Refusal]]:
+    """With `roles` to find, a case holds all that there is of its patient."""
+    rules = rules or SiteRules()
+    rules.check(roles or {})
+
+    def dicom_case(found: Discovery, seg: Path) -> DicomCase:
+        if not roles:
+            return DicomCase(seg, found.cases[seg], rules=rules)
+        slices, segmentations = found.slices_of_patient(seg), found.records[seg].segmentations
+        return DicomCase(seg, slices, rules=rules, segmentations=segmentations)
+
     if mask:
         if len(paths) > 1:
             raise Refusal(
@@ -29,13 +46,13 @@ def find_cases(
     failures: list[Refusal] = []
     if trees := [path for path in paths if path not in manifests]:
         found = discover(trees, mapper)
-        cases += [DicomCase(seg, slices) for seg, slices in found.cases.items()]
+        cases += [dicom_case(found, seg) for seg in found.cases]
         failures += found.failures
     for manifest in manifests:
         table = read_table(manifest)
         for row, line in enumerate(table.lines):
             try:
-                cases += _listed(table, row)
+                cases += _listed(table, row, dicom_case)
             except OSError as error:
                 cause = f"{manifest}, row {line}: {error.strerror}."
                 failures.append(Refusal("unreadable-file", cause, "Check its paths."))
@@ -50,7 +67,9 @@ def _stem(name: str) -> str:
     return str(Path(name.removesuffix(".gz")).with_suffix(""))
 
 
-def _listed(table: Table, row: int) -> list[Case]:
+def _listed(
+    table: Table, row: int, dicom_case: Callable[[Discovery, Path], DicomCase]
+) -> list[Case]:
     """Paths count from the manifest's folder. Its other columns are carried into the result."""
     cells = {name: column[row] for name, column in table.columns.items()}
     image_column, mask_column, id_column = (
@@ -80,4 +99,4 @@ def _listed(table: Table, row: int) -> list[Case]:
         raise Refusal(
             "no-segmentation", f"{mask_path} is not a DICOM SEG.", "A DICOM series needs one."
         )
-    return [DicomCase(mask_path, found.cases[mask_path], patient, carried)]
+    return [replace(dicom_case(found, mask_path), patient_id=patient, carried=carried)]

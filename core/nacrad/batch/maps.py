@@ -8,7 +8,7 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from nacrad import columns
-from nacrad.batch.cases import Case, Lesion, each_outcome
+from nacrad.batch.cases import Case, Lesion, Search, each_outcome
 from nacrad.batch.overlay import draw_overlay
 from nacrad.features.engines import Request
 from nacrad.features.maps import feature_maps
@@ -39,7 +39,7 @@ def write_maps(
         return out / name
 
     for case in cases:
-        yield list(each_outcome(case, engine.label, margin, write))
+        yield list(each_outcome(case, Search(engine.label, margin), write))
 
 
 def _folder_names(lesion: Lesion) -> Iterator[str]:

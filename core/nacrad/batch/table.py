@@ -2,12 +2,13 @@
 
 import functools
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nacrad import columns
-from nacrad.batch.cases import Case, Lesion, Row, each_outcome
+from nacrad.batch.cases import Case, Lesion, Row, Search, each_outcome
 from nacrad.batch.journal import Journal, fingerprint
 from nacrad.batch.workers import Workers
 from nacrad.features import names
@@ -24,20 +25,37 @@ class Summary:
     failures: list[Refusal]
 
 
+def search_for(request: Request) -> Search:
+    """Refuses a request that cannot be met."""
+    if not request.has_roles:
+        return Search(request.open().label, request.open().margin)
+    engine = request.open_for_roles()
+    return Search(engine.label, engine.margin, engine.roles)
+
+
 def case_rows(request: Request, case: Case) -> list[Row | Refusal]:
     def row(lesion: Lesion) -> Row:
-        engine, grid = request.open(lesion.flat), lesion.image.grid
+        if request.has_roles and lesion.images:
+            by_role = request.open_for_roles()
+            document, features = by_role.document, by_role.measure(lesion.images)
+        else:
+            engine = request.open(lesion.flat)
+            document, features = engine.document, engine.measure(lesion.image, lesion.region)
+        grid = lesion.image.grid
+        voxel = math.prod((lesion.region.grid or grid).spacing)
+        volume = {columns.VOLUME: round(int(lesion.region.mask.sum()) * voxel, 6)}
         row: Row = {
             **lesion.description,
             columns.ORIENTATION: grid.orientation,
             **{name: round(mm, 6) for name, mm in zip(columns.SPACING, grid.spacing, strict=True)},
-            columns.PARAMETERS: json.dumps(engine.document),
-            **engine.measure(lesion.image, lesion.region),
+            **({} if names.VOLUME in features else volume),
+            columns.PARAMETERS: json.dumps(document),
+            **features,
         }
         return row | {f"manifest_{k}" if k in row else k: v for k, v in case.carried.items()}
 
     try:
-        return list(each_outcome(case, request.open().label, request.open().margin, row))
+        return list(each_outcome(case, search_for(request), row))
     except Exception as error:  # One case must not end a cohort.
         reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
         return [Refusal("analysis-failed", f"{reason}.", "Check its files.").about(case.subject)]

@@ -1,4 +1,4 @@
-"""`nacrad extract`, `nacrad maps` and `nacrad phantoms`."""
+"""`nacrad extract`, `maps`, `landmarks`, `segment` and `phantoms`."""
 
 import sys
 from pathlib import Path
@@ -20,7 +20,16 @@ _Paths = Annotated[
     ),
 ]
 _Mask = Annotated[Path | None, Option(help="The mask of a NIfTI or NRRD image.")]
-_Params = Annotated[Path | None, Option(help="A pyradiomics parameter file. Default: the 851 set.")]
+_Params = Annotated[
+    Path | None,
+    Option(
+        help="A parameter file, or a preset: ga-svm (the 851 set, and the default), qct-boost, "
+        "two-step, boruta-forest or delta-forest."
+    ),
+]
+_Config = Annotated[
+    Path | None, Option(help="A settings file, whose `roles` say how to recognise MR sequences.")
+]
 
 
 @app.command()
@@ -29,6 +38,7 @@ def extract(
     out: Annotated[Path, Option(help="The CSV table to write.")],
     mask: _Mask = None,
     params: _Params = None,
+    config: _Config = None,
     region: Annotated[
         list[str] | None,
         Option(metavar="ring:MM|band:MM", help="Also measure this around the lesion; repeatable."),
@@ -46,17 +56,18 @@ def extract(
     After an interruption, the same command goes on where it stopped.
     """
     from nacrad.batch.finding import find_cases
-    from nacrad.batch.table import check_replaceable, write_table
+    from nacrad.batch.table import check_replaceable, search_for, write_table
     from nacrad.batch.workers import open_workers
     from nacrad.features.engines import Request
     from nacrad.imaging.dicom import silence_libraries
+    from nacrad.imaging.recognition import SiteRules
 
     silence_libraries()
     check_replaceable(out)
     request = Request.of(params, regions=split_lists(region), engine=engine)
-    request.open()
+    rules, roles = SiteRules.load(config), search_for(request).roles
     with open_workers(jobs, scheduler) as workers:
-        cases, failures = find_cases(paths, mask, workers.map_files)
+        cases, failures = find_cases(paths, mask, workers.map_files, rules, roles)
         with progress("Measuring", len(cases)) as done:
             summary = write_table(cases, request, workers, out, done, incomplete=bool(failures))
     if summary.lesions:
@@ -99,6 +110,71 @@ def maps(
     finish_batch(failures)
 
 
+@app.command()
+def landmarks(
+    paths: _Paths,
+    out: Annotated[Path, Option(help="The new parameter file to write.")],
+    mask: _Mask = None,
+    params: _Params = None,
+    config: _Config = None,
+) -> None:
+    """Learn histogram standardisation from reference cases, and add it to the parameters.
+
+    Use other patients than those that the model will be validated on.
+    """
+    import yaml
+
+    from nacrad.batch.finding import find_cases
+    from nacrad.batch.landmarks import learn_landmarks
+    from nacrad.features.parameters import Parameters
+    from nacrad.files import write_atomically
+    from nacrad.imaging.dicom import silence_libraries
+    from nacrad.imaging.recognition import SiteRules
+
+    silence_libraries()
+    _check_new_file(out)
+    parameters = Parameters.load(params)
+    cases, failures = find_cases(paths, mask, map, SiteRules.load(config), parameters.roles)
+    with progress("Reading", len(cases)) as done:
+        learnt = learn_landmarks(cases, parameters, done)
+    if learnt.document:
+        text = yaml.safe_dump(learnt.document, sort_keys=False, default_flow_style=None, width=120)
+        write_atomically(out, text.encode())
+        print(f"Wrote the landmarks of {_count(learnt.cases, 'case')} to {out}.", file=sys.stderr)
+    finish_batch(failures + learnt.failures)
+
+
+@app.command()
+def segment(
+    paths: Annotated[
+        list[Path],
+        Argument(help="DICOM files or folders: the images, and a SEG or RTSTRUCT of one slice."),
+    ],
+    out: Annotated[Path, Option(help="The new DICOM SEG to write.")],
+    config: _Config = None,
+) -> None:
+    """Grow a lesion that is drawn on one slice into a volume, for review."""
+    from nacrad.files import write_atomically
+    from nacrad.imaging.dicom import silence_libraries
+    from nacrad.imaging.recognition import SiteRules
+    from nacrad.segmenting.proposal import propose
+
+    silence_libraries()
+    _check_new_file(out)
+    proposal = propose(paths, SiteRules.load(config))
+    write_atomically(out, proposal.seg)
+    print(*proposal.notes, f"Wrote {out}. Review it before use.", sep="\n", file=sys.stderr)
+    finish_batch(proposal.failures)
+
+
+def _check_new_file(out: Path) -> None:
+    from nacrad.files import check_vacant
+
+    if out.is_dir():
+        raise Refusal("bad-option", f"--out {out} is a folder.", "Give the name of a new file.")
+    check_vacant(out)
+
+
 def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
@@ -108,18 +184,34 @@ def phantoms(
     out: Annotated[Path, Option(help="A new folder for the studies and outcomes.csv.")],
     count: Annotated[int, Option(min=1, max=9999, help="How many patients.")] = 20,
     seed: Annotated[int, Option(min=0, max=10**9, help="The same seed gives the same cohort.")] = 0,
+    modality: Annotated[
+        Literal["CT", "MR"],
+        Option(case_sensitive=False, help="MR has four dynamic phases, T2 and ADC."),
+    ] = "CT",
+    time_points: Annotated[
+        int, Option(min=1, max=2, help="2 adds a dynamic MR study after treatment.")
+    ] = 1,
 ) -> None:
-    """Generate breast CT phantom studies with clinical variables and outcomes."""
+    """Generate breast phantom studies with clinical variables and outcomes."""
     from nacrad.files import check_vacant
+    from nacrad.phantom.mr_anatomy import for_mr
+    from nacrad.phantom.mr_study import MrStudy
     from nacrad.phantom.patient import Patient
     from nacrad.phantom.study import Study
     from nacrad.tables import to_csv
 
+    if modality == "CT" and time_points > 1:
+        raise Refusal("bad-option", "Only MR phantoms have two time points.", "Add --modality MR.")
     check_vacant(out)
     patients = [Patient.generate(seed, number) for number in range(1, count + 1)]
+    patients = list(map(for_mr, patients)) if modality == "MR" else patients
     with progress("Generating", count) as done:
         for patient in patients:
-            Study.of(patient).write(out / patient.id)
+            if modality == "CT":
+                Study.of(patient).write(out / patient.id)
+            else:
+                for visit in ("before", "after")[:time_points]:
+                    MrStudy.of(patient, visit == "after").write(out / patient.id / visit)
             done(patient.number)
     (out / "outcomes.csv").write_bytes(to_csv([patient.record() for patient in patients]))
-    print(f"Wrote {count} studies and outcomes.csv to {out}.", file=sys.stderr)
+    print(f"Wrote {count * time_points} studies and outcomes.csv to {out}.", file=sys.stderr)

@@ -4,25 +4,15 @@ import functools
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
-from nacrad.features.names import SHAPES
-from nacrad.features.parameters import Document, Parameters, Source, read_document
-from nacrad.imaging.volume import Image, Margin, Region
+from nacrad.features.engine import Engine
+from nacrad.features.parameters import Parameters, Source, read_document, several_images
 from nacrad.refusal import Refusal
 
 if TYPE_CHECKING:
+    from nacrad.features.case_engine import CaseEngine
     from nacrad.features.native import NativeEngine
-
-
-class Engine(Protocol):
-    document: Document
-    label: int
-
-    @property
-    def margin(self) -> Margin | None: ...
-
-    def measure(self, image: Image, lesion: Region) -> dict[str, float]: ...
 
 
 @dataclass(frozen=True)
@@ -57,8 +47,17 @@ class Request:
             threads,
         )
 
+    @functools.cached_property
+    def has_roles(self) -> bool:
+        return bool(json.loads(self.params).get("images"))
+
+    def open_for_roles(self) -> "CaseEngine":
+        return _by_role(self)
+
     def open(self, flat: bool = False) -> Engine:
         """`flat` for two-dimensional images."""
+        if self.has_roles:
+            raise several_images()
         return _reference(self, flat) if self.engine == "pyradiomics" else _native(self, flat)
 
     def open_for_maps(self, flat: bool | None = None) -> "NativeEngine":
@@ -69,10 +68,11 @@ class Request:
             if flat is not None:
                 raise
             engine = _native(self, True)
-        if any(None in by_image for by_image in engine.wanted.values()):
+        images = [pair for by_image in engine.wanted.values() for pair in by_image.items()]
+        if any(image is None or "cluster" in families for image, families in images):
             raise Refusal(
                 "unknown-feature",
-                f"The families {' and '.join(SHAPES)} describe a whole lesion, and have no map.",
+                "Shapes and cluster entropy describe a whole lesion, and have no map.",
                 "Choose first-order or texture features.",
             )
         return engine
@@ -90,6 +90,22 @@ def _native(request: Request, flat: bool) -> "NativeEngine":
     parameters = Parameters.load(json.loads(request.params))
     parameters = parameters.for_a_plane() if flat else parameters
     return NativeEngine(parameters, request.features, request.regions, request.threads)
+
+
+@functools.lru_cache(maxsize=2)
+def _by_role(request: Request) -> "CaseEngine":
+    from nacrad.features.case_engine import CaseEngine
+
+    def reference(parameters: Parameters, regions: list[str]) -> Engine:
+        return Request.of(parameters.document(), regions=regions, engine="pyradiomics").open()
+
+    return CaseEngine(
+        Parameters.load(json.loads(request.params)),
+        request.features,
+        request.regions,
+        request.threads,
+        reference if request.engine == "pyradiomics" else None,
+    )
 
 
 @functools.lru_cache(maxsize=2)
@@ -114,9 +130,9 @@ def extract(
     """The radiomics features of one lesion, under pyradiomics' names.
 
     `image` and `mask` are SimpleITK images, or paths of NIfTI or NRRD files. `params` is a
-    pyradiomics parameter file or its content; without it, the 851 set. `regions` such as "ring:5"
-    and "band:10" are measured too. `features` limits the work to those names. Bad input raises
-    `nacrad.Refusal`.
+    parameter file, its content or a preset's name; without it, the 851 set. `regions` such as
+    "ring:5" and "band:10" are measured too. `features` limits the work to those names. Bad input
+    raises `nacrad.Refusal`.
     """
     from nacrad.imaging.itk import as_pair, opened
 

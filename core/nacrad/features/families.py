@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Set
 
-from nacrad.features import firstorder, glcm, gldm, glrlm, glszm, ngtdm
+from nacrad.features import clusters, firstorder, glcm, glcm_maps, gldm, glrlm, glszm, ngtdm
 from nacrad.features.windows import Scope
 from nacrad.imaging.volume import Array
 
@@ -13,6 +13,8 @@ _FAMILIES: dict[str, Callable[[Scope, Set[str]], dict[str, Array]]] = {
     "glrlm": glrlm.features,
     "glszm": glszm.features,
     "ngtdm": ngtdm.features,
+    "glcmmap": glcm_maps.features,
+    "cluster": clusters.features,
 }
 
 # By family and feature, the name under which to give the value.

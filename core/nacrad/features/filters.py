@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nacrad.features import wavelet
+from nacrad.features import gabor, wavelet
 from nacrad.features.parameters import DerivedImage
 from nacrad.imaging.volume import Array, Image, Margin, Region
 
@@ -35,7 +35,10 @@ def margin(derived: DerivedImage) -> Margin | None:
     """The voxels around a region that the image depends on; None for the whole volume."""
     if derived.type == "Wavelet":
         return wavelet.halo(derived)
-    return {"Original": Margin(0, 0), "Gradient": Margin(1, 1)}.get(derived.type)
+    if derived.type == "Gradient":
+        return Margin(1, 1)
+    # The Gabor filter stays within each slice.
+    return Margin(0, 0) if derived.type in ("Original", "Gabor") else None
 
 
 def readers(
@@ -57,6 +60,8 @@ def readers(
             with np.errstate(all="ignore"):
                 values = _POINTWISE[derived.type](original().astype(np.float64), peak())
             found[derived.name] = values.view
+        elif derived.type == "Gabor":
+            found[derived.name] = gabor.magnitudes(image, region, derived).view
         elif derived.type == "Original":
             found[derived.name] = original().view
         elif derived.type == "Gradient" or _fits_log(image, derived):

@@ -20,9 +20,13 @@ def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
     rows = []
     # Imc2 shows the directions in which MCC needs the same care.
     needed = wanted | {"Imc2"} if "MCC" in wanted else wanted
+    needed = needed | {"SumSquares"} if "StandardDeviation" in wanted else needed
     for group, formulas in glcm_formulas.groups(needed).items():
         names += group
         rows.append(formulas(pairs, whole.top))
+    if "StandardDeviation" in wanted:
+        rows.append(np.sqrt(np.concatenate(rows)[[names.index("SumSquares")]]))
+        names.append("StandardDeviation")
     if "MCC" in wanted:
         names.append("MCC")
         rows.append(maximal_correlations(pairs, whole.top))

@@ -32,7 +32,8 @@ class Levels:
         edges = _edges(values, settings)
         values = values.astype(np.float64, copy=False)
         box = np.zeros(len(lattice.inside), np.uint16)
-        histogram = _assign(values, edges, lattice.voxels, box)
+        binned = values.clip(*settings.bin_range) if settings.bin_range else values
+        histogram = _assign(binned, edges, lattice.voxels, box)
         return cls(settings, spacing, lattice, values, box, histogram)
 
     @property
@@ -52,6 +53,7 @@ def _edges(values: Array, settings: ImageSettings) -> Array:
             "Export the image again.",
         )
     if settings.bin_count:
+        lowest, highest = settings.bin_range or (lowest, highest)
         if lowest == highest:
             lowest, highest = lowest - 0.5, highest + 0.5
         edges = np.linspace(lowest, highest, settings.bin_count + 1).astype(np.float64)

@@ -1,25 +1,21 @@
 """Voxel-wise maps: each voxel gets the features of the small window around it."""
 
 import functools
-import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from nacrad.features import directions, families, filters
+from nacrad.features import families, filters
 from nacrad.features.lattice import Lattice
 from nacrad.features.levels import Levels
 from nacrad.features.native import NativeEngine
 from nacrad.features.preparation import normalised
-from nacrad.features.windows import Windows
+from nacrad.features.windows import Windows, batches
 from nacrad.imaging.volume import Array, Grid, Image, Region
 from nacrad.refusal import Refusal
 
 MAX_VALUES = 500_000_000
-# A batch of windows has about this many neighbours, so that its matrices stay in the cache.
-_BATCH = 200_000
-_MAX_NEIGHBOURS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -51,29 +47,16 @@ def feature_maps(engine: NativeEngine, image: Image, lesion: Region) -> Iterator
         lattice = Lattice(support.mask, reach)
         for name, read in filters.readers(prepared.image, support, images).items():
             levels = Levels.of(read(), lattice, engine.images[name].settings, near.grid.spacing)
-            batches = _batches(levels, lattice.places(mask), options.kernel_radius, wanted[name])
-            parts = engine.run(batches, large=True)
+            jobs = [
+                functools.partial(_describe, windows, wanted[name])
+                for windows in batches(levels, lattice.places(mask))
+            ]
+            parts = engine.run(jobs, large=True)
             for feature in parts[0]:
                 values = np.full(mask.shape, options.init_value)
                 values[mask] = np.concatenate([part[feature] for part in parts])
                 yield FeatureMap(feature, near.grid, mask, values)
 
 
-def _batches(
-    levels: Levels, centres: Array, radius: int, wanted: families.Wanted
-) -> list[Callable[[], dict[str, Array]]]:
-    axes, distances = levels.settings.axes, levels.settings.distances
-    sides = (range(-radius, radius + 1) if axis in axes else (0,) for axis in range(3))
-    slots = tuple(itertools.product(*sides))
-    neighbours = len(slots) * len(directions.steps(axes, distances))
-    if neighbours > _MAX_NEIGHBOURS:
-        raise Refusal("too-large", "A window is too large.", "Lower kernelRadius or distances.")
-    intensities = np.full(len(levels.box), np.nan)
-    intensities[levels.lattice.voxels] = levels.values
-
-    def describe(batch: Array) -> dict[str, Array]:
-        found = families.describe(Windows(levels, intensities, slots, batch), wanted)
-        return {name: values.copy() for name, values in found.items()}
-
-    count = min(len(centres) * neighbours // _BATCH + 1, len(centres))
-    return [functools.partial(describe, batch) for batch in np.array_split(centres, count)]
+def _describe(windows: Callable[[], Windows], wanted: families.Wanted) -> dict[str, Array]:
+    return {name: values.copy() for name, values in families.describe(windows(), wanted).items()}

@@ -1,6 +1,7 @@
 """The catalogue of feature names: `<image>_<family>_<feature>`, as pyradiomics spells them.
 
-A feature of a ring or a band has that region's name in front.
+A feature of a ring or a band has that region's name in front. Before that stands `role-<name>`
+for any image but the main one, or `delta-<name>` for a change between two images.
 """
 
 import functools
@@ -52,13 +53,24 @@ FAMILIES: dict[str, tuple[str, ...]] = {
     "ngtdm": _words("Busyness Coarseness Complexity Contrast Strength"),
 }
 
+# nacrad's own families, computed only when a parameter file names them.
+OWN_FAMILIES = {
+    "glcmmap": _words("""
+        JointEntropy Contrast Correlation MaximumProbability JointAverage Id StandardDeviation
+        JointEnergy"""),
+    "cluster": _words("Entropy"),
+}
+EVERY_FAMILY = FAMILIES | OWN_FAMILIES
+
 SHAPES = ("shape", "shape2D")
 # Functions of other features, computed only when a parameter file names them.
 REDUNDANT = {
     "shape": _words("Compactness1 Compactness2 SphericalDisproportion"),
     "shape2D": _words("SphericalDisproportion"),
     "firstorder": _words("StandardDeviation"),
+    "glcmmap": FAMILIES["glcm"],
 }
+ROLE = "[a-z][a-z0-9]{0,23}"
 
 VOLUME = "original_shape_VoxelVolume"
 DIAMETER = "original_shape_Maximum3DDiameter"
@@ -66,10 +78,12 @@ MEAN = "original_firstorder_Mean"
 
 # Every image that pyradiomics can derive, whether or not this engine does.
 _NAME = re.compile(
+    rf"(?:(?P<kind>role|delta)-(?P<role>{ROLE})_)?"
     r"(?:(?P<region>(?:ring|band)-[\d.]+mm)_)?"
     r"(?P<image>original|wavelet\d*-[LH]{1,3}|log-sigma-[\d-]+-mm-3D|square|squareroot|logarithm"
-    r"|exponential|gradient|lbp-[\w-]+)_(?P<family>[a-z]+|shape2D)_(?P<feature>\w+)"
+    r"|exponential|gradient|gabor-\d+|lbp-[\w-]+)_(?P<family>[a-z]+|shape2D)_(?P<feature>\w+)"
 )
+_RESPELT = re.compile(rf"(?:(role|delta)[\W_]({ROLE})_)?(?:(ring|band)[\W_](\d[\d.]*)mm_)?(.*)")
 
 
 class FeatureName(NamedTuple):
@@ -77,20 +91,28 @@ class FeatureName(NamedTuple):
     image: str
     family: str
     feature: str
+    role: str | None = None  # None for the main image
+    is_delta: bool = False  # the role's value, less that of the role it is compared with
 
     def __str__(self) -> str:
-        return "_".join(filter(None, self))
+        role = self.role and f"{'delta' if self.is_delta else 'role'}-{self.role}"
+        return "_".join(filter(None, (role, self.region, self.image, self.family, self.feature)))
+
+    @property
+    def in_one_image(self) -> "FeatureName":
+        return self._replace(role=None, is_delta=False)
 
 
 def is_known(family: str, feature: str) -> bool:
-    return feature in FAMILIES.get(family, ()) or feature in REDUNDANT.get(family, ())
+    return feature in EVERY_FAMILY.get(family, ()) or feature in REDUNDANT.get(family, ())
 
 
 def parse(name: str) -> FeatureName | None:
     """The parts of a feature's name, or None if it is not one."""
     match = _NAME.fullmatch(name)
     if match and is_known(match["family"], match["feature"]):
-        return FeatureName(*match.groups())
+        kind, role, region, image, family, feature = match.groups()
+        return FeatureName(region, image, family, feature, role, kind == "delta")
     return None
 
 
@@ -102,9 +124,12 @@ def sub_bands(axes: int) -> list[str]:
 
 def respelt(column: str) -> str:
     """A feature's own name, however a spreadsheet or R has changed its case and punctuation."""
-    return (
-        column if parse(column) else _by_letters().get(re.sub(r"[\W_]", "", column.lower()), column)
-    )
+    if parse(column) or not (match := _RESPELT.fullmatch(column.lower())):
+        return column
+    kind, role, shell, width, rest = match.groups()
+    prefix = (f"{kind}-{role}_" if kind else "") + (f"{shell}-{width}mm_" if shell else "")
+    known = _by_letters().get(re.sub(r"[\W_]", "", rest))
+    return prefix + known if known else column
 
 
 @functools.cache
@@ -112,13 +137,14 @@ def _by_letters() -> dict[str, str]:
     images = [
         *_words("original square squareroot logarithm exponential gradient"),
         *(f"wavelet-{band}" for band in sub_bands(3) + sub_bands(2)),
+        *(f"gabor-{angle}" for angle in range(0, 180, 15)),
         *(f"log-sigma-{tenths // 10}-{tenths % 10}-mm-3D" for tenths in range(5, 65, 5)),
     ]
     known = (
         f"{image}_{family}_{feature}"
         for image in images
-        for family, features in FAMILIES.items()
-        for feature in features
+        for family, features in EVERY_FAMILY.items()
+        for feature in (*features, *REDUNDANT.get(family, ()))
     )
     return {re.sub(r"[\W_]", "", name.lower()): name for name in known}
 
@@ -138,6 +164,8 @@ def unit(name: FeatureName, modality: str | None) -> str | None:
 
 def possible_range(name: FeatureName) -> tuple[float, float]:
     """Bounds that hold for any lesion."""
+    if name.is_delta:
+        return -math.inf, math.inf
     if name.feature in _FRACTIONS or name.feature.endswith("Normalized"):
         return 0.0, 1.0
     return (-math.inf if name.feature in _SIGNED else 0.0), math.inf

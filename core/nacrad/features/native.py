@@ -1,8 +1,6 @@
 """nacrad's own engine: only the lesion's box, and only the features asked for."""
 
 import functools
-import hashlib
-import json
 import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -10,12 +8,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from nacrad.features import families, filters, names, shape, shape2d, shells
+from nacrad.features import families, filters, shape, shape2d, shells
 from nacrad.features.compiling import default_threads
 from nacrad.features.lattice import Lattice
 from nacrad.features.levels import Levels
-from nacrad.features.names import SHAPES, FeatureName
-from nacrad.features.parameters import Parameters
+from nacrad.features.names import OWN_FAMILIES, SHAPES
+from nacrad.features.parameters import Parameters, several_images
 from nacrad.features.preparation import Prepared, for_shells, normalised, prepare
 from nacrad.imaging.volume import Array, Image, Margin, Region
 from nacrad.refusal import Refusal
@@ -41,16 +39,14 @@ class NativeEngine:
         regions: Iterable[str] = (),
         threads: int | None = None,
     ) -> None:
+        if parameters.roles:
+            raise several_images()
         self.parameters = parameters
         self.document = parameters.document()
         self.label = parameters.setting.label
         self.threads = threads or default_threads()
         self.images = {image.name: image for image in parameters.images()}
-        if features is None:
-            every = (None, *map(shells.shell_name, regions))
-            chosen = [name for region in every for name in parameters.features(region)]
-        else:
-            chosen = _produced(parameters, features)
+        chosen = parameters.choose(features, regions)
         self.names = list(dict.fromkeys(map(str, chosen)))
         # By region, image and family. Shapes are under the image None.
         self.wanted: dict[str | None, dict[str | None, dict[str, dict[str, str]]]] = {}
@@ -62,8 +58,7 @@ class NativeEngine:
     @property
     def digest(self) -> str:
         """Of all that decides its results."""
-        text = json.dumps([self.document, sorted(self.names)], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()
+        return self.parameters.digest(self.names)
 
     @functools.cached_property
     def margin(self) -> Margin | None:
@@ -73,7 +68,7 @@ class NativeEngine:
         margins = [filters.margin(self.images[image]) for image in used]
         if settings.pre_crop:
             margins = [Margin(settings.pad_distance, settings.pad_distance)]
-        if settings.resampled_pixel_spacing or settings.normalize or None in margins:
+        if settings.resampled_pixel_spacing or settings.rescales or None in margins:
             return None
         known = [Margin(0, 0), *filter(None, margins)]
         return Margin(
@@ -124,6 +119,8 @@ class NativeEngine:
             )
         if images := [self.images[name] for name in wanted if name]:
             reach = max(max(image.settings.distances) for image in images)
+            if any(family in OWN_FAMILIES for image in images for family in wanted[image.name]):
+                reach = max(reach, self.parameters.voxel_setting.kernel_radius)
             lattice = Lattice(prepared.region.mask, reach)
 
             def describe(name: str, read: Callable[[], Array]) -> dict[str, float]:
@@ -155,18 +152,3 @@ class NativeEngine:
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Kept, because a new thread starts with cold memory. A forked process gets its own."""
     return ThreadPoolExecutor(threads, "nacrad")
-
-
-def _produced(parameters: Parameters, features: Iterable[str]) -> list[FeatureName]:
-    produced = functools.cache(lambda region: set(parameters.features(region)))
-    chosen = []
-    for feature in features:
-        name = names.parse(feature)
-        if name is None or name not in produced(name.region):
-            raise Refusal(
-                "unknown-feature",
-                f"The extraction parameters do not produce {feature}.",
-                "Check the name, and the parameters' imageType and featureClass.",
-            )
-        chosen.append(name)
-    return chosen

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nacrad.features.settings import Settings
+from nacrad.features.standardisation import standardised
 from nacrad.imaging.volume import Array, Image, Region, check_box
 from nacrad.refusal import Refusal
 
@@ -61,7 +62,9 @@ def for_shells(image: Image, region: Region, settings: Settings) -> Region:
 
 
 def normalised(image: Image, settings: Settings) -> Image:
-    """To the mean and standard deviation of the whole volume, which is read a plane at a time."""
+    """To its landmarks, and then to the mean and standard deviation of the whole volume."""
+    if settings.landmarks:
+        image = standardised(image, settings.landmarks)
     if not settings.normalize:
         return image
 

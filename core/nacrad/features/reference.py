@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from nacrad.features import shells
-from nacrad.features.parameters import Document
+from nacrad.features.parameters import Document, Parameters
 from nacrad.features.preparation import for_shells
 from nacrad.features.settings import Settings
 from nacrad.imaging.itk import to_itk
@@ -30,9 +30,11 @@ class ReferenceEngine:
         logging.getLogger("radiomics").setLevel(logging.ERROR)
         logging.getLogger("pykwalify").setLevel(logging.CRITICAL)
         self.document, self._flat = document, flat
-        self._regions = [shells.shell_name(region) for region in regions]
+        document = copy.deepcopy(document)
+        own = Parameters.load({"regions": document.pop("regions", None)}).regions
+        self._regions = [shells.shell_name(region) for region in (*own, *regions)]
         try:
-            self._extractor = RadiomicsFeatureExtractor(copy.deepcopy(document))
+            self._extractor = RadiomicsFeatureExtractor(document)
         except Exception as error:  # Its schema checks raise many types.
             raise Refusal(
                 "bad-parameters",

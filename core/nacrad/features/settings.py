@@ -1,5 +1,6 @@
 """The settings of a pyradiomics parameter file that this engine takes, with their defaults."""
 
+import itertools
 from typing import Annotated, Any, Literal, Self
 
 import pywt
@@ -7,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from pydantic.alias_generators import to_camel
 
 MAX_LEVELS = 4096
+# The percentiles that histogram standardisation lines up.
+LANDMARKS = (1, 10, 20, 30, 40, 50, 60, 70, 80, 90, 99)
 
 # ITK's numbers for its interpolators, which a parameter file may give instead of the name.
 _INTERPOLATORS = dict(
@@ -41,6 +44,7 @@ class ImageSettings(Section):
 
     bin_width: _Positive = 25.0
     bin_count: Annotated[int, Field(gt=0, le=MAX_LEVELS)] | None = None
+    bin_range: tuple[float, float] | None = None
     voxel_array_shift: int = 0
     distances: tuple[Annotated[int, Field(gt=0, le=10)], ...] = Field((1,), min_length=1)
     force_2d: bool = Field(False, alias="force2D")
@@ -53,6 +57,12 @@ class ImageSettings(Section):
     level: int = Field(1, ge=1, le=8)
     start_level: int = Field(0, ge=0, le=8, alias="start_level")
     gradient_use_spacing: bool = True
+    # Of the Gabor filter: degrees, millimetres and octaves.
+    angles: tuple[Annotated[int, Field(ge=0, lt=180)], ...] = Field((0, 90), min_length=1)
+    wavelength: float = Field(4.0, gt=0, le=50)
+    bandwidth: float = Field(1.414, ge=0.5, le=3)
+    # voxelSetting's kernelRadius, for the families that slide a window. No file sets it here.
+    window_radius: int = Field(1, exclude=True, alias="(radius)")
     # For a two-dimensional image, which is held as one slice. No file sets it.
     planar: bool = Field(False, exclude=True, alias="(planar)")
 
@@ -63,12 +73,19 @@ class ImageSettings(Section):
             return given
         return {k: v for k, v in given.items() if not (k in _FIXED and v == _FIXED[k])}
 
-    @field_validator("distances")
+    @field_validator("distances", "angles")
     @classmethod
-    def _each_once(cls, distances: tuple[int, ...]) -> tuple[int, ...]:
-        if len(set(distances)) < len(distances):
-            raise ValueError("a distance is given twice")
-        return distances
+    def _each_once(cls, values: tuple[int, ...]) -> tuple[int, ...]:
+        if len(set(values)) < len(values):
+            raise ValueError("a value is given twice")
+        return values
+
+    @field_validator("bin_range", "landmarks", check_fields=False)
+    @classmethod
+    def _rising(cls, values: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if any(a >= b for a, b in itertools.pairwise(values or ())):
+            raise ValueError("each value must be above the one before")
+        return values
 
     @field_validator("wavelet")
     @classmethod
@@ -95,6 +112,10 @@ class Settings(ImageSettings):
     normalize: bool = False
     normalize_scale: _Positive = 1.0
     remove_outliers: _Positive | None = None
+    landmarks: (
+        Annotated[tuple[float, ...], Field(min_length=len(LANDMARKS), max_length=len(LANDMARKS))]
+        | None
+    ) = None
     # Zero keeps an axis as it is.
     resampled_pixel_spacing: (
         Annotated[tuple[Annotated[float, Field(ge=0)], ...], Field(min_length=2, max_length=3)]
@@ -129,13 +150,18 @@ class Settings(ImageSettings):
             raise ValueError(f"{name} is not supported")
         return name
 
+    @property
+    def rescales(self) -> bool:
+        """Whether intensities are put on another scale, which takes the whole volume."""
+        return self.normalize or self.landmarks is not None
+
     def for_image(self, own: ImageSettings | None) -> Self:
         given = own.model_dump(exclude_unset=True) if own else {}
         return self.model_copy(update=given)
 
 
 class VoxelSettings(Section):
-    """For maps."""
+    """For maps, and the families that are made of them."""
 
     kernel_radius: int = Field(1, ge=1, le=10)
     masked_kernel: bool = True

@@ -1,13 +1,21 @@
 """The neighbourhoods of a batch of voxels, each of which a map treats as a small region."""
 
 import functools
+import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from nacrad.features import directions
 from nacrad.features.directions import Steps
 from nacrad.features.levels import Levels
 from nacrad.imaging.volume import Array
+from nacrad.refusal import Refusal
+
+# A batch of windows has about this many neighbours, so that its matrices stay in the cache.
+_BATCH = 200_000
+_MAX_NEIGHBOURS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,23 @@ def _neighbour_slots(slots: Steps, steps: Steps) -> Array:
     moved = np.array(steps)[:, None] + slots
     found = np.ravel_multi_index(tuple((moved + radii).T), 2 * radii + 1, mode="clip").T
     return np.where((np.abs(moved) <= radii).all(axis=2), found, len(slots)).astype(np.uint32)
+
+
+def batches(levels: Levels, centres: Array) -> list[Callable[[], Windows]]:
+    """The windows around `centres`. Each batch is made on use, so that few are in memory."""
+    axes, radius = levels.settings.axes, levels.settings.window_radius
+    sides = (range(-radius, radius + 1) if axis in axes else (0,) for axis in range(3))
+    slots = tuple(itertools.product(*sides))
+    neighbours = len(slots) * len(directions.steps(axes, levels.settings.distances))
+    if neighbours > _MAX_NEIGHBOURS:
+        raise Refusal("too-large", "A window is too large.", "Lower kernelRadius or distances.")
+    intensities = np.full(len(levels.box), np.nan)
+    intensities[levels.lattice.voxels] = levels.values
+    count = min(len(centres) * neighbours // _BATCH + 1, len(centres))
+    return [
+        functools.partial(Windows, levels, intensities, slots, batch)
+        for batch in np.array_split(centres, count)
+    ]
 
 
 Scope = Levels | Windows

@@ -7,11 +7,10 @@ from datetime import date
 from pydicom import Dataset
 
 from nacrad.imaging import dicom
+from nacrad.imaging.context import names_agent
 from nacrad.imaging.frames import frames_of
 from nacrad.imaging.placement import Placement
 from nacrad.imaging.slices import MODALITIES
-
-_NO_AGENT = {"", "NO", "NONE", "N/A", "NATIVE", "NON-CONTRAST", "UNENHANCED"}
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,7 @@ class Acquisition:
             frame = frames_of(header)[(first.frame or 1) - 1]
             # A converted series keeps such attributes in a group of its own.
             sources = header, frame.group("UnassignedSharedConvertedAttributesSequence")
-            agent = any(
-                dicom.text(s, "ContrastBolusAgent").upper() not in _NO_AGENT for s in sources
-            )
+            agent = any(map(names_agent, sources))
             agent = agent or bool(header.get("ContrastBolusAgentSequence"))
             usage = frame.group("ContrastBolusUsageSequence")
             agent = agent and dicom.text(usage, "ContrastBolusAgentAdministered") != "NO"

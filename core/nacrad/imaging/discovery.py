@@ -18,16 +18,29 @@ from nacrad.refusal import Refusal
 
 
 @dataclass(frozen=True)
+class Record:
+    slices: list[Slice] = field(default_factory=list)
+    segmentations: list[Path] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Discovery:
     # Each SEG or RTSTRUCT file, with the slices that could be its source.
     cases: dict[Path, list[Slice]] = field(default_factory=dict)
     failures: list[Refusal] = field(default_factory=list)
+    # For each of those files, all that was found of its patient.
+    records: dict[Path, Record] = field(default_factory=dict)
+
+    def slices_of_patient(self, seg: Path) -> list[Slice]:
+        """With any that it names under another patient's ID, so that a refusal can say so."""
+        return list(dict.fromkeys([*self.records[seg].slices, *self.cases[seg]]))
 
 
 class _Seg(NamedTuple):
     path: Path
     uid: str
     source_key: str
+    patient_key: str
 
 
 _File = tuple[Path, bool]  # and whether the user surely means it to be DICOM
@@ -48,6 +61,7 @@ def _inspect(file: _File) -> _Found:
                         path,
                         dicom.uid_of(header, "SOPInstanceUID"),
                         segmentation.source_key(header),
+                        dicom.patient_key(header),
                     )
                 return slices_of(header, path)
     except Refusal as refusal:
@@ -65,6 +79,7 @@ def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
     found = Discovery()
     by_key: dict[str, list[Slice]] = defaultdict(list)
     by_uid: dict[tuple[str, str], list[Path]] = defaultdict(list)
+    by_patient: dict[str, Record] = defaultdict(Record)
     for item in filter(None, mapper(_inspect, list(_files(paths)))):
         if isinstance(item, Refusal):
             found.failures.append(item)
@@ -76,7 +91,10 @@ def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
         twins.append(file.path)
         if isinstance(item, _Seg):
             found.cases[item.path] = by_key[item.source_key]
+            found.records[item.path] = by_patient[item.patient_key]
+            by_patient[item.patient_key].segmentations.append(item.path)
         else:
+            by_patient[item[0].patient_key].slices.extend(item)
             for key in {item[0].series_uid, item[0].frame_uid}:
                 by_key[key] += item
     if not found.cases and not found.failures:

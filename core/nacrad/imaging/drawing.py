@@ -37,6 +37,10 @@ def indices(points: Array, grid: Grid) -> Array:
     return np.asarray((points - grid.origin) @ np.linalg.inv(_steps(grid)))
 
 
+def positions(voxels: Array, grid: Grid) -> Array:
+    return np.asarray(grid.origin + voxels @ _steps(grid))
+
+
 def _canvas(points: Array, spill: Array, grid: Grid) -> tuple[Array, Array]:
     """An empty mask that holds the points and `spill` voxels more, and the index of its corner."""
     found = indices(points, grid)

@@ -7,6 +7,14 @@ from nacrad.imaging.slices import Slice
 from nacrad.refusal import Incomplete, Refusal
 
 
+def missing_images() -> Incomplete:
+    return Incomplete(
+        "missing-images",
+        "The images that the segmentation was drawn on are missing.",
+        "Send that series too, under the UIDs that the segmentation refers to.",
+    )
+
+
 def source_series(segmentation: Segmentation, slices: Sequence[Slice]) -> list[Slice]:
     """By the images that it names, else the series that it names, else its frame of reference."""
     named = segmentation.series_uids
@@ -25,11 +33,7 @@ def source_series(segmentation: Segmentation, slices: Sequence[Slice]) -> list[S
     if not found and not named and unnamed and segmentation.frame_uid:
         found = {image.series_uid for image in slices if image.frame_uid == segmentation.frame_uid}
     if not found:
-        raise Incomplete(
-            "missing-images",
-            "The images that the segmentation was drawn on are missing.",
-            "Send that series too, under the UIDs that the segmentation refers to.",
-        )
+        raise missing_images()
     if len(found) > 1:
         raise Refusal(
             "ambiguous-images",

@@ -30,6 +30,7 @@ class Placement:
     settled: bool  # no image that is still to come could change the result
     resampled: bool  # the mask had a grid of its own
     contours: Sequence[Contour] = ()
+    stack: tuple[Slice, ...] = ()  # those of the whole image
 
 
 def place(
@@ -93,7 +94,7 @@ def place(
     spanned = tuple(slices[region.start[0] : region.stop[0]])
     expected = (None if depth else segmentation.slice_spacing) or thickness or 0
     return Placement(
-        *orientation.turned(_image(slices, grid), region, stack.orientation),
+        *orientation.turned(image_of(slices, grid), region, stack.orientation),
         spanned,
         settled=local
         and has_all
@@ -105,6 +106,7 @@ def place(
         ),
         resampled=bool(depth) or not all(drawing.is_on_pixels(patch, grid) for patch in patches),
         contours=contours,
+        stack=tuple(slices),
     )
 
 
@@ -156,7 +158,7 @@ def _depth(
     return depth * 1.00001
 
 
-def _image(slices: Sequence[Slice], grid: Grid) -> Image:
+def image_of(slices: Sequence[Slice], grid: Grid) -> Image:
     dtype = np.result_type(*{image.pixel_type() for image in slices})
 
     @functools.lru_cache(1)

@@ -1,13 +1,13 @@
 """One CT or MR slice, a file or a frame of one: its header, and its pixels when they are needed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.pixels.utils import pixel_array
 
-from nacrad.imaging import dicom
+from nacrad.imaging import context, dicom
 from nacrad.imaging.frames import Frame, frames_of
 from nacrad.imaging.plane import Plane
 from nacrad.imaging.volume import Array
@@ -60,6 +60,21 @@ class Slice:
     rescale: tuple[float, float] | None  # slope and intercept
     lossy: bool
     is_localizer: bool  # no part of a volume, but a segmentation may list it
+    # For telling roles apart, and but for the study's only read of MR. Two exports of one image
+    # may differ in these.
+    study_date: str = field(default="", compare=False)
+    study_description: str = field(default="", compare=False)
+    description: str = field(default="", compare=False)  # of the series
+    image_type: str = field(default="", compare=False)
+    echo: str = field(default="", compare=False)
+    names_agent: bool = field(default=False, compare=False)
+    series_number: float | None = field(default=None, compare=False)
+    acquisition_number: float | None = field(default=None, compare=False)
+    instance_number: float | None = field(default=None, compare=False)
+    temporal_position: float | None = field(default=None, compare=False)
+    temporal_positions: float | None = field(default=None, compare=False)
+    trigger_time: float | None = field(default=None, compare=False)
+    time_of_day: float | None = field(default=None, compare=False)  # seconds
 
     def pixel_type(self) -> np.dtype[np.generic]:
         """The type that SimpleITK gives the rescaled values. Resampling truncates to it."""
@@ -146,6 +161,8 @@ def _slice(header: Dataset, frame: Frame, path: Path) -> Slice:
         rescale=(slope, intercept) if slope and intercept is not None else None,
         is_localizer="LOCALIZER" in dicom.text(header, "ImageType"),
         lossy=flag == "01" or (syntax.is_compressed and not lossless),
+        **context.of_study(header),
+        **(context.of_mr(header, content) if MODALITIES[sop_class] == "MR" else {}),
     )
 
 

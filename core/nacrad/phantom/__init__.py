@@ -1,3 +1,3 @@
-"""Generated breast CT studies with a planted signal. They resemble no real patient."""
+"""Generated breast CT and MR studies with a planted signal. They resemble no real patient."""
 
 MANUFACTURER = "nacrad phantom"

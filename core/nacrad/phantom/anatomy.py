@@ -21,8 +21,8 @@ class Phantom:
 def chest(patient: Patient) -> Phantom:
     random = patient.random()
     pixel = round(random.uniform(1.3, 1.5), 3)
-    grid = _centred((36, 176, 240), (pixel, pixel, 2.5))
-    _, y, x = _coordinates(grid)
+    grid = centred((36, 176, 240), (pixel, pixel, 2.5))
+    _, y, x = coordinates(grid)
 
     def ellipse(at_x: float, at_y: float, half_width: float, half_depth: float) -> Array:
         return np.asarray(np.hypot((x[0] - at_x) / half_width, (y[0] - at_y) / half_depth) <= 1)
@@ -50,15 +50,15 @@ def lesion(
     """The tumour alone, in fat. By default a small one."""
     patient = patient or replace(Patient.generate(0, 0), diameter=24)
     background = np.full(shape, _FAT, np.float32)
-    return _with_tumour(background, _centred(shape, spacing), (0, 0, 0), patient, patient.random())
+    return _with_tumour(background, centred(shape, spacing), (0, 0, 0), patient, patient.random())
 
 
-def _centred(shape: tuple[int, ...], spacing: tuple[float, ...]) -> Grid:
+def centred(shape: tuple[int, ...], spacing: tuple[float, ...]) -> Grid:
     origin = -(np.array(shape[::-1]) - 1) * spacing / 2
     return Grid(shape, spacing, tuple(origin.round(4).tolist()))
 
 
-def _coordinates(grid: Grid) -> tuple[Array, ...]:
+def coordinates(grid: Grid) -> tuple[Array, ...]:
     axes = zip(grid.origin[::-1], grid.spacing[::-1], grid.shape, strict=True)
     return np.ix_(*(start + step * np.arange(size) for start, step, size in axes))
 
@@ -71,7 +71,7 @@ def _with_tumour(
     random: np.random.Generator,
 ) -> Phantom:
     radius = patient.diameter / 2
-    offsets = [axis.ravel() - at for axis, at in zip(_coordinates(grid), centre[::-1], strict=True)]
+    offsets = [axis.ravel() - at for axis, at in zip(coordinates(grid), centre[::-1], strict=True)]
     near = [np.flatnonzero(np.abs(offset) < 1.5 * radius) for offset in offsets]
     points = np.stack(
         np.meshgrid(*(o[n] for o, n in zip(offsets, near, strict=True)), indexing="ij"), axis=-1

@@ -1,6 +1,6 @@
 """A phantom as DICOM: a CT series and the SEG of its tumour."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.sr.codedict import codes
 
 from nacrad import __version__
+from nacrad.imaging.volume import Array, Grid
 from nacrad.phantom import MANUFACTURER
 from nacrad.phantom.anatomy import Phantom, chest
 from nacrad.phantom.patient import Patient
@@ -26,8 +27,8 @@ class Study:
     @classmethod
     def of(cls, patient: Patient, phantom: Phantom | None = None) -> "Study":
         phantom = phantom or chest(patient)
-        images = [_image(patient, phantom, z) for z in range(len(phantom.voxels))]
-        return cls(images, _segmentation(patient, phantom, images))
+        images = [_ct_image(patient, phantom, z) for z in range(len(phantom.voxels))]
+        return cls(images, segmentation(patient.id, phantom.mask, images))
 
     def write(self, folder: Path) -> None:
         (folder / "ct").mkdir(parents=True, exist_ok=True)
@@ -40,18 +41,36 @@ def _decimals(values: Sequence[float] | np.ndarray) -> list[str]:
     return [f"{value:.9g}" for value in values]
 
 
-def _image(patient: Patient, phantom: Phantom, z: int) -> Dataset:
-    grid = phantom.grid
+def _ct_image(patient: Patient, phantom: Phantom, z: int) -> Dataset:
+    own = {
+        "SOPClassUID": uid.CTImageStorage,
+        "Modality": "CT",
+        "BodyPartExamined": "CHEST",
+        "ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"],
+        "KVP": 120,
+        "ConvolutionKernel": "STANDARD",
+        "RescaleSlope": 1,
+        "RescaleIntercept": -1024,
+    }
+    # As in real archives, some studies do not record their contrast agent.
+    if patient.number % 5 != 4:
+        own["ContrastBolusAgent"] = "Iohexol"
+    return image_of(patient, patient.id, phantom.grid, z, phantom.voxels[z] + 1024, own)
+
+
+def image_of(
+    patient: Patient, key: str, grid: Grid, z: int, stored: Array, own: Mapping[str, object]
+) -> Dataset:
+    """UIDs follow from the study's `key`. The image's `own` attributes come before the usual."""
     axes = np.reshape(grid.direction, (3, 3)).T
     image = Dataset()
     image.file_meta = FileMetaDataset()
     image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     attributes = {
-        "SOPClassUID": uid.CTImageStorage,
-        "SOPInstanceUID": derived_uid(patient.id, "image", z),
-        "StudyInstanceUID": derived_uid(patient.id, "study"),
-        "SeriesInstanceUID": derived_uid(patient.id, "series"),
-        "FrameOfReferenceUID": derived_uid(patient.id, "frame"),
+        "SOPInstanceUID": derived_uid(key, "image", z),
+        "StudyInstanceUID": derived_uid(key, "study"),
+        "SeriesInstanceUID": derived_uid(key, "series"),
+        "FrameOfReferenceUID": derived_uid(key, "frame"),
         "PatientID": patient.id,
         "PatientName": f"Phantom^{patient.number:04d}",
         "PatientBirthDate": "",
@@ -64,34 +83,27 @@ def _image(patient: Patient, phantom: Phantom, z: int) -> Dataset:
         "StudyDescription": "Generated phantom, not a patient",
         "AccessionNumber": f"PH{patient.number:04d}",
         "ReferringPhysicianName": "",
-        "Modality": "CT",
         "Manufacturer": MANUFACTURER,
-        "BodyPartExamined": "CHEST",
         "SeriesNumber": 1,
         "AcquisitionNumber": 1,
         "InstanceNumber": z + 1,
-        "ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"],
-        "KVP": 120,
-        "ConvolutionKernel": "STANDARD",
         "PositionReferenceIndicator": "",
         "ImagePositionPatient": _decimals(grid.origin + axes[2] * grid.spacing[2] * z),
         "ImageOrientationPatient": _decimals(axes[:2].ravel()),
         "PixelSpacing": _decimals(grid.spacing[1::-1]),
         "SliceThickness": _decimals(grid.spacing)[2],
-        "RescaleSlope": 1,
-        "RescaleIntercept": -1024,
+        **own,
     }
     for keyword, value in attributes.items():
         setattr(image, keyword, value)
-    # As in real archives, some studies do not record their contrast agent.
-    if patient.number % 5 != 4:
-        image.ContrastBolusAgent = "Iohexol"
-    stored = (phantom.voxels[z] + 1024).astype(np.uint16)
-    image.set_pixel_data(stored, "MONOCHROME2", 12, generate_instance_uid=False)
+    image.set_pixel_data(stored.astype(np.uint16), "MONOCHROME2", 12, generate_instance_uid=False)
     return image
 
 
-def _segmentation(patient: Patient, phantom: Phantom, images: list[Dataset]) -> Dataset:
+def segmentation(
+    key: str, mask: Array, images: list[Dataset], is_left: bool | None = None
+) -> Dataset:
+    """By default, the side is the half of the image that the mask lies in."""
     tumour = hd.seg.SegmentDescription(
         segment_number=1,
         segment_label="Tumour",
@@ -103,25 +115,26 @@ def _segmentation(patient: Patient, phantom: Phantom, images: list[Dataset]) -> 
         ),
         anatomic_regions=[codes.SCT.Breast],
     )
-    _, _, columns = np.nonzero(phantom.mask)
-    side = codes.SCT.Left if columns.mean() > phantom.mask.shape[2] / 2 else codes.SCT.Right
+    if is_left is None:
+        is_left = bool(np.nonzero(mask)[2].mean() > mask.shape[2] / 2)
+    side = codes.SCT.Left if is_left else codes.SCT.Right
     tumour.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [
         hd.sr.CodedConcept.from_code(side)
     ]
     return hd.seg.Segmentation(
         source_images=images,
-        pixel_array=phantom.mask,
+        pixel_array=mask,
         segmentation_type=hd.seg.SegmentationTypeValues.BINARY,
         segment_descriptions=[tumour],
-        series_instance_uid=derived_uid(patient.id, "seg series"),
+        series_instance_uid=derived_uid(key, "seg series"),
         series_number=2,
-        sop_instance_uid=derived_uid(patient.id, "seg"),
+        sop_instance_uid=derived_uid(key, "seg"),
         instance_number=1,
         manufacturer=MANUFACTURER,
         manufacturer_model_name="nacrad",
         software_versions=__version__,
         device_serial_number="0",
         series_description="Phantom tumour",
-        content_date=_DATE,
+        content_date=images[0].StudyDate,
         content_time=_TIME,
     )

@@ -1,0 +1,67 @@
+"""Learning the landmarks of histogram standardisation from a reference set."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from nacrad.batch.cases import Case, Lesion, Search, each_outcome
+from nacrad.features.parameters import Document, Parameters
+from nacrad.features.role_parameters import SEGMENTED_ALONE
+from nacrad.features.standardisation import landmarks_of, standard_scale
+from nacrad.imaging.role_images import check_enhancement, image_of_role
+from nacrad.imaging.volume import Array
+from nacrad.refusal import Refusal
+
+
+@dataclass(frozen=True)
+class Learnt:
+    document: Document | None  # None where no case could be used
+    cases: int
+    failures: list[Refusal]
+
+
+def learn_landmarks(
+    cases: Sequence[Case], parameters: Parameters, progress: Callable[[int], None]
+) -> Learnt:
+    """For the roles that have landmarks, or else for all.
+
+    Roles that differ only in their time point share a scale, so that they can be compared.
+    """
+    every = parameters.roles or SEGMENTED_ALONE
+    roles = {
+        name: role for name, role in every.items() if parameters.of_role(name).setting.landmarks
+    }
+    roles = roles or every
+    scales = {name: (role.sequence, role.phase, role.subtract) for name, role in roles.items()}
+
+    def measure(lesion: Lesion) -> dict[str, Array]:
+        if not lesion.images:
+            return dict.fromkeys(roles, landmarks_of(lesion.image))
+        check_enhancement(lesion.images, every)
+        return {
+            name: landmarks_of(image_of_role(lesion.images, name, role))
+            for name, role in roles.items()
+        }
+
+    pools: dict[object, list[Array]] = defaultdict(list)
+    failures, used = [], 0
+    search = Search(parameters.setting.label, None, parameters.roles)
+    for number, case in enumerate(cases, 1):
+        for outcome in each_outcome(case, search, measure):
+            if isinstance(outcome, Refusal):
+                failures.append(outcome)
+                continue
+            for name, landmarks in outcome.items():
+                pools[scales[name]].append(landmarks)
+            used += 1
+            break  # its other lesions lie in the same images
+        progress(number)
+    if not used:
+        return Learnt(None, 0, failures)
+    document = copy.deepcopy(parameters.document())
+    document["setting"].pop("landmarks", None)
+    for name in roles:
+        part = document["images"][name] if parameters.roles else document
+        part.setdefault("setting", {})["landmarks"] = standard_scale(pools[scales[name]])
+    return Learnt(Parameters.load(document).document(), used, failures)

@@ -1,0 +1,42 @@
+"""Each role's image as it is measured: rescaled, and then on the grid of its time point."""
+
+from collections.abc import Mapping, Sequence
+
+from nacrad.features import shells
+from nacrad.features.preparation import normalised
+from nacrad.features.role_parameters import RoleParameters
+from nacrad.features.settings import Settings
+from nacrad.imaging.registration import deformation
+from nacrad.imaging.reslicing import check_covered, resliced
+from nacrad.imaging.role import grid_roles
+from nacrad.imaging.role_images import check_enhancement, image_of_role
+from nacrad.imaging.roles import LesionImages
+from nacrad.imaging.volume import Image, Region
+
+
+class Alignment:
+    def __init__(
+        self,
+        lesion: LesionImages,
+        roles: Mapping[str, RoleParameters],
+        settings: Mapping[str, Settings],
+        regions: Sequence[str],
+    ) -> None:
+        check_enhancement(lesion, roles)
+        self._lesion, self._roles, self._settings = lesion, roles, settings
+        self._measured = {
+            time_point: [at.region, *(shells.shell(at.image, at.region, name) for name in regions)]
+            for time_point, at in lesion.placements.items()
+        }
+
+    def of_role(self, name: str) -> tuple[Image, Region]:
+        role = self._roles[name]
+        placement = self._lesion.placements[role.time_point]
+        grid, region = placement.image.grid, placement.region
+        image, transform = image_of_role(self._lesion, name, role), None
+        check_covered(image.grid, grid, self._measured[role.time_point])
+        if role.registration == "deformable":
+            fixed = grid_roles(self._roles)[role.time_point]
+            onto = image_of_role(self._lesion, fixed, self._roles[fixed])
+            transform = deformation(image, resliced(onto, grid), region)
+        return resliced(normalised(image, self._settings[name]), grid, transform), region

@@ -1,0 +1,4 @@
+# CT: the 851 set.
+imageType:
+  Original: {}
+  Wavelet: {}

@@ -1,0 +1,71 @@
+"""A segmentation of single slices, with the images that each is grown in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nacrad.features.role_parameters import SEGMENTED_ALONE, RoleParameters
+from nacrad.imaging.outlines import Segmentation
+from nacrad.imaging.placement import Placement
+from nacrad.imaging.recognition import SiteRules
+from nacrad.imaging.reslicing import resliced
+from nacrad.imaging.role import BEFORE, MAIN
+from nacrad.imaging.roles import LesionImages, images_by_role
+from nacrad.imaging.segments import Segment
+from nacrad.imaging.slices import Slice
+from nacrad.imaging.visits import study_of
+from nacrad.imaging.volume import Image
+from nacrad.refusal import Refusal
+
+_DYNAMIC = "dce"
+# Of a long dynamic series, so many phases are used, evenly spread.
+_MAX_PHASES = 6
+
+
+@dataclass(frozen=True)
+class Drawing:
+    segment: Segment
+    placement: Placement
+    images: list[Image]  # on the placement's grid
+
+
+def drawings(
+    seg: Path, segmentation: Segmentation, slices: Sequence[Slice], rules: SiteRules
+) -> list[Drawing]:
+    """In every phase if it was drawn on a dynamic series, and else in its own image."""
+    rules = rules.model_copy(update={"time_points": {}})
+    dynamic = list(filter(rules.sequence(_DYNAMIC).fits, study_of(segmentation, slices)))
+    unnamed = not segmentation.series_uids and not segmentation.listed_uids
+    in_phases = len({s.plane.position for s in dynamic}) < len(dynamic) and any(
+        unnamed or s.series_uid in segmentation.series_uids or s.uid in segmentation.listed_uids
+        for s in dynamic
+    )
+
+    def locate(roles: dict[str, RoleParameters]) -> list[LesionImages]:
+        found = images_by_role(seg, {seg: segmentation}, slices, roles, rules)
+        lesions = []
+        for segment, images in found.items():
+            if not isinstance(images, Refusal):
+                lesions.append(images)
+            elif segmentation.outlines[segment]:
+                raise images.about(f"Segment {segment.number}")
+        return lesions
+
+    if not in_phases:
+        return list(map(_drawing, locate(SEGMENTED_ALONE)))
+    # The result lies on the phase that was drawn on; on the first after contrast if none is named.
+    phases = {"phases": RoleParameters(sequence=_DYNAMIC, phase=1)}
+    try:
+        return list(map(_drawing, locate(SEGMENTED_ALONE | phases)))
+    except Refusal as refusal:
+        if refusal.code != "ambiguous-images":
+            raise
+    return list(map(_drawing, locate({MAIN: phases["phases"]} | phases)))
+
+
+def _drawing(lesion: LesionImages) -> Drawing:
+    placement, phases = lesion.placements[BEFORE], lesion.volumes.get("phases") or ()
+    count = min(len(phases), _MAX_PHASES)
+    chosen = [phases[n * (len(phases) - 1) // (count - 1)] for n in range(count)]
+    images = [resliced(volume.image(), placement.image.grid) for volume in chosen]
+    return Drawing(lesion.lesions[BEFORE][1], placement, images or [placement.image])

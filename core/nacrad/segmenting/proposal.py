@@ -1,0 +1,60 @@
+"""From files with one drawn slice to a SEG of the whole lesion."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from nacrad.imaging.discovery import discover
+from nacrad.imaging.recognition import SiteRules
+from nacrad.imaging.segmentation import read_segmentation
+from nacrad.refusal import Refusal
+from nacrad.segmenting.drawings import drawings
+from nacrad.segmenting.growing import grow
+from nacrad.segmenting.writing import to_seg
+
+
+@dataclass(frozen=True)
+class Proposal:
+    seg: bytes
+    notes: list[str]  # for the reviewer
+    failures: list[Refusal]  # files that could not be read
+
+
+def propose(paths: Sequence[Path], rules: SiteRules) -> Proposal:
+    """Of several segmentations, the one that is named as a file is the drawing."""
+    found = discover(paths)
+    if not found.cases:
+        raise found.failures[0]
+    named = {path.resolve() for path in paths}
+    seg, *others = [seg for seg in found.cases if seg.resolve() in named] or found.cases
+    if others:
+        raise Refusal(
+            "bad-option",
+            f"There are {len(others) + 1} segmentations.",
+            "Give the one to grow as a file, beside the folder of its images.",
+        )
+    drawn = drawings(seg, read_segmentation(seg), found.slices_of_patient(seg), rules)
+    if len({drawing.placement.stack for drawing in drawn}) > 1:
+        raise Refusal(
+            "ambiguous-images",
+            "The segments are drawn on different images.",
+            "Give each a segmentation of its own.",
+        )
+    regions, notes = {}, []
+    for drawing in drawn:
+        segment, placement = drawing.segment, drawing.placement
+        try:
+            grown = grow(drawing.images, placement.region)
+        except Refusal as refusal:
+            raise refusal.about(f"Segment {segment.number}") from refusal
+        regions[segment] = grown.region
+        millilitres = grown.region.mask.sum() * math.prod(placement.image.grid.spacing) / 1000
+        source = f"{len(drawing.images)} phases" if len(drawing.images) > 1 else "one image"
+        notes.append(
+            f"Segment {segment.number}: {millilitres:.1f} ml on {len(grown.region.mask)} slices, "
+            f"grown in {source}."
+            + " It reaches the edge of the search, so it has leaked or is cut short."
+            * grown.cut_short
+        )
+    return Proposal(to_seg(regions, drawn[0].placement), notes, found.failures)

@@ -1,0 +1,151 @@
+"""Grown lesions as a DICOM SEG, on the slices that they were drawn on."""
+
+import hashlib
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import highdicom as hd
+import numpy as np
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.sr.coding import Code
+
+from nacrad import __version__
+from nacrad.imaging import dicom, segments
+from nacrad.imaging.drawing import indices, positions
+from nacrad.imaging.placement import Placement
+from nacrad.imaging.segments import Segment
+from nacrad.imaging.slices import Slice
+from nacrad.imaging.volume import Array, Grid, Region
+from nacrad.refusal import Refusal
+from nacrad.uids import derived_uid
+
+# highdicom copies these, and fails where an anonymiser has removed one.
+_MAY_BE_EMPTY = (
+    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
+    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime", "ReferringPhysicianName"),
+)
+
+
+def to_seg(regions: Mapping[Segment, Region], placement: Placement) -> bytes:
+    """The regions are of the placement's grid. Segments are numbered anew, from 1."""
+    stack, grid = placement.stack, placement.image.grid
+    masks = np.zeros((len(stack), *stack[0].size, len(regions)), np.bool_)
+    for number, region in enumerate(regions.values()):
+        masks[..., number][_as_stored(region, grid, stack[0])] = True
+    digest = hashlib.sha256(np.packbits(masks).tobytes()).hexdigest()
+    key = stack[0].uid, stack[0].frame, digest, repr(list(regions)), __version__
+    with dicom.reading("An image at the lesion"):
+        paths = dict.fromkeys(image.path for image in stack)
+        sources = [_completed(dicom.read(path, pixels=False)) for path in paths]
+    try:
+        seg = hd.seg.Segmentation(
+            sources,
+            masks,
+            hd.seg.SegmentationTypeValues.BINARY,
+            [_description(number, segment) for number, segment in enumerate(regions, 1)],
+            series_instance_uid=derived_uid("grown series", *key),
+            series_number=900,
+            sop_instance_uid=derived_uid("grown", *key),
+            instance_number=1,
+            manufacturer="nacrad",
+            manufacturer_model_name="nacrad segment",
+            software_versions=__version__,
+            device_serial_number="0",
+            content_label="FOR_REVIEW",
+            series_description="Grown from one slice, for review. Research use only",
+            **(_geometry(stack, grid) if stack[0].frame else {}),
+        )
+    except (ValueError, TypeError, AttributeError, KeyError) as error:
+        raise Refusal(
+            "unsupported-image",
+            "The images' headers lack what a valid SEG must copy from them, or it is not valid.",
+            "Export the scanner's original series.",
+        ) from error
+    seg.SpecificCharacterSet = "ISO_IR 192"
+    if stack[0].frame:
+        _name_frames(seg, stack)
+    seg.save_as(buffer := io.BytesIO(), enforce_file_format=True)
+    return buffer.getvalue()
+
+
+def _as_stored(region: Region, grid: Grid, first: Slice) -> tuple[Array, ...]:
+    """Its voxels' indices among the slices, which may be flipped or transposed against the grid."""
+    direction = np.vstack([first.plane.axes[:2], np.reshape(grid.direction, (3, 3)).T[2]]).T
+    spacing = *first.plane.pixel_spacing[::-1], grid.spacing[2]
+    stored = Grid(grid.shape, spacing, first.plane.position, tuple(direction.ravel()))
+    points = positions(np.argwhere(region.mask) + region.start, grid)
+    return tuple(indices(points, stored).round().astype(int).T)
+
+
+def _completed(header: Dataset) -> Dataset:
+    header.decode()
+    for keyword in _MAY_BE_EMPTY:
+        header.setdefault(keyword, "")
+    if header.PatientSex not in ("M", "F", "O"):
+        header.PatientSex = ""
+    return header
+
+
+def _geometry(stack: tuple[Slice, ...], grid: Grid) -> dict[str, Any]:
+    """Of some of a multi-frame image's frames."""
+    plane, step = stack[0].plane, grid.spacing[2]
+    return {
+        "plane_positions": [hd.PlanePositionSequence("PATIENT", s.plane.position) for s in stack],
+        "plane_orientation": hd.PlaneOrientationSequence("PATIENT", plane.orientation),
+        "pixel_measures": hd.PixelMeasuresSequence(
+            plane.pixel_spacing, stack[0].thickness or step, step
+        ),
+    }
+
+
+def _name_frames(seg: Dataset, stack: tuple[Slice, ...]) -> None:
+    """Without this, nothing would say which phase of a multi-frame image was segmented."""
+    places = np.array([image.plane.position for image in stack])
+    for frame in seg.PerFrameFunctionalGroupsSequence:
+        at = np.array(frame.PlanePositionSequence[0].ImagePositionPatient, float)
+        image, source = stack[int(np.abs(places - at).sum(axis=1).argmin())], Dataset()
+        source.ReferencedSOPClassUID, source.ReferencedSOPInstanceUID = image.sop_class, image.uid
+        source.ReferencedFrameNumber = image.frame
+        source.PurposeOfReferenceCodeSequence = _coded(
+            codes.DCM.SourceImageForImageProcessingOperation
+        )
+        derivation = Dataset()
+        derivation.DerivationCodeSequence = _coded(codes.cid7203.SegmentationImageDerivation)
+        derivation.SourceImageSequence = [source]
+        frame.DerivationImageSequence = [derivation]
+
+
+def _coded(code: Code) -> list[Dataset]:
+    return [hd.sr.CodedConcept.from_code(code)]
+
+
+def _description(number: int, segment: Segment) -> hd.seg.SegmentDescription:
+    """What the drawing says of itself is kept, and no more is claimed."""
+
+    def code(own: segments.Code | None, default: Code) -> Code:
+        return Code(own.value, own.scheme, own.meaning[:64]) if own else default
+
+    tracked = bool(segment.tracking_id and segment.tracking_uid)
+    description = hd.seg.SegmentDescription(
+        segment_number=number,
+        segment_label=segment.label[:64] or f"Segment {number}",
+        segmented_property_category=code(segment.category, codes.SCT.Tissue),
+        segmented_property_type=code(segment.type, codes.SCT.Tissue),
+        algorithm_type=hd.seg.SegmentAlgorithmTypeValues.SEMIAUTOMATIC,
+        algorithm_identification=hd.AlgorithmIdentificationSequence(
+            "GrowCut with Gaussian mixtures", codes.DCM.NeighborhoodAnalysis, __version__
+        ),
+        tracking_id=segment.tracking_id if tracked else None,
+        tracking_uid=segment.tracking_uid if tracked else None,
+        anatomic_regions=[code(segment.region, codes.SCT.Breast)] if segment.region else None,
+    )
+    if segment.side:
+        side = _coded(codes.SCT.Left if segment.side == "left" else codes.SCT.Right)
+        if segment.region:
+            description.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = side
+        else:
+            kind = description.SegmentedPropertyTypeCodeSequence[0]
+            kind.SegmentedPropertyTypeModifierCodeSequence = side
+    return description
