@@ -10,6 +10,7 @@ nacrad phantoms --count 200 --seed 1 --out "$work/cohort"
 (cd "$work" && nacrad extract cohort --out features.csv)
 nacrad train "$work/features.csv" "$work/cohort/outcomes.csv" --label response \
     --features 'original_*' --clinical er,pr,her2,age,tumour_size,grade,nodal_status \
-    --endpoint "Simulated response to neoadjuvant chemotherapy" --name demo --out "$work/demo"
+    --recipe logistic --endpoint "Simulated response to neoadjuvant chemotherapy" \
+    --name demo --out "$work/demo"
 rm -rf "$out"
 mv "$work/demo" "$out"

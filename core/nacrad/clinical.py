@@ -11,8 +11,8 @@ from nacrad.refusal import Refusal
 # Equivocal is missing, never negative.
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "unknown", "missing", "equivocal"}
 _BINARY = {
-    **dict.fromkeys(("1", "1.0", "+", "pos", "positive", "yes", "y", "true"), 1.0),
-    **dict.fromkeys(("0", "0.0", "-", "neg", "negative", "no", "n", "false"), 0.0),
+    **dict.fromkeys(("1", "1.0", "+", "+ve", "pos", "positive", "yes", "y", "true"), 1.0),
+    **dict.fromkeys(("0", "0.0", "-", "-ve", "neg", "negative", "no", "n", "false"), 0.0),
 }
 
 
@@ -91,8 +91,8 @@ STANDARD = {
 _OTHER_NAMES = {
     "er": ("erstatus", "erpos", "estrogenreceptor", "oestrogenreceptor"),
     "pr": ("prstatus", "prpos", "pgr", "pgrpos", "progesteronereceptor"),
-    "her2": ("her2status", "her2pos", "her2neu"),
-    "age": ("ageyears", "patientage"),
+    "her2": ("her2status", "her2pos", "her2mostpos", "her2neu"),
+    "age": ("ageyears", "patientage", "ageatdiagnosis", "ageatscreening"),
     "tumour_size": ("tumoursize", "tumorsize", "tumoursizemm", "tumorsizemm"),
     "grade": ("nottinghamgrade", "tumourgrade", "tumorgrade"),
     "nodal_status": ("nodalstatus", "nstage", "cn"),
@@ -106,5 +106,6 @@ def variable_name(column: str) -> str:
     return next(standard, column.strip().casefold())
 
 
-def is_binary(spelling: str) -> bool:
-    return spelling.strip().casefold() in _BINARY
+def binary_value(spelling: str) -> float | None:
+    """1 or 0 for the usual spellings of positive and negative."""
+    return _BINARY.get(spelling.strip().casefold())

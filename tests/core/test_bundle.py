@@ -46,7 +46,7 @@ def test_an_altered_or_missing_file(bundle, name):
     ("change", "cause"),
     [
         (lambda m: m["variants"][0].update(threshold=0.1), "manifest.json does not match"),
-        (lambda m: m.update(format_version=2), "manifest.json does not match"),
+        (lambda m: m.update(format_version=3), "manifest.json does not match"),
         (lambda m: m["files"].update({"../outside": "0"}), "not a manifest"),
         (lambda m: m.clear(), "not a manifest"),
     ],
@@ -61,9 +61,9 @@ def test_an_altered_manifest(bundle, change, cause):
 
 def test_a_later_format(tmp_path):
     write_archive(
-        tmp_path / "b", DEMO.manifest.model_copy(update={"format_version": 2}), DEMO.files
+        tmp_path / "b", DEMO.manifest.model_copy(update={"format_version": 3}), DEMO.files
     )
-    with pytest.raises(Refusal, match="format version 2"):
+    with pytest.raises(Refusal, match="format version 3"):
         Model.load(tmp_path / "b")
 
 
@@ -115,3 +115,15 @@ def test_other_image_roles_and_regions_are_stored_but_not_served(tmp_path):
     manifest = Model.load(tmp_path / "b.zip").manifest
     assert manifest.regions["ring"].shell_mm == (2, 5)
     assert obstacles(manifest) == ["each variant has inputs that nacrad cannot measure"]
+
+
+def test_the_released_format_1_loads_and_predicts():
+    released = read_archive(ROOT / "tests" / "released" / "bundle-1.zip")
+    model, stored = Model(released), json.loads(released.file("reference/cases.json"))["variants"]
+    assert model.manifest.format_version == 1
+    assert obstacles(model.manifest) == []
+    for variant in model.manifest.variants:
+        names, rows = [item.name for item in variant.inputs], stored[variant.name]
+        prediction = model.predict(dict(zip(names, rows["inputs"][1], strict=True)))
+        assert prediction.variant == variant
+        assert prediction.probability == pytest.approx(rows["probabilities"][1])

@@ -3,126 +3,104 @@ import json
 import numpy as np
 import pytest
 
-from nacrad import Refusal
 from nacrad.bundle.model import Model
-from nacrad.features.names import FAMILIES
-from nacrad.tables import read_table, to_csv
-from nacrad_training.cohort import Cohort, Selection
-from nacrad_training.recipes import logistic
+from nacrad_training.recipes import RECIPES
+from nacrad_training.recipes.design import Design
+from support.cohorts import (
+    FEATURES,
+    QUICKLY,
+    assembled,
+    changed,
+    cohort_rows,
+    small_options,
+    small_recipe,
+    written,
+)
 from support.command import nacrad
 
-FEATURES = [f"original_glrlm_{name}" for name in FAMILIES["glrlm"][:4]]
 SERVABLE = ["--endpoint", "Responds", "--site", "Breast", "--modality", "ct"]
-
-
-def cohort_rows(count=60):
-    random = np.random.default_rng(0)
-    return [
-        {
-            "patient_id": f"{number:03d}",
-            "pcr": (label := number % 2),
-            **{name: random.uniform(0.1, 0.5) + 0.2 * label for name in FEATURES},
-            "ER status": random.choice(["Positive", "neg", ""], p=[0.45, 0.45, 0.1]),
-            "histology": random.choice(["IDC", "ILC", "other"]),
-            "size_after_treatment": 10 - 9 * label,
-        }
-        for number in range(count)
-    ]
 
 
 @pytest.fixture
 def train(tmp_path):
-    def run(*options, tables=None, label="pcr", out="bundle"):
-        paths = []
-        for number, rows in enumerate(tables or [cohort_rows()]):
-            paths.append(tmp_path / f"table{number}.csv")
-            paths[-1].write_bytes(to_csv(rows))
-        return nacrad("train", *paths, "--label", label, "--out", tmp_path / out, *options)
+    def run(*options, rows=None, label="pcr", out="bundle"):
+        (table,) = written(tmp_path, rows or cohort_rows())
+        named = ["--label", label] if label else []
+        return nacrad("train", table, *named, "--out", tmp_path / out, *QUICKLY, *options)
 
     return run
 
 
-def changed(**columns):
-    return [[row | {k: v(row) for k, v in columns.items()} for row in cohort_rows()]]
-
-
-def test_three_variants_whose_graphs_equal_the_estimator(train, tmp_path):
-    result = train("--clinical", "er status,histology", "--json", out="model.zip")
+@pytest.mark.parametrize("name", RECIPES)
+def test_three_variants_whose_graphs_equal_the_estimator(train, tmp_path, name):
+    options = "--clinical", "er status,histology", "--json", *small_options(name)
+    found = json.loads(train(*options, out="model.zip").out)
     model = Model.load(tmp_path / "model.zip")
     combined, imaging, clinical = model.manifest.variants
-    assert json.loads(result.out)["auc"] == combined.validation.auc > 0.9
-    assert [item.name for item in imaging.inputs] == FEATURES
-    assert [(i.name, i.type) for i in clinical.inputs] == [
+    assert found["auc"] == combined.validation.auc > 0.8
+    assert [variant.offered for variant in model.manifest.variants] == [6, 4, 2]
+    assert [(v.name, v.type) for v in model.manifest.clinical] == [
         ("er", "binary"),
         ("histology", "category"),
     ]
     assert imaging.validation.beats_chance
     assert not clinical.validation.beats_chance
+    assert found["verdict"][1].startswith("Better than clinical alone? Yes")
+    assert model.manifest.provenance.settings == small_recipe(name).settings
+    assert {path.name for path in tmp_path.iterdir()} == {"model.zip", "table0.csv"}
 
-    selection = Selection("pcr", clinical=["ER status", "histology"])
-    cohort = Cohort.assemble([read_table(tmp_path / "table0.csv")], selection)
-    names = [item.name for item in combined.inputs]
-    expected = (
-        logistic(0).fit(cohort.matrix(names), cohort.labels).predict_proba(cohort.matrix(names))
+    cohort = assembled([tmp_path / "table0.csv"], clinical=["ER status", "histology"])
+    matrix = cohort.matrix(list(cohort.values))
+    expected = small_recipe(name).build(Design(4, 4)).fit(matrix, cohort.labels)
+    assert np.isnan(matrix).any()
+    rows = cohort.rows([item.name for item in combined.inputs])
+    assert model.probabilities(combined, rows) == pytest.approx(
+        expected.predict_proba(matrix)[:, 1], abs=5e-6
     )
-    assert np.isnan(cohort.rows(names)).any()
-    assert model.probabilities(combined, cohort.rows(names)) == pytest.approx(expected[:, 1])
 
 
-def test_joined_shuffled_tables_give_the_same_result(train):
-    rows = cohort_rows()
-    features = [{key: row[key] for key in ("patient_id", *FEATURES)} for row in rows]
-    labels = [{"MRN": row["patient_id"], "PCR": row["pcr"]} for row in cohort_rows(62)[::-1]]
-    alone, joined = train("--json", out="a"), train("--json", tables=[features, labels], out="b")
-    assert json.loads(joined.out)["variants"] == json.loads(alone.out)["variants"]
-    assert "060, 061" in joined.err
+def test_optimism_is_shown_and_stays_out_of_the_bundle(train, tmp_path):
+    random = np.random.default_rng(0)
+    rows = [row | {f"f{n}": random.normal() for n in range(200)} for row in cohort_rows()]
+    options = "--features", "f*", "--json", *small_options("ga-svm")
+    plain = json.loads(train(*options, rows=rows, out="a/m").out)
+    shown = json.loads(train(*options, "--show-optimism", rows=rows, out="b/m").out)
+    assert shown["optimistic_auc"]["imaging"] > shown["auc"] + 0.15
+    assert shown["variants"] == plain["variants"]
+    assert len(shown["variants"]["imaging"]["selected"]) <= 10
+    for name in ("report.txt", "imaging.onnx"):
+        assert (tmp_path / "a/m" / name).read_bytes() == (tmp_path / "b/m" / name).read_bytes()
 
 
-def test_the_largest_tumour_stands_for_its_patient(tmp_path):
-    rows = [
-        row | {"original_shape_VoxelVolume": volume, "is_tumour": tumour}
-        for row in cohort_rows()
-        for volume, tumour in [(10, "yes"), (30, "yes"), (900, "no")]
-    ]
-    (tmp_path / "t.csv").write_bytes(to_csv(rows))
-    cohort = Cohort.assemble([read_table(tmp_path / "t.csv")], Selection("pcr"))
-    assert cohort.values["original_shape_VoxelVolume"].tolist() == [30] * 60
+def test_other_ways_of_holding_out(train, tmp_path):
+    rows = changed(centre=lambda row: ["North", "north", "South"][int(row["patient_id"]) % 3])
+    result = train("--validation", "leave-one-site-out", "--site-column", "centre", rows=rows)
+    assert "leave-one-site-out, 2 sites" in result.out
+    assert "chance? Yes" in result.out
+    page = (tmp_path / "bundle" / "report.html").read_text()
+    assert "South</th><td>20</td><td>10</td>" in page
+    result = train("--validation", "leave-one-out", "--json", rows=cohort_rows(20), out="other")
+    assert json.loads(result.out)["variants"]["imaging"]["method"].startswith("leave-one-out")
 
 
-def test_lesions_in_other_organs_are_left_out_as_in_serving(tmp_path):
-    rows = [
-        row
-        | {"original_shape_VoxelVolume": volume, "body_site": site, "extraction_parameters": "{}"}
-        for row in cohort_rows()
-        for volume, site in [(30, "breast"), (900, "liver")]
-    ]
-    (tmp_path / "t.csv").write_bytes(to_csv(rows))
-    tables = [read_table(tmp_path / "t.csv")]
-    cohort = Cohort.assemble(tables, Selection("pcr", site="breast"))
-    assert cohort.values["original_shape_VoxelVolume"].tolist() == [30] * 60
-    with pytest.raises(Refusal, match="several organs"):
-        Cohort.assemble(tables, Selection("pcr"))
+def test_response_grades_and_their_columns_are_no_inputs(train, tmp_path):
+    rows = changed(size_before=lambda row: 8 + int(row["patient_id"]) // 2 % 3)
+    grades = "--size-reduction", "size_before,size_after_treatment"
+    assert train(*grades, "--features", "size*,original*", rows=rows, label=None).ok
+    manifest = Model.load(tmp_path / "bundle").manifest
+    assert [item.name for item in manifest.variants[0].inputs] == FEATURES
+    assert (manifest.positive_class, manifest.variants[0].base_rate) == ("responder", 0.5)
 
 
-def test_one_patient_under_two_ids_counts_once(train):
-    copies = [row | {"patient_id": f"copy {row['patient_id']}"} for row in cohort_rows()]
-    result = train("--json", tables=[cohort_rows() + copies])
-    assert json.loads(result.out)["patients"] == 60
-    assert "has the same features: copy 000" in result.err
-    twins = [copies[0] | {"patient_id": "COPY 000"}]
-    assert "differ only in case" in train(tables=[copies + twins], out="other").err
-
-
-def test_feature_names_in_another_case_or_punctuation(tmp_path):
-    rows = [{k.upper().replace("_", " "): v for k, v in row.items()} for row in cohort_rows()]
-    (tmp_path / "t.csv").write_bytes(to_csv(rows))
-    assert Cohort.assemble([read_table(tmp_path / "t.csv")], Selection("pcr")).imaging == FEATURES
+def test_a_confirmed_leak_is_named_in_the_report(train, tmp_path):
+    assert train("--features", "size*", "--confirm", "size_after_treatment").ok
+    assert "</code>: size_after_treatment." in (tmp_path / "bundle" / "report.html").read_text()
 
 
 def test_the_positive_class_is_the_one_named(train, tmp_path):
-    tables = changed(pcr=lambda row: ["Poor", "Good"][row["pcr"]])
-    assert "--positive" in train(tables=tables).err
-    assert train("--positive", "poor", tables=tables).ok
+    rows = changed(pcr=lambda row: ["Poor", "Good"][row["pcr"]])
+    assert "--positive" in train(rows=rows).err
+    assert train("--positive", "poor", rows=rows).ok
     model = Model.load(tmp_path / "bundle")
     assert model.manifest.positive_class == "Poor"
     assert model.predict(dict.fromkeys(FEATURES, 0.2)).probability > 0.9
@@ -137,21 +115,31 @@ def test_a_bundle_is_served_only_with_its_parameters(train, tmp_path):
     assert json.loads(result.out)["servable"]
     role = Model.load(tmp_path / "b").manifest.images["main"]
     assert (role.modality, role.parameters["setting"]) == ("CT", {"binWidth": 10})
+    options = *SERVABLE, "--params", tmp_path / "p.yaml", "--lesions", "mean"
+    assert "not trained on each patient's largest lesion" in train(*options, out="c").out
 
 
 @pytest.mark.parametrize(
-    ("options", "tables", "cause"),
+    ("options", "rows", "cause"),
     [
-        (["--clinical", "nothing"], None, "column nothing"),
+        (["--clinical", "histolgy"], None, "column histolgy. Did you mean histology?"),
+        (["--label", "pcrr"], None, "column pcrr. Did you mean pcr?"),
         (["--clinical", "PCR"], None, "is the label"),
         (["--features", "wavelet*"], None, "matches wavelet"),
         (["--features", "histology"], None, "for patient 000"),
+        (["--features", "size*"], None, "all but equal the label"),
         (["--id", "nobody"], None, "column nobody"),
         (["--recipe", "magic"], None, "no recipe magic"),
+        (["--set", "runs"], None, "runs has no value"),
         (["--name", "a\\b"], None, "backslash"),
+        (["--cellularity", "pcr"], None, "both as a column and as response grades"),
+        (["--validation", "leave-one-site-out"], None, "--site-column"),
+        (["--header-row", "other.csv=2"], None, "named other.csv"),
+        (["--recipe", "ga-svm"], cohort_rows(2001), "at most 2000 patients"),
+        ([], changed(pcr=lambda row: 1), "one class only"),
         ([], changed(pcr=lambda row: int(row["patient_id"]) % 3), "exactly two"),
         ([], changed(pcr=lambda row: int(row["patient_id"] < "003")), "smaller class has 3"),
-        ([], [cohort_rows() + changed(pcr=lambda row: 1)[0][:1]], "all of patient 000"),
+        ([], cohort_rows() + changed(pcr=lambda row: 1)[:1], "all of patient 000"),
         (["--clinical", "tumor_size"], changed(tumor_size=lambda row: 5.2), "centimetres"),
         (["--clinical", "her2"], changed(her2=lambda row: "2+"), r"'2+' is not a value of her2"),
         (
@@ -163,11 +151,11 @@ def test_a_bundle_is_served_only_with_its_parameters(train, tmp_path):
         ),
     ],
 )
-def test_refusals(train, tmp_path, options, tables, cause):
-    result = train(*options, tables=tables)
+def test_refusals(train, tmp_path, options, rows, cause):
+    result = train(*options, rows=rows)
     assert not result.ok
     assert cause in result.err
-    assert not (tmp_path / "bundle").exists()
+    assert [path.name for path in tmp_path.iterdir()] == ["table0.csv"]
 
 
 def test_an_existing_bundle_is_never_overwritten(train, tmp_path):

@@ -1,9 +1,6 @@
-"""`nacrad train`."""
+"""`nacrad train` and `nacrad evaluate`."""
 
 import json
-import sys
-from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -11,71 +8,181 @@ from typer import Argument, Option, Typer
 
 from nacrad import Refusal
 from nacrad.cli import split_lists
+from nacrad_training import options
+from nacrad_training.options import Texts
 
 app = Typer()
 
 
 @app.command()
 def train(
-    tables: Annotated[list[Path], Argument(help="CSV, TSV or Excel tables, joined by patient ID.")],
-    label: Annotated[str, Option(help="The column with the outcome.")],
+    tables: options.Tables,
     out: Annotated[Path, Option(help="The new bundle: a folder, or a name ending in .zip.")],
-    id: Annotated[str | None, Option(help="The column with the patient ID.")] = None,
+    label: options.LabelName = None,
+    ids: options.Ids = None,
     clinical: Annotated[
-        list[str] | None, Option(metavar="COL,COL", help="Columns of clinical variables.")
+        Texts, Option(metavar="COL,COL", help="Columns of clinical variables.")
     ] = None,
     features: Annotated[
-        list[str] | None,
+        Texts,
         Option(metavar="GLOB,GLOB", help="Imaging columns. Default: those named as features."),
     ] = None,
-    recipe: Annotated[str, Option(help="The learning method.")] = "logistic",
+    exclude: Annotated[Texts, Option(metavar="GLOB,GLOB", help="Columns not to use.")] = None,
+    confirm: Annotated[
+        Texts,
+        Option(metavar="GLOB,GLOB", help="Inputs to keep though they all but equal the label."),
+    ] = None,
+    recipe: Annotated[str, Option(help="auto, logistic, ga-svm, lasso-svm or mrmr-svm.")] = "auto",
+    settings: Annotated[
+        Texts, Option("--set", metavar="NAME=VALUE", help="Changes a constant of the recipe.")
+    ] = None,
+    validation: Annotated[
+        options.Validation | None, Option(help="How patients are held out. Default: k-fold.")
+    ] = None,
+    folds: Annotated[int, Option(min=2, max=20, help="Of k-fold validation.")] = 5,
+    repeats: Annotated[int, Option(min=1, max=100, help="Of k-fold validation.")] = 3,
+    site_column: Annotated[
+        str | None, Option(metavar="COL", help="Each patient's hospital, for leave-one-site-out.")
+    ] = None,
+    show_optimism: Annotated[
+        bool, Option("--show-optimism", help="Add what selection outside the folds would claim.")
+    ] = False,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Decides folds and searches.")] = 0,
+    jobs: Annotated[int | None, Option(min=1, help="Processes. Default: every core.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the folds on this Dask cluster.")
+    ] = None,
+    as_json: options.Json = False,
     params: Annotated[
         Path | None, Option(help="The extraction parameters of a table made elsewhere.")
     ] = None,
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Decides the folds.")] = 0,
-    as_json: Annotated[bool, Option("--json", help="Print the result as one JSON object.")] = False,
     name: Annotated[str | None, Option(help="The model's name. Default: that of --out.")] = None,
     version: Annotated[str, Option(help="The model's version.")] = "1",
     endpoint: Annotated[str | None, Option(help="What the positive class means, in words.")] = None,
-    positive: Annotated[
-        str | None, Option(help="The label's positive value, unless it is 0 or 1.")
-    ] = None,
     site: Annotated[str | None, Option(help="The organ, such as breast.")] = None,
     modality: Annotated[str | None, Option(help="CT or MR.")] = None,
+    positive: options.Positive = None,
+    negative: options.Negative = None,
+    size_reduction: options.SizeReduction = None,
+    cellularity: options.Cellularity = None,
+    lesions: Annotated[
+        options.Lesions, Option(help="What stands for a patient with several rows.")
+    ] = options.Lesions.LARGEST,
+    sheets: options.Sheets = None,
+    header_rows: options.HeaderRows = None,
+    missing: options.Missing = None,
 ) -> None:
     """Train and cross-validate a model, and write its bundle."""
-    if not (find_spec("sklearn") and find_spec("skl2onnx")):
-        raise Refusal(
-            "missing-extra",
-            "Training needs nacrad's `train` extra.",
-            'In a clone: pip install ".[train]"',
-        )
-    from joblib import parallel_config
+    options.require_train_extra()
+    from joblib import cpu_count
 
+    from nacrad.batch.workers import open_workers
     from nacrad.files import check_vacant
-    from nacrad.tables import read_table
-    from nacrad_training import summary, training
-    from nacrad_training.cohort import Cohort, Selection
+    from nacrad_training import training
+    from nacrad_training.cohort import guards
+    from nacrad_training.cohort.cohort import Cohort
+    from nacrad_training.cohort.notes import Notes
+    from nacrad_training.cohort.selection import Selection
+    from nacrad_training.cohort.sources import Sources
+    from nacrad_training.recipes import find_recipe
+    from nacrad_training.report import figures, summary
 
     check_vacant(out)
+    rule = options.label_rule(label, positive, negative, size_reduction, cellularity)
+    if rule is None:
+        remedy = "Give --label, or --size-reduction and --cellularity."
+        raise Refusal("bad-option", "No outcome is named.", remedy)
     plan = training.Plan(
         name=name or out.resolve().name.removesuffix(".zip"),
-        label=label,
+        recipe=find_recipe(recipe).with_settings(options.pairs(settings, "--set")),
         version=version,
-        recipe=recipe,
         seed=seed,
         endpoint=endpoint,
-        site=site and site.strip().lower(),
         modality=modality,
         params=params,
+        show_optimism=show_optimism,
     )
     selection = Selection(
-        label, id, positive, split_lists(clinical), split_lists(features), plan.site
+        rule,
+        ids=split_lists(ids),
+        clinical=split_lists(clinical),
+        features=split_lists(features) or None,
+        exclude=split_lists(exclude),
+        site=site and site.strip().lower(),
+        site_column=site_column,
+        lesions=lesions.value,
     )
-    cohort = Cohort.assemble([read_table(path) for path in tables], selection)
-    with parallel_config(n_jobs=-1):
-        manifest, checksum = training.train(cohort, plan, out, partial(print, file=sys.stderr))
+    notes = Notes(options.say)
+    sources = Sources(tables, sheets or (), header_rows or (), split_lists(missing))
+    cohort = Cohort.assemble(sources.read(notes), selection, notes)
+    guards.check_classes(cohort)
+    confirmed = guards.check_for_leaks(cohort, split_lists(confirm))
+    scheme = options.scheme_for(cohort, validation, seed, folds, repeats)
+    with open_workers(jobs or cpu_count(), scheduler) as workers:
+        trained = training.train(cohort, plan, scheme, out, workers, confirmed)
     if as_json:
-        print(json.dumps({"bundle": str(out), "checksum": checksum, **summary.figures(manifest)}))
+        print(json.dumps({"bundle": str(out), **figures.of_training(trained, notes)}))
     else:
-        print(f"\n{summary.report(manifest)}\nWrote {out}.")
+        optimism = summary.optimism(trained.manifest, trained.optimistic_aucs)
+        print(f"\n{summary.of_training(trained.manifest)}{optimism}")
+        print(f"Wrote {out}. Its report.html has the plots.")
+
+
+@app.command()
+def evaluate(
+    bundle: Annotated[str, Argument(help="A folder, a zip, or the name of a shipped bundle.")],
+    tables: options.Tables,
+    label: options.LabelName = None,
+    ids: options.Ids = None,
+    as_json: options.Json = False,
+    out: Annotated[
+        Path | None, Option(metavar="CSV", help="A new file for each patient's prediction.")
+    ] = None,
+    columns: Annotated[
+        Texts, Option("--column", metavar="INPUT=COL", help="An input under another name.")
+    ] = None,
+    positive: options.Positive = None,
+    negative: options.Negative = None,
+    size_reduction: options.SizeReduction = None,
+    cellularity: options.Cellularity = None,
+    sheets: options.Sheets = None,
+    header_rows: options.HeaderRows = None,
+    missing: options.Missing = None,
+) -> None:
+    """Score a bundle on other patients."""
+    options.require_train_extra()
+    from nacrad.bundle.model import Model
+    from nacrad.files import check_vacant, write_atomically
+    from nacrad.tables import to_csv
+    from nacrad_training.cohort.notes import Notes
+    from nacrad_training.cohort.sources import Sources
+    from nacrad_training.evaluation import external
+    from nacrad_training.report import figures, summary
+
+    if out:
+        check_vacant(out)
+    model, notes = Model.load(bundle), Notes(options.say)
+    manifest = model.manifest
+    read = Sources(tables, sheets or (), header_rows or (), split_lists(missing)).read(notes)
+    usual = manifest.provenance.label
+    # Without the outcome, there can still be predictions.
+    wanted = not out or positive or negative or any(table.find(usual) for table in read)
+    if wanted and not (label or size_reduction or cellularity):
+        label = usual
+    trained = manifest.negative_class, manifest.positive_class
+    rule = options.label_rule(label, positive, negative, size_reduction, cellularity, trained)
+    renamed = options.pairs(columns, "--column")
+    result = external.evaluate(model, read, rule, split_lists(ids), renamed, notes)
+    if not result.is_external:
+        notes.say("Warning: the model was trained on this very file, so its figures flatter it.")
+    if out:
+        write_atomically(out, to_csv(result.predictions()))
+        notes.say(f"Wrote {len(result.cohort.labels)} predictions to {out}.")
+    if as_json:
+        print(
+            json.dumps(
+                {"bundle": bundle, "checksum": model.checksum, **figures.of_external(result)}
+            )
+        )
+    else:
+        print(summary.of_external(result), end="")

@@ -72,10 +72,10 @@ def read_archive(bundle: str | Path) -> Archive:
         raise damaged(f"{MANIFEST} is not a manifest") from error
     if stated != _checksum(document):
         raise damaged(f"{MANIFEST} does not match its checksum")
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise Refusal(
             "bundle-version",
-            f"The bundle has format version {version}; this nacrad reads {FORMAT_VERSION}.",
+            f"The bundle has format version {version}; this nacrad reads 1 to {FORMAT_VERSION}.",
             "Upgrade nacrad.",
         )
     files = {name: read(name) for name in listed}

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 
 from nacrad.clinical import Variable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAIN_IMAGE = "main"
 LESION = "lesion"
 
@@ -15,6 +15,9 @@ FileName = Annotated[str, StringConstraints(pattern=r"^(\w[\w.-]*/)*\w[\w.-]*$")
 Label = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\\]{1,64}$")]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Span = tuple[float, float]
+Setting = bool | int | float | str
+VariantName = Literal["combined", "imaging", "clinical"]
+LesionRule = Literal["largest", "first", "mean"]
 
 
 class Part(BaseModel):
@@ -88,10 +91,24 @@ class Validation(Part):
         return self.metrics["auc"].value
 
 
+class Difference(Part):
+    """Of one model's AUC from another's, on the same patients."""
+
+    test: str
+    auc: Estimate
+    p_value: Probability  # two-sided
+
+
+class Comparison(Difference):
+    variant: VariantName
+    against: VariantName
+
+
 class Variant(Part):
-    name: Literal["combined", "imaging", "clinical"]
+    name: VariantName
     graph: FileName
     inputs: tuple[Input, ...] = Field(min_length=1)
+    offered: int | None = None  # how many inputs its recipe could choose from
     threshold: Probability
     base_rate: Probability
     validation: Validation
@@ -100,6 +117,7 @@ class Variant(Part):
 class Provenance(Part):
     created: str
     recipe: str
+    settings: dict[str, Setting] = {}  # the recipe's constants
     seed: int
     label: str
     table_checksums: tuple[str, ...]
@@ -108,18 +126,19 @@ class Provenance(Part):
 
 
 class Manifest(Part):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     name: Label
     version: Label
     endpoint: str | None
     positive_class: str
     negative_class: str
     site: str | None
-    lesion_rule: Literal["largest"] = "largest"
+    lesion_rule: LesionRule = "largest"
     images: dict[str, ImageRole]
     regions: dict[str, RegionRule]
     clinical: tuple[Variable, ...]
     variants: tuple[Variant, ...] = Field(min_length=1, max_length=3)
+    comparisons: tuple[Comparison, ...] = ()
     provenance: Provenance
 
     @model_validator(mode="after")

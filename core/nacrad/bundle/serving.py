@@ -20,6 +20,8 @@ def obstacles(manifest: Manifest) -> list[str]:
     }
     missing = [what for what, value in stated.items() if not value]
     reasons = [f"it was trained without {', '.join(missing)}"] if missing else []
+    if manifest.lesion_rule != "largest" and measurable:
+        reasons.append("it was not trained on each patient's largest lesion (--lesions)")
     if not any(
         all(item.source == "clinical" or item.name in measurable for item in variant.inputs)
         for variant in manifest.variants

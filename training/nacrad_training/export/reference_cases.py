@@ -4,20 +4,20 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from nacrad.bundle.graph import design_matrix
 from nacrad.bundle.manifest import Input, Manifest
 from nacrad.bundle.reference import Cases, Reference, Rows, phantom_inputs
 from nacrad.imaging.volume import Array
 from nacrad.phantom.anatomy import lesion
-from nacrad_training.cohort import Cohort
+from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.parts.base import Estimator
 
 _ROWS = 4
 
 
 def reference_cases(
-    manifest: Manifest, fitted: Mapping[str, Pipeline], cohort: Cohort
+    manifest: Manifest, fitted: Mapping[str, Estimator], cohort: Cohort
 ) -> Reference:
     phantom = lesion()
     measured = phantom_inputs(manifest, phantom.voxels, phantom.mask, phantom.grid.spacing)
@@ -28,7 +28,10 @@ def reference_cases(
         rows = np.column_stack([_draw(i, cohort.values[i.name], random) for i in variant.inputs])
         rows[0] = [measured.get(name, value) for name, value in zip(names, rows[0], strict=True)]
         rows[-1, ::2] = math.nan
-        matrix = design_matrix(rows, names, manifest.variables)
+        # The estimator also takes the inputs that it did not select.
+        offered, drawn = cohort.variants()[variant.name], dict(zip(names, rows.T, strict=True))
+        whole = np.column_stack([drawn.get(name, np.full(_ROWS, math.nan)) for name in offered])
+        matrix = design_matrix(whole, offered, cohort.variables)
         variants[variant.name] = Rows(
             inputs=[[None if math.isnan(x) else x for x in row] for row in rows.tolist()],
             probabilities=fitted[variant.name].predict_proba(matrix)[:, 1].tolist(),

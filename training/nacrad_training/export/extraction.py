@@ -10,8 +10,8 @@ from nacrad import Refusal, columns
 from nacrad.bundle.manifest import ImageRole, Span, TrainingImages
 from nacrad.features import names
 from nacrad.features.parameters import Parameters
-from nacrad_training.cohort import Cohort
-from nacrad_training.patients import few
+from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.cohort.notes import few
 
 _ROUNDING = 1e-6
 _ORIENTATION = re.compile("[LPSRAI]{3}")
@@ -54,6 +54,18 @@ def _span(cohort: Cohort, *spacings: str) -> Span | None:
     return (min(values), max(values)) if values else None
 
 
+def check_same_extraction(cohort: Cohort, role: ImageRole) -> None:
+    """That a table which records its parameters and modality has those of a bundle."""
+    recorded = _parameters(cohort, None)
+    if recorded and role.parameters and not Parameters.load(role.parameters).agrees_with(recorded):
+        raise Refusal(
+            "mixed-parameters",
+            "The table was extracted with other parameters than the model's.",
+            "Extract it again, with those in the bundle's manifest.",
+        )
+    stated_or_recorded(cohort, columns.MODALITY, role.modality)
+
+
 def _parameters(cohort: Cohort, params: Path | None) -> Parameters | None:
     stated = Parameters.load(params) if params else None
     recorded = cohort.distinct(columns.PARAMETERS)
@@ -62,7 +74,7 @@ def _parameters(cohort: Cohort, params: Path | None) -> Parameters | None:
     except (ValueError, TypeError, Refusal):
         if stated or len(recorded) > 1:
             raise _mixed() from None
-        cohort.notes.append("The table's extraction parameters are not ones that nacrad can serve.")
+        cohort.notes.say("The table's extraction parameters are not ones that nacrad can serve.")
         return None
     found += [stated] if stated else []
     if not found:

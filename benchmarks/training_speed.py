@@ -1,0 +1,79 @@
+"""How long ga-svm takes on Dai2023, which has the lead paper's shape."""
+
+import json
+import subprocess
+import sys
+import time
+
+import numpy as np
+from imblearn.over_sampling import SMOTE
+from imblearn.pipeline import make_pipeline
+from sklearn.model_selection import cross_val_score
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
+
+from nacrad_training.parts import Clipper, RankFilter
+from nacrad_training.parts.base import inner_folds
+from nacrad_training.parts.evolution import Evolution
+from nacrad_training.parts.svm_fitness import SvmFitness
+from training_quality import radmlbench_cohort
+
+
+def genetic_run(data, scratch):
+    """The same search, with its cache of known chromosomes, on one core for each fitness."""
+    cohort = radmlbench_cohort(data / "tables/radmlbench/Dai2023.csv.gz")
+    steps, labels = make_pipeline(Clipper(), StandardScaler(), RankFilter()), cohort.labels
+    matrix = steps.fit_transform(cohort.matrix(cohort.imaging), labels)
+    folds = inner_folds(labels, 5, 0)
+
+    def plain(candidate):
+        svm = make_pipeline(SMOTE(random_state=0), SVC(C=candidate.C, gamma=candidate.gamma))
+        chosen = matrix[:, candidate.columns]
+        scores = cross_val_score(svm, chosen, labels, cv=folds, scoring="balanced_accuracy")
+        return round(float(np.mean(scores)), 12)
+
+    def timed(fitness, evolution):
+        start = time.perf_counter()
+        winner, cost = evolution.run(fitness, matrix.shape[1], 0)
+        return time.perf_counter() - start, winner, cost
+
+    print("\n| Fitness | One run | Features | Cost |\n|---|---|---|---|")
+    seconds = []
+    with threadpool_limits(1):
+        both = {"nacrad": SvmFitness(matrix, labels, 5, 0), "scikit-learn, imbalanced-learn": plain}
+        for name, fitness in both.items():
+            timed(fitness, Evolution(population=4, generations=1))
+            took, winner, cost = timed(fitness, Evolution())
+            seconds.append(took)
+            print(f"| {name} | {took:.2f} s | {winner.columns} | {cost:.4f} |")
+    print(f"Ratio: {seconds[1] / seconds[0]:.0f}")
+
+
+def genetic_validation(data, scratch):
+    table = data / "tables/radmlbench/Dai2023.csv.gz"
+    runs = {
+        "The default": [],
+        "Leave-one-out, one run a fold": ["--validation", "leave-one-out", "--set", "runs=1"],
+    }
+    print("\n| ga-svm | Whole command | AUC | Features |\n|---|---|---|---|")
+    for number, (name, options) in enumerate(runs.items()):
+        seconds, found = timed_training(table, scratch / str(number), "--recipe=ga-svm", *options)
+        kept = found["variants"]["imaging"]["inputs"]
+        print(f"| {name} | {seconds:.0f} s | {found['auc']:.2f} | {kept} |", flush=True)
+
+
+def auto_times(data, scratch):
+    print("\n| auto | Patients | Whole command |\n|---|---|---|")
+    for table in sorted((data / "tables/radmlbench").glob("*.csv.gz")):
+        seconds, found = timed_training(table, scratch / table.stem)
+        print(f"| {table.name.split('.')[0]} | {found['patients']} | {seconds:.0f} s |", flush=True)
+
+
+def timed_training(table, out, *options):
+    command = [sys.executable, "-m", "nacrad", "train", table, "--label=Target", "--features=*"]
+    start = time.perf_counter()
+    done = subprocess.run(
+        [*command, "--json", "--out", out, *options], capture_output=True, check=True
+    )
+    return time.perf_counter() - start, json.loads(done.stdout)

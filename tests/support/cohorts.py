@@ -1,0 +1,70 @@
+"""Small tables to train on."""
+
+import json
+
+import numpy as np
+
+from nacrad.features.names import FAMILIES
+from nacrad.tables import to_csv
+from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.cohort.labels import LabelColumn
+from nacrad_training.cohort.notes import Notes
+from nacrad_training.cohort.selection import Selection
+from nacrad_training.cohort.sources import Sources
+from nacrad_training.recipes import RECIPES
+from support.command import nacrad
+
+FEATURES = [f"original_glrlm_{name}" for name in FAMILIES["glrlm"][:4]]
+QUICKLY = ["--recipe", "logistic", "--repeats", "1", "--jobs", "1"]
+# Constants at which a recipe is quick enough for tests. One not named here runs as it is.
+_SMALL = {
+    "auto": {"trees": 10},
+    "ga-svm": {"population": 20, "generations": 6, "runs": 2},
+    "mrmr-svm": {"candidates": 8, "max_features": 4},
+}
+
+
+def small_recipe(name):
+    return RECIPES[name].with_settings(_SMALL.get(name, {}))
+
+
+def small_options(name):
+    settings = [f"--set={key}={value}" for key, value in _SMALL.get(name, {}).items()]
+    return ["--recipe", name, *settings]
+
+
+def cohort_rows(count=60, seed=0):
+    random = np.random.default_rng(seed)
+    return [
+        {
+            "patient_id": f"{number:03d}",
+            "pcr": (label := number % 2),
+            **{name: random.uniform(0.1, 0.5) + 0.2 * label for name in FEATURES},
+            "ER status": str(random.choice(["Positive", "neg", ""], p=[0.45, 0.45, 0.1])),
+            "histology": str(random.choice(["IDC", "ILC", "other"])),
+            "size_after_treatment": 10 - 9 * label,
+        }
+        for number in range(count)
+    ]
+
+
+def changed(rows=None, **columns):
+    return [row | {k: v(row) for k, v in columns.items()} for row in rows or cohort_rows()]
+
+
+def written(folder, *tables, name="table"):
+    paths = [folder / f"{name}{number}.csv" for number in range(len(tables))]
+    for path, rows in zip(paths, tables, strict=True):
+        path.write_bytes(to_csv(rows))
+    return paths
+
+
+def assembled(paths, label="pcr", say=len, **selection):
+    notes, rule = Notes(say), LabelColumn(label) if isinstance(label, str) else label
+    return Cohort.assemble(Sources(paths).read(notes), Selection(rule, **selection), notes)
+
+
+def figures(*arguments):
+    result = nacrad(*arguments, "--json")
+    assert result.ok, result.err
+    return json.loads(result.out)

@@ -1,0 +1,1 @@
+"""From the researcher's tables to one row of numbers, and one label, for each patient."""

@@ -1,0 +1,159 @@
+"""A cohort: each patient's label, and the inputs that were asked for as numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nacrad import Refusal, clinical
+from nacrad.bundle.graph import design_matrix
+from nacrad.bundle.manifest import VariantName
+from nacrad.clinical import Variable
+from nacrad.features import names
+from nacrad.imaging.volume import Array
+from nacrad.tables import Table, name_key
+from nacrad_training.cohort.labels import Classes
+from nacrad_training.cohort.lesions import LesionChoice
+from nacrad_training.cohort.notes import Notes, few
+from nacrad_training.cohort.patients import Patients
+from nacrad_training.cohort.selection import Selection
+from nacrad_training.cohort.values import clinical_values, feature_values, variable_of
+
+
+@dataclass(frozen=True)
+class Cohort:
+    patients: Patients
+    labels: Array  # all 0 if the selection has no label
+    classes: Classes
+    imaging: list[str]
+    variables: dict[str, Variable]
+    values: dict[str, Array]  # by input name, imaging first; NaN where missing
+    columns: dict[str, str]  # each input's name in the tables
+    selection: Selection
+    notes: Notes
+
+    @classmethod
+    def assemble(
+        cls, tables: Sequence[Table], selection: Selection, notes: Notes | None = None
+    ) -> "Cohort":
+        notes = notes or Notes()
+        measured, described = selection.inputs(tables)
+        stated = (*selection.of_the_patient, *described)
+        used = {table.find(name) or name for table in tables for name in stated} | set(measured)
+        lesions = LesionChoice(selection.lesions, selection.site, list(selection.of_the_patient))
+        patients = Patients.join(tables, selection.ids, used, lesions, notes)
+        barred = (*(selection.label.barred if selection.label else ()), *patients.id_columns)
+        if misused := [name for name in described if name_key(name) in map(name_key, barred)]:
+            cause = f"{misused[0]} is the label or the ID."
+            raise Refusal("bad-option", cause, "Leave it out of --clinical.")
+        measured = [name for name in measured if name not in patients.id_columns]
+
+        labels, classes = np.zeros(len(patients.ids)), ("", "")
+        if selection.label:
+            labels, classes = selection.label.read(patients)
+        kept = _usable(patients, labels, measured, notes)
+        patients = patients.subset(kept)
+
+        values, variables, columns = {}, {}, dict[str, str]()
+        most_lesions = patients.most_lesions
+        for column in measured:
+            name = _claim(names.respelt(column), column, columns)
+            values[name] = feature_values(patients, column, most_lesions)
+        for column in described:
+            cells = patients.column(column, "--clinical")
+            variable = selection.variables.get(column) or variable_of(column, cells)
+            name = _claim(variable.name, column, columns)
+            variables[name] = variable
+            values[name] = clinical_values(variable, cells, patients.ids, notes)
+        if empty := [name for name, found in values.items() if np.isnan(found).all()]:
+            notes.say(f"Not used, as they hold no values: {few(empty)}.")
+        for name in empty:
+            del values[name]
+        if not values:
+            raise Refusal(
+                "no-inputs",
+                "No column has values under the name of a radiomics feature.",
+                "Name the inputs with --features or --clinical.",
+            )
+        variables = {name: variable for name, variable in variables.items() if name in values}
+        imaging = [name for name in values if name not in variables]
+        labels = labels[kept].astype(int)
+        return cls(patients, labels, classes, imaging, variables, values, columns, selection, notes)
+
+    def variants(self) -> dict[VariantName, list[str]]:
+        """The inputs of each variant, the one with the most first."""
+        if self.imaging and self.variables:
+            clinical = list(self.variables)
+            return {"combined": list(self.values), "imaging": self.imaging, "clinical": clinical}
+        return {"imaging" if self.imaging else "clinical": list(self.values)}
+
+    def rows(self, inputs: Sequence[str]) -> Array:
+        return np.column_stack([self.values[name] for name in inputs])
+
+    def matrix(self, inputs: Sequence[str]) -> Array:
+        return design_matrix(self.rows(inputs), inputs, self.variables)
+
+    def owners(self, inputs: Sequence[str]) -> list[str]:
+        """The input behind each column of `matrix`."""
+        widths = {name: len(variable.categories) for name, variable in self.variables.items()}
+        return [name for name in inputs for _ in range(widths.get(name) or 1)]
+
+    def distinct(self, column: str) -> tuple[str, ...]:
+        """What a descriptive column says of these patients."""
+        return tuple(sorted(set(self.patients.cells(column) or ()) - {""}))
+
+    def sites(self, column: str) -> list[str]:
+        """Each patient's hospital, in one spelling for each."""
+        cells = self.patients.column(column, "--site-column")
+        pairs = zip(self.patients.ids, cells, strict=True)
+        if unknown := [patient for patient, cell in pairs if cell.casefold() in clinical.MISSING]:
+            cause = f"Column {column} names no site for: {few(unknown)}."
+            raise Refusal("bad-value", cause, "Fill it in, or remove these patients.")
+        spelt = {cell.casefold(): cell for cell in sorted(cells, reverse=True)}
+        return [spelt[cell.casefold()] for cell in cells]
+
+
+def _claim(name: str, column: str, columns: dict[str, str]) -> str:
+    if name in columns:
+        cause = f"{name} is named twice, as {columns[name]} and {column}."
+        raise Refusal("bad-option", cause, "Check --clinical and --features.")
+    columns[name] = column
+    return name
+
+
+def _usable(patients: Patients, labels: Array, measured: list[str], notes: Notes) -> list[int]:
+    sample = [patients.cells(name) or [] for name in measured[:200]]
+    rows = list(zip(*sample, strict=True)) or [()] * len(labels)
+    # pyradiomics writes such a row for a case that it failed on.
+    blank = {n for n, row in enumerate(rows) if row and _all_missing(row)}
+    for name in measured[200:]:
+        if blank:
+            cells = patients.cells(name) or []
+            blank = {n for n in blank if _all_missing([cells[n]])}
+    if len(blank) == len(rows):
+        blank = set()
+    kept, first = [], dict[tuple[str, ...], int]()
+    reasons: dict[str, list[str]] = {}
+    for n, row in enumerate(rows):
+        if np.isnan(labels[n]):
+            reason = "they have no label"
+        elif n in blank:
+            reason = "they have no value of any feature"
+        # One lesion under two IDs would sit in a training fold and its test fold at once.
+        # Coarse values can be equal by chance; several of many digits cannot.
+        elif first.setdefault(row, n) != n and sum(len(cell) > 5 for cell in row) >= 3:
+            reason = "another patient has the same features"
+        else:
+            kept.append(n)
+            continue
+        reasons.setdefault(reason, []).append(patients.ids[n])
+    for reason, ids in reasons.items():
+        notes.leave_out(ids, reason)
+    if not kept:
+        cause = "No patient has both a label and inputs."
+        raise Refusal("no-patients", cause, "Check the tables.")
+    return kept
+
+
+def _all_missing(cells: Sequence[str]) -> bool:
+    return all(cell.casefold() in clinical.MISSING for cell in cells)

@@ -1,0 +1,86 @@
+"""What must hold before a cohort is worth a model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import stats
+
+from nacrad import Refusal
+from nacrad.imaging.volume import Array
+from nacrad.tables import name_key
+from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.cohort.notes import few
+from nacrad_training.cohort.selection import matching
+from nacrad_training.cohort.values import MAX_CATEGORIES
+
+MIN_PER_CLASS = 5
+
+_TELLING_AUC = 0.98
+_TELLING_ACCURACY = 0.92  # balanced, of the best rule on a column with few values
+_BY_CHANCE = 0.01  # that any of so many columns would tell so much
+
+
+def check_classes(cohort: Cohort, least: int = MIN_PER_CLASS) -> None:
+    counts = np.bincount(cohort.labels, minlength=2)
+    if not counts.min():
+        cause = f"There is one class only: all {counts.max()} patients are "
+        raise Refusal("bad-label", f"{cause}{cohort.classes[counts.argmax()]}.", "Both are needed.")
+    if counts.min() < least:
+        raise Refusal(
+            "too-few-patients",
+            f"There are too few patients: the smaller class has {counts.min()}.",
+            f"Validation needs at least {least} in each.",
+        )
+
+
+def check_for_leaks(cohort: Cohort, confirmed: Sequence[str] = ()) -> list[str]:
+    """Stops at columns that all but equal the label. Returns those that were confirmed."""
+    spellings = [*cohort.columns, *cohort.columns.values()]
+    allowed = set(map(name_key, matching(spellings, confirmed, "--confirm")))
+    telling = {
+        name: cohort.columns[name]
+        for name, values in cohort.values.items()
+        if _tells(values, cohort.labels, len(cohort.values))
+    }
+    if doubted := [c for n, c in telling.items() if not {name_key(n), name_key(c)} & allowed]:
+        raise Refusal(
+            "label-leak",
+            f"These columns all but equal the label, by their values or by where they are empty: "
+            f"{few(doubted)}.",
+            "If they were recorded after treatment began, leave them out with --exclude; "
+            "if they are known before it, say so with --confirm.",
+        )
+    return list(telling.values())
+
+
+def _tells(values: Array, labels: Array, columns: int) -> bool:
+    known = ~np.isnan(values)
+    if not known.all() and _levels_tell(known, labels, columns):
+        return True
+    values, labels = values[known], labels[known]
+    counts = np.bincount(labels, minlength=2)
+    if counts.min() < 2:
+        return False
+    levels = np.unique(values)
+    if len(levels) <= min(MAX_CATEGORIES, len(values) / 2) and _levels_tell(
+        values, labels, columns
+    ):
+        return True
+    others = np.sort(values[labels == 0])
+    sides = (np.searchsorted(others, values[labels == 1], side) for side in ("left", "right"))
+    area = sum(below.sum() for below in sides) / (2 * counts.prod())
+    if max(area, 1 - area) < _TELLING_AUC:
+        return False
+    # In a small sample, the normal approximation would make a perfect split look unremarkable.
+    method = "exact" if len(values) <= 60 else "asymptotic"
+    p_value = stats.mannwhitneyu(values[labels == 1], others, method=method).pvalue
+    return bool(p_value * columns < _BY_CHANCE)
+
+
+def _levels_tell(values: Array, labels: Array, columns: int) -> bool:
+    counts = stats.contingency.crosstab(values, labels).count
+    accuracy = (counts / counts.sum(axis=0)).max(axis=1).sum() / 2
+    if accuracy < _TELLING_ACCURACY:
+        return False
+    is_a_copy = accuracy == 1 and len(counts) == 2
+    return bool(is_a_copy or stats.chi2_contingency(counts).pvalue * columns < _BY_CHANCE)

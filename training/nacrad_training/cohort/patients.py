@@ -1,0 +1,139 @@
+"""Tables joined by patient."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from nacrad import Refusal, columns
+from nacrad.tables import Table, name_key
+from nacrad_training.cohort.lesions import LesionChoice
+from nacrad_training.cohort.notes import Notes, few
+
+_ENDS_AS_AN_ID = re.compile(r".*(patient|subject)[\W_]*id", re.IGNORECASE)
+_IMAGE = "Image"  # pyradiomics' command line names a case by its image's path
+
+
+@dataclass(frozen=True)
+class Patients:
+    """Sorted by ID, so that the order of a file's rows cannot change a result."""
+
+    ids: list[str]
+    tables: list[Table]
+    rows: list[list[list[int]]]  # for each table and patient, the rows of her lesions
+    id_columns: set[str]
+
+    @classmethod
+    def join(
+        cls,
+        tables: Sequence[Table],
+        id_names: Sequence[str],
+        used: set[str],
+        lesions: LesionChoice,
+        notes: Notes,
+    ) -> "Patients":
+        """`used` names the columns that are wanted for something else."""
+        for name in id_names:
+            require_column(tables, name, "--id")
+        tables = [table for table in tables if _is_wanted(table, id_names, used, notes)]
+        id_columns = [_id_column(table, id_names) for table in tables]
+        chosen = []
+        for table, id_column in zip(tables, id_columns, strict=True):
+            # Rows count as patients only where no column could say otherwise.
+            if not id_column and not (len(tables) == 1 and table.columns.keys() <= used):
+                cause = f"{table.title} has no patient ID column."
+                raise Refusal("no-column", cause, "Name it with --id.")
+            chosen.append(lesions.apply(table, _rows_by_patient(table, id_column, notes), notes))
+        shared = set.intersection(*map(set, chosen)) if chosen else set()
+        if not shared:
+            examples = few([f"{min(rows)!r}" for rows in chosen if rows])
+            raise Refusal(
+                "no-patients",
+                f"The tables share no patient ID; they begin with {examples or 'none'}.",
+                "Check --id and --sheet. Patients who have the same columns belong in one table.",
+            )
+        for table, rows in zip(tables, chosen, strict=True):
+            notes.leave_out(rows.keys() - shared, "not in every table", table.title)
+        ids = sorted(shared)
+        rows_by_table = [[rows[patient] for patient in ids] for rows in chosen]
+        return cls(ids, tables, rows_by_table, set(filter(None, id_columns)))
+
+    def subset(self, kept: Sequence[int]) -> "Patients":
+        rows = [[table[n] for n in kept] for table in self.rows]
+        return Patients([self.ids[n] for n in kept], self.tables, rows, self.id_columns)
+
+    def cells(self, name: str, lesion: int = 0) -> list[str] | None:
+        """Each patient's cell in the column, with any number written with a decimal point.
+
+        It is empty for a patient without so many lesions.
+        """
+        found = []
+        for table, rows in zip(self.tables, self.rows, strict=True):
+            if column := table.find(name):
+                cells = table.columns[column]
+                own = [cells[row[lesion]] if lesion < len(row) else "" for row in rows]
+                found.append(list(map(table.plain, own)) if table.decimal_comma else own)
+        if any(other != found[0] for other in found[1:]):
+            raise Refusal(
+                "ambiguous-column",
+                f"Several tables have a column {name}, with different values.",
+                "Keep it in one of them.",
+            )
+        return found[0] if found else None
+
+    def column(self, name: str, option: str) -> list[str]:
+        require_column(self.tables, name, option)
+        return self.cells(name) or []
+
+    @property
+    def most_lesions(self) -> int:
+        return max(len(rows) for table in self.rows for rows in table)
+
+
+def require_column(tables: Sequence[Table], name: str, option: str) -> None:
+    if not any(table.find(name) for table in tables):
+        known = {name_key(column): column for table in tables for column in table.columns}
+        close = difflib.get_close_matches(name_key(name), known, n=1)
+        hint = f"Did you mean {known[close[0]]}? " if close else ""
+        raise Refusal("no-column", f"No table has a column {name}.", f"{hint}Check {option}.")
+
+
+def _is_wanted(table: Table, id_names: Sequence[str], used: set[str], notes: Notes) -> bool:
+    """Workbooks carry legends and dictionaries beside their data."""
+    if not table.sheet:
+        return True
+    column = _id_column(table, id_names)
+    if not column or not set(map(name_key, table.columns[column])) - {"", name_key(column)}:
+        notes.say(f"Passed over, as it has no patient IDs: {table.title}.")
+    elif not used & table.columns.keys():
+        notes.say(f"Passed over, as none of its columns is used: {table.title}.")
+    else:
+        return True
+    return False
+
+
+def _id_column(table: Table, given: Sequence[str]) -> str | None:
+    alike = list(filter(_ENDS_AS_AN_ID.fullmatch, table.columns))
+    usual = (*given, *columns.IDS, *(alike if len(alike) == 1 else ()), _IMAGE)
+    return next(filter(None, map(table.find, usual)), None)
+
+
+def _rows_by_patient(table: Table, id_column: str | None, notes: Notes) -> dict[str, list[int]]:
+    ids = table.columns[id_column] if id_column else [f"row {n}" for n, _ in enumerate(table.lines)]
+    groups = defaultdict(list)
+    for row, patient in enumerate(ids):
+        groups[patient].append(row)
+    if set(groups) == {""}:
+        raise Refusal("no-patients", f"{table.title}: column {id_column} is empty.", "Check --id.")
+    if nameless := groups.pop("", None):
+        lines = ", ".join(str(table.lines[row]) for row in nameless)
+        notes.say(f"Left out, for lack of a patient ID ({table.title}): rows {lines}.")
+    spelt = {patient.casefold(): patient for patient in groups}
+    if twin := next((patient for patient in groups if spelt[patient.casefold()] != patient), None):
+        raise Refusal(
+            "repeated-patient",
+            f"{table.title}: the IDs {twin} and {spelt[twin.casefold()]} differ only in case.",
+            "Spell each patient's ID in one way.",
+        )
+    return groups

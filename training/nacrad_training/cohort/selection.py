@@ -1,0 +1,78 @@
+"""Which columns mean what."""
+
+import fnmatch
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from nacrad import Refusal, columns
+from nacrad.bundle.manifest import LesionRule
+from nacrad.clinical import Variable
+from nacrad.features import names
+from nacrad.tables import Table, name_key
+from nacrad_training.cohort.labels import LabelRule
+from nacrad_training.cohort.patients import require_column
+
+# pyradiomics' record of its run, which versions before 2 called general_info.
+_DIAGNOSTICS = re.compile(r"(^|[\W_])(diagnostics|general[\W_]info)[\W_]", re.IGNORECASE)
+# What `nacrad extract` and pyradiomics write beside the features.
+_DESCRIPTIVE = {
+    name_key(name)
+    for name in (
+        *("Image", "Mask", "Label", *columns.SPACING),
+        *(v for k, v in vars(columns).items() if k.isupper() and isinstance(v, str)),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Selection:
+    label: LabelRule | None
+    ids: Sequence[str] = ()
+    clinical: Sequence[str] = ()
+    features: Sequence[str] | None = None  # globs; if None, the columns named as features
+    exclude: Sequence[str] = ()  # globs
+    site: str | None = None  # the organ
+    site_column: str | None = None  # the hospital
+    lesions: LesionRule = "largest"
+    variables: Mapping[str, Variable] = field(default_factory=dict)  # a model's, by name
+
+    @property
+    def of_the_patient(self) -> dict[str, str]:
+        """The columns that are no inputs and hold for every lesion, each with its option."""
+        label = self.label.columns if self.label else {}
+        return label | ({self.site_column: "--site-column"} if self.site_column else {})
+
+    def inputs(self, tables: Sequence[Table]) -> tuple[list[str], list[str]]:
+        """The imaging and the clinical columns, as the tables spell them."""
+        stated = dict.fromkeys(self.clinical, "--clinical") | self.of_the_patient
+        for name, option in stated.items():
+            require_column(tables, name, option)
+        every = list(dict.fromkeys(n for t in tables for n in (*t.columns, *t.repeated)))
+        excluded = set(map(name_key, matching(every, self.exclude, "--exclude")))
+        taken = excluded | set(map(name_key, stated))
+        free = [name for name in every if name_key(name) not in taken]
+        if self.features is None:
+            chosen = {name for name in free if names.parse(names.respelt(name))}
+        else:
+            chosen = matching(every, self.features, "--features")
+            named = set(map(name_key, self.features))
+            chosen -= {name for name in chosen if name_key(name) in _DESCRIPTIVE - named}
+        imaging = [name for name in free if name in chosen and not _DIAGNOSTICS.search(name)]
+        clinical = [name for name in self.clinical if name_key(name) not in excluded]
+        return imaging, [next(filter(None, (t.find(n) for t in tables))) for n in clinical]
+
+
+def matching(available: Sequence[str], globs: Sequence[str], option: str) -> set[str]:
+    """Each of `globs` is a column's name, or a pattern; letter case does not matter."""
+    by_key, chosen = {name_key(name): name for name in available}, set()
+    for glob in globs:
+        if name_key(glob) in by_key:
+            found = {by_key[name_key(glob)]}
+        else:
+            found = {n for n in available if fnmatch.fnmatchcase(n.casefold(), glob.casefold())}
+        if not found:
+            cause = f"No table has a column that matches {glob}."
+            raise Refusal("no-column", cause, f"Check {option}.")
+        chosen |= found
+    return chosen

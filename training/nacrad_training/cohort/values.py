@@ -1,0 +1,96 @@
+"""Cells as numbers: features, and clinical variables of any type."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from nacrad import Refusal, clinical
+from nacrad.clinical import Variable
+from nacrad.imaging.volume import Array
+from nacrad_training.cohort.notes import Notes
+from nacrad_training.cohort.patients import Patients
+
+MAX_CATEGORIES = 20
+
+
+def numbers(name: str, cells: Sequence[str], ids: Sequence[str]) -> Array:
+    """NaN where missing."""
+    with suppress(ValueError):
+        if not np.isinf(values := np.array(cells, float)).any():
+            return values
+    values = np.full(len(cells), math.nan)
+    for n, cell in enumerate(cells):
+        if cell.casefold() not in clinical.MISSING:
+            if not _is_number(cell):
+                raise Refusal(
+                    "bad-value",
+                    f"Column {name} holds {cell[:40]!r} for patient {ids[n]}.",
+                    "Give a number or leave it empty; a column of categories goes in --clinical, "
+                    "and a word for no value in --missing.",
+                )
+            values[n] = float(cell)
+    return values
+
+
+def feature_values(patients: Patients, name: str, lesions: int) -> Array:
+    """The mean over each patient's rows, of which most rules leave one."""
+    each = np.array(
+        [numbers(name, patients.cells(name, n) or [], patients.ids) for n in range(lesions)]
+    )
+    counts = np.isfinite(each).sum(axis=0)
+    return np.asarray(np.nansum(each, axis=0) / np.where(counts, counts, math.nan))
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        return math.isfinite(float(cell))
+    except ValueError:
+        return False
+
+
+def variable_of(column: str, cells: Sequence[str]) -> Variable:
+    """A standard variable by its name, or else one of the type that its values suggest."""
+    name = clinical.variable_name(column)
+    if name in clinical.STANDARD:
+        return clinical.STANDARD[name]
+    spellings = {cell.casefold() for cell in cells} - clinical.MISSING
+    if None not in map(clinical.binary_value, spellings):
+        return Variable(name=name, description=column, type="binary")
+    if 2 * sum(map(_is_number, spellings)) > len(spellings):
+        return Variable(name=name, description=column, type="number")
+    if len(spellings) > MAX_CATEGORIES:
+        raise Refusal(
+            "bad-value",
+            f"Column {column} has {len(spellings)} different texts.",
+            f"Group them into at most {MAX_CATEGORIES} categories.",
+        )
+    # They would be patients' own words in the bundle, and nothing can be learnt from them.
+    if len(spellings) == sum(cell.casefold() in spellings for cell in cells):
+        cause = f"Column {column} has another text for every patient."
+        raise Refusal("bad-value", cause, "Leave it out of --clinical.")
+    categories = tuple(sorted(spellings))
+    return Variable(name=name, description=column, type="category", categories=categories)
+
+
+def clinical_values(
+    variable: Variable, cells: Sequence[str], ids: Sequence[str], notes: Notes
+) -> Array:
+    values, unseen = np.full(len(cells), math.nan), []
+    for n, cell in enumerate(cells):
+        try:
+            values[n] = variable.parse(cell)
+        except Refusal as refusal:
+            if variable.type != "category":
+                remedy = f"{refusal.remedy} A word for no value goes in --missing."
+                raise Refusal(refusal.code, f"Patient {ids[n]}: {refusal.cause}", remedy) from None
+            unseen.append(ids[n])
+    notes.about(unseen, f"Counted as missing, as the model has not seen their {variable.name}")
+    if variable.unit == "mm" and (values < 10).sum() > (values >= 10).sum():
+        raise Refusal(
+            "bad-value",
+            f"Most values of {variable.name} are below 10, so they look like centimetres.",
+            "Give millimetres.",
+        )
+    return values

@@ -1,0 +1,1 @@
+"""The frame that judges every recipe: folds, figures, intervals and tests."""

@@ -1,0 +1,155 @@
+"""Scoring a bundle on a table that it was not trained on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nacrad import Refusal, clinical
+from nacrad.bundle.manifest import (
+    MAIN_IMAGE,
+    Comparison,
+    Manifest,
+    Validation,
+    Variant,
+    VariantName,
+)
+from nacrad.bundle.model import Model
+from nacrad.features import names
+from nacrad.tables import Table, name_key
+from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.cohort.guards import check_classes
+from nacrad_training.cohort.labels import LabelRule
+from nacrad_training.cohort.notes import Notes, few
+from nacrad_training.cohort.patients import require_column
+from nacrad_training.cohort.selection import Selection
+from nacrad_training.evaluation.held_out import HeldOut
+from nacrad_training.evaluation.inference import Separate
+from nacrad_training.evaluation.study import comparisons
+from nacrad_training.export.extraction import check_same_extraction
+from nacrad_training.export.manifests import table_checksums
+
+_USUALLY_OUTSIDE = 0.5  # of an input's values; beyond it, the unit or scaling is in doubt
+
+
+@dataclass(frozen=True)
+class External:
+    manifest: Manifest
+    cohort: Cohort
+    scored: dict[VariantName, HeldOut]  # the variant that was offered the most inputs first
+    is_external: bool  # false if a file is one that the model was trained on
+
+    def validations(self) -> dict[VariantName, Validation]:
+        if not self.cohort.selection.label:
+            return {}
+        method = "external table" if self.is_external else "the training table, so not external"
+        return {name: Separate().validation([held], method) for name, held in self.scored.items()}
+
+    def comparisons(self) -> tuple[Comparison, ...]:
+        folds = {name: [held] for name, held in self.scored.items()}
+        return comparisons(folds, Separate().difference) if self.cohort.selection.label else ()
+
+    def predictions(self) -> list[dict[str, str | float]]:
+        classes = self.manifest.negative_class, self.manifest.positive_class
+        (main_name, main), *_ = self.scored.items()
+        columns: dict[str, Sequence[str | float]] = {"patient_id": self.cohort.patients.ids}
+        if self.cohort.selection.label:
+            columns["label"] = self.cohort.labels.tolist()
+        columns["probability"] = main.probabilities.tolist()
+        columns["prediction"] = [classes[call] for call in main.calls.tolist()]
+        columns["variant"] = [main_name] * len(main.rows)
+        for name, held in self.scored.items():
+            columns[f"probability_{name}"] = held.probabilities.tolist()
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def evaluate(
+    model: Model,
+    tables: Sequence[Table],
+    label: LabelRule | None,
+    ids: Sequence[str],
+    renamed: Mapping[str, str],
+    notes: Notes,
+) -> External:
+    """`renamed` gives the column of each input that the tables call something else."""
+    manifest = model.manifest
+    tables = _with_input_names(tables, manifest, renamed)
+    variants = _possible(manifest.variants, {n for table in tables for n in table.columns}, notes)
+    inputs = {item.name: item for variant in variants for item in variant.inputs}
+    selection = Selection(
+        label,
+        ids,
+        clinical=[name for name, item in inputs.items() if item.source == "clinical"],
+        features=[name for name, item in inputs.items() if item.source != "clinical"],
+        site=manifest.site,
+        lesions=manifest.lesion_rule,
+        variables=manifest.variables,
+    )
+    cohort = Cohort.assemble(tables, selection, notes)
+    if label:
+        check_classes(cohort, least=2)
+    if cohort.imaging:
+        check_same_extraction(cohort, manifest.images[MAIN_IMAGE])
+    scored = {}
+    for variant in _possible(variants, set(cohort.values), notes):
+        found = model.probabilities(variant, cohort.rows([item.name for item in variant.inputs]))
+        rows, calls = np.arange(len(found)), found >= variant.threshold
+        scored[variant.name] = HeldOut(rows, cohort.labels == 1, found, calls, found.round(12))
+
+    def outside(name: str) -> float:
+        (low, high), values = inputs[name].training_range, cohort.values[name]
+        return float(((values < low) | (values > high)).sum() / np.isfinite(values).sum())
+
+    if strange := [name for name in cohort.values if outside(name) > _USUALLY_OUTSIDE]:
+        notes.say(f"Warning: mostly outside the training range; check their units: {few(strange)}.")
+    if gaps := int(np.isnan(cohort.rows(list(cohort.values))).any(axis=1).sum()):
+        notes.say(f"Patients with missing values, which are filled as in training: {gaps}.")
+    is_external = not set(table_checksums(cohort)) & set(manifest.provenance.table_checksums)
+    return External(manifest, cohort, scored, is_external)
+
+
+def _possible(variants: Sequence[Variant], present: set[str], notes: Notes) -> list[Variant]:
+    lacking = {v.name: [i.name for i in v.inputs if i.name not in present] for v in variants}
+    if all(lacking.values()):
+        raise Refusal(
+            "missing-inputs",
+            f"The model needs {few(min(lacking.values(), key=len))}, which no table holds.",
+            "Add them, or name their columns with --column INPUT=COLUMN.",
+        )
+    for name, absent in lacking.items():
+        if absent:
+            notes.say(f"Warning: the {name} variant is not scored, for lack of {few(absent)}.")
+    return [variant for variant in variants if not lacking[variant.name]]
+
+
+def _with_input_names(
+    tables: Sequence[Table], manifest: Manifest, renamed: Mapping[str, str]
+) -> list[Table]:
+    """Each table gains a column under the name of each input that it holds."""
+    inputs = {name_key(i.name): i.name for variant in manifest.variants for i in variant.inputs}
+
+    def input_of(column: str) -> str | None:
+        spellings = column, names.respelt(column), clinical.variable_name(column)
+        return next(filter(None, (inputs.get(name_key(name)) for name in spellings)), None)
+
+    stated = {}
+    for given, column in renamed.items():
+        require_column(tables, column, "--column")
+        if not (name := input_of(given)):
+            cause = f"The model has no input {given}."
+            raise Refusal("bad-option", cause, f"It has: {few(list(inputs.values()))}.")
+        stated[name] = column
+    changed = []
+    for table in tables:
+        found = {name: own for name, column in stated.items() if (own := table.find(column))}
+        for column in (*table.columns, *table.repeated):
+            name = input_of(column)
+            if name and name not in stated and found.setdefault(name, column) != column:
+                cause = f"{table.title}: both {found[name]} and {column} could be {name}."
+                raise Refusal("ambiguous-column", cause, "Choose with --column INPUT=COLUMN.")
+        # A column that merely bears an input's name must not stand in for the one chosen.
+        claimed = set(map(name_key, (*stated, *found)))
+        columns = {n: cells for n, cells in table.columns.items() if name_key(n) not in claimed}
+        columns |= {name: table.columns[table.find(own) or own] for name, own in found.items()}
+        changed.append(replace(table, columns=columns))
+    return changed

@@ -1,0 +1,1 @@
+"""From fitted estimators to a bundle's manifest, graphs and reference cases."""

@@ -1,0 +1,65 @@
+"""Describing a trained model in a manifest."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import numpy as np
+
+from nacrad import columns, phantom
+from nacrad.bundle.manifest import LESION, MAIN_IMAGE, Input, Provenance, RegionRule, Variant
+from nacrad.features import names, shells
+from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.recipes import Recipe
+
+_SOFTWARE = ("nacrad", "numpy", "scikit-learn", "imbalanced-learn", "skl2onnx", "onnxruntime")
+
+
+def input_of(name: str, cohort: Cohort, modality: str | None) -> Input:
+    values = cohort.values[name]
+    span = float(np.nanmin(values)), float(np.nanmax(values))
+    if variable := cohort.variables.get(name):
+        return Input(
+            name=name,
+            source="clinical",
+            type=variable.type,
+            unit=variable.unit,
+            training_range=span,
+        )
+    if feature := names.parse(name):
+        return Input(
+            name=name,
+            source="feature",
+            image=MAIN_IMAGE,
+            region=feature.region or LESION,
+            feature=str(feature._replace(region=None)),
+            unit=names.unit(feature, modality),
+            training_range=span,
+        )
+    return Input(name=name, source="column", training_range=span)
+
+
+def regions_of(variants: Sequence[Variant]) -> dict[str, RegionRule]:
+    used = {item.region for variant in variants for item in variant.inputs if item.region}
+    shelled = {name: RegionRule(shell_mm=shells.bounds(name)) for name in sorted(used - {LESION})}
+    return {LESION: RegionRule(), **shelled}
+
+
+def provenance_of(cohort: Cohort, recipe: Recipe, seed: int) -> Provenance:
+    label = cohort.selection.label
+    return Provenance(
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        recipe=recipe.name,
+        settings=recipe.settings,
+        seed=seed,
+        label=label.name if label else "",
+        table_checksums=table_checksums(cohort),
+        software={name: version(name) for name in _SOFTWARE},
+        trained_on_phantoms=phantom.MANUFACTURER in cohort.distinct(columns.MANUFACTURER),
+    )
+
+
+def table_checksums(cohort: Cohort) -> tuple[str, ...]:
+    paths = dict.fromkeys(table.path for table in cohort.patients.tables)
+    return tuple(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths)

@@ -1,0 +1,75 @@
+"""Recipes: each makes an unfitted pipeline that holds every step that learns from data.
+
+A recipe is a function of a `Design`. Its keyword-only arguments are its constants, which
+`--set NAME=VALUE` changes within the bounds of their annotations.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from pydantic import TypeAdapter, ValidationError
+
+from nacrad.bundle.manifest import Setting
+from nacrad.refusal import Refusal, problems
+from nacrad_training.parts.base import Estimator
+from nacrad_training.recipes.auto import auto
+from nacrad_training.recipes.design import Design
+from nacrad_training.recipes.logistic import logistic
+from nacrad_training.recipes.svm import ga_svm, lasso_svm, mrmr_svm
+
+# An SVM's time and memory grow with the square of the patients.
+_SVM_PATIENTS = 2_000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    method: Callable[..., Estimator]
+    max_patients: int = 50_000
+    keeps_rows: bool = False  # whether its graph holds training patients' values
+    changed: Mapping[str, Setting] = field(default_factory=dict)
+
+    def build(self, design: Design) -> Estimator:
+        return self.method(design, **self.changed)
+
+    @property
+    def settings(self) -> dict[str, Setting]:
+        return {name: item.default for name, item in self._constants().items()} | {**self.changed}
+
+    def with_settings(self, settings: Mapping[str, object]) -> "Recipe":
+        constants, changed = self._constants(), dict(self.changed)
+        for spelt, value in settings.items():
+            name = spelt.strip().casefold().replace("-", "_")
+            if name not in constants:
+                known = ", ".join(f"{name}={value}" for name, value in self.settings.items())
+                cause = f"The recipe {self.name} has no constant {spelt}."
+                raise Refusal("bad-option", cause, f"It has: {known or 'none'}.")
+            try:
+                changed[name] = TypeAdapter(constants[name].annotation).validate_python(value)
+            except ValidationError as error:
+                cause = f"{name} cannot be {value}: {problems(error)}."
+                raise Refusal("bad-option", cause, "Correct --set.") from error
+        return replace(self, changed=changed)
+
+    def _constants(self) -> dict[str, inspect.Parameter]:
+        parameters = inspect.signature(self.method).parameters
+        return {name: item for name, item in parameters.items() if item.kind is item.KEYWORD_ONLY}
+
+
+RECIPES = {
+    recipe.name: recipe
+    for recipe in (
+        Recipe("auto", auto),
+        Recipe("logistic", logistic),
+        Recipe("ga-svm", ga_svm, _SVM_PATIENTS, keeps_rows=True),
+        Recipe("lasso-svm", lasso_svm, _SVM_PATIENTS, keeps_rows=True),
+        Recipe("mrmr-svm", mrmr_svm, _SVM_PATIENTS, keeps_rows=True),
+    )
+}
+
+
+def find_recipe(name: str) -> Recipe:
+    if recipe := RECIPES.get(name.strip().casefold().replace("_", "-")):
+        return recipe
+    raise Refusal("bad-option", f"There is no recipe {name}.", f"Choose: {', '.join(RECIPES)}.")

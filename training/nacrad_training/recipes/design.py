@@ -1,0 +1,29 @@
+"""What a recipe is told about its task, and the steps with which most begin."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+from sklearn.impute import SimpleImputer
+
+from nacrad_training.parts.base import Estimator
+
+# Types for a recipe's constants.
+Count = Annotated[int, Field(ge=1, le=10_000)]
+Folds = Annotated[int, Field(ge=2, le=20)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+@dataclass(frozen=True)
+class Design:
+    """The design matrix has `imaging` columns, and then `clinical` ones."""
+
+    imaging: int
+    clinical: int = 0
+    seed: int = 0
+
+
+def median_imputer() -> Estimator:
+    """Every recipe begins with it: the service explains a prediction by leaving inputs empty."""
+    return SimpleImputer(strategy="median", keep_empty_features=True)

@@ -1,0 +1,77 @@
+"""The lead paper's method, `ga-svm`, and its comparators `lasso-svm` and `mrmr-svm`."""
+
+from typing import Annotated
+
+from pydantic import Field
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from nacrad_training.parts import (
+    Calibrated,
+    Clipper,
+    ForwardSVC,
+    GeneticSVC,
+    GridSVC,
+    LassoSelector,
+    MrmrSelector,
+    RankFilter,
+)
+from nacrad_training.parts.base import Estimator
+from nacrad_training.parts.evolution import Evolution
+from nacrad_training.recipes.design import Count, Design, Folds, Positive, Share, median_imputer
+
+
+def ga_svm(
+    design: Design,
+    *,
+    clip: Positive = 3.0,
+    tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.3,
+    population: Annotated[int, Field(ge=4, le=10_000)] = 100,
+    generations: Count = 50,
+    crossover: Share = 0.6,
+    mutation: Share = 0.1,
+    mu: Share = 0.9,
+    max_features: Count = 10,
+    runs: Count = 3,
+    inner_folds: Folds = 5,
+) -> Estimator:
+    """Information gain and matrix rank, then a genetic search over features, C and gamma."""
+    evolution = Evolution(population, generations, crossover, mutation, mu, max_features)
+    return _svm_method(
+        design,
+        clip,
+        RankFilter(tolerance, bypass=design.clinical),
+        GeneticSVC(evolution, runs, inner_folds, design.seed),
+    )
+
+
+def lasso_svm(design: Design, *, clip: Positive = 3.0, inner_folds: Folds = 5) -> Estimator:
+    """The LASSO, then a grid search for C and gamma."""
+    return _svm_method(
+        design,
+        clip,
+        LassoSelector(inner_folds, random_state=design.seed),
+        GridSVC(inner_folds, design.seed),
+    )
+
+
+def mrmr_svm(
+    design: Design,
+    *,
+    clip: Positive = 3.0,
+    candidates: Count = 20,
+    max_features: Count = 10,
+    inner_folds: Folds = 5,
+) -> Estimator:
+    """mRMR, then sequential forward selection and a grid search for C and gamma."""
+    return _svm_method(
+        design,
+        clip,
+        MrmrSelector(candidates, bypass=design.clinical),
+        ForwardSVC(max_features, inner_folds, design.seed),
+    )
+
+
+def _svm_method(design: Design, clip: float, selector: Estimator, search: Estimator) -> Estimator:
+    method = make_pipeline(Clipper(clip), StandardScaler(), selector, search)
+    return make_pipeline(median_imputer(), Calibrated(method, random_state=design.seed))

@@ -1,0 +1,38 @@
+"""The numbers behind the plots of performance."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.metrics import roc_curve
+
+from nacrad.imaging.volume import Array
+from nacrad_training.evaluation.held_out import HeldOut
+from nacrad_training.evaluation.inference import precision_weights
+
+_PATIENTS_IN_A_BIN = 20
+
+
+def mean_roc(samples: Sequence[HeldOut]) -> tuple[Array, Array]:
+    """False and true positive rates. The area below is the reported AUC."""
+    grid = np.linspace(0, 1, 401)
+    curves = [np.interp(grid, *roc_curve(held.truth, held.scores)[:2]) for held in samples]
+    return np.r_[0, grid], np.r_[0, precision_weights(samples) @ curves]
+
+
+def reliability(held: HeldOut) -> tuple[Array, Array, Array]:
+    """In bins of equal size: the mean probability, the share of positives, and the patients."""
+    patients = len(np.unique(held.rows))
+    count = min(max(patients // _PATIENTS_IN_A_BIN, 2), 10)
+    ranks = rankdata(held.probabilities, "min") - 1
+    bins = np.unique(ranks * count // len(ranks), return_inverse=True)[1]
+    sizes = np.bincount(bins)
+    predicted, observed = (np.bincount(bins, v) / sizes for v in (held.probabilities, held.truth))
+    return predicted, observed, sizes * patients / len(bins)
+
+
+def net_benefit(truth: Array, probabilities: Array, cuts: Array) -> Array:
+    """Vickers and Elkin's: true positives, less false ones weighted by the odds of the cut."""
+    called = probabilities[:, None] >= cuts
+    hits, false_alarms = called[truth].sum(axis=0), called[~truth].sum(axis=0)
+    return np.asarray((hits - false_alarms * cuts / (1 - cuts)) / len(truth))

@@ -1,0 +1,64 @@
+"""The reports for programs. `auc` is that of the variant that was offered the most inputs."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from nacrad.bundle.manifest import Comparison, Manifest
+from nacrad.bundle.serving import obstacles
+from nacrad_training.cohort.notes import Notes
+from nacrad_training.evaluation.external import External
+from nacrad_training.evaluation.inference import ALPHA
+from nacrad_training.report import wording
+from nacrad_training.training import Trained
+
+
+def of_training(trained: Trained, notes: Notes) -> dict[str, object]:
+    manifest = trained.manifest
+    found = {
+        "checksum": trained.checksum,
+        **_common(manifest, wording.validations_of(manifest), manifest.comparisons, notes),
+        "settings": manifest.provenance.settings,
+        "servable": not obstacles(manifest),
+        "univariate": [asdict(test) for test in trained.associations if test.adjusted < ALPHA],
+    }
+    return found | ({"optimistic_auc": trained.optimistic_aucs} if trained.optimistic_aucs else {})
+
+
+def of_external(result: External) -> dict[str, object]:
+    cohort = result.cohort
+    common = _common(result.manifest, result.validations(), result.comparisons(), cohort.notes)
+    return common | {"patients": len(cohort.labels), "external": result.is_external}
+
+
+def _common(
+    manifest: Manifest,
+    validations: wording.Validations,
+    comparisons: Sequence[Comparison],
+    notes: Notes,
+) -> dict[str, object]:
+    name, first = next(iter(validations.items()), (None, None))
+    return {
+        "trained_on_phantoms": manifest.provenance.trained_on_phantoms,
+        "name": manifest.name,
+        "version": manifest.version,
+        "recipe": manifest.provenance.recipe,
+        "patients": first and first.patients,
+        "positives": first and first.positives,
+        "variant": name,
+        "auc": first and first.auc,
+        "verdict": list(map(str, wording.verdicts(validations, comparisons))) if first else [],
+        "variants": {
+            variant.name: {
+                "inputs": len(variant.inputs),
+                "offered": variant.offered or len(variant.inputs),
+                "selected": [item.name for item in variant.inputs]
+                if len(variant.inputs) < (variant.offered or 0)
+                else None,
+                **validations[variant.name].model_dump(),
+            }
+            for variant in manifest.variants
+            if variant.name in validations
+        },
+        "comparisons": [comparison.model_dump() for comparison in comparisons],
+        "left_out": notes.left_out,
+    }

@@ -1,0 +1,109 @@
+"""A bundle's reports: one self-contained page, the same in brief as text, and the tests."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from nacrad.bundle.manifest import Manifest
+from nacrad.bundle.serving import PHANTOM_NOTICE, RESEARCH_USE
+from nacrad.tables import to_csv
+from nacrad_training.evaluation.auc import auc
+from nacrad_training.evaluation.folds import LEADING
+from nacrad_training.evaluation.held_out import HeldOut
+from nacrad_training.evaluation.inference import ALPHA, rankable
+from nacrad_training.evaluation.schemes import LeaveOneSiteOut
+from nacrad_training.evaluation.study import Study
+from nacrad_training.evaluation.univariate import Association
+from nacrad_training.report import plots, summary, wording
+from nacrad_training.report.cohort_table import cohort_rows
+
+_MOST_FREQUENT, _DESCRIBED, _STRONGEST, _LISTED = 15, 9, 10, 30
+
+
+def report_files(
+    manifest: Manifest, study: Study, tests: Sequence[Association], confirmed: Sequence[str]
+) -> dict[str, bytes]:
+    return {
+        "report.html": _page(manifest, study, tests, confirmed).encode(errors="replace"),
+        "report.txt": summary.of_training(manifest).encode(errors="replace"),
+        "univariate.csv": to_csv(map(asdict, tests)),
+    }
+
+
+def _page(
+    manifest: Manifest, study: Study, tests: Sequence[Association], confirmed: Sequence[str]
+) -> str:
+    cohort, scheme, validations = study.cohort, study.scheme, wording.validations_of(manifest)
+    samples = {name: scheme.samples(outcome.folds) for name, outcome in study.outcomes.items()}
+    reported = {name: scheme.reported(outcome.folds) for name, outcome in study.outcomes.items()}
+    frequencies = {
+        name: dict(itertools.islice(study.selection_frequency(name).items(), _MOST_FREQUENT))
+        for name in validations
+    }
+    described = list(frequencies[manifest.variants[0].name])[:_DESCRIBED]
+    categories = {name for name, variable in cohort.variables.items() if variable.categories}
+    ordered = [name for name in described if name not in categories]
+    classes = manifest.negative_class, manifest.positive_class
+    imaging_tests = [test for test in tests if test.name not in cohort.variables]
+    environment = Environment(
+        loader=PackageLoader("nacrad_training.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html.j2").render(
+        manifest=manifest,
+        phantom_notice=PHANTOM_NOTICE,
+        research_use=RESEARCH_USE,
+        verdicts=wording.verdicts(validations, manifest.comparisons),
+        cautions=wording.cautions(manifest),
+        confirmed=confirmed,
+        cohort_rows=cohort_rows(cohort, {test.name: test for test in tests}),
+        left_out={reason: len(ids) for reason, ids in cohort.notes.left_out.items()},
+        figure_rows=wording.training_rows(manifest),
+        comparison_rows=wording.comparison_rows(manifest.comparisons),
+        site_rows=_site_rows(study),
+        roc=plots.roc(samples, {str(name): found.auc for name, found in validations.items()}),
+        calibration=plots.calibration(reported),
+        decision_curve=plots.decision_curve(reported),
+        confusion={name: _confusion(held) for name, held in reported.items()},
+        frequencies={
+            name: (study.selects(name), plots.frequency(shares, name))
+            for name, shares in frequencies.items()
+            if study.selects(name) or len(cohort.variants()[name]) > LEADING
+        },
+        listed=_LISTED,
+        distributions=plots.distributions(cohort, described, classes),
+        correlations=len(ordered) > 1 and plots.correlations(cohort, ordered),
+        test_rows=[
+            [t.name, t.test, wording.p_text(t.p_value), wording.p_text(t.adjusted)]
+            for t in imaging_tests[:_STRONGEST]
+        ],
+        significant=sum(test.adjusted < ALPHA for test in imaging_tests),
+        features=len(imaging_tests),
+    )
+
+
+def _confusion(held: HeldOut) -> list[list[str]]:
+    """For one round of the patients."""
+    rounds = len(held.rows) / len(np.unique(held.rows))
+    return [[f"{round(count / rounds, 1):g}" for count in row] for row in held.confusion.tolist()]
+
+
+def _site_rows(study: Study) -> list[list[str]]:
+    if not isinstance(study.scheme, LeaveOneSiteOut):
+        return []
+    by_site = zip(*(outcome.folds for outcome in study.outcomes.values()), strict=True)
+    return [
+        [
+            str(site),
+            str(len(folds[0].rows)),
+            str(folds[0].classes[1]),
+            *(f"{auc(held):.2f}" if rankable([held]) else "too few" for held in folds),
+        ]
+        for site, folds in zip(study.scheme.sites, by_site, strict=True)
+    ]

@@ -1,0 +1,69 @@
+"""The reports in plain text."""
+
+from collections.abc import Mapping, Sequence
+
+from nacrad.bundle.manifest import Comparison, Manifest, VariantName
+from nacrad.bundle.serving import PHANTOM_NOTICE, RESEARCH_USE
+from nacrad_training.evaluation.external import External
+from nacrad_training.report import wording
+
+
+def of_training(manifest: Manifest) -> str:
+    """It is printed, and kept in the bundle."""
+    validations = wording.validations_of(manifest)
+    positive = f"{manifest.provenance.label}: {manifest.positive_class}"
+    rows = wording.training_rows(manifest)
+    results = _results(validations, manifest.comparisons, positive, rows)
+    return "\n".join([*_heading(manifest), *results, *wording.cautions(manifest), RESEARCH_USE, ""])
+
+
+def of_external(result: External) -> str:
+    results = ["There is no label, so there are no figures.", ""]
+    if label := result.cohort.selection.label:
+        validations, positive = result.validations(), f"{label.name}: {result.cohort.classes[1]}"
+        rows = wording.metric_rows(validations)
+        results = _results(validations, result.comparisons(), positive, rows)
+    return "\n".join([*_heading(result.manifest), *results, RESEARCH_USE, ""])
+
+
+def optimism(manifest: Manifest, aucs: Mapping[VariantName, float]) -> str:
+    if not aucs:
+        return ""
+    rows = [[v.name, f"{aucs[v.name]:.2f}", f"{v.validation.auc:.2f}"] for v in manifest.variants]
+    title = "Optimism: the AUC that selection outside the folds would claim. Do not report it."
+    return "\n".join(["", title, *_aligned([["Variant", "Claimed", "Honest"], *rows]), ""])
+
+
+def _heading(manifest: Manifest) -> list[str]:
+    return [
+        *([PHANTOM_NOTICE, ""] if manifest.provenance.trained_on_phantoms else []),
+        f"Model {manifest.name}, version {manifest.version}, recipe {manifest.provenance.recipe}",
+        f"Endpoint: {manifest.endpoint or 'not stated'}",
+    ]
+
+
+def _results(
+    validations: wording.Validations,
+    comparisons: Sequence[Comparison],
+    positive: str,
+    rows: list[list[str]],
+) -> list[str]:
+    first = next(iter(validations.values()))
+    lines = [
+        f"Patients: {first.patients}, of whom {first.positives} are positive ({positive})",
+        f"Validation: {first.method}; with 95% intervals",
+        "",
+        *map(str, wording.verdicts(validations, comparisons)),
+        "",
+        *_aligned([["Variant", *validations], *rows]),
+        "",
+    ]
+    if comparisons:
+        lines.append(f"Differences in AUC, by {comparisons[0].test}:")
+        lines += [*_aligned(wording.comparison_rows(comparisons)), ""]
+    return lines
+
+
+def _aligned(table: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]

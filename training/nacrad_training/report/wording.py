@@ -1,0 +1,107 @@
+"""Figures and verdicts in words, for the text and the page alike."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from nacrad.bundle.manifest import Comparison, Estimate, Manifest, Validation, VariantName
+from nacrad.bundle.serving import obstacles
+from nacrad_training.evaluation.inference import ALPHA
+from nacrad_training.recipes import RECIPES
+
+METRICS = {
+    "auc": "AUC",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "f1": "F1",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "brier": "Brier score",
+}
+
+Validations = Mapping[VariantName, Validation]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    question: str
+    answer: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.question} {self.answer}. {self.reason}"
+
+
+def interval(estimate: Estimate) -> str:
+    return f"{estimate.value:.2f} ({estimate.low:.2f}-{estimate.high:.2f})"
+
+
+def signed_interval(estimate: Estimate) -> str:
+    value, low, high = (round(x, 2) + 0.0 for x in (estimate.value, estimate.low, estimate.high))
+    return f"{value:+.2f} ({low:+.2f} to {high:+.2f})"
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+
+
+def verdicts(validations: Validations, comparisons: Sequence[Comparison]) -> list[Verdict]:
+    """About the first variant only: the best of three would beat chance too often."""
+    name, validation = next(iter(validations.items()))
+    area = f"AUC {interval(validation.metrics['auc'])}, {p_text(validation.p_value)}"
+    chance = Verdict(
+        "Better than chance?",
+        "Yes" if validation.beats_chance else "No",
+        f"The {name} variant has {area}"
+        + ("." if validation.beats_chance else ", which chance could explain."),
+    )
+    question = "Better than clinical alone?"
+    pair = next((c for c in comparisons if (c.variant, c.against) == (name, "clinical")), None)
+    if pair is None:
+        lacking = "imaging features" if name == "clinical" else "clinical variables"
+        return [chance, Verdict(question, "Not tested", f"There are no {lacking}.")]
+    reason = f"Imaging changes the AUC by {signed_interval(pair.auc)}, {p_text(pair.p_value)}"
+    if pair.p_value >= ALPHA:
+        answer, reason = "No", f"{reason}, which chance could explain"
+    elif pair.auc.value < 0:
+        answer = "No, worse"
+    else:
+        answer = "Yes" if validation.beats_chance else "No"
+    return [chance, Verdict(question, answer, f"{reason}.")]
+
+
+def metric_rows(validations: Validations) -> list[list[str]]:
+    """A row for each figure, with a cell for each variant after its name."""
+    each = validations.values()
+    rows = [[title, *(interval(v.metrics[name]) for v in each)] for name, title in METRICS.items()]
+    chance = (f"{'yes' if v.beats_chance else 'no'} ({p_text(v.p_value)})" for v in each)
+    return [*rows, ["Beats chance", *chance]]
+
+
+def training_rows(manifest: Manifest) -> list[list[str]]:
+    inputs = (f"{len(v.inputs)} of {v.offered}" for v in manifest.variants)
+    return [["Inputs used", *inputs], *metric_rows(validations_of(manifest))]
+
+
+def comparison_rows(comparisons: Sequence[Comparison]) -> list[list[str]]:
+    return [
+        [f"{c.variant} - {c.against}", signed_interval(c.auc), p_text(c.p_value)]
+        for c in comparisons
+    ]
+
+
+def validations_of(manifest: Manifest) -> Validations:
+    return {variant.name: variant.validation for variant in manifest.variants}
+
+
+def cautions(manifest: Manifest) -> list[str]:
+    found = []
+    if reasons := obstacles(manifest):
+        found.append(f"This bundle cannot be served: {'; '.join(reasons)}.")
+    if not all(variant.validation.beats_chance for variant in manifest.variants):
+        found.append("A variant that did not beat chance is served only with --allow-chance-level.")
+    if (recipe := RECIPES.get(manifest.provenance.recipe)) and recipe.keeps_rows:
+        found.append(
+            "Its graphs hold training patients' values of the inputs used, without IDs: "
+            "share it as you would the table."
+        )
+    return found
