@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,18 +33,23 @@ class Table:
         return _title(self.path, self.sheet)
 
     def find(self, name: str) -> str | None:
-        """The column of that name, whatever its letter case, spaces, commas and underscores."""
+        """The column of that name; else the one that differs in case, spaces, commas or `_`."""
         if name in self.columns:
             return name
-        for repeated in self.repeated:
-            if name_key(repeated) == name_key(name):
-                remedy = f"Rename one, or call them '{repeated} [1]' and '{repeated} [2]'."
-                raise unreadable(self.title, f"two columns are named {repeated}", remedy)
-        return self._by_key.get(name_key(name))
+        found = self._by_key.get(name_key(name), [])
+        if len(found) > 1:
+            remedy = f"Rename one, or call them {found[0]!r} and {found[1]!r}."
+            raise unreadable(self.title, f"two columns are named {name}", remedy)
+        return found[0] if found else None
 
     @cached_property
-    def _by_key(self) -> dict[str, str]:
-        return {name_key(column): column for column in self.columns}
+    def _by_key(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for column in self.columns:
+            found[name_key(column)].append(column)
+            if (shared := column.rpartition(" [")[0]) in self.repeated:
+                found[name_key(shared)].append(column)
+        return found
 
     def plain(self, cell: str) -> str:
         """A number with a decimal point, whichever mark the table uses."""
@@ -101,15 +106,13 @@ def table_of(
 
 def _distinct(header: list[str]) -> tuple[list[str], tuple[str, ...]]:
     """Numbers the names that repeat. They are a mistake only if someone asks for one."""
-    counts, seen = Counter(name_key(name) for name in header if name), Counter[str]()
+    counts, seen = Counter(filter(None, header)), Counter[str]()
     names = []
-    repeated: dict[str, str] = {}
     for name in header:
-        if name and counts[key := name_key(name)] > 1:
-            seen[key] += 1
-            name = f"{repeated.setdefault(key, name)} [{seen[key]}]"
-        names.append(name)
-    return names, tuple(repeated.values())
+        if counts[name] > 1:
+            seen[name] += 1
+        names.append(f"{name} [{seen[name]}]" if seen[name] else name)
+    return names, tuple(seen)
 
 
 def _has_decimal_commas(columns: dict[str, list[str]]) -> bool:

@@ -85,8 +85,12 @@ def test_feature_names_in_another_case_or_punctuation(tmp_path):
 
 
 def test_a_feature_in_two_columns_is_not_dropped_in_silence(tmp_path):
+    (path,) = written(tmp_path, changed(**{FEATURES[0].upper(): lambda row: 1}))
+    with pytest.raises(Refusal, match=f"{FEATURES[0]} is named twice"):
+        assembled([path])
+    path.write_text(path.read_text().replace(FEATURES[0].upper(), FEATURES[0]))
     with pytest.raises(Refusal, match=f"two columns are named {FEATURES[0]}"):
-        assembled(written(tmp_path, changed(**{FEATURES[0].upper(): lambda row: 1})))
+        assembled([path])
 
 
 def test_the_output_of_pyradiomics_command_line(tmp_path, radiomics):
@@ -186,6 +190,15 @@ def test_a_chance_split_of_a_few_patients_is_no_leak(tmp_path):
     assert check_for_leaks(assembled(written(tmp_path, rows), features=["f*"])) == []
 
 
+def test_a_wildcard_takes_every_feature_of_radmlbench(data):
+    for path in (data / "tables" / "radmlbench").glob("*.gz"):
+        cohort = assembled([path], "Target", features=["*"])
+        (table,) = cohort.patients.tables
+        assert cohort.patients.ids == sorted(table.columns["ID"])
+        assert len(cohort.imaging) == len(table.columns) - 2
+        assert check_for_leaks(cohort) == []
+
+
 def test_the_ispy1_workbook_with_its_dictionaries(data):
     (workbook,) = (data / "tables" / "ispy1").glob("*.xlsx")
     clinical = ["age", "ERpos", "PgRpos", "Her2MostPos", "MRI LD Baseline"]
@@ -212,7 +225,7 @@ def test_the_duke_sheet(data):
     named = ["ER", "PR", "HER2", "Nottingham grade", "Shape [2]"]
     cohort = Cohort.assemble(tables, Selection(label, clinical=named))
     assert np.bincount(cohort.labels).tolist() == [236, 64]
-    with pytest.raises(Refusal, match="two columns are named Shape"):
+    with pytest.raises(Refusal, match="two columns are named shape"):
         Cohort.assemble(tables, Selection(label, clinical=["shape"]))
     with pytest.raises(Refusal, match="no header in row 5000"):
         Sources([path], ["data"], ["5000"]).read(Notes())

@@ -93,6 +93,18 @@ def test_refusals(bundle, tmp_path, rows, cause):
     assert cause in result.err
 
 
+def test_a_feature_named_like_the_id(tmp_path):
+    rows = [
+        {"Id": r[FEATURES[0]], "Contrast": r[FEATURES[1]], "ID": r["patient_id"]} for r in OTHERS
+    ]
+    tables = written(tmp_path, rows, [{"ID": r["patient_id"], "pcr": r["pcr"]} for r in OTHERS])
+    figures(
+        "train", *tables, "--label", "pcr", "--features", "*", *QUICKLY, "--out", tmp_path / "m"
+    )
+    found = figures("evaluate", tmp_path / "m", *tables)
+    assert (found["variants"]["imaging"]["inputs"], found["auc"] > 0.85) == (2, True)
+
+
 def test_a_bundle_of_format_1(tmp_path):
     clinical = {"pr": 0, "her2": 1, "age": 50, "tumour_size": 30, "grade": 2, "nodal_status": 1}
     rows = [{"id": n, "response": n % 2, "er": 1 - n % 2, **clinical} for n in range(10)]

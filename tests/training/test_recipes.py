@@ -43,7 +43,7 @@ def test_noise_scores_at_chance(name):
 
 @pytest.mark.parametrize("name", ["auto", "ga-svm", "lasso-svm", "mrmr-svm"])
 def test_selection_outside_the_folds_fails_the_leak_test(name):
-    trials = [trial(name, seed, clinical=0) for seed in range(6)]
+    trials = [trial(name, seed) for seed in range(6)]
     assert not passes_the_leak_test(
         replace(each, estimator=with_choices_frozen(each.fit())) for each in trials
     )

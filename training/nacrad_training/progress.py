@@ -1,5 +1,6 @@
 """Progress with the time left: a bar in a terminal, and otherwise a line now and then."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 from nacrad.cli.progress import progress
 
 _SECONDS_BETWEEN_LINES = 5.0
+_ENOUGH_TO_JUDGE = 3
 
 
 @contextmanager
@@ -19,15 +21,15 @@ def progress_with_time_left(
         with progress(description, total) as advance:
             yield advance
         return
-    started = shown = time.monotonic()
+    started, shown = time.monotonic(), -math.inf
 
     def show(done: int) -> None:
-        nonlocal shown
+        nonlocal started, shown
         now = time.monotonic()
-        # The first few say more about starting processes than about the work.
-        first = shown == started and done > total // 10
-        if done < total and (first or now > shown + _SECONDS_BETWEEN_LINES):
-            shown, left = now, (now - started) / done * (total - done)
+        if done == 1:
+            started = now  # the first one's time went into starting processes
+        if _ENOUGH_TO_JUDGE <= done < total and now > shown + _SECONDS_BETWEEN_LINES:
+            shown, left = now, (now - started) / (done - 1) * (total - done)
             amount = f"{left / 60:.0f} min" if left > 90 else f"{max(left, 1):.0f} s"
             say(f"{description}: {done} of {total}, about {amount} left")
 

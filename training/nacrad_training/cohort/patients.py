@@ -70,7 +70,7 @@ class Patients:
         """
         found = []
         for table, rows in zip(self.tables, self.rows, strict=True):
-            if column := table.find(name):
+            if (column := table.find(name)) and (column == name or column not in self.id_columns):
                 cells = table.columns[column]
                 own = [cells[row[lesion]] if lesion < len(row) else "" for row in rows]
                 found.append(list(map(table.plain, own)) if table.decimal_comma else own)
@@ -84,7 +84,9 @@ class Patients:
 
     def column(self, name: str, option: str) -> list[str]:
         require_column(self.tables, name, option)
-        return self.cells(name) or []
+        if (cells := self.cells(name)) is None or name in self.id_columns:
+            raise Refusal("bad-option", f"{name} is the patient ID.", f"Check {option}.")
+        return cells
 
     @property
     def most_lesions(self) -> int:
@@ -115,7 +117,9 @@ def _is_wanted(table: Table, id_names: Sequence[str], used: set[str], notes: Not
 
 def _id_column(table: Table, given: Sequence[str]) -> str | None:
     alike = list(filter(_ENDS_AS_AN_ID.fullmatch, table.columns))
-    usual = (*given, *columns.IDS, *(alike if len(alike) == 1 else ()), _IMAGE)
+    # Beside ID, a column Id is the GLCM feature.
+    common = ("ID" if name == "id" and "ID" in table.columns else name for name in columns.IDS)
+    usual = (*given, *common, *(alike if len(alike) == 1 else ()), _IMAGE)
     return next(filter(None, map(table.find, usual)), None)
 
 

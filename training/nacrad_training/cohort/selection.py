@@ -15,13 +15,13 @@ from nacrad_training.cohort.patients import require_column
 
 # pyradiomics' record of its run, which versions before 2 called general_info.
 _DIAGNOSTICS = re.compile(r"(^|[\W_])(diagnostics|general[\W_]info)[\W_]", re.IGNORECASE)
-# What `nacrad extract` and pyradiomics write beside the features.
+# What `nacrad extract` and pyradiomics write beside the features, by a column that marks each.
 _DESCRIPTIVE = {
-    name_key(name)
-    for name in (
-        *("Image", "Mask", "Label", *columns.SPACING),
-        *(v for k, v in vars(columns).items() if k.isupper() and isinstance(v, str)),
-    )
+    columns.PARAMETERS: (
+        *columns.SPACING,
+        *(text for name, text in vars(columns).items() if name.isupper() and type(text) is str),
+    ),
+    "Mask": ("Image", "Mask", "Label"),
 }
 
 
@@ -48,26 +48,34 @@ class Selection:
         stated = dict.fromkeys(self.clinical, "--clinical") | self.of_the_patient
         for name, option in stated.items():
             require_column(tables, name, option)
+        # A repeated name is listed too, so that choosing it is refused rather than passed over.
         every = list(dict.fromkeys(n for t in tables for n in (*t.columns, *t.repeated)))
-        excluded = set(map(name_key, matching(every, self.exclude, "--exclude")))
-        taken = excluded | set(map(name_key, stated))
-        free = [name for name in every if name_key(name) not in taken]
+        excluded = matching(every, self.exclude, "--exclude")
+        taken = excluded | {table.find(name) for table in tables for name in stated}
+        free = [name for name in every if name not in taken]
         if self.features is None:
             chosen = {name for name in free if names.parse(names.respelt(name))}
         else:
             chosen = matching(every, self.features, "--features")
             named = set(map(name_key, self.features))
-            chosen -= {name for name in chosen if name_key(name) in _DESCRIPTIVE - named}
+            chosen -= {name for name in _descriptive(tables) if name_key(name) not in named}
         imaging = [name for name in free if name in chosen and not _DIAGNOSTICS.search(name)]
-        clinical = [name for name in self.clinical if name_key(name) not in excluded]
-        return imaging, [next(filter(None, (t.find(n) for t in tables))) for n in clinical]
+        clinical = [next(filter(None, (t.find(n) for t in tables))) for n in self.clinical]
+        return imaging, [name for name in clinical if name not in excluded]
+
+
+def _descriptive(tables: Sequence[Table]) -> set[str]:
+    marked = ((t, found) for t in tables for mark, found in _DESCRIPTIVE.items() if t.find(mark))
+    return {column for table, found in marked for column in map(table.find, found) if column}
 
 
 def matching(available: Sequence[str], globs: Sequence[str], option: str) -> set[str]:
     """Each of `globs` is a column's name, or a pattern; letter case does not matter."""
-    by_key, chosen = {name_key(name): name for name in available}, set()
+    exact, by_key, chosen = set(available), {name_key(name): name for name in available}, set()
     for glob in globs:
-        if name_key(glob) in by_key:
+        if glob in exact:
+            found = {glob}
+        elif name_key(glob) in by_key:
             found = {by_key[name_key(glob)]}
         else:
             found = {n for n in available if fnmatch.fnmatchcase(n.casefold(), glob.casefold())}

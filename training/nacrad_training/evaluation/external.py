@@ -15,6 +15,7 @@ from nacrad.bundle.manifest import (
     VariantName,
 )
 from nacrad.bundle.model import Model
+from nacrad.columns import IDS
 from nacrad.features import names
 from nacrad.tables import Table, name_key
 from nacrad_training.cohort.cohort import Cohort
@@ -126,9 +127,12 @@ def _with_input_names(
     tables: Sequence[Table], manifest: Manifest, renamed: Mapping[str, str]
 ) -> list[Table]:
     """Each table gains a column under the name of each input that it holds."""
-    inputs = {name_key(i.name): i.name for variant in manifest.variants for i in variant.inputs}
+    exact = {item.name for variant in manifest.variants for item in variant.inputs}
+    inputs = {name_key(name): name for name in sorted(exact)}
 
     def input_of(column: str) -> str | None:
+        if column in exact or name_key(column) in map(name_key, IDS):
+            return column if column in exact else None
         spellings = column, names.respelt(column), clinical.variable_name(column)
         return next(filter(None, (inputs.get(name_key(name)) for name in spellings)), None)
 
@@ -144,12 +148,13 @@ def _with_input_names(
         found = {name: own for name, column in stated.items() if (own := table.find(column))}
         for column in (*table.columns, *table.repeated):
             name = input_of(column)
-            if name and name not in stated and found.setdefault(name, column) != column:
+            if not name or name in stated or (name != column and name in table.columns):
+                continue
+            if found.setdefault(name, column) != column:
                 cause = f"{table.title}: both {found[name]} and {column} could be {name}."
                 raise Refusal("ambiguous-column", cause, "Choose with --column INPUT=COLUMN.")
         # A column that merely bears an input's name must not stand in for the one chosen.
-        claimed = set(map(name_key, (*stated, *found)))
-        columns = {n: cells for n, cells in table.columns.items() if name_key(n) not in claimed}
+        columns = {n: cells for n, cells in table.columns.items() if input_of(n) not in stated}
         columns |= {name: table.columns[table.find(own) or own] for name, own in found.items()}
         changed.append(replace(table, columns=columns))
     return changed

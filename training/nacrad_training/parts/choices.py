@@ -12,6 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from nacrad.imaging.volume import Array
 from nacrad_training.parts.base import Estimator
 from nacrad_training.parts.blend import Blend, WeightedSum
+from nacrad_training.parts.calibration import ClinicalFirst
 from nacrad_training.parts.relevance import RelevanceRidge
 from nacrad_training.parts.svm_search import SearchedSVC
 
@@ -78,6 +79,13 @@ def _frozen_sum(fitted: WeightedSum) -> Estimator:
         for term in fitted.terms_
     ]
     return Blend(members, fitted.weights_.tolist())
+
+
+@with_choices_frozen.register(ClinicalFirst)
+def _frozen_pair(fitted: ClinicalFirst) -> Estimator:
+    """Its weights are fitted again, because the leak would mislead them too."""
+    clinical, imaging = (with_choices_frozen(term.fitted) for term in fitted.terms_)
+    return clone(fitted).set_params(clinical=clinical, imaging=imaging)
 
 
 def _taking(columns: Array) -> Estimator:
