@@ -37,8 +37,12 @@ def build() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for entry in entry_points(group="nacrad.commands"):
-        app.add_typer(entry.load())
+    # Several packages have commands under `nacrad model`.
+    model = typer.Typer(help="Verify, import and swap models.", no_args_is_help=True)
+    for parent, group in [(app, "nacrad.commands"), (model, "nacrad.model_commands")]:
+        for entry in entry_points(group=group):
+            parent.add_typer(entry.load())
+    app.add_typer(model, name="model")
     return app
 
 

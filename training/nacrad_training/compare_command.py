@@ -1,0 +1,5 @@
+"""`nacrad compare`."""
+
+from typer import Typer
+
+app = Typer()

@@ -1,0 +1,5 @@
+"""`nacrad model import`."""
+
+from typer import Typer
+
+app = Typer()
