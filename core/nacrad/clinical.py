@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -79,6 +80,7 @@ STANDARD = {
     for variable in (
         Variable(name="er", description="Oestrogen receptor", type="binary"),
         Variable(name="pr", description="Progesterone receptor", type="binary"),
+        Variable(name="hr", description="Hormone receptor", type="binary"),
         Variable(name="her2", description="HER2", type="binary"),
         Variable(name="age", description="Age", type="number", unit="a", valid=(10, 110)),
         Variable(
@@ -91,6 +93,7 @@ STANDARD = {
 _OTHER_NAMES = {
     "er": ("erstatus", "erpos", "estrogenreceptor", "oestrogenreceptor"),
     "pr": ("prstatus", "prpos", "pgr", "pgrpos", "progesteronereceptor"),
+    "hr": ("hrstatus", "hrpos", "hrpositive", "hormonereceptor", "hormonereceptorstatus"),
     "her2": ("her2status", "her2pos", "her2mostpos", "her2neu"),
     "age": ("ageyears", "patientage", "ageatdiagnosis", "ageatscreening"),
     "tumour_size": ("tumoursize", "tumorsize", "tumoursizemm", "tumorsizemm"),
@@ -109,3 +112,13 @@ def variable_name(column: str) -> str:
 def binary_value(spelling: str) -> float | None:
     """1 or 0 for the usual spellings of positive and negative."""
     return _BINARY.get(spelling.strip().casefold())
+
+
+def check_millimetres(variable: Variable, values: Sequence[float]) -> None:
+    """Each size in centimetres is a valid one in millimetres, so only a whole column can tell."""
+    if variable.unit == "mm" and sum(v < 10 for v in values) > sum(v >= 10 for v in values):
+        raise Refusal(
+            "bad-value",
+            f"Most values of {variable.name} are below 10, so they look like centimetres.",
+            "Give millimetres.",
+        )

@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import resources
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -20,6 +20,9 @@ from nacrad.refusal import Refusal, problems
 
 MANIFEST = "manifest.json"
 MAX_BYTES = 1 << 29
+MAX_MEMBERS = 1000
+# Graphs and reports shrink less than 20-fold. Below a few megabytes, no expansion can do harm.
+_MAX_EXPANSION, _HARMLESS_BYTES = 100, 1 << 24
 
 
 class Damaged(Refusal):
@@ -41,6 +44,7 @@ class Archive:
     manifest: Manifest
     files: dict[str, bytes]
     checksum: str
+    manifest_file: bytes = b""  # as it was read; empty for a bundle that is not yet written
 
     def file(self, name: str) -> bytes:
         if name not in self.files:
@@ -64,8 +68,9 @@ def locate(bundle: str | Path) -> Path:
 
 def read_archive(bundle: str | Path) -> Archive:
     read = _reader(locate(bundle))
+    manifest_file = read(MANIFEST)
     try:
-        document = json.loads(read(MANIFEST))
+        document = json.loads(manifest_file)
         stated, version = document.pop("checksum"), document["format_version"]
         listed = TypeAdapter(dict[FileName, str]).validate_python(document["files"])
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
@@ -84,7 +89,7 @@ def read_archive(bundle: str | Path) -> Archive:
             raise damaged(f"{name} does not match its checksum")
     del document["files"]
     try:
-        return Archive(Manifest.model_validate(document), files, stated)
+        return Archive(Manifest.model_validate(document), files, stated, manifest_file)
     except ValidationError as error:
         raise damaged(f"{MANIFEST} is not valid ({problems(error)})") from error
 
@@ -114,6 +119,28 @@ def _checksum(document: dict[str, Any]) -> str:
     return hashlib.sha256(canonical.encode()).hexdigest()
 
 
+def _check_members(members: list[zipfile.ZipInfo], zipped_size: int) -> None:
+    """By what the zip declares, before anything is unpacked."""
+
+    def unsafe(cause: str) -> Damaged:
+        remedy = "Use the zip that nacrad wrote, or zip the bundle's folder again."
+        return Damaged("unsafe-bundle", f"The zip is not safe to open: {cause}.", remedy)
+
+    if len(members) > MAX_MEMBERS:
+        raise unsafe(f"it has more than {MAX_MEMBERS} members")
+    for member in members:
+        # Windows' rules know both separators, and drives.
+        name = PureWindowsPath(member.filename)
+        if name.anchor or ".." in name.parts:
+            raise unsafe(f"its member {member.filename[:80]!r} points outside it")
+        # zipfile unpacks the other methods' blocks whole, whatever size they declare.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise unsafe("it is compressed by another method than deflate")
+    allowed = min(MAX_BYTES, max(_HARMLESS_BYTES, _MAX_EXPANSION * zipped_size))
+    if sum(member.file_size for member in members) > allowed:
+        raise unsafe(f"it unpacks to more than {allowed >> 20} MB")
+
+
 def _reader(path: Path) -> Callable[[str], bytes]:
     not_a_bundle = Refusal(
         "no-bundle", f"{path} is not a bundle.", f"Give the folder or zip that holds {MANIFEST}."
@@ -123,11 +150,13 @@ def _reader(path: Path) -> Callable[[str], bytes]:
         if path.stat().st_size > MAX_BYTES:
             raise not_a_bundle
         try:
-            root = zipfile.Path(io.BytesIO(path.read_bytes()))
-        except zipfile.BadZipFile as error:
+            zipped = zipfile.ZipFile(io.BytesIO(path.read_bytes()))
+        except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
             raise (
                 damaged("the zip is cut short") if path.suffix == ".zip" else not_a_bundle
             ) from error
+        _check_members(zipped.infolist(), path.stat().st_size)
+        root = zipfile.Path(zipped)
         # Zipping a folder puts its name in front.
         root = next((inner for inner in root.iterdir() if (inner / MANIFEST).exists()), root)
     if not (root / MANIFEST).exists():

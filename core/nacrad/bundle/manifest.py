@@ -2,12 +2,22 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from nacrad.clinical import Variable
+from nacrad.features.parameters import Parameters
+from nacrad.features.role_parameters import RoleParameters
+from nacrad.imaging.role import MAIN
 
 FORMAT_VERSION = 2
-MAIN_IMAGE = "main"
+MAIN_IMAGE = MAIN
 LESION = "lesion"
 
 # No part may start with a dot, so a name cannot leave the bundle.
@@ -35,7 +45,7 @@ class TrainingImages(Part):
 
 
 class ImageRole(Part):
-    """One image that the model needs of each lesion."""
+    """One image that the model needs of each lesion. The main one holds all roles' parameters."""
 
     modality: str | None = None
     sequence: str | None = None
@@ -43,6 +53,11 @@ class ImageRole(Part):
     time_point: str = "pre-treatment"
     parameters: dict[str, Any] | None = None
     training: TrainingImages = TrainingImages()
+
+    @property
+    def roles(self) -> dict[str, RoleParameters]:
+        """Those that its parameters name. Empty where only the segmented image is measured."""
+        return Parameters.load(self.parameters).roles if "images" in (self.parameters or {}) else {}
 
 
 class RegionRule(Part):
@@ -67,9 +82,16 @@ class Input(Part):
     image: str | None = None
     region: str | None = None
     feature: str | None = None
+    is_delta: bool = False  # less the value in the image that its own is compared with
     type: Literal["number", "binary", "ordinal", "category"] = "number"
     unit: str | None = None
     training_range: Span
+
+    @property
+    def role_prefix(self) -> str:
+        if self.is_delta:
+            return f"delta-{self.image}_"
+        return "" if self.image == MAIN_IMAGE else f"role-{self.image}_"
 
 
 class Estimate(Part):
@@ -141,10 +163,22 @@ class Manifest(Part):
     comparisons: tuple[Comparison, ...] = ()
     provenance: Provenance
 
+    @field_validator("images")
+    @classmethod
+    def _as_the_parameters_name_them(cls, images: dict[str, ImageRole]) -> dict[str, ImageRole]:
+        """The parameters decide what is measured, so the roles can never say otherwise."""
+        if MAIN_IMAGE not in images:
+            raise ValueError(f"there is no image role {MAIN_IMAGE}, the one that is segmented")
+        main, declared = images[MAIN_IMAGE], dict(images)
+        for name, role in main.roles.items():
+            phase = None if role.phase is None else str(role.phase)
+            stated = {"sequence": role.sequence, "phase": phase, "time_point": role.time_point}
+            declared[name] = images.get(name, ImageRole(modality=main.modality))
+            declared[name] = declared[name].model_copy(update=stated)
+        return declared
+
     @model_validator(mode="after")
     def _inputs_are_declared(self) -> Self:
-        if MAIN_IMAGE not in self.images:
-            raise ValueError(f"there is no image role {MAIN_IMAGE}, the one that is segmented")
         variables = self.variables
         for variant in self.variants:
             if "auc" not in variant.validation.metrics:
@@ -160,12 +194,13 @@ class Manifest(Part):
         return {variable.name: variable for variable in self.clinical}
 
     def measurable_features(self) -> dict[str, str]:
-        """The inputs that the engine can measure in the segmented image, and its names for them."""
+        """The inputs that the parameters' images can give, and `CaseEngine`'s names for them."""
         prefixes = {name: rule.prefix for name, rule in self.regions.items()}
+        measured = {MAIN_IMAGE, *((self.images[MAIN_IMAGE].parameters or {}).get("images") or ())}
         return {
-            item.name: f"{prefixes[item.region]}{item.feature}"
+            item.name: f"{item.role_prefix}{prefixes[item.region]}{item.feature}"
             for variant in self.variants
             for item in variant.inputs
-            if item.feature and item.region and item.image == MAIN_IMAGE
+            if item.feature and item.region and item.image in measured
             if prefixes[item.region] is not None
         }

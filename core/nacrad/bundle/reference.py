@@ -8,7 +8,7 @@ import numpy as np
 
 from nacrad.bundle.archive import Archive, damaged
 from nacrad.bundle.manifest import MAIN_IMAGE, Manifest, Part
-from nacrad.features.native import NativeEngine
+from nacrad.features.case_engine import CaseEngine
 from nacrad.features.parameters import Parameters
 from nacrad.imaging.volume import Array, Grid, Image, Region
 from nacrad.refusal import Refusal
@@ -65,9 +65,9 @@ def phantom_inputs(
     document, wanted = manifest.images[MAIN_IMAGE].parameters, manifest.measurable_features()
     if document is None or not wanted:
         return {}
-    engine = NativeEngine(Parameters.load(document), wanted.values())
+    engine = CaseEngine(Parameters.load(document), wanted.values())
     try:
-        found = engine.measure(Image.of(image, Grid(image.shape, spacing)), Region.of(mask > 0))
+        found = engine.replay(Image.of(image, Grid(image.shape, spacing)), Region.of(mask > 0))
     except Refusal:
         return {}
     return {name: found[f] for name, f in wanted.items() if math.isfinite(found.get(f, math.nan))}

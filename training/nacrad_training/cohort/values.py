@@ -87,10 +87,5 @@ def clinical_values(
                 raise Refusal(refusal.code, f"Patient {ids[n]}: {refusal.cause}", remedy) from None
             unseen.append(ids[n])
     notes.about(unseen, f"Counted as missing, as the model has not seen their {variable.name}")
-    if variable.unit == "mm" and (values < 10).sum() > (values >= 10).sum():
-        raise Refusal(
-            "bad-value",
-            f"Most values of {variable.name} are below 10, so they look like centimetres.",
-            "Give millimetres.",
-        )
+    clinical.check_millimetres(variable, values.tolist())
     return values

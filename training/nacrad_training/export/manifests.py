@@ -27,13 +27,16 @@ def input_of(name: str, cohort: Cohort, modality: str | None) -> Input:
             unit=variable.unit,
             training_range=span,
         )
-    if feature := names.parse(name):
+    feature = names.parse(name)
+    # Only the parameters that `nacrad extract` records say which image a role is.
+    if feature and (not feature.role or cohort.distinct(columns.PARAMETERS)):
         return Input(
             name=name,
             source="feature",
-            image=MAIN_IMAGE,
+            image=feature.role or MAIN_IMAGE,
             region=feature.region or LESION,
-            feature=str(feature._replace(region=None)),
+            feature=str(feature.in_one_image._replace(region=None)),
+            is_delta=feature.is_delta,
             unit=names.unit(feature, modality),
             training_range=span,
         )
