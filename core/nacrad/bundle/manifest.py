@@ -28,10 +28,28 @@ Span = tuple[float, float]
 Setting = bool | int | float | str
 VariantName = Literal["combined", "imaging", "clinical"]
 LesionRule = Literal["largest", "first", "mean"]
+Aspect = Literal["pixel_spacing", "slice_spacing", "lesion_size", "shape", "intensity", "texture"]
 
 
 class Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Gauge(Part):
+    """How a feature or a spacing was spread among the training patients."""
+
+    aspect: Aspect
+    median: float
+    logarithmic: bool
+    deviation: float = Field(gt=0)  # robust; of the logarithm, if logarithmic
+    training_range: Span
+    limits: Span  # beyond them, a value is far from the training data
+
+    @model_validator(mode="after")
+    def _has_a_logarithm(self) -> Self:
+        if self.logarithmic and self.median <= 0:
+            raise ValueError("a logarithmic gauge needs a positive median")
+        return self
 
 
 class TrainingImages(Part):
@@ -42,6 +60,8 @@ class TrainingImages(Part):
     kernel: tuple[str, ...] = ()
     pixel_spacing: Span | None = None
     slice_spacing: Span | None = None
+    # By the engine's name for a feature, of any role; a spacing's is its aspect.
+    gauges: dict[str, Gauge] = {}
 
 
 class ImageRole(Part):
@@ -86,6 +106,7 @@ class Input(Part):
     type: Literal["number", "binary", "ordinal", "category"] = "number"
     unit: str | None = None
     training_range: Span
+    limits: Span | None = None  # as a gauge's; None for a clinical variable or a constant
 
     @property
     def role_prefix(self) -> str:
@@ -134,6 +155,7 @@ class Variant(Part):
     threshold: Probability
     base_rate: Probability
     validation: Validation
+    external: tuple[Validation, ...] = ()  # on other cohorts, each named in its method
 
 
 class Provenance(Part):
@@ -145,6 +167,8 @@ class Provenance(Part):
     table_checksums: tuple[str, ...]
     software: dict[str, str]
     trained_on_phantoms: bool
+    # Fitted elsewhere: all that is said of its training and validation is of the importer's table.
+    imported: bool = False
 
 
 class Manifest(Part):
@@ -162,6 +186,7 @@ class Manifest(Part):
     variants: tuple[Variant, ...] = Field(min_length=1, max_length=3)
     comparisons: tuple[Comparison, ...] = ()
     provenance: Provenance
+    notes: tuple[str, ...] = ()  # its makers' credits and limits
 
     @field_validator("images")
     @classmethod
@@ -192,6 +217,16 @@ class Manifest(Part):
     @property
     def variables(self) -> dict[str, Variable]:
         return {variable.name: variable for variable in self.clinical}
+
+    def auc_in_words(self, variant: Variant) -> str:
+        """With what it rests on."""
+        own = f"AUC {variant.validation.auc:.2f}"
+        own = (
+            f"{own} on its importer's table"
+            if self.provenance.imported
+            else f"cross-validated {own}"
+        )
+        return ", ".join([own, *(f"external {other.auc:.2f}" for other in variant.external)])
 
     def measurable_features(self) -> dict[str, str]:
         """The inputs that the parameters' images can give, and `CaseEngine`'s names for them."""

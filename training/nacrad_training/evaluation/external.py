@@ -1,11 +1,13 @@
 """Scoring a bundle on a table that it was not trained on."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nacrad import Refusal, clinical
+from nacrad.bundle.domain import survey_row
 from nacrad.bundle.manifest import (
     MAIN_IMAGE,
     Comparison,
@@ -28,6 +30,7 @@ from nacrad_training.evaluation.held_out import HeldOut
 from nacrad_training.evaluation.inference import Separate
 from nacrad_training.evaluation.study import comparisons
 from nacrad_training.export.extraction import check_same_extraction
+from nacrad_training.export.gauges import features_of, spacings_of
 from nacrad_training.export.manifests import table_checksums
 
 _USUALLY_OUTSIDE = 0.5  # of an input's values; beyond it, the unit or scaling is in doubt
@@ -39,6 +42,7 @@ class External:
     cohort: Cohort
     scored: dict[VariantName, HeldOut]  # the variant that was offered the most inputs first
     is_external: bool  # false if a file is one that the model was trained on
+    withheld: list[Refusal | None]  # why the service would not have answered for a patient
 
     def validations(self) -> dict[VariantName, Validation]:
         if not self.cohort.selection.label:
@@ -61,6 +65,8 @@ class External:
         columns["variant"] = [main_name] * len(main.rows)
         for name, held in self.scored.items():
             columns[f"probability_{name}"] = held.probabilities.tolist()
+        if any(self.withheld):
+            columns["withheld"] = [refusal.cause if refusal else "" for refusal in self.withheld]
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
@@ -106,7 +112,25 @@ def evaluate(
     if gaps := int(np.isnan(cohort.rows(list(cohort.values))).any(axis=1).sum()):
         notes.say(f"Patients with missing values, which are filled as in training: {gaps}.")
     is_external = not set(table_checksums(cohort)) & set(manifest.provenance.table_checksums)
-    return External(manifest, cohort, scored, is_external)
+    withheld = refusals_of(manifest, cohort)
+    if cohort.imaging:
+        codes = Counter(refusal.code for refusal in withheld if refusal)
+        reasons = ", ".join(f"{code} {count}" for code, count in codes.most_common())
+        notes.say(
+            f"The service would withhold {codes.total()} of {len(withheld)} predictions"
+            + (f" ({reasons}); here they are scored all the same." if codes else ".")
+        )
+    return External(manifest, cohort, scored, is_external, withheld)
+
+
+def refusals_of(manifest: Manifest, cohort: Cohort) -> list[Refusal | None]:
+    """For each patient who lies far outside the model's training data, the reason."""
+    found = features_of(cohort, [*manifest.images[MAIN_IMAGE].training.gauges, *cohort.imaging])
+    rows = np.column_stack([np.empty((len(cohort.patients.ids), 0)), *found.values()]).tolist()
+    return [
+        survey_row(manifest, dict(zip(found, row, strict=True)), spacing).refusal
+        for row, spacing in zip(rows, spacings_of(cohort), strict=True)
+    ]
 
 
 def _possible(variants: Sequence[Variant], present: set[str], notes: Notes) -> list[Variant]:

@@ -7,31 +7,39 @@ from pathlib import Path
 import numpy as np
 
 from nacrad import Refusal, columns
+from nacrad.bundle.domain import SLICE_SPACING
 from nacrad.bundle.manifest import ImageRole, Span, TrainingImages
 from nacrad.features import names
 from nacrad.features.parameters import Parameters
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.cohort.notes import few
+from nacrad_training.export.gauges import gauges_of
 
 _ROUNDING = 1e-6
 _ORIENTATION = re.compile("[LPSRAI]{3}")
 
 
 def image_role(cohort: Cohort, params: Path | None, modality: str | None) -> ImageRole:
-    parameters = _parameters(cohort, params)
-    return ImageRole(
-        modality=stated_or_recorded(cohort, columns.MODALITY, modality and modality.upper()),
-        parameters=parameters.document() if parameters else None,
-        training=TrainingImages(
+    parameters, described = _parameters(cohort, params), TrainingImages()
+    # Only `nacrad extract` is known to mean these columns as the service does.
+    if cohort.distinct(columns.PARAMETERS):
+        described = TrainingImages(
             contrast=cohort.distinct(columns.CONTRAST),
             orientation=tuple(filter(_ORIENTATION.fullmatch, cohort.distinct(columns.ORIENTATION))),
             kernel=cohort.distinct(columns.KERNEL),
             pixel_spacing=_span(cohort, *columns.SPACING[:2]),
             slice_spacing=_span(cohort, columns.SPACING[2]),
         )
-        # Only `nacrad extract` is known to mean these columns as the service does.
-        if cohort.distinct(columns.PARAMETERS)
-        else TrainingImages(),
+    modality = stated_or_recorded(cohort, columns.MODALITY, modality and modality.upper())
+    gauges = gauges_of(cohort, parameters, modality)
+    if parameters and cohort.imaging and SLICE_SPACING not in gauges:
+        cohort.notes.say(
+            "The table records no slice spacing, so the model cannot tell an unusual one."
+        )
+    return ImageRole(
+        modality=modality,
+        parameters=parameters.document() if parameters else None,
+        training=described.model_copy(update={"gauges": gauges}),
     )
 
 

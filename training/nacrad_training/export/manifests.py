@@ -11,6 +11,7 @@ from nacrad import columns, phantom
 from nacrad.bundle.manifest import LESION, MAIN_IMAGE, Input, Provenance, RegionRule, Variant
 from nacrad.features import names, shells
 from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.export.limits import input_limits
 from nacrad_training.recipes import Recipe
 
 _SOFTWARE = ("nacrad", "numpy", "scikit-learn", "imbalanced-learn", "skl2onnx", "onnxruntime")
@@ -39,8 +40,9 @@ def input_of(name: str, cohort: Cohort, modality: str | None) -> Input:
             is_delta=feature.is_delta,
             unit=names.unit(feature, modality),
             training_range=span,
+            limits=input_limits(name, values),
         )
-    return Input(name=name, source="column", training_range=span)
+    return Input(name=name, source="column", training_range=span, limits=input_limits(name, values))
 
 
 def regions_of(variants: Sequence[Variant]) -> dict[str, RegionRule]:
