@@ -22,7 +22,7 @@ from nacrad_training.evaluation.schemes import RepeatedKFold
 from nacrad_training.evaluation.study import trials_of
 from nacrad_training.parts.choices import used_columns, with_choices_frozen
 from nacrad_training.recipes import RECIPES
-from nacrad_training.recipes.design import Design
+from nacrad_training.recipes.design import Design, median_imputer
 
 RUNNER = Runner(Workers())
 ISPY1_CLINICAL = ["age", "ERpos", "PgRpos", "Her2MostPos", "MRI LD Baseline"]
@@ -54,20 +54,26 @@ def baselines():
     }
 
 
-def table_aucs(path, runner=RUNNER):
-    cohort = radmlbench_cohort(path)
+def lung_cohort(path):
+    return Cohort.assemble([read_table(path)], Selection(LabelColumn("surv2yr")))
+
+
+def table_aucs(cohort, runner=RUNNER):
     (trial,) = trials_of(cohort, RECIPES["auto"], 0).values()
-    others = {name: replace(trial, estimator=other) for name, other in baselines().items()}
+    others = {
+        name: replace(trial, estimator=make_pipeline(median_imputer(), other))
+        for name, other in baselines().items()
+    }
     return [found.auc for found in validations({"auto": trial, **others}, 0, runner).values()]
 
 
 def auto_against_baselines(data, scratch):
     print(f"\n| Table | auto | {' | '.join(baselines())} |\n|---|---|---|---|---|---|")
-    rows = {}
-    for path in sorted((data / "tables/radmlbench").glob("*.csv.gz")):
-        rows[path.name.split(".")[0]] = table_aucs(path)
-    for name, aucs in (rows | {"Mean": np.mean(list(rows.values()), axis=0)}).items():
-        print(f"| {name} | {' | '.join(f'{auc:.3f}' for auc in aucs)} |")
+    for folder, read in {"radmlbench": radmlbench_cohort, "lung-ct-cohorts": lung_cohort}.items():
+        paths = sorted((data / "tables" / folder).glob("*.csv.gz"))
+        rows = {path.name.split(".")[0]: table_aucs(read(path)) for path in paths}
+        for name, aucs in (rows | {"Mean": np.mean(list(rows.values()), axis=0)}).items():
+            print(f"| {name} | {' | '.join(f'{auc:.3f}' for auc in aucs)} |")
 
 
 def clinical_is_not_drowned(data, scratch, runner=RUNNER):

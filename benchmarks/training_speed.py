@@ -21,7 +21,7 @@ from training_quality import radmlbench_cohort
 
 
 def genetic_run(data, scratch):
-    """The same search, with its cache of known chromosomes, on one core for each fitness."""
+    """Against scikit-learn and imbalanced-learn, on one core. Neither repeats a known candidate."""
     cohort = radmlbench_cohort(data / "tables/radmlbench/Dai2023.csv.gz")
     steps, labels = make_pipeline(Clipper(), StandardScaler(), RankFilter()), cohort.labels
     matrix = steps.fit_transform(cohort.matrix(cohort.imaging), labels)
@@ -31,23 +31,23 @@ def genetic_run(data, scratch):
         svm = make_pipeline(SMOTE(random_state=0), SVC(C=candidate.C, gamma=candidate.gamma))
         chosen = matrix[:, candidate.columns]
         scores = cross_val_score(svm, chosen, labels, cv=folds, scoring="balanced_accuracy")
-        return round(float(np.mean(scores)), 12)
+        return np.mean(scores)
 
-    def timed(fitness, evolution):
-        start = time.perf_counter()
-        winner, cost = evolution.run(fitness, matrix.shape[1], 0)
-        return time.perf_counter() - start, winner, cost
+    def ours(candidate):
+        found[candidate] = fitness(candidate)
+        return found[candidate]
 
-    print("\n| Fitness | One run | Features | Cost |\n|---|---|---|---|")
-    seconds = []
+    # One borderline patient can send two searches different ways, so the plain one replays ours.
     with threadpool_limits(1):
-        both = {"nacrad": SvmFitness(matrix, labels, 5, 0), "scikit-learn, imbalanced-learn": plain}
-        for name, fitness in both.items():
-            timed(fitness, Evolution(population=4, generations=1))
-            took, winner, cost = timed(fitness, Evolution())
-            seconds.append(took)
-            print(f"| {name} | {took:.2f} s | {winner.columns} | {cost:.4f} |")
-    print(f"Ratio: {seconds[1] / seconds[0]:.0f}")
+        fitness, found = SvmFitness(matrix, labels, 5, 0), {}
+        Evolution(population=4, generations=1).run(fitness, matrix.shape[1], 0)
+        start = time.perf_counter()
+        Evolution().run(ours, matrix.shape[1], 0)
+        middle = time.perf_counter()
+        equal = sum(abs(plain(candidate) - value) < 1e-9 for candidate, value in found.items())
+        quick, slow = middle - start, time.perf_counter() - middle
+    print(f"\nOne run: {quick:.2f} s, against {slow:.1f} s; a ratio of {slow / quick:.0f}")
+    print(f"The fitness is the same for {equal} of its {len(found)} distinct candidates")
 
 
 def genetic_validation(data, scratch):

@@ -64,6 +64,7 @@ def test_what_cannot_be_scored_as_it_stands_is_said(bundle, tmp_path):
         result = nacrad("evaluate", bundle, table)
         assert result.ok
         assert warning in result.err
+    assert "Better than chance? Not tested" in result.out
 
 
 def test_predictions_without_a_label(bundle, tmp_path):

@@ -173,8 +173,6 @@ def evaluate(
     rule = options.label_rule(label, positive, negative, size_reduction, cellularity, trained)
     renamed = options.pairs(columns, "--column")
     result = external.evaluate(model, read, rule, split_lists(ids), renamed, notes)
-    if not result.is_external:
-        notes.say("Warning: the model was trained on this very file, so its figures flatter it.")
     if out:
         write_atomically(out, to_csv(result.predictions()))
         notes.say(f"Wrote {len(result.cohort.labels)} predictions to {out}.")

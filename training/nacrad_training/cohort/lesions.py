@@ -11,7 +11,7 @@ from nacrad.imaging.segments import may_lie_in
 from nacrad.tables import Table
 from nacrad_training.cohort.notes import Notes, few
 
-_VOLUMES = (names.VOLUME, "original_shape_MeshVolume")
+_VOLUMES = (names.VOLUME, "original_shape_MeshVolume", columns.VOLUME)
 _USED = {
     "largest": "the largest lesion is used",
     "first": "the first is used",

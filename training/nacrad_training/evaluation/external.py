@@ -41,7 +41,7 @@ class External:
     manifest: Manifest
     cohort: Cohort
     scored: dict[VariantName, HeldOut]  # the variant that was offered the most inputs first
-    is_external: bool  # false if a file is one that the model was trained on
+    is_external: bool  # false for the table that the model was trained on
     withheld: list[Refusal | None]  # why the service would not have answered for a patient
 
     def validations(self) -> dict[VariantName, Validation]:
@@ -111,7 +111,7 @@ def evaluate(
         notes.say(f"Warning: mostly outside the training range; check their units: {few(strange)}.")
     if gaps := int(np.isnan(cohort.rows(list(cohort.values))).any(axis=1).sum()):
         notes.say(f"Patients with missing values, which are filled as in training: {gaps}.")
-    is_external = not set(table_checksums(cohort)) & set(manifest.provenance.table_checksums)
+    is_external = _is_external(manifest, cohort)
     withheld = refusals_of(manifest, cohort)
     if cohort.imaging:
         codes = Counter(refusal.code for refusal in withheld if refusal)
@@ -131,6 +131,14 @@ def refusals_of(manifest: Manifest, cohort: Cohort) -> list[Refusal | None]:
         survey_row(manifest, dict(zip(found, row, strict=True)), spacing).refusal
         for row, spacing in zip(rows, spacings_of(cohort), strict=True)
     ]
+
+
+def _is_external(manifest: Manifest, cohort: Cohort) -> bool:
+    """A bundle knows no patient, only its files and their number. One file can hold two cohorts."""
+    if not set(table_checksums(cohort)) & set(manifest.provenance.table_checksums):
+        return True
+    cohort.notes.say("Warning: the model was trained on this very file; use only other patients.")
+    return len(cohort.labels) != manifest.variants[0].validation.patients
 
 
 def _possible(variants: Sequence[Variant], present: set[str], notes: Notes) -> list[Variant]:

@@ -25,8 +25,8 @@ def of_training(trained: Trained, notes: Notes) -> dict[str, object]:
 
 
 def of_external(result: External) -> dict[str, object]:
-    cohort = result.cohort
-    common = _common(result.manifest, result.validations(), result.comparisons(), cohort.notes)
+    cohort, figures = result.cohort, (result.validations(), result.comparisons())
+    common = _common(result.manifest, *figures, cohort.notes, result.is_external)
     return common | {"patients": len(cohort.labels), "external": result.is_external}
 
 
@@ -35,6 +35,7 @@ def _common(
     validations: wording.Validations,
     comparisons: Sequence[Comparison],
     notes: Notes,
+    held_out: bool = True,
 ) -> dict[str, object]:
     name, first = next(iter(validations.items()), (None, None))
     return {
@@ -46,7 +47,9 @@ def _common(
         "positives": first and first.positives,
         "variant": name,
         "auc": first and first.auc,
-        "verdict": list(map(str, wording.verdicts(validations, comparisons))) if first else [],
+        "verdict": list(map(str, wording.verdicts(validations, comparisons, held_out)))
+        if first
+        else [],
         "variants": {
             variant.name: {
                 "inputs": len(variant.inputs),

@@ -22,7 +22,7 @@ def of_external(result: External) -> str:
     if label := result.cohort.selection.label:
         validations, positive = result.validations(), f"{label.name}: {result.cohort.classes[1]}"
         rows = wording.metric_rows(validations)
-        results = _results(validations, result.comparisons(), positive, rows)
+        results = _results(validations, result.comparisons(), positive, rows, result.is_external)
     return "\n".join([*_heading(result.manifest), *results, RESEARCH_USE, ""])
 
 
@@ -47,13 +47,14 @@ def _results(
     comparisons: Sequence[Comparison],
     positive: str,
     rows: list[list[str]],
+    held_out: bool = True,
 ) -> list[str]:
     first = next(iter(validations.values()))
     lines = [
         f"Patients: {first.patients}, of whom {first.positives} are positive ({positive})",
         f"Validation: {first.method}; with 95% intervals",
         "",
-        *map(str, wording.verdicts(validations, comparisons)),
+        *map(str, wording.verdicts(validations, comparisons, held_out)),
         "",
         *_aligned([["Variant", *validations], *rows]),
         "",

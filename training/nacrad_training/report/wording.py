@@ -44,8 +44,13 @@ def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
 
-def verdicts(validations: Validations, comparisons: Sequence[Comparison]) -> list[Verdict]:
+def verdicts(
+    validations: Validations, comparisons: Sequence[Comparison], held_out: bool = True
+) -> list[Verdict]:
     """About the first variant only: the best of three would beat chance too often."""
+    if not held_out:
+        reason = "These are its training patients, so the figures flatter it."
+        return [Verdict("Better than chance?", "Not tested", reason)]
     name, validation = next(iter(validations.items()))
     area = f"AUC {interval(validation.metrics['auc'])}, {p_text(validation.p_value)}"
     chance = Verdict(
