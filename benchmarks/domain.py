@@ -67,7 +67,7 @@ def _real_tables(data):
                             np.random.default_rng(seed).permutation(patients)[:count],
                             drawn(cohort.imaging, SELECTED, seed),
                         )
-                        for seed in range(100, 100 + SPLITS)
+                        for seed in range(200, 200 + SPLITS)
                     ]
                 )
                 cells.append(f"{shares.mean():.1f}% ({shares.max():.1f}%)")

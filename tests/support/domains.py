@@ -71,7 +71,10 @@ def part_of(cohort, rows):
 def share_withheld(cohort, trained, selections):
     """Of the other rows, by a model of each selection that was trained on the rows `trained`."""
     others = part_of(cohort, np.setdiff1d(np.arange(len(cohort.labels)), trained))
+    own = part_of(cohort, trained)
+    # As in training, a column without values is no input.
+    selections = [[n for n in each if np.isfinite(own.values[n]).any()] for each in selections]
     return [
         np.mean([refusal is not None for refusal in refusals_of(manifest, others)])
-        for manifest in manifests_of(part_of(cohort, trained), selections)
+        for manifest in manifests_of(own, selections)
     ]

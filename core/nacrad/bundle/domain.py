@@ -16,8 +16,8 @@ SLICE_SPACING: Final = "slice_spacing"
 SPACING_FACTOR = 1.5
 # Single features have long tails, so it takes this share of them to make a lesion unusual.
 _TEXTURE_SHARE, _INPUT_SHARE = 1 / 2, 1 / 3
-# Unless one is so far out that it alone could decide a probability: in widths of its limits.
-_ABSURD = 100
+# Far fewer do, if they are out by so many widths of their limits that they could decide alone.
+_ABSURD, _ABSURD_SHARE = 100, 1 / 120
 # Where a manifest has no limits: in widths of the training range.
 _WIDTHS = 2
 _LARGEST_SHIFT = 100.0
@@ -63,7 +63,7 @@ def survey_row(
     manifest: Manifest, features: Mapping[str, float], spacing: Sequence[float] | None
 ) -> Survey:
     """The same for a table's row, which may not know its spacing."""
-    if all(item.source == "clinical" for variant in manifest.variants for item in variant.inputs):
+    if not manifest.needs_images:
         return Survey(None, {})
     values = {**features, **(spacings(spacing) if spacing else {})}
     values = {name: value for name, value in values.items() if math.isfinite(value)}
@@ -104,7 +104,8 @@ def _refusals(manifest: Manifest, values: Mapping[str, float]) -> Iterator[Refus
         yield Refusal("unusual-texture", f"{cause}: {far[0]}.", _CHECK_IMAGES)
     for inputs in _inputs(manifest, values):
         far = _far(inputs)
-        if far and (len(far) >= _INPUT_SHARE * len(inputs) or far[0].excess > _ABSURD):
+        absurd = sum(reading.excess > _ABSURD for reading in far)
+        if far and max(len(far) / _INPUT_SHARE, absurd / _ABSURD_SHARE) >= len(inputs):
             cause = f"The model's features are far outside its training data ({len(far)} of "
             yield Refusal("unusual-features", f"{cause}{len(inputs)}): {far[0]}.", _CHECK_IMAGES)
 

@@ -218,6 +218,11 @@ class Manifest(Part):
     def variables(self) -> dict[str, Variable]:
         return {variable.name: variable for variable in self.clinical}
 
+    @property
+    def needs_images(self) -> bool:
+        """A model of clinical variables alone can answer beside images of any kind."""
+        return any(i.source != "clinical" for variant in self.variants for i in variant.inputs)
+
     def auc_in_words(self, variant: Variant) -> str:
         """With what it rests on."""
         own = f"AUC {variant.validation.auc:.2f}"

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nacrad.bundle.domain import PIXEL_SPACING, SLICE_SPACING, is_magnitude
+from nacrad.bundle.domain import is_magnitude
 from nacrad.bundle.manifest import Aspect, Gauge, Span
 from nacrad.imaging.volume import Array
 
@@ -37,7 +37,8 @@ def gauge_of(
     values = np.sort(values[np.isfinite(values)])
     if (count := len(values)) < 2:
         return None
-    logarithmic = bool(values[0] > 0 and (factor or is_magnitude(name)))
+    is_signal = aspect == "intensity" and not in_hounsfield  # which a scanner's gain multiplies
+    logarithmic = bool(values[0] > 0 and (factor or is_signal or is_magnitude(name)))
     scaled = np.log(values) if logarithmic else values
     lowest, median, highest = np.quantile(scaled, [0.1, 0.5, 0.9])
     deviation = float((highest - lowest) / (2 * _DECILE) or scaled.std())
@@ -47,15 +48,16 @@ def gauge_of(
     # Few patients show little of the tails.
     doubt = _FEW / count
     if factor and logarithmic:
-        unseen = 0 if aspect in (PIXEL_SPACING, SLICE_SPACING) else doubt * deviation
-        margins = np.full(2, math.log(factor) + unseen)
+        # On a logarithmic scale, sizes have their long tail below.
+        unseen = doubt * deviation if aspect == "lesion_size" else 0
+        margins = math.log(factor) + np.array([unseen, 0])
         deviation = max(deviation, _LEAST_LOG_DEVIATION)
     elif deviation > 1e-9 * abs(median):
         tails = np.array([median - lowest, highest - median]) / _DECILE
         margins = _DEVIATIONS * (tails + doubt * deviation)
         margins = margins.clip(max=_MOST_HOUNSFIELD if in_hounsfield else None)
-        # A long tail goes on further. Intensities have short ones, and logarithms shorten others.
-        reach = 1 if logarithmic or aspect == "intensity" else _LONG_TAIL
+        # A long tail goes on further. Densities have short ones, and logarithms shorten others.
+        reach = 1 if logarithmic or in_hounsfield else _LONG_TAIL / 2 if is_signal else _LONG_TAIL
         margins = np.maximum(margins, reach * np.abs(extremes - median) * (1 + doubt))
     else:
         return None

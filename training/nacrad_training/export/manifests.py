@@ -8,7 +8,15 @@ from importlib.metadata import version
 import numpy as np
 
 from nacrad import columns, phantom
-from nacrad.bundle.manifest import LESION, MAIN_IMAGE, Input, Provenance, RegionRule, Variant
+from nacrad.bundle.manifest import (
+    LESION,
+    MAIN_IMAGE,
+    Input,
+    Provenance,
+    RegionRule,
+    Setting,
+    Variant,
+)
 from nacrad.features import names, shells
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.export.limits import input_limits
@@ -52,11 +60,20 @@ def regions_of(variants: Sequence[Variant]) -> dict[str, RegionRule]:
 
 
 def provenance_of(cohort: Cohort, recipe: Recipe, seed: int) -> Provenance:
+    return _provenance(cohort, recipe.name, recipe.settings, seed)
+
+
+def provenance_of_import(cohort: Cohort, steps: str, checksum: str) -> Provenance:
+    made = _provenance(cohort, "imported", {"steps": steps, "checksum": checksum}, seed=0)
+    return made.model_copy(update={"imported": True})
+
+
+def _provenance(cohort: Cohort, recipe: str, settings: dict[str, Setting], seed: int) -> Provenance:
     label = cohort.selection.label
     return Provenance(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        recipe=recipe.name,
-        settings=recipe.settings,
+        recipe=recipe,
+        settings=settings,
         seed=seed,
         label=label.name if label else "",
         table_checksums=table_checksums(cohort),

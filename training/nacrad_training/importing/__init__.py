@@ -1,0 +1,1 @@
+"""Turning a pipeline that was fitted elsewhere into a bundle."""
