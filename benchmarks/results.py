@@ -9,7 +9,9 @@ from nacrad.imaging.dicom import silence_libraries
 from nacrad.imaging.discovery import discover
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
-from nacrad_service.analyst import NO_MODEL, Analyst
+from nacrad_service.analysis.measuring import Measurer
+from nacrad_service.analysis.scoring import NO_MODEL, score
+from nacrad_service.clinical.entries import Entry
 from nacrad_service.result import Result
 from nacrad_service.settings import Settings
 
@@ -27,9 +29,12 @@ def rendering(data, scratch):
     }
     print("\n| Result | Report and card |\n|---|---|")
     for name, (paths, model, everything) in cases.items():
-        analyst = Analyst(model, Settings.load())
+        measurer = Measurer.of(getattr(model, "manifest", None), Settings.load())
         ((seg, slices),) = discover(paths).cases.items()
-        analysis = analyst.analyse(analyst.locate(seg, slices), CLINICAL)
+        entries = [Entry("clinical", name, str(value)) for name, value in CLINICAL.items()]
+        analysis = score(
+            measurer.measure(measurer.locate(seg, slices)), model, entries, Settings.load()
+        )
         seconds = []
         for _ in range(8):
             start = time.perf_counter()

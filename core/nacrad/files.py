@@ -14,10 +14,10 @@ def check_vacant(path: Path) -> None:
         raise Refusal("exists", f"{path} already exists.", "Choose another name, or delete it.")
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes, staging: Path | None = None) -> None:
     """Returns once the bytes and the name are on disk. The file is private to its owner."""
     make_folder(path.parent)
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".partial-")
+    descriptor, temporary = tempfile.mkstemp(dir=staging or path.parent, prefix=".partial-")
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.write(content)

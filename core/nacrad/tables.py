@@ -68,14 +68,18 @@ def _title(path: Path, sheet: str | None) -> str:
     return f"{path}, sheet {sheet}" if sheet else str(path)
 
 
-def read_table(path: Path, header_row: int | None = None) -> Table:
-    """A text file, or a workbook with one sheet."""
+def read_table(path: Path, header_row: int | None = None, sheet: str | None = None) -> Table:
+    """A text file, or a workbook's only sheet, or the one that is named."""
     if not table_files.is_workbook(path):
         return table_of(table_files.text_rows(path), path, header_row)
-    sheets = list(table_files.sheet_rows(path).values())
-    if len(sheets) != 1:
-        raise unreadable(path, f"it has {len(sheets)} sheets", "Save each sheet as its own file.")
-    return table_of(sheets[0], path, header_row)
+    sheets = table_files.sheet_rows(path)
+    chosen = [
+        rows for name, rows in sheets.items() if not sheet or name_key(name) == name_key(sheet)
+    ]
+    if len(chosen) != 1:
+        cause = f"it has {len(sheets)} sheets: {', '.join(sheets)}"
+        raise unreadable(path, cause, "Name one with --sheet, or save it as a file of its own.")
+    return table_of(chosen[0], path, header_row, sheet)
 
 
 def table_of(

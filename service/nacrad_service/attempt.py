@@ -1,11 +1,11 @@
-"""One look at a case, in a worker process: a result, or what it waits for."""
+"""What a worker process does: load models, look at a case, score it aside, and crop it."""
 
 import tempfile
 import time
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nacrad import Refusal
-from nacrad.bundle.archive import Archive
 from nacrad.bundle.model import Model
 from nacrad.imaging.discovery import discover
 from nacrad.imaging.slices import Slice
@@ -13,92 +13,193 @@ from nacrad.imaging.stack import missing_slices
 from nacrad.phantom.anatomy import lesion
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
-from nacrad_service.analyst import NO_MODEL, Analyst
-from nacrad_service.crops import crop_lesions
-from nacrad_service.findings import reason_codes
-from nacrad_service.jobs import (
-    Analyse,
-    Answer,
-    Concluded,
-    Crop,
-    Cropped,
-    Job,
-    Unchanged,
-    Waiting,
-    model_unusable,
-)
-from nacrad_service.location import Location
+from nacrad_service import jobs
+from nacrad_service.analysis import keepsakes
+from nacrad_service.analysis.findings import Analysis, reason_codes
+from nacrad_service.analysis.location import Location, outline_digest
+from nacrad_service.analysis.measurement import Measurement
+from nacrad_service.analysis.measuring import Measurer
+from nacrad_service.analysis.scoring import NO_MODEL, score
+from nacrad_service.jobs import Inputs
 from nacrad_service.result import Result
 from nacrad_service.settings import Settings
 from nacrad_service.store.data_folder import DataFolder, record_path
 from nacrad_service.store.instance import noted_slices
+from nacrad_service.verification import verify
 
 
-def prepare(bundle: Archive | Refusal | None, settings: Settings) -> tuple[Analyst, Refusal | None]:
-    """A warm analyst, and what is wrong with the bundle, if anything."""
-    tempfile.tempdir = str(DataFolder(settings.data).incoming)
-    try:
-        model = Model(bundle) if isinstance(bundle, Archive) else bundle
-    except Refusal as refusal:
-        model = refusal
-    problem = model if isinstance(model, Refusal) else None
-    analyst = Analyst(model_unusable(problem) if problem else model or NO_MODEL, settings)
-    _rehearse(Analyst(NO_MODEL, settings))
-    return analyst, problem
+@dataclass(frozen=True)
+class _Loaded:
+    model: Model | Refusal
+    measurer: Measurer
 
 
-def _rehearse(analyst: Analyst) -> None:
-    """Loads or compiles all that a case needs, so that the first one does not wait for it."""
-    with tempfile.TemporaryDirectory() as scratch:
-        Study.of(Patient.generate(0, 0), lesion()).write(Path(scratch))
-        ((seg, slices),) = discover([Path(scratch)]).cases.items()
-        Result.of(analyst.analyse(analyst.locate(seg, slices), clinical={})).render()
+class Bench:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._folder = settings, DataFolder(settings.data)
+        tempfile.tempdir = str(self._folder.incoming)
+        self._plain = Measurer.of(None, settings)
+        self._models: dict[Path, _Loaded] = {}
+
+    def rehearse(self) -> None:
+        """Loads or compiles all that a case needs, so that the first one does not wait for it."""
+        with tempfile.TemporaryDirectory() as scratch:
+            Study.of(Patient.generate(0, 0), lesion()).write(Path(scratch))
+            ((seg, slices),) = discover([Path(scratch)]).cases.items()
+            measurement = self._plain.measure(self._plain.locate(seg, slices))
+            Result.of(score(measurement, NO_MODEL, (), self._settings)).render()
+
+    def do(self, job: jobs.Job) -> jobs.Answer:
+        match job:
+            case jobs.Rehearse():
+                self.rehearse()
+                return jobs.Done()
+            case jobs.Load():
+                return self._load(job)
+            case jobs.Analyse():
+                return self._analyse(job)
+            case jobs.Score():
+                return self._score(job)
+            case jobs.Crop():
+                return self._crop(job)
+
+    def _load(self, job: jobs.Load) -> jobs.Done | jobs.Unusable:
+        self._models = {path: held for path, held in self._models.items() if path in job.keep}
+        try:
+            self._models[job.bundle] = _Loaded(*verify(job.bundle, self._settings))
+        except Refusal as refusal:
+            return jobs.Unusable(refusal)
+        return jobs.Done()
+
+    def _loaded(self, model: jobs.ModelChoice) -> _Loaded:
+        return (
+            self._models[model]
+            if isinstance(model, Path)
+            else _Loaded(model or NO_MODEL, self._plain)
+        )
+
+    def _analyse(self, job: jobs.Analyse) -> jobs.Answer:
+        started, loaded, inputs = time.perf_counter(), self._loaded(job.model), job.inputs
+        measurer, location, known = loaded.measurer, None, None
+        if job.is_retraction or inputs.is_purged:
+            known = keepsakes.stored(inputs.keepsakes)
+        if job.failure:
+            measurement = known or measurer.measure(Location(inputs.seg, settled=True))
+            measurement = replace(measurement, readings=(), refusal=job.failure)
+        elif inputs.is_purged and known is None:
+            return jobs.Unchanged({})
+        elif known and known.outline == outline_digest(inputs.seg):
+            measurement = self._measurement(inputs, measurer) or known
+        else:
+            location = self._locate(inputs, measurer)
+            # A corrected outline is not to be laid on what is left of its images.
+            if inputs.is_purged or (job.short and location.needs_whole_series):
+                lacking = location.lacking or missing_slices()
+                location = replace(location, settled=False, refusal=lacking, lesions={})
+            if (location.lacking and not job.out_of_patience) or not (
+                location.settled or job.ended
+            ):
+                return _waiting(location, measurer, job)
+        located = time.perf_counter()
+        if location:
+            measurement = measurer.measure(location)
+        analysis = score(measurement, loaded.model, inputs.clinical, self._settings)
+        result = Result.of(analysis, job.previous_uid)
+        kept_files = {} if job.failure else keepsakes.measurement_file(measurement)
+        previous = job.previous_uid and record_path(self._folder.results, job.previous_uid)
+        if previous and not result.says_more_than(previous):
+            return jobs.Unchanged(kept_files)
+        measured = time.perf_counter()
+        files, _ = result.render()
+        seconds = {
+            "locate": located - started,
+            "measure": measured - located,
+            "render": time.perf_counter() - measured,
+        }
+        model, refusals = analysis.model, [] if job.is_retraction else analysis.refusals()
+        codes, checksum = reason_codes(result.record), model.checksum if model else None
+        return jobs.Concluded(
+            result.uid,
+            analysis.outcome,
+            codes,
+            checksum,
+            refusals,
+            not location or location.settled,
+            location is not None,
+            files,
+            kept_files,
+            seconds,
+        )
+
+    def _score(self, job: jobs.Score) -> jobs.Scored:
+        scores, files = {}, jobs.Files()
+        for choice, is_shadow in [(job.live, False), (job.shadow, True)]:
+            loaded = self._loaded(choice)
+            if is_shadow and not isinstance(loaded.model, Model):
+                continue
+            if (measurement := self._measurement(job.inputs, loaded.measurer)) is None:
+                continue
+            if not (job.inputs.keepsakes / f"{measurement.digest}.json").exists():
+                files |= keepsakes.measurement_file(measurement)
+            if isinstance(loaded.model, Model):
+                # A shadow is there to be judged, so it always answers.
+                settings = self._settings.model_copy(
+                    update={"allow_chance_level": True} if is_shadow else {}
+                )
+                analysis = score(measurement, loaded.model, job.inputs.clinical, settings)
+                scores[loaded.model.checksum] = _score_of(analysis)
+        return jobs.Scored(scores, files)
+
+    def _crop(self, job: jobs.Crop) -> jobs.Cropped:
+        slices, measurer = self._slices(job.inputs), self._loaded(job.model).measurer
+        location = self._plain.locate(job.inputs.seg, slices)
+        files = keepsakes.crop_files(measurer, location, slices)
+        measurement = self._plain.measure(location)
+        # The 851 set too, which any later export or model is likeliest to want.
+        return jobs.Cropped(
+            files | keepsakes.picture_files(measurement) | keepsakes.measurement_file(measurement)
+        )
+
+    def _measurement(self, inputs: Inputs, measurer: Measurer) -> Measurement | None:
+        return measurement_of(inputs, measurer, self._folder)
+
+    def _locate(self, inputs: Inputs, measurer: Measurer) -> Location:
+        return measurer.locate(inputs.seg, self._slices(inputs), inputs.other_segs)
+
+    def _slices(self, inputs: Inputs) -> list[Slice]:
+        return _slices(inputs, self._folder)
 
 
-def attempt(analyst: Analyst, job: Job, settings: Settings) -> Answer:
-    folder = DataFolder(settings.data)
-    if isinstance(job, Crop):
-        return Cropped(crop_lesions(analyst, job.seg, _slices(job, folder)))
-    started = time.perf_counter()
-    location = _locate(analyst, job, folder)
-    # A result that depends on the whole series cannot be settled by any number of images.
-    arrivals = max(location.absent, 1) if analyst.engine.margin else None
-    if location.lacking and not job.out_of_patience:
-        return Waiting(location.lacking, arrivals)
-    if not location.settled and not job.ended:
-        return Waiting(None, arrivals)
-    located = time.perf_counter()
-    analysis = analyst.analyse(location, clinical={})
-    result = Result.of(analysis, job.previous_uid)
-    if job.previous_uid and not result.says_more_than(
-        record_path(folder.results, job.previous_uid)
-    ):
-        return Unchanged()
-    measured = time.perf_counter()
-    files, _ = result.render()
-    seconds = {
-        "locate": located - started,
-        "measure": measured - located,
-        "render": time.perf_counter() - measured,
-    }
-    codes, refusals = reason_codes(result.record), analysis.refusals()
-    return Concluded(
-        result.uid, analysis.outcome, codes, refusals, location.settled, files, seconds
-    )
+def measurement_of(inputs: Inputs, measurer: Measurer, folder: DataFolder) -> Measurement | None:
+    """Of a case that has its result: as stored, else from its images, else from its crops."""
+    if found := keepsakes.stored(inputs.keepsakes, measurer.engine.digest):
+        return found
+    if inputs.is_purged:
+        return keepsakes.from_crops(inputs.keepsakes, measurer)
+    return measurer.measure(measurer.locate(inputs.seg, _slices(inputs, folder), inputs.other_segs))
 
 
-def _locate(analyst: Analyst, job: Analyse, folder: DataFolder) -> Location:
-    if job.failure:
-        return Location(job.seg, settled=True, refusal=job.failure)
-    location = analyst.locate(job.seg, _slices(job, folder))
-    if job.short and location.needs_whole_series and not location.lacking:
-        return Location(job.seg, settled=False, refusal=missing_slices(), absent=location.absent)
-    return location
-
-
-def _slices(job: Job, folder: DataFolder) -> list[Slice]:
+def _slices(inputs: Inputs, folder: DataFolder) -> list[Slice]:
     return [
         image
-        for series, uid, header in job.images
+        for series, uid, header in (*inputs.images, *inputs.other_images)
         for image in noted_slices(folder.spooled(series, uid), header)
     ]
+
+
+def _waiting(location: Location, measurer: Measurer, job: jobs.Analyse) -> jobs.Waiting:
+    # A result that depends on whole series cannot be settled by any number of images.
+    arrivals = max(location.absent, 1) if measurer.engine.margin else None
+    return jobs.Waiting(None if job.out_of_patience else location.lacking, arrivals)
+
+
+def _score_of(analysis: Analysis) -> jobs.CaseScore:
+    finding = analysis.chosen
+    reasons = [f.reason for f in ([finding] if finding else analysis.findings)]
+    code = next((reason.code for reason in (analysis.refusal, *reasons) if reason), None)
+    if finding is None or (measured := finding.measured) is None:
+        return jobs.CaseScore(code=code)
+    where = finding.segment.side, measured.scanned, measured.volume, finding.shifts
+    if (found := finding.prediction) is None:
+        return jobs.CaseScore(None, None, None, code, *where)
+    return jobs.CaseScore(found.probability, found.variant.name, found.is_positive, None, *where)

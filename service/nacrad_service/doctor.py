@@ -8,15 +8,15 @@ import socket
 import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
 import urllib3
 
 from nacrad import Refusal
-from nacrad.bundle.model import Model
-from nacrad.bundle.serving import PHANTOM_NOTICE, check_servable
+from nacrad.bundle.archive import read_archive
+from nacrad.bundle.serving import PHANTOM_NOTICE
 from nacrad.uids import derived_uid
 from nacrad_service.network import tls
 from nacrad_service.network.associations import Link
@@ -24,8 +24,9 @@ from nacrad_service.network.peers import Destination, DicomPeer, Unreachable, We
 from nacrad_service.network.query import Archive
 from nacrad_service.network.senders import CARD_CLASSES, REPORT_CLASSES, Broken, WebSender
 from nacrad_service.settings import Settings, is_loopback
-from nacrad_service.store import database
+from nacrad_service.store import database, models
 from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.verification import verify
 
 _VERIFICATION = "1.2.840.10008.1.1"
 
@@ -107,10 +108,17 @@ def _database(settings: Settings) -> str:
 
 
 def _model(settings: Settings) -> str:
-    if not settings.model:
+    bundle: str | Path | None = settings.model
+    if (folder := DataFolder(settings.data)).database.exists():
+        with closing(sqlite3.connect(folder.database)) as db, suppress(sqlite3.DatabaseError):
+            live, configured = models.lineup(db).live, models.setting(db, "configured")
+            # As at a start: the setting counts only if it has changed.
+            stated = settings.model and read_archive(settings.model).checksum
+            if stated == configured or (not stated and live != configured):
+                bundle = live and folder.model(live)
+    if not bundle:
         return "none is active, so cases get measurements only"
-    manifest = Model.load(settings.model).manifest
-    check_servable(manifest)
+    manifest = verify(bundle, settings)[0].manifest
     name = f"{manifest.name}, version {manifest.version}, reproduces its reference cases"
     if not settings.allow_chance_level and not any(
         variant.validation.beats_chance for variant in manifest.variants

@@ -21,7 +21,7 @@ class Janitor:
             settings.keep_unclaimed_days,
             settings.keep_results_days,
         )
-        self._pause = min(_LONGEST_ROUND_SECONDS, *(days * DAY / 10 for days in periods if days))
+        self._pause = min(_LONGEST_ROUND_SECONDS, *(days * DAY / 10 for days in periods))
         self.loop = Loop("clean-up", self._step)
 
     def _step(self) -> float:

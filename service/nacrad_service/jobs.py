@@ -1,12 +1,20 @@
-"""The messages between the service and its worker processes."""
+"""The messages between the service and its worker processes.
 
-from dataclasses import dataclass
+Files come back as bytes for the service to write, so that an orphaned worker can write nothing.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from nacrad import Refusal
+from nacrad_service.clinical.entries import Entry
 
-MODEL_UNUSABLE = "model-unusable"
+MODEL_UNUSABLE, RETRACTED = "model-unusable", "retracted"
+Files = dict[str, bytes]
+# A bundle that the worker has loaded, the reason why it could not, or no model.
+ModelChoice = Path | Refusal | None
 
 
 def model_unusable(problem: Refusal) -> Refusal:
@@ -20,20 +28,60 @@ class SpooledImage(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Analyse:
+class Inputs:
     seg: Path
-    images: list[SpooledImage]
+    images: Sequence[SpooledImage]  # that could be its source
+    other_images: Sequence[SpooledImage]  # of its study or patient, for a model that needs them
+    other_segs: Sequence[Path]
+    clinical: Sequence[Entry]
+    keepsakes: Path
+    is_purged: bool  # fewer images are here than its result was made from
+
+
+@dataclass(frozen=True)
+class Rehearse:
+    pass
+
+
+@dataclass(frozen=True)
+class Load:
+    bundle: Path
+    keep: Sequence[Path] = ()  # of those loaded before
+
+
+@dataclass(frozen=True)
+class Analyse:
+    inputs: Inputs
+    model: ModelChoice
     previous_uid: str | None
     ended: bool  # the PACS has no more images, or none has come for the quiet period
     short: bool  # the PACS has images that are not here
     out_of_patience: bool  # missing images are given up
     failure: Refusal | None  # report this, without analysing
+    is_retraction: bool
+
+
+@dataclass(frozen=True)
+class Score:
+    inputs: Inputs
+    live: ModelChoice
+    shadow: ModelChoice
 
 
 @dataclass(frozen=True)
 class Crop:
-    seg: Path
-    images: list[SpooledImage]
+    inputs: Inputs
+    model: ModelChoice
+
+
+@dataclass(frozen=True)
+class Done:
+    pass
+
+
+@dataclass(frozen=True)
+class Unusable:
+    problem: Refusal
 
 
 @dataclass(frozen=True)
@@ -44,7 +92,7 @@ class Waiting:
 
 @dataclass(frozen=True)
 class Unchanged:
-    pass
+    keepsakes: Files
 
 
 @dataclass(frozen=True)
@@ -52,15 +100,36 @@ class Concluded:
     uid: str
     outcome: str
     codes: set[str]
-    refusals: list[Refusal]
+    model: str | None
+    refusals: list[Refusal]  # for the log
     settled: bool
-    files: dict[str, bytes]  # written by the service, so that an orphaned worker can write nothing
+    is_from_images: bool
+    files: Files
+    keepsakes: Files
     seconds: dict[str, float]  # by stage
 
 
 @dataclass(frozen=True)
+class CaseScore:
+    probability: float | None = None
+    variant: str | None = None
+    positive: bool | None = None
+    code: str | None = None  # why there is no probability
+    side: str | None = None
+    scanned: str = ""
+    size: float = 0
+    shifts: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Scored:
+    scores: dict[str, CaseScore]  # by model
+    keepsakes: Files
+
+
+@dataclass(frozen=True)
 class Cropped:
-    files: dict[str, bytes]
+    keepsakes: Files
 
 
 @dataclass(frozen=True)
@@ -69,5 +138,5 @@ class Crashed:
     strikes: float = 1
 
 
-Job = Analyse | Crop
-Answer = Waiting | Unchanged | Concluded | Cropped | Crashed
+Job = Rehearse | Load | Analyse | Score | Crop
+Answer = Done | Unusable | Waiting | Unchanged | Concluded | Scored | Cropped | Crashed

@@ -1,6 +1,5 @@
 """Prometheus metrics. No label holds patient data."""
 
-import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -8,8 +7,9 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.metrics_core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from nacrad_service.performance import drift
+from nacrad_service.store import models, overview
 from nacrad_service.store.database import Database
-from nacrad_service.store.states import State
 
 _SECONDS = (0.002, 0.005, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)
 
@@ -18,6 +18,7 @@ class Metrics:
     def __init__(self, database: Database, destinations: Iterable[str]) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
+        self.registry.register(_Models(database))
         self.registry.register(_Stored(database, list(destinations)))
         counter = partial(Counter, namespace="nacrad", registry=self.registry)
         gauge = partial(Gauge, namespace="nacrad", registry=self.registry)
@@ -32,7 +33,6 @@ class Metrics:
         self.crashes = counter("analysis_failures", "Analyses that crashed or passed a limit.")
         self.workers = gauge("workers_ready", "Warm workers.")
         self.worker_restarts = counter("worker_restarts", "Workers that were replaced.")
-        self.model = gauge("model_info", "The active model.", ["name", "version", "checksum"])
         self.analysis_seconds = histogram("analysis_seconds", "From starting a case to its result.")
         self.stage = histogram(
             "stage_seconds", "Time in a stage.", ["stage"], buckets=_SECONDS
@@ -58,32 +58,60 @@ class _Stored(Collector):
         self._database, self._destinations = database, destinations
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        now = time.time()
         with self._database.reading() as db:
-            states = dict(db.execute("SELECT state, count(*) FROM cases GROUP BY state").fetchall())
-            queued, first_due = db.execute(
-                """SELECT count(*), min(max(due, last_input)) FROM cases
-                WHERE due <= ? AND +state != 'analysing'""",
-                [now],
-            ).fetchone()
-            letters = db.execute(
-                """SELECT destination, count(*), min(created) FROM outbox INDEXED BY outbox_pending
-                JOIN results ON uid = result_uid WHERE delivered IS NULL GROUP BY destination"""
-            ).fetchall()
+            totals = overview.totals(db, self._destinations)
         cases = GaugeMetricFamily("nacrad_cases", "Cases on record, by state.", labels=["state"])
-        for state in State:
-            cases.add_metric([state], states.get(state, 0))
+        for state, count in totals["cases"].items():
+            cases.add_metric([state], count)
         yield cases
-        yield GaugeMetricFamily("nacrad_queue_length", "Cases that wait for a worker.", queued)
+        queue, pending = totals["queue"], sum(outbox["files"] for outbox in totals["outboxes"])
         yield GaugeMetricFamily(
-            "nacrad_queue_age_seconds", "The longest wait for a worker.", now - (first_due or now)
+            "nacrad_queue_length", "Cases that wait for a worker.", queue["cases"]
         )
-        pending = sum(count for _, count, _ in letters)
+        yield GaugeMetricFamily(
+            "nacrad_queue_age_seconds", "The longest such wait.", queue["seconds"]
+        )
         yield GaugeMetricFamily("nacrad_outbox_pending", "Files not yet delivered.", pending)
         ages = GaugeMetricFamily(
             "nacrad_outbox_age_seconds", "Of the oldest undelivered result.", labels=["destination"]
         )
-        oldest = dict.fromkeys(self._destinations, now) | {row[0]: row[2] for row in letters}
-        for destination, created in oldest.items():
-            ages.add_metric([destination], now - created)
+        for outbox in totals["outboxes"]:
+            ages.add_metric([outbox["destination"]], outbox["seconds"])
         yield ages
+
+
+class _Models(Collector):
+    """The live and the shadow model, and how their newest cases differ from their training."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        def gauge(name: str, text: str, *labels: str) -> GaugeMetricFamily:
+            return GaugeMetricFamily(f"nacrad_{name}", text, labels=labels)
+
+        identity = "name", "version", "checksum"
+        infos = {
+            "live": gauge("model_info", "The live model.", *identity),
+            "shadow": gauge("shadow_model_info", "The shadow model.", *identity),
+        }
+        cases = gauge("drift_cases", "The newest cases, which the drift is of.", "role")
+        withheld = gauge("drift_withheld_ratio", "Those of them that got no probability.", "role")
+        score = gauge("drift_score", "Their mean probability, less the base rate.", "role")
+        inputs = gauge("drift_input", "Their median, in training's deviations.", "role", "input")
+        with self._database.reading() as db:
+            lineup = models.lineup(db)
+            for role, checksum in {"live": lineup.live, "shadow": lineup.shadow}.items():
+                if not checksum:
+                    continue
+                model = models.summary_of(db, checksum)
+                infos[role].add_metric([model[key] for key in identity], 1)
+                found = drift(db, model)
+                cases.add_metric([role], found["cases"])
+                if found["cases"]:
+                    withheld.add_metric([role], 1 - found["scored"] / found["cases"])
+                if found["scored"]:
+                    score.add_metric([role], found["mean_probability"] - found["base_rate"])
+                for name, shift in found["shifts"].items():
+                    inputs.add_metric([role, name], shift)
+        yield from (*infos.values(), cases, withheld, score, inputs)

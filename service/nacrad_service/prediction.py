@@ -1,7 +1,6 @@
 """`nacrad predict`: the service's analysis, from files to files."""
 
 import io
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,27 +8,27 @@ from pydicom import dcmread
 
 from nacrad import Refusal, clinical
 from nacrad.bundle.model import Model
-from nacrad.bundle.serving import check_servable
 from nacrad.files import write_atomically
-from nacrad.imaging import dicom
 from nacrad.imaging.discovery import discover
-from nacrad_service.analyst import NO_MODEL, Analyst
+from nacrad_service.analysis.measuring import Measurer
+from nacrad_service.analysis.scoring import NO_MODEL, score
+from nacrad_service.clinical.entries import TREATMENT_START, Entry, clinical_value, says_nothing
 from nacrad_service.report.reading import describe
 from nacrad_service.result import Result
 from nacrad_service.settings import Settings
 from nacrad_service.store.data_folder import result_path
+from nacrad_service.verification import verify
 
 
 def predict_files(
     paths: Sequence[Path], settings: Settings, assignments: Sequence[str], out: Path
 ) -> Iterator[str | Refusal]:
     """Writes each segmentation's result. Yields each report as text, and each failure."""
-    model = Model.load(settings.model) if settings.model else None
-    if model:
-        check_servable(model.manifest)
-    values = _clinical_values(assignments, model)
-    analyst, found = Analyst(model or NO_MODEL, settings), discover(paths)
-    if values and len(set(map(_patient_id, found.cases))) > 1:
+    model, measurer = (
+        verify(settings.model, settings) if settings.model else (None, Measurer.of(None, settings))
+    )
+    entries, found = _entries(assignments, model), discover(paths)
+    if entries and len(set(map(id, found.records.values()))) > 1:
         raise Refusal(
             "bad-option",
             "--clinical describes one patient, and the files hold several.",
@@ -37,9 +36,13 @@ def predict_files(
         )
     yield from found.failures
     for seg, slices in found.cases.items():
-        analysis = analyst.analyse(analyst.locate(seg, slices), values)
+        if measurer.engine.parameters.roles:
+            slices = found.slices_of_patient(seg)
         try:
-            result = Result.of(analysis)
+            measurement = measurer.measure(
+                measurer.locate(seg, slices, found.records[seg].segmentations)
+            )
+            result = Result.of(analysis := score(measurement, model or NO_MODEL, entries, settings))
         except Refusal as refusal:
             yield refusal.about(seg)
             continue
@@ -55,22 +58,17 @@ def predict_files(
         yield from (refusal.about(seg) for refusal in analysis.refusals())
 
 
-def _patient_id(seg: Path) -> str:
-    with dicom.reading(str(seg)):
-        return dicom.patient_key(dicom.read(seg, pixels=False))
-
-
-def _clinical_values(assignments: Sequence[str], model: Model | None) -> dict[str, float]:
+def _entries(assignments: Sequence[str], model: Model | None) -> list[Entry]:
     variables = clinical.STANDARD | (model.manifest.variables if model else {})
-    values = {}
+    values: dict[str, str | None] = {}
     for assignment in assignments:
         column, separator, cell = assignment.partition("=")
         name = clinical.variable_name(column)
-        if not separator or name not in variables or name in values:
+        if not separator or name not in (*variables, TREATMENT_START) or name in values:
             raise Refusal(
                 "bad-option",
                 f"--clinical {assignment} is not understood.",
-                f"Write NAME=VALUE, once for any of: {', '.join(variables)}.",
+                f"Write NAME=VALUE, once for any of: {', '.join(variables)}, {TREATMENT_START}.",
             )
-        values[name] = variables[name].parse(cell)
-    return {name: value for name, value in values.items() if not math.isnan(value)}
+        values[name] = None if says_nothing(cell) else clinical_value(name, cell, variables)
+    return [Entry("clinical", name, value) for name, value in values.items()]

@@ -15,16 +15,16 @@ from nacrad_service.settings import Settings
 from nacrad_service.store import audit, cases, spool
 from nacrad_service.store.cases import Case
 from nacrad_service.store.database import Database
-from nacrad_service.store.states import ENDED
+from nacrad_service.store.states import State
 
 log = logging.getLogger(__name__)
 
 
 def next_ask(case: Case, lacks_images: bool, settings: Settings) -> float | None:
     """When to ask the PACS about a case that has to wait, if that is not arranged already."""
-    if not settings.retrieve_from or not (lacks_images or case.source_is_series):
+    if not settings.retrieve_from or not (lacks_images or case.needs_one_series):
         return None
-    all_are_here = case.ask_due is not None and len(case.images) == case.expected != 0
+    all_are_here = case.ask_due is not None and len(case.inputs.images) == case.expected != 0
     if all_are_here or (not case.asks and case.expected is None and case.ask_due is None):
         return time.time()
     if lacks_images and case.ask_due is None:  # The PACS may itself still be receiving them.
@@ -57,7 +57,7 @@ class Retriever:
                 self._ask(pacs, case)
         except Unreachable as problem:
             if not self.loop.stopping:
-                self._failed(case, str(problem), again=True)
+                self._failed(case, str(problem))
         return 0
 
     def _ask(self, pacs: Conversation, case: sqlite3.Row) -> None:
@@ -66,8 +66,8 @@ class Retriever:
             found = db.execute("SELECT study_uid FROM series WHERE uid = ?", [key]).fetchone()
         study = found[0] if found else study
         offered = pacs.image_series(study) if study and key else {}
-        # A frame of reference is no query key, so any series of the study may be the one.
-        names_series = case["source_is_series"]
+        # A frame of reference is no query key, and a model with roles needs several series.
+        names_series = case["source_is_series"] and case["scope"] == "series"
         series = {uid: count for uid, count in offered.items() if uid == key or not names_series}
         count = next(iter(series.values()), 0) if names_series else None
         with self._database.reading() as db:
@@ -80,11 +80,12 @@ class Retriever:
         if count and held >= count:
             is_complete = held == count and not growing
             self._note(case, news, None, now_case["revision"] if is_complete else None)
+        elif not names_series and held and now_case["state"] in (State.PREDICTED, State.MEASURED):
+            self._note(case, news, None)
         elif time.time() < silent_at:
             self._note(case, news, silent_at)  # The rest may be on its way.
         elif not series:
-            self._note(case, news, case["ask_due"], wake=False)
-            self._failed(case, "it does not have the series", again=now_case["state"] not in ENDED)
+            self._note(case, news, None, problem="it does not have the series")
         else:
             self._note(case, news, case["ask_due"])
             self._fetch(pacs, case, study, list(series), count, growing)
@@ -109,9 +110,11 @@ class Retriever:
         if after is None:
             return
         if not held:
-            self._failed(case, "what it sent is not the series", again=False)
+            self._note(case, {"expected": 0}, None, problem="what it sent is not the series")
         elif count and (held > count or (growing and held == count)):
             self._note(case, {"growing": True}, time.time() + self._settings.retrieve_seconds)
+        elif case["scope"] != "series" or not case["source_is_series"]:
+            self._note(case, {}, None, after["revision"] if case["scope"] != "patient" else None)
         else:
             # Fewer than its count can have come, if it counts objects that are no images.
             self._note(case, {"expected": held}, None, None if growing else after["revision"])
@@ -122,30 +125,36 @@ class Retriever:
         news: dict[str, object],
         ask_due: float | None,
         complete_revision: int | None = None,
-        wake: bool = True,
+        problem: str | None = None,
     ) -> None:
-        news = news | {"ask_due": ask_due, "complete_revision": complete_revision}
+        news = news | {
+            "ask_due": ask_due,
+            "complete_revision": complete_revision,
+            "ask_problem": problem,
+        }
         assignments = ", ".join(f"{name} = :{name}" for name in news)
         with self._database.transaction() as db:
             db.execute(
-                f"""UPDATE cases SET {assignments}, ask_problem = NULL,
+                f"""UPDATE cases SET {assignments},
                     asks = asks + (:ask_due IS NULL),
-                    due = iif(:wake AND state IN ('waiting', 'analysing'), :now, due)
+                    due = iif(state IN ('waiting', 'analysing'), :now, due)
                 WHERE id = :id""",
-                news | {"id": case["id"], "wake": wake, "now": time.time()},
+                news | {"id": case["id"], "now": time.time()},
             )
+        if problem:
+            of_case(log, case["id"]).warning(": no images from %s: %s.", self._peer, problem)
         self._on_news()
 
-    def _failed(self, case: sqlite3.Row, problem: str, again: bool) -> None:
+    def _failed(self, case: sqlite3.Row, problem: str) -> None:
         pause = backoff(self._settings.retry_seconds, case["asks"])
         with self._database.transaction() as db:
             db.execute(
                 """UPDATE cases SET asks = asks + 1, ask_problem = ?,
                     ask_due = iif(ask_due IS NULL, NULL, ?) WHERE id = ?""",
-                [problem, time.time() + pause if again else None, case["id"]],
+                [problem, time.time() + pause, case["id"]],
             )
         self._metrics.retrievals.labels("failed").inc()
         of_case(log, case["id"]).warning(
-            ": its images cannot be fetched from %s: %s.%s",
-            *(self._peer, problem, f" Trying again in {pause:g} s." if again else ""),
+            ": its images cannot be fetched from %s: %s. Trying again in %g s.",
+            *(self._peer, problem, pause),
         )

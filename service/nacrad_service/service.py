@@ -9,13 +9,13 @@ from contextlib import ExitStack, closing, contextmanager
 from typing import Self
 
 from nacrad import Refusal
-from nacrad.bundle.archive import Archive, Damaged, read_archive
-from nacrad.bundle.serving import PHANTOM_NOTICE, check_servable
+from nacrad.bundle.archive import locate
 from nacrad.files import make_folder
 from nacrad_service.delivery import Courier
 from nacrad_service.dispatch import Dispatcher
 from nacrad_service.intake import Intake
 from nacrad_service.janitor import Janitor
+from nacrad_service.lifecycle import follow_setting
 from nacrad_service.loop import Loop
 from nacrad_service.metrics import Metrics
 from nacrad_service.network.listener import Listener
@@ -27,6 +27,7 @@ from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
 from nacrad_service.web.access import Access
 from nacrad_service.web.app import build_app
+from nacrad_service.web.desk import Desk
 from nacrad_service.web.server import WebServer
 
 log = logging.getLogger(__name__)
@@ -49,14 +50,16 @@ class Service:
         log.info("Stopped.")
 
     def _start(self, parts: ExitStack) -> None:
-        settings, bundle = self._settings, _read_bundle(self._settings.model)
+        settings = self._settings
+        if settings.model:
+            locate(settings.model)  # before a data folder is made
         database = _take_over(DataFolder(settings.data), settings, parts)
         metrics = Metrics(database, settings.destinations)
         self._dispatchers = [
-            Dispatcher(number + 1, bundle, settings, database, metrics, self._wake)
+            Dispatcher(number + 1, settings, database, metrics, self._wake)
             for number in range(settings.workers)
         ]
-        metrics.workers.set_function(lambda: sum(d.worker.ready for d in self._dispatchers))
+        metrics.workers.set_function(lambda: sum(d.post.is_ready for d in self._dispatchers))
         self._loops: list[Loop] = [
             *(dispatcher.loop for dispatcher in self._dispatchers),
             *(
@@ -79,14 +82,15 @@ class Service:
         parts.callback(self.listener.stop)
         for loop in self._loops:
             loop.start()
-        access = Access(database, metrics)
-        app = build_app(self.unhealthy, self.unready, metrics, access, self._intake)
+        self.database, self.access = database, Access(database, metrics)
+        desk = Desk(settings, database, self.unready, self._wake)
+        self.app = build_app(desk, self.unhealthy, metrics, self.access, self._intake)
 
         def may_upload(authorization: str) -> bool:
-            return bool(access.user(authorization)) and not self._intake.disk_problem()
+            return bool(self.access.by_header(authorization)) and not self._intake.disk_problem()
 
         with _listening(settings.host, settings.http_port, "--http-port"):
-            web = WebServer(app, settings.host, settings.http_port, may_upload)
+            web = WebServer(self.app, settings.host, settings.http_port, may_upload)
         parts.callback(web.stop)
 
         self.dicom_port, self.http_port = self.listener.port, web.port
@@ -107,12 +111,12 @@ class Service:
         return problems if self.listener.alive else [*problems, "The DICOM listener has stopped."]
 
     def unhealthy(self) -> list[str]:
-        lost = any(dispatcher.has_lost_worker for dispatcher in self._dispatchers)
+        lost = any(dispatcher.post.has_lost_worker for dispatcher in self._dispatchers)
         return self._faults() + ["A worker has stopped, and is being replaced."] * lost
 
     def unready(self) -> list[str]:
         """One worker is enough to take studies."""
-        warm = [dispatcher.worker for dispatcher in self._dispatchers if dispatcher.worker.ready]
+        warm = [dispatcher.post for dispatcher in self._dispatchers if dispatcher.post.is_ready]
         of_worker = warm[0].model_problem if warm else "No worker is warm."
         return self._faults() + [str(p) for p in (self._intake.disk_problem(), of_worker) if p]
 
@@ -124,27 +128,14 @@ def _take_over(folder: DataFolder, settings: Settings, parts: ExitStack) -> Data
     database = parts.enter_context(closing(Database(folder, locked=True)))
     shutil.rmtree(folder.incoming, ignore_errors=True)
     make_folder(folder.incoming)
+    follow_setting(database, settings)
     Cases(database, settings.destinations).recover()
     outbox.resume(database, list(settings.destinations))
     with database.transaction() as db:
         where = ", ".join(settings.destinations) or "nowhere"
-        detail = f"with model {settings.model or 'none'}, sending to {where}"
+        detail = f"sending to {where}"
         audit.note(db, audit.shell_user(), "started", detail)
     return database
-
-
-def _read_bundle(model: str | None) -> Archive | Refusal | None:
-    """A wrong setting stops the start. A damaged bundle does not: studies must still be taken."""
-    if model is None:
-        return None
-    try:
-        archive = read_archive(model)
-    except Damaged as damage:
-        return damage
-    check_servable(archive.manifest)
-    if archive.manifest.provenance.trained_on_phantoms:
-        log.warning(PHANTOM_NOTICE)
-    return archive
 
 
 @contextmanager

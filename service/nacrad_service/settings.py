@@ -3,13 +3,28 @@
 import difflib
 import ipaddress
 import json
+import math
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, Field, FilePath, ValidationError, model_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    FilePath,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    NoDecode,
+    SettingsConfigDict,
+    SettingsError,
+)
 
+from nacrad.imaging.recognition import SiteRules
 from nacrad.refusal import Refusal, problems
 from nacrad.yaml_file import read_mapping
 from nacrad_service.network.peers import AeTitle, Caller, Destination, DicomPeer, Port
@@ -24,21 +39,32 @@ def _decoded(value: Any) -> Any:
 
 def _listed(value: Any) -> Any:
     if isinstance(value := _decoded(value), str):
-        return [item.strip() for item in value.split(",") if item.strip()]
+        return [
+            item.strip()
+            for item in value.strip().removeprefix("[").removesuffix("]").split(",")
+            if item.strip()
+        ]
     return [value] if isinstance(value, dict) else value
+
+
+def _endless(value: Any) -> Any:
+    return math.inf if value is None or str(value).lower().replace(" ", "") == "forever" else value
 
 
 _Item = TypeVar("_Item")
 _List = Annotated[tuple[_Item, ...], NoDecode, BeforeValidator(_listed)]
 _Period = Annotated[float, Field(gt=0, le=1e8)]
+_Days = Annotated[float, BeforeValidator(_endless), Field(gt=0)]
 
 
 class Settings(BaseSettings):
     """docs/service.md explains each."""
 
-    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, coerce_numbers_to_str=True
+    )
 
-    data: Path = Path("nacrad-data")
+    data: Annotated[Path, AfterValidator(Path.expanduser)] = Path("nacrad-data")
     model: str | None = None
     host: str = "127.0.0.1"
     dicom_port: Port = 11112
@@ -58,6 +84,8 @@ class Settings(BaseSettings):
     other_labels: _List[str] = ()
     all_features: bool = False
     allow_chance_level: bool = False
+    clinical_days: _Period = 180
+    roles: SiteRules = SiteRules()
 
     workers: Annotated[int, Field(ge=1, le=64)] = 2
     worker_megabytes: Annotated[int, Field(ge=500)] = 4000
@@ -68,9 +96,9 @@ class Settings(BaseSettings):
     retry_seconds: _Period = 1
     peer_seconds: _Period = 30
 
-    keep_images_days: _Period = 7
-    keep_unclaimed_days: _Period = 30
-    keep_results_days: _Period | None = None
+    keep_images_days: _Days = 7
+    keep_unclaimed_days: _Days = 30
+    keep_results_days: _Days = math.inf
     min_free_megabytes: Annotated[int, Field(ge=0)] = 500
 
     @model_validator(mode="after")
@@ -90,16 +118,19 @@ class Settings(BaseSettings):
         values = {
             str(key): value for key, value in (read_mapping(config) if config else {}).items()
         }
-        values = {k: v for k, v in values.items() if v is not None or k not in cls.model_fields}
-        values |= EnvSettingsSource(cls)() | dict.fromkeys(cls._mistyped_variables())
-        values |= {key: value for key, value in options.items() if value is not None}
+        if unknown := sorted(values.keys() - cls.model_fields.keys()) + cls._mistyped_variables():
+            raise _invalid("; ".join(f"{name}: no such setting" for name in unknown))
+        # A period that is left empty has no end.
+        values = {k: v for k, v in values.items() if v is not None or k.startswith("keep_")}
         try:
+            values |= EnvSettingsSource(cls)()
+            values |= {key: value for key, value in options.items() if value is not None}
             return cls.model_validate(values)
         except ValidationError as error:
             found = problems(error).replace("Extra inputs are not permitted", "no such setting")
-            raise Refusal(
-                "bad-settings", f"The settings are not valid ({found}).", "Correct them."
-            ) from error
+            raise _invalid(found) from error
+        except SettingsError as error:
+            raise _invalid("NACRAD_ROLES is not JSON") from error
 
     @classmethod
     def _mistyped_variables(cls) -> list[str]:
@@ -111,6 +142,10 @@ class Settings(BaseSettings):
             if name not in cls.model_fields
             and difflib.get_close_matches(name, cls.model_fields, cutoff=0.85)
         ]
+
+
+def _invalid(found: str) -> Refusal:
+    return Refusal("bad-settings", f"The settings are not valid ({found}).", "Correct them.")
 
 
 def is_loopback(host: str) -> bool:

@@ -4,7 +4,7 @@ import re
 
 from nacrad.bundle.manifest import Manifest
 from nacrad.bundle.model import Prediction
-from nacrad_service.findings import Finding
+from nacrad_service.analysis.findings import Finding
 
 
 def printable(text: object) -> str:
@@ -25,7 +25,7 @@ def model_line(prediction: Prediction, manifest: Manifest) -> str:
 
 def caveats(finding: Finding) -> list[str]:
     found = []
-    if finding.measured and finding.measured.placement.resampled:
+    if finding.measured and finding.measured.resampled:
         found.append("The segmentation had a grid of its own, and was resampled onto the images.")
     if len(finding.segment.sides) > 1:
         found.append("The segment's codes and label disagree about its side.")

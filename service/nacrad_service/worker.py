@@ -1,6 +1,8 @@
 """A worker process. A crash in a decoder or a kernel costs it, and not the service."""
 
 import errno
+import gc
+import itertools
 import multiprocessing
 import os
 import signal
@@ -8,14 +10,14 @@ import threading
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any, cast
+from pathlib import Path
+from typing import cast
 
 import psutil
 
 from nacrad import Refusal
-from nacrad.bundle.archive import Archive
 from nacrad_service import logs
-from nacrad_service.jobs import Answer, Crashed, Job
+from nacrad_service.jobs import Answer, Crashed, Job, Load, Unusable
 from nacrad_service.settings import Settings
 
 # These would fail any case, so none is blamed for them.
@@ -27,38 +29,31 @@ _STRIKES_IF_KILLED = 0.25
 
 
 class Worker:
-    def __init__(self, bundle: Archive | Refusal | None, settings: Settings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
         # Spawned, because forking a process that has threads is not safe.
         context = multiprocessing.get_context("spawn")
         self._pipe, self._far_end = context.Pipe()
         self._process = context.Process(target=_work, args=(self._far_end,), daemon=True)
-        self._setup = bundle, settings
         self._warm = False
-        self.model_problem: Refusal | None = None
 
-    def start(self) -> str | None:
-        """Returns when it is warm, or with the reason why it is not."""
+    def start(self, first: Job) -> Answer:
+        """Its first job has time to compile the kernels."""
         self._process.start()
         self._far_end.close()
         self._watched = psutil.Process(self._process.pid)
-        answer = self._ask(self._setup, _START_SECONDS)
-        if isinstance(answer, Crashed):
-            return answer.how
-        self.model_problem, self._warm = answer, True
-        return None
+        answer = self._ask((self._settings, first), _START_SECONDS)
+        self._warm = not isinstance(answer, Crashed)
+        return answer
 
     @property
     def ready(self) -> bool:
         return self._warm and self._process.is_alive()
 
     def run(self, job: Job) -> Answer:
-        answer: Answer | OSError = self._ask(job, self._settings.analysis_seconds)
-        if isinstance(answer, OSError):
-            raise answer
-        return answer
+        return self._ask(job, self._settings.analysis_seconds)
 
-    def _ask(self, message: object, seconds: float) -> Any:
+    def _ask(self, message: object, seconds: float) -> Answer:
         """Another thread watches, because even sending blocks when the worker hangs."""
         answered, overruns = threading.Event(), list[str]()
 
@@ -78,7 +73,7 @@ class Worker:
         watcher.start()
         try:
             self._pipe.send(message)
-            return self._pipe.recv()
+            answer: Answer | OSError = self._pipe.recv()
         except (EOFError, OSError):
             self._process.join(1)
             killed = self._process.exitcode in (-signal.SIGKILL, -signal.SIGTERM)
@@ -91,6 +86,9 @@ class Worker:
         finally:
             answered.set()
             watcher.join()
+        if isinstance(answer, OSError):
+            raise answer
+        return answer
 
     def kill(self) -> None:
         """Safe at any moment: a worker writes nothing that lasts."""
@@ -100,25 +98,48 @@ class Worker:
             self._process.join()
 
 
+def verify_apart(bundle: Path, settings: Settings) -> None:
+    """In a process of its own, so that no bundle can harm the service."""
+    worker = Worker(settings)
+    try:
+        answer = worker.start(Load(bundle))
+    finally:
+        worker.kill()
+    if problem := load_problem(answer):
+        raise problem
+
+
+def load_problem(answer: Answer) -> Refusal | None:
+    if isinstance(answer, Crashed):
+        return Refusal(
+            "altered-bundle", f"Loading the bundle failed: {answer.how}.", "Train it again."
+        )
+    return answer.problem if isinstance(answer, Unusable) else None
+
+
 def _work(pipe: Connection) -> None:
     # Ctrl-C reaches the whole process group; the service decides when its workers end.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_service, daemon=True).start()
     try:
-        bundle, settings = pipe.recv()
+        settings, job = pipe.recv()
         logs.configure(settings.log_format)
-        from nacrad_service.attempt import attempt, prepare
+        from nacrad_service.attempt import Bench
 
-        analyst, problem = prepare(bundle, settings)
-        pipe.send(problem)
-        while True:
-            job = pipe.recv()
+        bench = Bench(settings)
+        for count in itertools.count():
             try:
-                answer: Answer | OSError = attempt(analyst, job, settings)
+                answer: Answer | OSError = bench.do(job)
             except Exception as error:
                 of_machine = isinstance(error, OSError) and error.errno in _MACHINE_FAULTS
                 answer = cast(OSError, error) if of_machine else Crashed(logs.without_values(error))
             pipe.send(answer)
+            # DICOM datasets hold pixels in reference cycles, which would pile up between Python's
+            # own rare collections. With the libraries frozen, one costs little.
+            gc.collect()
+            if not count:
+                gc.freeze()
+            job = pipe.recv()
     except (EOFError, ConnectionError):
         return  # The service has gone.
     except Exception as error:

@@ -1,6 +1,8 @@
 import os
 import re
 import sys
+import urllib.error
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +28,12 @@ def test_without_once_it_runs_until_stopped():
     demo = Background(*NACRAD, "demo")
     try:
         demo.wait_for("Ctrl-C stops the demo")
+        link = demo.wait_for(r"Open the console: (\S+)")[1]
+        cookies = urllib.request.HTTPCookieProcessor()
+        browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), cookies)
+        assert browser.open(link).read().count(b">Case ") == 12
+        with pytest.raises(urllib.error.HTTPError, match="401"):
+            browser.open(link)
     finally:
         assert demo.stop() == 0
 

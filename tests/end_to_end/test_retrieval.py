@@ -26,7 +26,7 @@ def test_orthanc(serve, running, pacs, tmp_path):
     node.wait_for("Case 1: its images cannot be fetched .* it did not answer")
     orthanc = running(Orthanc(tmp_path / "orthanc", node.dicom_port, port))
     node.wait_for("it does not have the series")
-    assert "does not have the series" in " ".join(case(tmp_path / "data", 1)["waiting_for"])
+    until(lambda: "does not have the" in " ".join(case(tmp_path / "data", 1)["waiting_for"]))
     study.write(tmp_path / "first")
     orthanc.store(tmp_path / "first")
     assert reports.volumes(pacs.next()) == pytest.approx([phantom.mask.sum() * 3.3])
@@ -84,3 +84,17 @@ def test_dcmtk(serve, running, pacs, tmp_path):
     node.send([study.seg])
     assert reports.volumes(pacs.next()) == pytest.approx([phantom.mask.sum() * 3.3])
     until(lambda: node.metric('nacrad_retrievals_total{status="fetched"}'))
+
+
+def test_an_archive_that_answers_late_is_waited_for(serve, running, pacs, tmp_path):
+    port, (_, whole), (_, part) = free_port(), small(), cut_short(1)
+    node = serve(retrieve_from=f"ORTHANC@{HOST}:{port}", **SETTINGS | {"quiet_seconds": 0.1})
+    whole.write(tmp_path / "in")
+    orthanc = Orthanc(tmp_path / "orthanc", node.dicom_port, port)
+    orthanc.store(tmp_path / "in" / "ct")
+    orthanc.stop()
+    node.send(everything(part))
+    node.wait_for("cannot be fetched", 2)
+    running(Orthanc(tmp_path / "orthanc", node.dicom_port, port))
+    assert reports.replaced(pacs.next()) is None
+    assert case(tmp_path / "data", 1)["images"] == len(whole.images)

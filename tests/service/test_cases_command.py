@@ -50,6 +50,9 @@ def test_delete_leaves_no_byte_of_the_patient_and_all_of_the_others(serve, pacs,
     for study, issuer in [(gone, "A"), (unclaimed, "A"), (namesake, "B")]:
         for dataset in everything(study):
             dataset.PatientID, dataset.IssuerOfPatientID = "ERASE-ME", issuer
+    del gone.seg.IssuerOfPatientID
+    (table := tmp_path / "er.csv").write_text("id,issuer,er\nERASE-ME,A,+\nERASE-ME,B,-")
+    assert nacrad("clinical", "import", table, "--data", data).ok
     node.send([*everything(kept), *everything(namesake), *unclaimed.images, *everything(gone)])
     node.wait_for("card delivered", 3)
 
@@ -65,7 +68,7 @@ def test_delete_leaves_no_byte_of_the_patient_and_all_of_the_others(serve, pacs,
     for study in (gone, unclaimed):
         keys = "StudyInstanceUID", "SeriesInstanceUID", "AccessionNumber", "PatientName"
         assert traces(*(str(study.images[0].get(key)) for key in keys)) == []
-    assert case(data, "ERASE-ME")["issuer"] == "B"
+    assert [entry["value"] for entry in case(data, "ERASE-ME")["clinical"]] == ["negative"]
     assert nacrad(*delete, "--yes").ok
     assert traces("ERASE-ME") == []
     assert "Nothing is kept" in nacrad(*delete, "--yes").err

@@ -12,7 +12,7 @@ from support.studies import everything, small
 
 
 def test_each_destination_has_its_own_outbox_and_timeouts(serve, running, pacs, tmp_path):
-    rude = running(Pacs(statuses=["abort", 0xA700]))
+    rude = running(Pacs(statuses=["abort", 0xA700, 0x0111]))
     with socket.create_server((HOST, 0)) as silent:
         port = silent.getsockname()[1]
         deaf = [f"SILENT@{HOST}:{port}", f"http://{HOST}:{port}/dicom-web"]

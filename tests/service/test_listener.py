@@ -3,9 +3,13 @@
 import copy
 import os
 import random
+import shutil
 import socket
+import sqlite3
 import struct
-from contextlib import ExitStack, suppress
+import sys
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -24,10 +28,12 @@ from support.studies import encoded, everything, small
 
 def test_other_objects_are_acknowledged_and_dropped(serve, pacs, tmp_path):
     node, (_, study) = serve(quiet_seconds=600), small()
-    others = copy.deepcopy(study.images[:3])
+    others = copy.deepcopy(study.images[:4])
     others[0].ImageType = ["ORIGINAL", "PRIMARY", "LOCALIZER"]
     others[1].SOPClassUID = uid.XRayRadiationDoseSRStorage
     others[2].SOPClassUID = "1.3.12.2.1107.5.9.1"  # a maker's own class
+    others[3].ImageType = ["DERIVED", "PRIMARY", "MIP"]
+    del others[3].PixelSpacing
     for other in others:
         other.SOPInstanceUID = uid.generate_uid()
     listed = Dataset()
@@ -36,7 +42,7 @@ def test_other_objects_are_acknowledged_and_dropped(serve, pacs, tmp_path):
     study.seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence.append(listed)
     assert set(node.send([*everything(study), *others])) == {0}
     assert reports.volumes(pacs.next())
-    assert node.metric('nacrad_instances_total{fate="dropped"}') == 3
+    assert node.metric('nacrad_instances_total{fate="dropped"}') == 4
     assert len(list((tmp_path / "data" / "spool").rglob("*.dcm"))) == len(everything(study))
     assert not list((tmp_path / "data" / "incoming").iterdir())
 
@@ -188,3 +194,25 @@ def test_health_notices_a_dead_listener(service):
     service.listener.shutdown()
     until(lambda: b"listener has stopped" in http(service.http_port, "/healthz")[1])
     assert http(service.http_port, "/healthz")[0] == 503
+
+
+def test_gdcm_can_store(serve, tmp_path):
+    node, gdcmscu = serve(), shutil.which("gdcmscu", path=Path(sys.executable).parent)
+    small()[1].write(tmp_path / "in")
+    # This build crashes as it ends, whatever its peer.
+    run(gdcmscu, "--store", HOST, node.dicom_port, "-i", tmp_path / "in" / "ct" / "0001.dcm")
+    assert node.metric('nacrad_instances_total{fate="stored"}') == 1
+
+
+def test_a_correction_whose_first_attempt_failed_counts_at_the_second(serve, pacs, tmp_path):
+    node, (_, study) = serve(), small()
+    right, study.images[12].PatientID = study.images[12].PatientID, "SOMEONE ELSE"
+    node.send(everything(study))
+    assert reports.codes(pacs.next()) == ["different-patients"]
+    study.images[12].PatientID = right
+    with closing(sqlite3.connect(tmp_path / "data" / "nacrad.sqlite")) as db:
+        db.execute("CREATE TRIGGER t AFTER INSERT ON instances BEGIN SELECT raise(FAIL, 'x'); END")
+        assert node.send([study.images[12]]) == [0xA700]
+        db.execute("DROP TRIGGER t")
+    assert node.send([study.images[12]]) == [0]
+    assert reports.volumes(pacs.next())

@@ -5,7 +5,7 @@ import pytest
 
 from nacrad.features.engines import Request
 from nacrad.imaging.discovery import discover
-from nacrad_service.location import locate
+from nacrad_service.analysis.location import locate
 from support.studies import lesion_planes, segmentation, small
 
 

@@ -18,8 +18,8 @@ from nacrad.bundle.model import Model
 from nacrad.features.names import FAMILIES
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
+from nacrad_service.analysis.explanation import influences
 from nacrad_service.card import pen
-from nacrad_service.explanation import influences
 from nacrad_service.report.feature_codes import name_and_unit
 from support import reports
 from support.command import dcmqi, nacrad, peer, run

@@ -5,13 +5,14 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 
 import nacrad as api
 from support import reports
 from support.command import ROOT, nacrad
 from support.network import HOST, Pacs, case, free_port, until
-from support.studies import everything, small
+from support.studies import everything, segmentation, small
 
 SECOND = 1 / 86_400
 
@@ -24,7 +25,7 @@ def test_images_go_after_delivery_and_the_crop_gives_the_same_features(serve, ru
     port, data = free_port(), tmp_path / "data"
     periods = {"keep_images_days": SECOND / 2, "keep_unclaimed_days": 3 * SECOND}
     node = serve(send_to=f"PACS@{HOST}:{port}", retry_seconds=0.2, patience_seconds=1, **periods)
-    (_, study), (_, unclaimed) = small(shape=(40, 96, 90)), small(2)
+    (phantom, study), (_, unclaimed) = small(shape=(40, 96, 90)), small(2)
     node.wait_for("Ready")
     node.send([*everything(study), *unclaimed.images])
     node.wait_for("Purged")
@@ -38,16 +39,24 @@ def test_images_go_after_delivery_and_the_crop_gives_the_same_features(serve, ru
     (image,) = found["crops"]
     features = api.extract(image, image.replace("image.nrrd", "mask.nrrd"))
     assert features == pytest.approx(record["segments"][0]["features"], rel=1e-9, abs=1e-9)
-    crop = (data / "crops" / "1" / "1-image.nrrd").read_bytes()
+    crop = (data / "cases" / "1" / "1-image.nrrd").read_bytes()
     assert len(crop) < 40 * 96 * 90
 
     # Neither a part of the study nor the whole gives anything new, or spoils the crop.
+    study.seg.ImageComments = "archived"
     for count, again in enumerate([[study.seg], study.images[:20], everything(study)], 1):
         node.send(again)
         node.wait_for("its result stands", count)
         until(lambda: case(data, 1)["purged"] and not spooled(data, study))
-    assert (data / "crops" / "1" / "1-image.nrrd").read_bytes() == crop
+    assert (data / "cases" / "1" / "1-image.nrrd").read_bytes() == crop
     assert pacs.received.qsize() == 1
+
+    # A corrected outline makes the result wrong, with or without its images.
+    study.seg.PixelData = segmentation(study.images, [np.roll(phantom.mask, 2, 2)]).PixelData
+    node.send([study.seg])
+    assert [reports.codes(pacs.next()) for _ in range(2)] == [["no-model"], ["missing-images"]]
+    node.send(study.images)
+    assert reports.volumes(pacs.next())
 
 
 def test_results_have_their_own_period(serve, tmp_path):

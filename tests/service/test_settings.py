@@ -25,7 +25,8 @@ def test_options_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
         ("dicom_prot:", "dicom_prot: no such setting"),
         ("send_to: {url: 'ftp://pacs'}", "DICOMweb root"),
         ("send_to: {ae_title: A, host: pacs, port: 1, tsl: true}", "tsl: no such setting"),
-        ("allowed_callers: [CT@scanner]", "network"),
+        ("allowed_callers: [CT@scanner]", "not a host name"),
+        ("_env_file: x", "_env_file: no such setting"),
         ("tls_certificate: absent.pem", "tls_certificate"),
         ("keep_images_days: 0", "keep_images_days"),
         ("host: 0.0.0.0", "needs allowed_callers"),
@@ -52,3 +53,32 @@ def test_a_password_in_a_url_is_kept_out_of_its_name():
     assert name == "https://pacs:8042/dicom-web"
     assert (peer.username, peer.password.get_secret_value()) == ("me", "s@cret")
     assert "s@cret" not in repr(settings)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "send_to: {url: 'https://h', username: n, password: @S3cretPw}",
+        "send_to: {url: 'https://h', username: n, password: !S3cretPw x}",
+        "send_to: ['https://n:S3cret#Pw@host']",
+        "send_to: ['https://n:2024/S3cret@host']",
+        "send_to: 'https://n:S3cret,Pw@host'",
+    ],
+)
+def test_an_error_quotes_no_password(tmp_path, line):
+    (tmp_path / "c.yaml").write_text(line)
+    with pytest.raises(Refusal) as refused:
+        Settings.load(tmp_path / "c.yaml")
+    assert "S3cret" not in str(refused.value)
+
+
+def test_values_as_people_write_them(tmp_path):
+    (tmp_path / "c.yaml").write_text(
+        "keep_images_days:\nkeep_unclaimed_days: For ever\nkeep_results_days: 030\n"
+        "ae_title: 1234\nallowed_callers: [0123, PACS@10.1.2.3/24]"
+    )
+    found = Settings.load(tmp_path / "c.yaml")
+    assert found.keep_images_days == found.keep_unclaimed_days == float("inf")
+    assert (found.keep_results_days, found.ae_title) == (30, "1234")
+    assert found.allowed_callers[0].ae_title == "0123"
+    assert found.allowed_callers[1].matches("PACS", "10.1.2.99")

@@ -17,7 +17,7 @@ from nacrad.cli import build
 
 ROOT = Path(__file__).parents[2]
 NACRAD = [sys.executable, "-m", "nacrad"]
-TIMEOUT = 120
+TIMEOUT = float(os.environ.get("NACRAD_TEST_PATIENCE", 120))
 
 
 def run(*arguments, **options):

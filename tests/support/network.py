@@ -7,6 +7,7 @@ import socket
 import time
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from unittest import mock
 
 import psutil
@@ -26,9 +27,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def http(port, path, body=None, headers=None):
+def http(port, path, body=None, headers=None, method=None):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    request = urllib.request.Request(f"http://{HOST}:{port}{path}", body, headers or {})
+    request = urllib.request.Request(
+        f"http://{HOST}:{port}{path}", body, headers or {}, method=method
+    )
     try:
         with opener.open(request, timeout=TIMEOUT) as response:
             return response.status, response.read()
@@ -53,8 +56,18 @@ class Node(Background):
         return float(re.search(rf"^{re.escape(name)} (.+)$", self.get("/metrics")[1], re.M)[1])
 
     def workers(self):
-        children = psutil.Process(self.process.pid).children()
-        return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                found += [child] * ("spawn_main" in " ".join(child.cmdline()))
+        return found
+
+    def api(self, password, path, body=None, method=None):
+        kind = "application/zip" if isinstance(body, bytes) else "application/json"
+        content = body if isinstance(body, bytes | None) else json.dumps(body).encode()
+        headers = {"Authorization": f"Bearer {password}", "Content-Type": kind}
+        status, answer = http(self.http_port, f"/api/v1{path}", content, headers, method)
+        return status, json.loads(answer) if answer.startswith(b"{") else answer
 
     def stow(self, files, password, path="/dicom-web/studies"):
         part = b"--part\r\nContent-Type: application/dicom\r\n\r\n%b\r\n"

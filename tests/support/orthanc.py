@@ -20,7 +20,7 @@ class Orthanc(Background):
             configuration["Plugins"] = [str(_DICOMWEB)]
             if not _DICOMWEB.exists():
                 pytest.skip("needs orthanc-dicomweb")
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         (folder / "route.lua").write_text(lua)
         defaults = {
             "StorageDirectory": str(folder),

@@ -38,6 +38,25 @@ def codes(report):
     return re.findall(r"\[([a-z-]+)\]", " ".join(texts(report)))
 
 
+def replaced(report):
+    """The UID of the report that it replaces, if any."""
+    for study in report.get("PredecessorDocumentsSequence", ()):
+        return study.ReferencedSeriesSequence[0].ReferencedSOPSequence[0].ReferencedSOPInstanceUID
+    return None
+
+
+def checksum(report):
+    """Of the bundle that made it, if any."""
+    found = re.search(
+        r"SHA-256 (\w{64})",
+        " ".join(
+            item.get("ContributionDescription", "")
+            for item in report.get("ContributingEquipmentSequence", ())
+        ),
+    )
+    return found and found[1]
+
+
 def only_one(folder):
     (path,) = (path for path in folder.glob("*.dcm") if "card" not in path.name)
     return path

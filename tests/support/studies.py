@@ -18,7 +18,7 @@ from nacrad.imaging.volume import Margin
 from nacrad.phantom.anatomy import lesion
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
-from nacrad_service.location import locate
+from nacrad_service.analysis.location import locate
 
 
 def small(number=1, shape=(26, 37, 43), spacing=(1.2, 1.1, 2.5)):

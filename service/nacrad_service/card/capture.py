@@ -6,8 +6,8 @@ from PIL.Image import Image
 from pydicom import Dataset
 
 from nacrad.uids import derived_uid
-from nacrad_service.findings import Analysis
-from nacrad_service.report.identity import Identity
+from nacrad_service.analysis.findings import Analysis
+from nacrad_service.analysis.identity import Identity
 from nacrad_service.report.origin import origin
 
 _SERIES_NUMBER = 9002

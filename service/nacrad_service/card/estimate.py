@@ -4,9 +4,9 @@ from nacrad import Refusal
 from nacrad.bundle.manifest import Manifest
 from nacrad.bundle.model import Prediction
 from nacrad_service import wording
+from nacrad_service.analysis.explanation import Influence
+from nacrad_service.analysis.findings import Finding
 from nacrad_service.card.pen import ACCENT, MUTED, PANEL, TEXT, WARNING, Column, font, wrapped
-from nacrad_service.explanation import Influence
-from nacrad_service.findings import Finding
 
 _DRIVERS = 5
 _LEGEND = (

@@ -8,11 +8,12 @@ from nacrad.imaging.placement import Placement
 from nacrad.imaging.volume import Array
 from nacrad_service.card.pen import TEXT, WARNING, font
 
+SIDE = 560
 _LEAST_VIEW_MM = 150
 _INSET = 150
 
 
-def key_slice(placement: Placement, is_ct: bool, side: int) -> Image.Image:
+def key_slice(placement: Placement, is_ct: bool, side: int = SIDE) -> Image.Image:
     """A square around the lesion, and the whole slice small in its corner."""
     grid, region = placement.image.grid, placement.region
     z = int(region.mask.sum(axis=(1, 2)).argmax())

@@ -5,13 +5,15 @@ from PIL import Image, ImageDraw
 from nacrad import Refusal, __version__
 from nacrad.bundle.serving import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_service import wording
+from nacrad_service.analysis.findings import Analysis, Finding
+from nacrad_service.analysis.measurement import Measured
 from nacrad_service.card.estimate import draw_prediction
-from nacrad_service.card.key_slice import key_slice
+from nacrad_service.card.key_slice import SIDE as _PICTURE
 from nacrad_service.card.pen import BACKGROUND, MUTED, PANEL, TEXT, WARNING, Column, can_draw, font
-from nacrad_service.findings import Analysis, Finding, Measured
+from nacrad_service.jobs import RETRACTED
 
 WIDTH, HEIGHT = 1280, 960
-_MARGIN, _PICTURE, _BANNER, _FOOT = 28, 560, 56, 70
+_MARGIN, _BANNER, _FOOT = 28, 56, 70
 
 
 def draw_page(analysis: Analysis, replaces: bool) -> Image.Image:
@@ -27,8 +29,8 @@ def draw_page(analysis: Analysis, replaces: bool) -> Image.Image:
     measured, lead = analysis.measured(), _leading_refusal(analysis)
     if lead is None:
         finding, values = measured[0]
-        is_ct = values.acquisition.modality == "CT"
-        page.paste(key_slice(values.placement, is_ct, _PICTURE), (_MARGIN, top))
+        if values.picture:
+            page.paste(values.picture(), (_MARGIN, top))
         below = Column(draw, _MARGIN, _MARGIN + _PICTURE, top + _PICTURE + 14, bottom)
         _describe_lesion(below, finding, values, len(measured) - 1)
         column = Column(draw, 2 * _MARGIN + _PICTURE, WIDTH - _MARGIN, top, bottom)
@@ -40,7 +42,7 @@ def draw_page(analysis: Analysis, replaces: bool) -> Image.Image:
         notes += wording.caveats(finding)
     else:
         column = Column(draw, 140, WIDTH - 140, top + 150, bottom)
-        _explain(column, "Not analysed", lead)
+        _explain(column, "Retracted" if lead.code == RETRACTED else "Not analysed", lead)
         notes += [f"Other segments were measured: {len(measured)}. See the report."] * bool(
             measured
         )

@@ -2,9 +2,10 @@
 
 from typer import Typer
 
-from nacrad_service.commands import cases, operation, serving
+from nacrad_service.commands import cases, clinical, operation, serving
 
 app = Typer()
 app.add_typer(serving.app)
 app.add_typer(cases.app, name="cases")
+app.add_typer(clinical.app, name="clinical")
 app.add_typer(operation.app)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option, Typer, confirm
@@ -10,7 +11,7 @@ from nacrad import Refusal
 from nacrad_service.commands.options import AsJson, Config, Data, database, plain, print_table
 from nacrad_service.store.states import State
 
-app = Typer(help="Find, retry and erase cases.", no_args_is_help=True)
+app = Typer(help="Find, retry, retract, export and erase cases.", no_args_is_help=True)
 
 _KEY = "An accession number, a patient ID, a case number, or a study's, series' or SEG's UID."
 _EVERY = 1 << 62
@@ -35,7 +36,7 @@ def list_(
             ]
             unclaimed = overview.unclaimed_series(db, key) if key and not state else []
         with store.transaction() as db:
-            audit.note(db, audit.shell_user(), "listed", f"{len(found[:limit])} cases")
+            overview.note_listing(db, audit.shell_user(), found[:limit])
     if as_json:
         print(json.dumps({"cases": found[:limit], "unclaimed_series": unclaimed}))
         return
@@ -54,13 +55,17 @@ def show(
     config: Config = None,
     data: Data = None,
 ) -> None:
-    """Show a case's state, results, deliveries and history."""
+    """Show a case's state, results, clinical values and history."""
+    from nacrad_service.settings import Settings
     from nacrad_service.store import audit, overview
 
     with database(config, data) as store:
         with store.reading() as db:
             rows = overview.search(db, key, None, _EVERY)
-            found = [overview.details(db, store.folder, row) for row in rows]
+            found = [
+                overview.details(db, store.folder, row, Settings.load(config).clinical_days)
+                for row in rows
+            ]
             unclaimed = overview.unclaimed_series(db, key)
         if not found and not unclaimed:
             raise _not_found()
@@ -91,6 +96,62 @@ def retry(
     for row in rows:
         purged = " Its images were purged: send them again, or set retrieve_from."
         print(f"Case {row['id']} is queued.{'' if row['holds_images'] else purged}")
+
+
+@app.command()
+def retract(
+    key: Annotated[str, Argument(help=_KEY)],
+    reason: Annotated[str | None, Option(help="Why. It goes into the report.")] = None,
+    undo: Annotated[bool, Option("--undo", help="Analyse the case again after all.")] = False,
+    config: Config = None,
+    data: Data = None,
+) -> None:
+    """Replace a wrong result with a report that retracts it."""
+    from nacrad_service.store import audit, cases, overview
+
+    if (reason is not None) == undo:
+        raise Refusal("bad-option", "Give --reason, or else --undo.", "The PACS shows the reason.")
+    with database(config, data) as store, store.transaction() as db:
+        rows = overview.search(db, key, None, _EVERY)
+        if len(rows) > 1:
+            found = "; ".join(f"case {row['id']}, {row['seg_uid']}" for row in rows[:10])
+            raise Refusal("ambiguous-case", f"That fits: {found}.", "Give a segmentation's UID.")
+        if not rows:
+            raise _not_found()
+        cases.retract(db, rows[0], reason, audit.shell_user())
+    print(f"Case {rows[0]['id']} gets {'a new result' if undo else 'a retraction'}.")
+
+
+@app.command()
+def export(
+    out: Annotated[Path, Option(help="The CSV table to write.")],
+    params: Annotated[
+        Path | None, Option(help="Extraction parameters or a preset. Default: the 851 set.")
+    ] = None,
+    site: Annotated[str | None, Option(help="Only tumours that may lie in this organ.")] = None,
+    config: Config = None,
+    data: Data = None,
+) -> None:
+    """Write a pseudonymised table of features, clinical values and outcomes, for `nacrad train`."""
+    from nacrad.batch.table import check_replaceable
+    from nacrad.features.parameters import Parameters
+    from nacrad.files import write_atomically
+    from nacrad.imaging.dicom import silence_libraries
+    from nacrad_service.analysis.measuring import Measurer
+    from nacrad_service.export import export
+    from nacrad_service.settings import Settings
+    from nacrad_service.store import audit
+
+    silence_libraries()
+    check_replaceable(out)
+    settings = Settings.load(config, data=data)
+    measurer = Measurer(Parameters.load(params), settings)
+    with database(config, data) as store:
+        done = export(store, measurer, settings, site and site.lower(), audit.shell_user())
+    write_atomically(out, done.content)
+    for reason, count in done.left_out.items():
+        print(f"{count} cases are left out. {reason}", file=sys.stderr)
+    print(f"Wrote {done.patients} patients to {out}.")
 
 
 @app.command()
@@ -127,6 +188,12 @@ def _not_found() -> Refusal:
     )
 
 
+def _entry_text(entry: dict[str, Any]) -> str:
+    details = ", ".join(filter(None, map(entry.get, ("side", "date", "issuer", "source"))))
+    unused = f"; not used: {entry['unused']}" if entry["unused"] else ""
+    return f"{entry['name']} {entry['value'] or 'not known'} ({details}){unused}"
+
+
 def _print_case(case: dict[str, Any]) -> None:
     lines = [
         (
@@ -138,6 +205,7 @@ def _print_case(case: dict[str, Any]) -> None:
         ("Segmentation", case["segmentation_uid"]),
         ("Images", case["images"] or ("purged" if case["purged"] else "none")),
         *(("Waiting for", reason) for reason in case["waiting_for"]),
+        *(("Clinical", _entry_text(entry)) for entry in case["clinical"]),
         *(("Crop", path) for path in case["crops"]),
     ]
     for result in case["results"]:

@@ -61,10 +61,12 @@ def audit(
 
     with database(config, data) as store:
         with store.reading() as db:
-            rows = audit.entries(db, limit, patient, since.timestamp() if since else 0)
+            rows = audit.entries(db, limit + 1, patient, since.timestamp() if since else 0)
         with store.transaction() as db:
             audit.note(db, audit.shell_user(), "read", "the audit trail")
-    entries = [overview.entry(row) for row in rows]
+    entries = [overview.entry(row) for row in rows[-limit:]]
+    if len(rows) > limit:
+        print("There are earlier entries; raise --limit.", file=sys.stderr)
     if as_json:
         print(json.dumps({"entries": entries}))
     else:
@@ -76,7 +78,10 @@ def audit(
 @_users.command()
 def add(
     name: Annotated[str, Argument(help="A person, or a machine.")],
-    role: Annotated[Literal["sender", "admin"], Option(help="A sender can only store.")] = "sender",
+    role: Annotated[
+        Literal["sender", "clinician", "admin"],
+        Option(help="A sender stores; a clinician works on cases; an admin also on models."),
+    ] = "sender",
     config: Config = None,
     data: Data = None,
 ) -> None:
@@ -85,7 +90,10 @@ def add(
 
     with database(config, data, create=True) as store, store.transaction() as db:
         password = users.add(db, name, role, audit.shell_user())
-    print(f"The password of {name}, which cannot be shown again:", file=sys.stderr)
+    print(
+        f"The password of {name} for {store.folder.root.resolve()}, shown only now:",
+        file=sys.stderr,
+    )
     print(password)
 
 

@@ -26,7 +26,7 @@ _AllowChance = Annotated[
 def demo(
     once: Annotated[bool, Option("--once", help="Exit after the first report.")] = False,
 ) -> None:
-    """Run the service with a stand-in PACS and a phantom study."""
+    """Run the service and its console with a stand-in PACS and phantom studies."""
     from nacrad_service import demo, logs
     from nacrad_service.service import stop_signal
 
@@ -69,7 +69,9 @@ def serve(
     tempfile.tempdir = str(settings.data / "incoming")
     stop = stop_signal()
     with Service(settings):
-        stop.wait()
+        # With a timeout: a signal that another thread takes does not wake this one.
+        while not stop.wait(0.2):
+            pass
 
 
 @app.command()

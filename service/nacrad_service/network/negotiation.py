@@ -6,11 +6,16 @@ from dataclasses import dataclass
 from pydicom import uid
 from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
 from pynetdicom.pdu import A_ASSOCIATE_AC, A_ASSOCIATE_RQ
-from pynetdicom.pdu_primitives import ImplementationClassUIDNotification, MaximumLengthNotification
+from pynetdicom.pdu_primitives import (
+    ImplementationClassUIDNotification,
+    ImplementationVersionNameNotification,
+    MaximumLengthNotification,
+)
 from pynetdicom.presentation import PresentationContext
 from pynetdicom.service_class import ServiceClass, StorageServiceClass, VerificationServiceClass
 from pynetdicom.sop_class import uid_to_service_class
 
+from nacrad import __version__
 from nacrad_service.intake import KEPT
 
 MAX_PDU_BYTES = 1 << 20
@@ -49,7 +54,9 @@ def negotiate(request: bytes) -> Terms:
     length, implementation = MaximumLengthNotification(), ImplementationClassUIDNotification()
     length.maximum_length_received = MAX_PDU_BYTES
     implementation.implementation_class_uid = PYNETDICOM_IMPLEMENTATION_UID
-    primitive.user_information = [length, implementation]
+    name = ImplementationVersionNameNotification()  # It is optional, but GDCM needs it.
+    name.implementation_version_name = f"NACRAD_{__version__}"[:16]
+    primitive.user_information = [length, implementation, name]
     primitive.presentation_context_definition_results_list = results
     return Terms(
         primitive.calling_ae_title.strip(),

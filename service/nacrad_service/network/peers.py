@@ -37,7 +37,13 @@ class Caller(_Peer):
         if not isinstance(value, str | int):
             return value
         title, at, network = str(value).rpartition("@")
-        return {"ae_title": title, "network": network} if at else {"ae_title": value}
+        try:
+            return {
+                "ae_title": title if at else value,
+                "network": ipaddress.ip_network(network.strip(), strict=False) if at else None,
+            }
+        except ValueError:
+            raise ValueError("after @, write an IP address or network, not a host name") from None
 
     def matches(self, ae_title: str, host: str) -> bool:
         address = ipaddress.ip_address(host)
@@ -80,6 +86,10 @@ class WebPeer(_Peer):
         if not isinstance(value, dict) or not isinstance(value.get("url"), str):
             return value
         parts = urlsplit(value["url"])
+        if "@" in parts.path + parts.query + parts.fragment:
+            raise ValueError(
+                "give a password with special characters as `password`, not in the URL"
+            )
         given = {"username": parts.username, "password": parts.password}
         bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
         return {k: unquote(v) for k, v in given.items() if v is not None} | value | {"url": bare}
@@ -87,13 +97,7 @@ class WebPeer(_Peer):
     @field_validator("url")
     @classmethod
     def _is_a_root(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if (
-            not _URL.match(url)
-            or not parts.hostname
-            or parts.port == 0
-            or re.search(r"[\s?#]", url)
-        ):
+        if not re.fullmatch(r"(?i)https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[^\s?#]*)?", url):
             raise ValueError("write a DICOMweb root as https://HOST[:PORT]/PATH")
         return url.rstrip("/").removesuffix("/studies")
 

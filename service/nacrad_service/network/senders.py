@@ -24,7 +24,9 @@ Send = Callable[[bytes], str | None]
 REPORT_CLASSES = (uid.Comprehensive3DSRStorage, uid.ComprehensiveSRStorage)
 CARD_CLASSES = (uid.SecondaryCaptureImageStorage,)
 _LONGEST_ANSWER = 1 << 20
-_STORED, _FAILED = "00081199", "00081198"
+_STORED, _FAILED, _REASON = "00081199", "00081198", "00081197"
+# After an answer was lost. The second is how some DICOMweb servers say it.
+_ALREADY_THERE = (0x0111, 0xB00E)
 
 
 class Broken(Exception):
@@ -59,7 +61,7 @@ def _store(association: Association, content: bytes) -> str | None:
         status = None
     if status is None:
         raise Broken("it did not answer")
-    stored = code_to_category(status) in ("Success", "Warning")
+    stored = code_to_category(status) in ("Success", "Warning") or status in _ALREADY_THERE
     return None if stored else f"it answered {status:04X}"
 
 
@@ -122,17 +124,20 @@ class WebSender:
 
     def _stow(self, content: bytes) -> str | None:
         status, answer = self.post([content])
-        if status not in (200, 202):
+        if status not in (200, 202, 409):
             return f"it answered HTTP {status}"
         try:
             found = json.loads(answer)
             found = found[0] if isinstance(found, list) else found
-            stored, failed = (bool(found.get(tag, {}).get("Value")) for tag in (_STORED, _FAILED))
-        except (ValueError, LookupError, AttributeError, RecursionError):
+            stored, failed = (found.get(tag, {}).get("Value") for tag in (_STORED, _FAILED))
+            if failed:
+                stored = failed[0].get(_REASON, {}).get("Value", [0])[0] in _ALREADY_THERE
+        except (ValueError, LookupError, AttributeError, TypeError, RecursionError):
             # Some servers answer in XML, or not at all; a login page must not count.
             stored = _STORED.encode() in answer or (status == 200 and not answer.strip())
-            failed = False
-        return None if stored and not failed else "its answer does not say that it stored the file"
+        return (
+            None if stored else f"its answer, HTTP {status}, does not say that it stored the file"
+        )
 
 
 def sender_for(destination: Destination, settings: Settings) -> DicomSender | WebSender:

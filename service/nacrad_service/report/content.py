@@ -5,10 +5,10 @@ from highdicom import sr
 from nacrad import __version__
 from nacrad.bundle.serving import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad.uids import derived_uid
-from nacrad_service.findings import Analysis
+from nacrad_service.analysis.findings import Analysis
+from nacrad_service.analysis.identity import Reference
 from nacrad_service.report import concepts
 from nacrad_service.report.group import lesion_group
-from nacrad_service.report.identity import Reference
 from nacrad_service.report.items import MODIFIES, container, text
 
 

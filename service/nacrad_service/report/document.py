@@ -5,22 +5,21 @@ from pydicom import Dataset
 from pydicom.uid import Comprehensive3DSRStorage
 
 from nacrad.uids import derived_uid
-from nacrad_service.findings import Analysis, Finding, Measured
+from nacrad_service.analysis.findings import Analysis, Finding
+from nacrad_service.analysis.identity import Identity, Reference
+from nacrad_service.analysis.measurement import Measured
 from nacrad_service.report import concepts
 from nacrad_service.report.content import content_tree
 from nacrad_service.report.feature_items import add_features
-from nacrad_service.report.identity import Identity, Reference
 from nacrad_service.report.origin import origin
 
 _SERIES_NUMBER = 9001
 
 
 def build_report(analysis: Analysis, identity: Identity, uid: str, replaces: str | None) -> Dataset:
-    images = {
-        Reference(image.study_uid, image.series_uid, image.sop_class, image.uid): None
-        for _, measured in analysis.measured()
-        for image in measured.placement.slices
-    }
+    images = dict.fromkeys(
+        image for _, measured in analysis.measured() for image in measured.images
+    )
     study, kind = identity.attributes["StudyInstanceUID"], Comprehensive3DSRStorage
     previous = [Reference(study, _series_of(replaces), kind, replaces)] if replaces else []
     report = hd.sr.Comprehensive3DSR(

@@ -12,17 +12,14 @@ from pydicom.uid import UID
 from nacrad import __version__
 from nacrad.bundle.model import Model, Prediction
 from nacrad.clinical import Variable
-from nacrad.imaging.placement import Placement
 from nacrad.imaging.segments import Segment
 from nacrad.uids import derived_uid
 from nacrad_service import wording
-from nacrad_service.findings import Analysis, Finding, Measured
+from nacrad_service.analysis.findings import Analysis, Finding
+from nacrad_service.analysis.identity import Reference
+from nacrad_service.analysis.measurement import ImageContour, Measured
 from nacrad_service.report import concepts
-from nacrad_service.report.identity import Reference
 from nacrad_service.report.items import CONTAINS, MODIFIES, text, valid_code
-
-# More would not fit the 16-bit length of GraphicData.
-_MAX_POINTS = 4000
 
 
 def lesion_group(
@@ -34,7 +31,7 @@ def lesion_group(
         finding_type=valid_code(segment.type),
         finding_sites=_sites(segment),
         measurements=_measurements(measured),
-        **_source(segment, measured.placement, seg),
+        **_source(segment, measured, seg),
     )[0]
     first = [text(concepts.NO_PREDICTION, finding.reason)] if finding.reason else []
     caveats = [text(concepts.CAVEAT, caveat) for caveat in wording.caveats(finding)]
@@ -60,10 +57,10 @@ def _sites(segment: Segment) -> list[sr.FindingSite] | None:
     return [sr.FindingSite(site or concepts.BODY, side)] if site or side else None
 
 
-def _source(segment: Segment, placement: Placement, seg: Reference) -> dict[str, Any]:
-    if placement.contours:
-        return {"referenced_regions": list(_image_regions(placement))}
-    series = sr.SourceSeriesForSegmentation(placement.slices[0].series_uid)
+def _source(segment: Segment, measured: Measured, seg: Reference) -> dict[str, Any]:
+    if measured.contours is not None:
+        return {"referenced_regions": list(map(_image_region, measured.contours))}
+    series = sr.SourceSeriesForSegmentation(measured.images[0].series)
     return {
         "referenced_segment": sr.ReferencedSegment(
             seg.sop_class, seg.instance, segment.number, source_series=series
@@ -71,22 +68,13 @@ def _source(segment: Segment, placement: Placement, seg: Reference) -> dict[str,
     }
 
 
-def _image_regions(placement: Placement) -> Iterator[sr.ImageRegion]:
-    """TID 1500 cannot point into an RTSTRUCT, so its contours are given on their images."""
-    positions = np.array([image.plane.position for image in placement.slices])
-    for contour in placement.contours:
-        heights = (positions - contour.points[0]) @ placement.slices[0].plane.axes[2]
-        image = placement.slices[int(np.abs(heights).argmin())]
-        points = contour.points[:: len(contour.points) // _MAX_POINTS + 1]
-        pixels = (points - image.plane.position) @ np.linalg.pinv(image.plane.steps)
-        if len(points) > 2 and np.abs(heights).min() < 0.5:
-            yield sr.ImageRegion(
-                sr.GraphicTypeValues.POLYLINE,
-                (np.vstack([pixels, pixels[:1]])[:, ::-1] + 0.5).clip(0, image.size[::-1]),
-                sr.SourceImageForRegion(
-                    image.sop_class, image.uid, [image.frame] if image.frame else None
-                ),
-            )
+def _image_region(contour: ImageContour) -> sr.ImageRegion:
+    image, frames = contour.image, [contour.frame] if contour.frame else None
+    return sr.ImageRegion(
+        sr.GraphicTypeValues.POLYLINE,
+        np.array(contour.points),
+        sr.SourceImageForRegion(image.sop_class, image.instance, frames),
+    )
 
 
 def _measurements(measured: Measured) -> list[sr.Measurement]:
@@ -125,7 +113,9 @@ def _clinical(prediction: Prediction, model: Model, analysis: Analysis) -> Itera
     for name, variable in model.manifest.variables.items():
         if name in prediction.inputs:
             item = _clinical_value(variable, prediction.inputs[name])
-            source = "supplied" if name in analysis.clinical else "from the images"
+            entry = analysis.context.used.get(name)
+            source = entry.source if entry else "from the images"
+            source += f", dated {entry.date}" if entry and entry.date else ""
             item.ContentSequence = sr.ContentSequence([text(concepts.SOURCE, source, MODIFIES)])
             yield item
 

@@ -6,7 +6,7 @@ from typing import Any
 import highdicom as hd
 
 from nacrad import __version__
-from nacrad_service.findings import Analysis
+from nacrad_service.analysis.findings import Analysis
 from nacrad_service.report import concepts
 
 _OUTCOMES = {"predicted": "prediction", "measured": "measurement", "refused": "refusal"}

@@ -4,14 +4,18 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, fields
 
-from nacrad.files import write_atomically
-from nacrad_service.jobs import Concluded, SpooledImage
+from nacrad import Refusal
+from nacrad_service.jobs import Concluded, Files, Inputs, SpooledImage
 from nacrad_service.store import audit, outbox, spool
+from nacrad_service.store.clinical import Patient, entries_of
+from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
+from nacrad_service.store.models import Lineup, lineup
 from nacrad_service.store.states import Event, State, move
+
+TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -19,38 +23,70 @@ class Case:
     """As it stood when a worker took it."""
 
     id: int
-    seg: Path
-    images: list[SpooledImage]
+    inputs: Inputs
+    lineup: Lineup
     revision: int
+    looks: int
     last_input: float
     due: float
+    is_errand: bool
     lacks: str | None
     strikes: float
     result_uid: str | None
-    source_is_series: bool
+    retracted: str | None
+    state: str
     expected: int | None
     asks: int
     ask_due: float | None
+    needs_one_series: bool  # which its segmentation names
     is_complete: bool  # the PACS has no image that is not here
-    is_purged: bool  # fewer images are here than its result was made from
 
     @classmethod
     def of(cls, database: Database, db: sqlite3.Connection, row: sqlite3.Row) -> "Case":
-        found = spool.images_of(db, row["source_key"], "series_uid, uid, header").fetchall()
-        copied = "id revision last_input due lacks strikes result_uid expected asks ask_due"
+        models = lineup(db)
         return cls(
-            seg=database.folder.spooled(row["seg_series"], row["seg_uid"]),
-            images=[SpooledImage(*image) for image in found],
-            source_is_series=bool(row["source_is_series"]),
+            inputs=inputs_of(database.folder, db, row, models.scope),
+            lineup=models,
+            needs_one_series=row["source_is_series"] and models.scope == "series",
             is_complete=row["complete_revision"] == row["revision"],
-            is_purged=len(found) < row["purged_images"],
-            **{name: row[name] for name in copied.split()},
+            **{field.name: row[field.name] for field in fields(cls) if field.name in dict(row)},
         )
+
+
+def inputs_of(folder: DataFolder, db: sqlite3.Connection, row: sqlite3.Row, scope: str) -> Inputs:
+    images = spool.images_of(db, row["source_key"], "series_uid, uid, header").fetchall()
+    others = spool.other_images(db, row, scope)
+    segs = db.execute(
+        """SELECT seg_series, seg_uid FROM cases WHERE patient_id = :patient_id COLLATE NOCASE
+            AND issuer = :issuer AND :needs = 'patient' AND :patient_id != ''
+            AND retracted IS NULL""",
+        {**row, "needs": scope},
+    )
+    return Inputs(
+        seg=folder.spooled(row["seg_series"], row["seg_uid"]),
+        images=[SpooledImage(*image) for image in images],
+        other_images=[SpooledImage(*image) for image in others],
+        other_segs=[folder.spooled(*seg) for seg in segs],
+        clinical=entries_of(db, Patient(row["patient_id"], row["issuer"])),
+        keepsakes=folder.keepsakes(row["id"]),
+        is_purged=len(images) < row["purged_images"]
+        or (scope != "series" and len(others) < row["purged_others"]),
+    )
 
 
 def fetch(db: sqlite3.Connection, case_id: int) -> sqlite3.Row | None:
     row: sqlite3.Row | None = db.execute("SELECT * FROM cases WHERE id = ?", [case_id]).fetchone()
     return row
+
+
+def keep(folder: DataFolder, case_id: int, files: Files, instead_of: str | None = None) -> None:
+    """Within a transaction, which shows that the case is still there. `instead_of` is a glob."""
+    place = folder.keepsakes(case_id)
+    for name, content in files.items():
+        folder.write(place / name, content)
+    for outdated in place.glob(instead_of) if instead_of else ():
+        if outdated.name not in files:
+            outdated.unlink()
 
 
 class Cases:
@@ -70,14 +106,16 @@ class Cases:
             row = _first(db)
         return row["due"] if row else None
 
-    def claim(self) -> Case | None:
-        """The case that has been due longest."""
+    def claim(self, generation: int) -> Case | None:
+        """The case that has been due longest, unless the models have just been swapped."""
         with self._database.transaction() as db:
             row = _first(db)
-            if row is None or row["due"] > time.time():
+            if row is None or row["due"] > time.time() or lineup(db).generation != generation:
                 return None
-            move(db, row, Event.START, due=None, wake_revision=None, rewritten=0)
-            return Case.of(self._database, db, row)
+            case = Case.of(self._database, db, row)
+            fresh = {"due": None, "wake_revision": None, "rewritten": 0, "scored": 0}
+            move(db, row, Event.START, looks=case.looks + 1, scope=case.lineup.scope, **fresh)
+        return case
 
     @contextmanager
     def _claimed(self, case: Case) -> Iterator[tuple[sqlite3.Connection, sqlite3.Row | None]]:
@@ -111,7 +149,7 @@ class Cases:
             else:
                 move(db, row, Event.INTERRUPT, strikes=strikes, due=time.time())
 
-    def confirm(self, case: Case) -> None:
+    def confirm(self, case: Case, keepsakes: Files) -> None:
         """Its result stands, and goes to any destination that has been added since."""
         with self._claimed(case) as (db, row):
             if row is None:
@@ -120,7 +158,8 @@ class Cases:
             if (result := found.fetchone()) is None:
                 move(db, row, Event.INTERRUPT, due=time.time())
                 return
-            _end(db, row, result["outcome"], keep_asking=case.is_purged)
+            self._keep(case, keepsakes)
+            _end(db, row, result["outcome"])
             outbox.post(db, row["result_uid"], self._destinations)
 
     def conclude(self, case: Case, result: Concluded) -> bool:
@@ -131,7 +170,7 @@ class Cases:
             self._unstage(row["staged_uid"])
             db.execute("UPDATE cases SET staged_uid = ? WHERE id = ?", [result.uid, case.id])
         for name, content in result.files.items():
-            write_atomically(self._database.folder.results / name, content)
+            self._database.folder.write(self._database.folder.results / name, content)
         with self._claimed(case) as (db, row):
             if row is None:
                 self._unstage(result.uid)
@@ -141,23 +180,28 @@ class Cases:
                 move(db, row, Event.LACK, due=time.time(), staged_uid=None)
                 return False
             now, codes = time.time(), " ".join(sorted(result.codes))
+            known = result.uid, case.id, case.result_uid, row["patient_id"], result.outcome
             db.execute(
-                "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?)",
-                [
-                    result.uid,
-                    case.id,
-                    case.result_uid,
-                    row["patient_id"],
-                    result.outcome,
-                    codes,
-                    now,
-                ],
+                "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                [*known, codes, result.model, now],
             )
+            self._keep(case, result.keepsakes)
             columns = {"result_uid": result.uid, "staged_uid": None, "idle_since": now}
-            _end(db, row, result.outcome, keep_asking=False, purged_images=0, **columns)
+            if result.settled:
+                columns |= {"ask_due": None, "ask_problem": None}
+            if not case.is_errand:  # Earlier models scored other images, or another outline.
+                db.execute("DELETE FROM scores WHERE case_id = ?", [case.id])
+            if result.is_from_images:
+                columns |= {"purged_images": 0, "purged_others": 0}
+            _end(db, row, result.outcome, **columns)
             audit.note_case(db, audit.SERVICE, result.outcome, case.id, codes)
             outbox.post(db, result.uid, self._destinations)
         return True
+
+    def _keep(self, case: Case, files: Files) -> None:
+        """Measurements under other parameters may be of other images, and can be made again."""
+        outdated = "*.json" if files and not case.inputs.is_purged else None
+        keep(self._database.folder, case.id, files, outdated)
 
     def _unstage(self, uid: str | None) -> None:
         for path in self._database.folder.result_files(uid) if uid else ():
@@ -172,34 +216,48 @@ class Cases:
                 [code],
             ).fetchall()
         with self._database.transaction() as db:
-            db.executemany("UPDATE cases SET due = 0 WHERE id = ?", found)
+            db.executemany("UPDATE cases SET due = 0, is_errand = 1 WHERE id = ?", found)
 
 
 def retry(db: sqlite3.Connection, row: sqlite3.Row, actor: str) -> None:
     """Analysis, retrieval and delivery, all at once and with a clean slate."""
     now = time.time()
-    asking: dict[str, object] = {"asks": 0, "expected": None, "growing": 0, "ask_problem": None}
-    if not row["holds_images"]:
-        asking["ask_due"] = now
-    move(db, row, Event.RETRY, due=now, strikes=0, idle_since=now, lacks=None, **asking)
+    asking = {"asks": 0, "expected": None, "growing": 0, "ask_problem": None, "ask_due": now}
+    move(
+        db, row, Event.RETRY, due=now, is_errand=0, strikes=0, idle_since=now, lacks=None, **asking
+    )
     outbox.hurry(db, row["id"])
     audit.note_case(db, actor, "retried", row["id"])
 
 
+def retract(db: sqlite3.Connection, row: sqlite3.Row, reason: str | None, actor: str) -> None:
+    """A report that says so replaces its result. Without a reason, the case is analysed again."""
+    if row["result_uid"] is None:
+        raise Refusal("no-result", f"Case {row['id']} has no result yet.", "Wait for it.")
+    if reason is not None:
+        if not 0 < len(reason := " ".join(reason.split())) <= 300:
+            raise Refusal(
+                "bad-option", "The reason is empty or too long.", "Give up to 300 letters."
+            )
+        # What is known to be wrong must not still go out.
+        if row["retracted"] is None:
+            outbox.withdraw(db, row["id"])
+        db.execute("DELETE FROM scores WHERE case_id = ?", [row["id"]])
+    now = time.time()
+    move(db, row, Event.RETRY, due=now, is_errand=0, rewritten=1, strikes=0, retracted=reason)
+    audit.note_case(db, actor, "retracted" if reason else "restored", row["id"])
+
+
 def _first(db: sqlite3.Connection) -> sqlite3.Row | None:
-    row: sqlite3.Row | None = db.execute(
-        "SELECT * FROM cases WHERE due IS NOT NULL AND state != ? ORDER BY due LIMIT 1",
-        [State.ANALYSING],
-    ).fetchone()
-    return row
+    """An errand only if nothing else is due."""
+    query = """SELECT * FROM cases WHERE is_errand = ? AND due IS NOT NULL AND state != ?
+        ORDER BY due LIMIT 1"""
+    found = [row for errand in (0, 1) for row in db.execute(query, [errand, State.ANALYSING])]
+    now = time.time()
+    return min(found, key=lambda row: max(row["due"], now), default=None)
 
 
-def _end(
-    db: sqlite3.Connection, row: sqlite3.Row, outcome: str, keep_asking: bool, **columns: object
-) -> None:
-    refused = outcome == State.REFUSED
-    if not refused and not keep_asking:
-        columns |= {"ask_due": None, "ask_problem": None}
+def _end(db: sqlite3.Connection, row: sqlite3.Row, outcome: str, **columns: object) -> None:
     # Any image may cure a refusal, whereas a result is checked only when the sending has stopped.
-    wake = 0 if refused else None
+    wake = 0 if outcome == State.REFUSED else None
     move(db, row, Event(outcome), lacks=None, strikes=0, wake_revision=wake, **columns)

@@ -7,6 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nacrad import Refusal
+from nacrad.files import write_atomically
 
 FORMS = ("report", "card")
 
@@ -34,8 +35,15 @@ class DataFolder:
     def spooled(self, series_uid: str, uid: str) -> Path:
         return self.root.joinpath("spool", series_uid, f"{uid}.dcm")
 
-    def crops(self, case_id: int) -> Path:
-        return self.root / "crops" / str(case_id)
+    def keepsakes(self, case_id: int) -> Path:
+        return self.root / "cases" / str(case_id)
+
+    def model(self, checksum: str) -> Path:
+        return self.root / "models" / f"{checksum}.zip"
+
+    def write(self, path: Path, content: bytes) -> None:
+        """By way of `incoming`, so that a crash leaves no part of it behind for long."""
+        write_atomically(path, content, self.incoming)
 
     def result_files(self, uid: str) -> list[Path]:
         forms = [result_path(self.results, uid, form) for form in FORMS]

@@ -1,5 +1,7 @@
 """The SQLite database, which the service shares with the commands that look after it."""
 
+import queue
+import secrets
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -12,6 +14,7 @@ from nacrad_service.store.data_folder import DataFolder
 
 FORMAT_VERSION = 2
 _BUSY_SECONDS = 30
+_READERS = 4
 
 
 class Database:
@@ -19,7 +22,8 @@ class Database:
         """`locked` says that the caller holds the folder's lock, which an upgrade needs."""
         self.folder = folder
         folder.database.touch(mode=0o600)
-        self._write_lock, self._read_lock = threading.Lock(), threading.Lock()
+        self._write_lock = threading.Lock()
+        self._readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
         try:
             self._writer = self._connect()
             if version(self._writer) < FORMAT_VERSION:
@@ -28,7 +32,8 @@ class Database:
                 if lock:
                     lock.release()
             self._writer.execute("PRAGMA foreign_keys = ON")
-            self._reader = self._connect()
+            for _ in range(_READERS):
+                self._readers.put(self._connect())
         except sqlite3.DatabaseError as error:
             raise Refusal(
                 "damaged-data",
@@ -55,6 +60,7 @@ class Database:
             db.executescript(f"BEGIN IMMEDIATE; {migration.SET_ASIDE if old else ''} {schema}")
             if old:
                 migration.from_version_1(db, self.folder)
+            db.execute("INSERT INTO facts VALUES ('pseudonym_key', ?)", [secrets.token_bytes(32)])
             db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     @contextmanager
@@ -67,9 +73,13 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One consistent view, which does not hold up the intake."""
-        with self._read_lock, self._reader:
-            self._reader.execute("BEGIN")
-            yield self._reader
+        reader = self._readers.get()
+        try:
+            with reader:
+                reader.execute("BEGIN")
+                yield reader
+        finally:
+            self._readers.put(reader)
 
     def scrub(self) -> bool:
         """Empties the write-ahead log, where deleted rows linger. False if it was busy."""
@@ -77,8 +87,11 @@ class Database:
             return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
     def close(self) -> None:
-        with self._write_lock, self._read_lock:
-            self._reader.close()
+        # Put back closed, so that a thread that was left behind gets an error and does not hang.
+        for reader in [self._readers.get() for _ in range(_READERS)]:
+            reader.close()
+            self._readers.put(reader)
+        with self._write_lock:
             self._writer.close()
 
 

@@ -19,6 +19,7 @@ class Holdings:
     cases: list[sqlite3.Row]
     series: list[str]
     former_results: list[str]  # of cases that were since corrected to another patient
+    issuers: list[str]  # under which it has clinical values
     has_namesake: bool  # another issuer has a patient with this ID
 
     @classmethod
@@ -29,7 +30,11 @@ class Holdings:
             db.execute(f"SELECT * FROM {table} {where}", {"id": patient_id}).fetchall()
             for table in ("cases", "series")
         )
-        issuers = {row["issuer"] for row in cases + series}
+        stated = db.execute(
+            "SELECT DISTINCT issuer FROM clinical WHERE patient_id = ?", [patient_id]
+        )
+        of_values = {name for (name,) in stated}
+        issuers = {row["issuer"] for row in cases + series} | of_values
         if issuer is None and len(issuers - {""}) > 1:
             raise Refusal(
                 "ambiguous-patient",
@@ -41,16 +46,25 @@ class Holdings:
             WHERE results.patient_id = :id AND cases.patient_id != :id""",
             {"id": patient_id},
         )
+        studies = {row["study_uid"] for row in cases + series if row["issuer"] == issuer}
+        # Without another issuer, whatever names none is this patient's too.
+        is_alone = issuer is None or issuers - {""} == {issuer}
+
+        def is_theirs(row: sqlite3.Row) -> bool:
+            unnamed = not row["issuer"] and row["study_uid"] in studies
+            return is_alone or row["issuer"] == issuer or unnamed
+
         return cls(
             patient_id,
-            [row for row in cases if issuer in (None, row["issuer"])],
-            [row["uid"] for row in series if issuer in (None, row["issuer"])],
-            [uid for (uid,) in former],
-            has_namesake=issuer is not None and bool(issuers - {issuer}),
+            list(filter(is_theirs, cases)),
+            [row["uid"] for row in series if is_theirs(row)],
+            [uid for (uid,) in former if is_alone],
+            [name for name in of_values if is_alone or name == issuer],
+            has_namesake=not is_alone,
         )
 
     def __bool__(self) -> bool:
-        return bool(self.cases or self.series or self.former_results)
+        return bool(self.cases or self.series or self.former_results or self.issuers)
 
 
 def erase_patient(database: Database, patient_id: str, issuer: str | None, actor: str) -> Holdings:
@@ -70,6 +84,10 @@ def erase_patient(database: Database, patient_id: str, issuer: str | None, actor
             db.execute("DELETE FROM instances WHERE series_uid = ?", [uid])
             sweep_series(db, folder, uid)
         _erase_results(db, folder, held.former_results)
+        for name in held.issuers:
+            db.execute(
+                "DELETE FROM clinical WHERE patient_id = ? AND issuer = ?", [patient_id, name]
+            )
         if not held.has_namesake:
             db.execute(
                 "UPDATE audit SET patient_id = NULL, study_uid = NULL WHERE patient_id = ?",
@@ -90,14 +108,13 @@ def erase_case(
 ) -> None:
     results = db.execute("SELECT uid FROM results WHERE case_id = ?", [case["id"]]).fetchall()
     _erase_results(db, folder, filter(None, [case["staged_uid"], *(uid for (uid,) in results)]))
-    if (crops := folder.crops(case["id"])).exists():
-        shutil.rmtree(crops)
+    if (keepsakes := folder.keepsakes(case["id"])).exists():
+        shutil.rmtree(keepsakes)
+    segs = db.execute("SELECT series_uid, uid FROM segmentations WHERE case_id = ?", [case["id"]])
+    for series_uid, uid in segs.fetchall():
+        db.execute("DELETE FROM instances WHERE series_uid = ? AND uid = ?", [series_uid, uid])
+        sweep_series(db, folder, series_uid)
     db.execute("DELETE FROM cases WHERE id = ?", [case["id"]])
-    db.execute(
-        "DELETE FROM instances WHERE series_uid = ? AND uid = ?",
-        [case["seg_series"], case["seg_uid"]],
-    )
-    sweep_series(db, folder, case["seg_series"])
     db.execute(
         "UPDATE audit SET patient_id = NULL, study_uid = NULL WHERE case_id = ?", [case["id"]]
     )

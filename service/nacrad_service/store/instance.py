@@ -11,6 +11,7 @@ from pydicom import Dataset
 from nacrad import Refusal, __version__
 from nacrad.imaging import dicom, segmentation
 from nacrad.imaging.slices import Slice, read_slices, slices_of
+from nacrad.uids import derived_uid
 
 _SLICES = TypeAdapter(list[Slice])
 # Slices noted by another release may mean something else, and are read anew.
@@ -39,11 +40,14 @@ class Subject:
 
 @dataclass(frozen=True)
 class Source:
-    """Where a segmentation's images are to be found."""
+    """Where a segmentation's images are to be found, and what it may be a correction of."""
 
     source_key: str = ""
     source_is_series: bool = True
     source_study: str = ""
+    kin: str = ""  # alike for those of one patient, on the same images, with the same labels
+    made: str = ""  # which of two is the later
+    derived_from: str = ""  # segmentations, with spaces between
 
     @classmethod
     def of(cls, header: Dataset) -> "Source":
@@ -52,7 +56,28 @@ class Source:
         is_frame = any(dicom.text(item, "FrameOfReferenceUID") == key for item in framed)
         others = header.get("StudiesContainingOtherReferencedInstancesSequence")
         study = others[0] if others and not header.get("ReferencedSeriesSequence") else header
-        return cls(key, not is_frame, dicom.text(study, "StudyInstanceUID")[:64])
+        segments = header.get("SegmentSequence") or header.get("StructureSetROISequence") or ()
+        labels = sorted(
+            [dicom.text(item, k) for k in ("SegmentLabel", "ROIName", "TrackingID")]
+            for item in segments
+        )
+        earlier = [
+            dicom.text(item, "ReferencedSOPInstanceUID")
+            for keyword in ("SourceInstanceSequence", "PredecessorStructureSetSequence")
+            for item in header.get(keyword) or ()
+        ]
+        day, time = (
+            dicom.text(header, f"Content{part}") or dicom.text(header, f"StructureSet{part}")
+            for part in ("Date", "Time")
+        )
+        return cls(
+            key,
+            not is_frame,
+            dicom.text(study, "StudyInstanceUID")[:64],
+            derived_uid(dicom.patient_key(header), key, labels),
+            f"{day:0>8.8} {time:0<6.13} {dicom.text(header, 'InstanceNumber'):0>12.12}",
+            " ".join(earlier)[:_LONGEST_TEXT],
+        )
 
 
 @dataclass(frozen=True)
@@ -74,7 +99,13 @@ class Instance:
         subject = Subject.of(header)
         if segmentation.is_segmentation(header):
             return cls(own, series, "segmentation", subject, source=Source.of(header))
-        slices = slices_of(header, Path())
+        try:
+            slices = slices_of(header, Path())
+        except Refusal:
+            # A projection or a saved screen is part of no volume, and no reason to fail a transfer.
+            if "DERIVED" not in dicom.text(header, "ImageType"):
+                raise
+            slices = []
         noted = _RELEASE + _SLICES.dump_json(slices).decode()
         # A segmentation may list a scout, so its header is noted all the same.
         if all(image.is_localizer for image in slices):

@@ -38,7 +38,7 @@ def from_version_1(db: sqlite3.Connection, folder: DataFolder) -> None:
         )
     db.execute(
         """INSERT INTO instances SELECT series_uid, uid, iif(is_image, 'image', 'segmentation'),
-            NULL FROM old_instances"""
+            NULL, NULL FROM old_instances"""
     )
     for row in db.execute("SELECT * FROM old_cases JOIN old_instances ON uid = seg_uid").fetchall():
         noted = _noted(folder.spooled(row["series_uid"], row["uid"]))
@@ -53,6 +53,15 @@ def from_version_1(db: sqlite3.Connection, folder: DataFolder) -> None:
                 iif(:state = 'waiting', :now, :due), :last_input, :crashes, :result_uid, :now)""",
             {**noted, **row, "now": now},
         )
+        db.execute(
+            "INSERT INTO segmentations VALUES (:seg_uid, :id, :series_uid, :kin, :made, '')",
+            {**noted, **row},
+        )
+    db.execute(
+        """UPDATE cases SET issuer = ifnull((SELECT max(issuer) FROM series
+            WHERE (uid = source_key OR frame_uid = source_key) AND source_key != ''
+                AND +patient_id = cases.patient_id), '') WHERE issuer = ''"""
+    )
     for row in db.execute(
         """SELECT old_results.*, state, reason, result_uid, patient_id FROM old_results
         JOIN (SELECT id, old_cases.state, reason, old_cases.result_uid, patient_id
@@ -60,7 +69,7 @@ def from_version_1(db: sqlite3.Connection, folder: DataFolder) -> None:
     ).fetchall():
         db.execute(
             """INSERT INTO results
-            VALUES (:uid, :case_id, :replaces, :patient_id, :outcome, :codes, :created)""",
+            VALUES (:uid, :case_id, :replaces, :patient_id, :outcome, :codes, :model, :created)""",
             {**row, **_summary(row, folder)},
         )
     db.execute(
@@ -81,11 +90,16 @@ def _noted(path: Path) -> dict[str, object]:
         return vars(Subject.of(Dataset())) | vars(Source())
 
 
-def _summary(row: sqlite3.Row, folder: DataFolder) -> dict[str, str]:
+def _summary(row: sqlite3.Row, folder: DataFolder) -> dict[str, str | None]:
     is_current, path = row["uid"] == row["result_uid"], record_path(folder.results, row["uid"])
-    found = {"codes": (row["reason"] or "") if is_current else "", "outcome": row["state"]}
-    if not path.exists() or (is_current and row["state"] != "failed"):
-        return found
+    codes = (row["reason"] or "") if is_current else ""
+    if not path.exists():
+        outcome = row["state"] if row["state"] != "failed" else "refused"
+        return {"codes": codes, "outcome": outcome, "model": None}
     record = json.loads(path.read_bytes())
-    patient = record["identity"]["PatientID"] or record["identity"]["PatientName"]
-    return found | {"outcome": record["outcome"], "patient_id": patient}
+    return {
+        "codes": codes,
+        "outcome": record["outcome"],
+        "model": record["model"] and record["model"]["checksum"],
+        "patient_id": record["identity"]["PatientID"] or record["identity"]["PatientName"],
+    }

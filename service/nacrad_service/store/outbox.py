@@ -39,6 +39,14 @@ def hurry(db: sqlite3.Connection, case_id: int) -> None:
     )
 
 
+def withdraw(db: sqlite3.Connection, case_id: int) -> None:
+    db.execute(
+        """DELETE FROM outbox
+        WHERE delivered IS NULL AND result_uid IN (SELECT uid FROM results WHERE case_id = ?)""",
+        [case_id],
+    )
+
+
 def resume(database: Database, destinations: list[str]) -> None:
     """At start: try everything now. What waits for an address that is no longer configured goes
     to those that are, or correcting a wrong address would strand it.

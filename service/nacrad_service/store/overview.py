@@ -1,17 +1,25 @@
 """Where a case is and what it is waiting for, in terms for people."""
 
 import json
+import re
 import sqlite3
 import time
 from datetime import datetime
 from typing import Any
 
-from nacrad_service.store import spool
+from nacrad_service.clinical.selection import context_of
+from nacrad_service.store import audit, spool
+from nacrad_service.store.clinical import ENTRY_COLUMNS, Patient, entries_of
 from nacrad_service.store.data_folder import DataFolder, record_path, result_path
 from nacrad_service.store.states import State
 
 _BY_SUBJECT = (
     "accession = :key COLLATE NOCASE OR patient_id = :key COLLATE NOCASE OR study_uid = :key"
+)
+_LOOSELY = (
+    r"patient_name LIKE :part ESCAPE '\'",
+    r"patient_id LIKE :start ESCAPE '\'",
+    r"accession LIKE :start ESCAPE '\'",
 )
 
 
@@ -20,20 +28,52 @@ def clock(seconds: float) -> str:
 
 
 def search(
-    db: sqlite3.Connection, key: str | None, state: str | None, limit: int
+    db: sqlite3.Connection,
+    key: str | None,
+    state: str | None,
+    limit: int,
+    before: int | None = None,
+    loosely: bool = False,
 ) -> list[sqlite3.Row]:
-    """The newest first."""
-    key = key and key.strip()
-    conditions = ["+state = :state" if key else "state = :state"] * bool(state)
+    """The newest first. `loosely` also takes part of a name, and the start of an ID."""
+    values: dict[str, object] = {"state": state, "limit": limit, "before": before or 1 << 62}
+    conditions = ["id < :before", *["state = :state"] * bool(state)]
     if key is not None:
+        key = key.strip()
+        is_number = key.isascii() and key.isdecimal() and len(key) < 18 and key[0] != "0"
+        pattern = re.sub(r"([\\%_])", r"\\\1", key)
+        words = re.sub(r"[\s,^]+", "%", pattern)
+        values |= {"key": key, "number": key if is_number else None}
+        values |= {"start": f"{pattern}%", "part": f"%{words}%"}
         by_uid = "seg_uid = :key OR source_key = :key OR seg_series = :key"
-        conditions.append(f"({_BY_SUBJECT} OR {by_uid} OR id = :number) AND :key != ''")
-    is_number = key and key.isascii() and key.isdecimal() and len(key) < 18 and key[0] != "0"
-    return db.execute(
-        f"""SELECT * FROM cases WHERE {" AND ".join(conditions) or 1}
-        ORDER BY {"+id" if key else "id"} DESC LIMIT :limit""",
-        {"key": key, "state": state, "limit": limit, "number": key if is_number else None},
-    ).fetchall()
+        ways = [f"{_BY_SUBJECT} OR {by_uid} OR id = :number", *_LOOSELY * loosely]
+        found = " UNION ALL ".join(f"SELECT id FROM cases WHERE {way}" for way in ways)
+        conditions.append(f"id IN ({found}) AND :key != ''")
+    query = f"SELECT * FROM cases WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT :limit"
+    return db.execute(query, values).fetchall()
+
+
+def totals(db: sqlite3.Connection, destinations: list[str]) -> dict[str, Any]:
+    now = time.time()
+    states = dict(db.execute("SELECT state, count(*) FROM cases GROUP BY state").fetchall())
+    queued, first_due = db.execute(
+        """SELECT count(*), min(max(due, last_input)) FROM cases
+        WHERE is_errand IN (0, 1) AND due <= ? AND +state != 'analysing'""",
+        [now],
+    ).fetchone()
+    letters = db.execute(
+        """SELECT destination, count(*), min(created) FROM outbox INDEXED BY outbox_pending
+        JOIN results ON uid = result_uid WHERE delivered IS NULL GROUP BY destination"""
+    )
+    outboxes = dict.fromkeys(destinations, (0, now)) | {to: rest for to, *rest in letters}
+    return {
+        "cases": {state.value: states.get(state, 0) for state in State},
+        "queue": {"cases": queued, "seconds": now - (first_due or now)},
+        "outboxes": [
+            {"destination": destination, "files": files, "seconds": now - oldest}
+            for destination, (files, oldest) in outboxes.items()
+        ],
+    }
 
 
 def unclaimed_series(db: sqlite3.Connection, key: str) -> list[dict[str, Any]]:
@@ -49,7 +89,9 @@ def unclaimed_series(db: sqlite3.Connection, key: str) -> list[dict[str, Any]]:
 
 def summary(db: sqlite3.Connection, case: sqlite3.Row) -> dict[str, Any]:
     copied = "id", "state", "accession", "patient_id", "issuer", "patient_name", "study_date"
+    codes = db.execute("SELECT codes FROM results WHERE uid = ?", [case["result_uid"]]).fetchone()
     return {
+        "codes": codes[0].split() if codes else [],
         **{name: case[name] for name in (*copied, "study_uid", "result_uid")},
         "segmentation_uid": case["seg_uid"],
         "received": clock(case["created"]),
@@ -80,21 +122,64 @@ def _waiting_for(db: sqlite3.Connection, case: sqlite3.Row) -> list[str]:
     return found
 
 
-def details(db: sqlite3.Connection, folder: DataFolder, case: sqlite3.Row) -> dict[str, Any]:
+def details(
+    db: sqlite3.Connection, folder: DataFolder, case: sqlite3.Row, clinical_days: float
+) -> dict[str, Any]:
     results = db.execute("SELECT * FROM results WHERE case_id = ? ORDER BY created", [case["id"]])
     history = db.execute(
         """SELECT * FROM audit WHERE case_id = :id
-            OR (patient_id = :patient_id AND study_uid = :source_study AND +case_id IS NULL)
+            OR (patient_id = :patient_id AND +case_id IS NULL
+                AND (study_uid = :source_study OR action = 'entered'))
         ORDER BY id""",
         {**case},
     )
     return summary(db, case) | {
         "images": spool.count_images(db, case["source_key"]),
+        "retracted": case["retracted"],
+        "clinical": _clinical(db, folder, case, clinical_days),
+        "scores": [
+            {**row}
+            for row in db.execute(
+                "SELECT model, probability, variant, code FROM scores WHERE case_id = :id", {**case}
+            )
+        ],
         "purged": not case["holds_images"],
-        "crops": [str(path) for path in sorted(folder.crops(case["id"]).glob("*-image.nrrd"))],
+        "crops": [str(path) for path in sorted(folder.keepsakes(case["id"]).glob("*-image.nrrd"))],
         "results": [_result(db, folder, row, case["result_uid"]) for row in results.fetchall()],
         "history": [entry(row) for row in history],
     }
+
+
+def _clinical(
+    db: sqlite3.Connection, folder: DataFolder, case: sqlite3.Row, days: float
+) -> list[dict[str, Any]]:
+    """Each of the patient's entries, with the reason if it does not apply to this case."""
+    entries = entries_of(db, Patient(case["patient_id"], case["issuer"]))
+    record = _record(folder, case["result_uid"]) if entries and case["result_uid"] else None
+    lesions = [found for found in (record or {}).get("segments", ()) if found["features"]]
+    lesion: dict[str, Any] = max(
+        lesions, key=lambda s: (bool(s["prediction"]), s["measurements"]["volume_mm3"]), default={}
+    )
+    sides, scanned = {found["side"] for found in lesions}, lesion.get("scanned", case["study_date"])
+    unused = context_of(entries, lesion.get("side"), scanned, days, sides).unused if lesion else {}
+    foreign = db.execute(
+        f"SELECT issuer, {ENTRY_COLUMNS} FROM clinical WHERE patient_id = ? AND issuer != ?",
+        [case["patient_id"], case["issuer"]],
+    )
+    return [vars(entry) | {"unused": unused.get(entry)} for entry in entries] + [
+        {**row, "unused": "the images name another issuer, or none"} for row in foreign
+    ]
+
+
+def note_listing(db: sqlite3.Connection, actor: str, found: list[dict[str, Any]]) -> None:
+    patients = {case["patient_id"] for case in found}
+    only = patients.pop() if len(patients) == 1 else None
+    audit.note(db, actor, "listed", f"{len(found)} cases", patient_id=only)
+
+
+def _record(folder: DataFolder, uid: str) -> dict[str, Any] | None:
+    path = record_path(folder.results, uid)
+    return json.loads(path.read_bytes()) if path.exists() else None
 
 
 def entry(row: sqlite3.Row) -> dict[str, Any]:
@@ -105,16 +190,19 @@ def entry(row: sqlite3.Row) -> dict[str, Any]:
 def _result(
     db: sqlite3.Connection, folder: DataFolder, row: sqlite3.Row, current: str | None
 ) -> dict[str, Any]:
-    path = record_path(folder.results, row["uid"])
+    record = _record(folder, row["uid"])
+    predictions = [segment["prediction"] for segment in record["segments"]] if record else []
     letters = db.execute("SELECT * FROM outbox WHERE result_uid = ?", [row["uid"]])
     return {
         "uid": row["uid"],
         "current": row["uid"] == current,
         "outcome": row["outcome"],
+        "model": row["model"],
+        "probability": next((p["probability"] for p in predictions if p), None),
         "codes": row["codes"].split(),
         "created": clock(row["created"]),
         "report": str(result_path(folder.results, row["uid"], "report")),
-        "findings": _findings(json.loads(path.read_bytes())) if path.exists() else [],
+        "findings": _findings(record) if record else [],
         "deliveries": [
             {name: letter[name] for name in ("form", "destination", "problem")}
             | {"delivered": letter["delivered"] and clock(letter["delivered"])}
@@ -135,5 +223,5 @@ def _findings(record: dict[str, Any]) -> list[str]:
             text = f"{demo}probability {prediction['probability']:.3f} by {model}."
         else:
             text = said(segment["reason"])
-        lines.append(f"Segment {segment['number']}: {text}")
+        lines.append(f"Segment {segment['number']} ({segment['label']}): {text}")
     return lines

@@ -2,7 +2,7 @@
 
 import time
 
-from nacrad.files import write_atomically
+from nacrad_service.jobs import Files
 from nacrad_service.settings import Settings
 from nacrad_service.store import audit, cases
 from nacrad_service.store.cases import Case
@@ -17,6 +17,10 @@ _AT_REST = f"""state IN ({", ".join(f"'{state}'" for state in ENDED)}) AND due I
     AND NOT EXISTS (SELECT 1 FROM results JOIN outbox ON outbox.result_uid = uid
         WHERE case_id = cases.id AND delivered IS NULL)"""
 _ITS_CASES = "SELECT 1 FROM cases WHERE source_key IN (series.uid, nullif(series.frame_uid, ''))"
+_IS_NEEDED = f"""EXISTS ({_ITS_CASES} AND +holds_images) OR EXISTS (
+    SELECT 1 FROM cases WHERE patient_id = series.patient_id COLLATE NOCASE AND +holds_images
+        AND (scope = 'patient' OR (scope = 'study' AND source_study = series.study_uid)))"""
+_NEVER = -1.0
 
 
 class Retention:
@@ -24,33 +28,33 @@ class Retention:
         self._database, self._settings = database, settings
 
     def next_to_crop(self) -> Case | None:
-        """A case whose images have had their time."""
+        """A case whose images have had their time. One may wait for a scan after treatment."""
+        settings = self._settings
         with self._database.reading() as db:
             row = db.execute(
                 f"""SELECT * FROM cases INDEXED BY cases_by_idleness
-                WHERE holds_images = 1 AND idle_since < ? AND {_AT_REST} LIMIT 1""",
-                [time.time() - self._settings.keep_images_days * DAY],
+                WHERE holds_images = 1 AND idle_since < ? AND {_AT_REST}
+                    AND NOT (scope = 'patient' AND state = 'refused' AND idle_since > ?) LIMIT 1""",
+                [_ago(settings.keep_images_days), _ago(settings.roles.days_between[1] + 30)],
             ).fetchone()
             return Case.of(self._database, db, row) if row else None
 
-    def let_go(self, case: Case, crops: dict[str, bytes]) -> None:
+    def let_go(self, case: Case, crops: Files) -> None:
         """Stores its crops, after which it no longer holds its images."""
         with self._database.transaction() as db:
             row = cases.fetch(db, case.id)
-            if row is None or row["revision"] != case.revision or row["state"] not in ENDED:
+            if row is None or (row["revision"], row["looks"]) != (case.revision, case.looks):
                 return
-            place = self._database.folder.crops(case.id)
-            for name, content in crops.items():
-                write_atomically(place / name, content)
-            if not case.is_purged:
-                for outdated in set(place.glob("*")) - {place / name for name in crops}:
-                    outdated.unlink()
+            cases.keep(self._database.folder, case.id, crops, "*-*" if crops else None)
+            counts = [len(case.inputs.images), len(case.inputs.other_images)]
             # Any image may cure a refusal; only as many as before can improve on a result.
-            enough = {State.FAILED: 0, State.REFUSED: 1}.get(row["state"], len(case.images))
+            if row["state"] in (State.REFUSED, State.FAILED) and not case.retracted:
+                counts = [int(bool(row["result_uid"])), 0]
             db.execute(
                 """UPDATE cases SET holds_images = 0, strikes = 0, ask_due = NULL,
-                    purged_images = max(purged_images, ?) WHERE id = ?""",
-                [enough if row["result_uid"] else 0, case.id],
+                    purged_images = max(purged_images, ?), purged_others = max(purged_others, ?)
+                WHERE id = ?""",
+                [*counts, case.id],
             )
 
     def strike(self, case: Case, strikes: float) -> None:
@@ -59,13 +63,12 @@ class Retention:
 
     def purge_series(self) -> int:
         """Some of those that are due; returns how many."""
-        now, settings = time.time(), self._settings
         times = {
-            "claimed": now - settings.keep_images_days * DAY,
-            "unclaimed": now - settings.keep_unclaimed_days * DAY,
+            "claimed": _ago(self._settings.keep_images_days),
+            "unclaimed": _ago(self._settings.keep_unclaimed_days),
         }
         due = f"""SELECT * FROM series WHERE expires AND last_input < max(:claimed, :unclaimed)
-            AND NOT EXISTS ({_ITS_CASES} AND +holds_images)
+            AND NOT ({_IS_NEEDED})
             AND last_input < iif(EXISTS ({_ITS_CASES}), :claimed, :unclaimed)"""
         with self._database.reading() as db:
             found = db.execute(f"{due} LIMIT {_BATCH}", times).fetchall()
@@ -91,10 +94,9 @@ class Retention:
         return len(found)
 
     def expire_cases(self) -> int:
-        """Some of those that are due, and audit entries as old; returns how many."""
-        if self._settings.keep_results_days is None:
+        """Some of those that are due, and notes as old; returns how many."""
+        if (limit := _ago(self._settings.keep_results_days)) == _NEVER:
             return 0
-        limit = time.time() - self._settings.keep_results_days * DAY
         with self._database.transaction() as db:
             found = db.execute(
                 f"""SELECT * FROM cases INDEXED BY cases_by_idleness
@@ -104,4 +106,15 @@ class Retention:
             for case in found:
                 erase_case(db, self._database.folder, case, audit.SERVICE, "expired")
             db.execute("DELETE FROM audit WHERE time < ?", [limit])
+            if not found:
+                db.execute(
+                    """DELETE FROM clinical WHERE entered < date(?, 'unixepoch') AND NOT EXISTS (
+                        SELECT 1 FROM cases
+                        WHERE patient_id = clinical.patient_id COLLATE NOCASE)""",
+                    [limit],
+                )
         return len(found)
+
+
+def _ago(days: float) -> float:
+    return max(time.time() - days * DAY, _NEVER)

@@ -21,6 +21,7 @@ CREATE TABLE instances (
     series_uid TEXT NOT NULL REFERENCES series ON DELETE CASCADE,
     uid TEXT NOT NULL,
     kind TEXT NOT NULL,  -- image, segmentation, or scout, of which no file is kept
+    modified INTEGER,  -- of the file that this row describes, in nanoseconds
     header TEXT,  -- its slices, so that a long series is not parsed again
     UNIQUE (series_uid, uid)
 );
@@ -44,13 +45,19 @@ CREATE TABLE cases (
     state TEXT NOT NULL DEFAULT 'waiting',  -- see states.py
     lacks TEXT,  -- what it waits for, in words
     due REAL,  -- when to look at it next
+    is_errand INTEGER NOT NULL DEFAULT 0,  -- and only if no new study is due
+    looks INTEGER NOT NULL DEFAULT 0,
+    scope TEXT NOT NULL DEFAULT 'series',  -- or study or patient: the images that it may need
     revision INTEGER NOT NULL DEFAULT 0,  -- counts arrivals
     wake_revision INTEGER,  -- from which an arrival makes it due at once
-    rewritten INTEGER NOT NULL DEFAULT 0,  -- a file changed under the running analysis
+    rewritten INTEGER NOT NULL DEFAULT 0,  -- an input changed under the running analysis
     last_input REAL NOT NULL,
     strikes REAL NOT NULL DEFAULT 0,  -- for crashes
     result_uid TEXT,
     staged_uid TEXT,  -- a result whose files are being written
+    retracted TEXT,  -- why
+    scored INTEGER NOT NULL DEFAULT 0,  -- by the models of this generation
+    exported REAL,  -- first
 
     ask_due REAL,  -- when to ask the PACS for its images
     asks INTEGER NOT NULL DEFAULT 0,
@@ -61,17 +68,32 @@ CREATE TABLE cases (
 
     idle_since REAL NOT NULL,  -- its last input, result or delivery
     holds_images INTEGER NOT NULL DEFAULT 1,
-    purged_images INTEGER NOT NULL DEFAULT 0  -- with fewer than these, its result stands
+    purged_images INTEGER NOT NULL DEFAULT 0,  -- with fewer than these, its measurements stand
+    purged_others INTEGER NOT NULL DEFAULT 0  -- the same, of other series
 );
 CREATE INDEX cases_by_source ON cases (source_key);
 CREATE INDEX cases_by_seg_series ON cases (seg_series);
+CREATE INDEX cases_by_name ON cases (patient_name);
+CREATE INDEX cases_by_scoring ON cases (scored, id DESC);
 CREATE INDEX cases_by_state ON cases (state);
 CREATE INDEX cases_by_patient ON cases (patient_id COLLATE NOCASE);
 CREATE INDEX cases_by_accession ON cases (accession COLLATE NOCASE);
 CREATE INDEX cases_by_study ON cases (study_uid);
-CREATE INDEX cases_by_due ON cases (due) WHERE due IS NOT NULL;
+CREATE INDEX cases_by_due ON cases (is_errand, due) WHERE due IS NOT NULL;
 CREATE INDEX cases_by_ask ON cases (ask_due) WHERE ask_due IS NOT NULL;
 CREATE INDEX cases_by_idleness ON cases (holds_images, idle_since);
+
+-- A case's segmentation, and those that it corrects.
+CREATE TABLE segmentations (
+    uid TEXT PRIMARY KEY,
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    series_uid TEXT NOT NULL,
+    kin TEXT NOT NULL,  -- see instance.py
+    made TEXT NOT NULL,
+    derived_from TEXT NOT NULL
+);
+CREATE INDEX segmentations_by_case ON segmentations (case_id);
+CREATE INDEX segmentations_by_kin ON segmentations (kin);
 
 CREATE TABLE results (
     uid TEXT PRIMARY KEY,
@@ -80,6 +102,7 @@ CREATE TABLE results (
     patient_id TEXT NOT NULL,  -- as it says, which a correction may since have changed
     outcome TEXT NOT NULL,
     codes TEXT NOT NULL,  -- of its reasons, separated by spaces
+    model TEXT,
     created REAL NOT NULL
 );
 CREATE INDEX results_by_case ON results (case_id);
@@ -118,3 +141,46 @@ CREATE TABLE users (
     role TEXT NOT NULL,
     password_sha256 TEXT NOT NULL UNIQUE
 );
+
+CREATE TABLE facts (name TEXT PRIMARY KEY, value);
+INSERT INTO facts VALUES ('generation', 1);
+
+CREATE TABLE models (
+    checksum TEXT PRIMARY KEY,
+    scope TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    added REAL NOT NULL
+);
+
+-- The last is live. A rollback deletes it.
+CREATE TABLE activations (id INTEGER PRIMARY KEY, checksum TEXT REFERENCES models);
+
+CREATE TABLE scores (
+    model TEXT NOT NULL REFERENCES models,
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    probability REAL,
+    variant TEXT,
+    positive INTEGER,
+    code TEXT,  -- why there is no probability
+    side TEXT,
+    scanned TEXT NOT NULL,
+    size REAL NOT NULL,
+    shifts TEXT NOT NULL,
+    PRIMARY KEY (model, case_id)
+);
+CREATE INDEX scores_by_case ON scores (case_id);
+
+CREATE TABLE clinical (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    patient_id TEXT NOT NULL,
+    issuer TEXT NOT NULL,
+    kind TEXT NOT NULL,  -- clinical or outcome
+    name TEXT NOT NULL,
+    value TEXT,
+    side TEXT,
+    date TEXT,
+    source TEXT NOT NULL,
+    entered TEXT NOT NULL
+);
+CREATE INDEX clinical_by_patient ON clinical (patient_id, issuer);
+CREATE INDEX clinical_outcomes ON clinical (name) WHERE kind = 'outcome';

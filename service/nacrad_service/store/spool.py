@@ -9,6 +9,7 @@ from nacrad.files import make_folder, sync_folder
 from nacrad_service.store import audit
 from nacrad_service.store.database import Database
 from nacrad_service.store.instance import Instance
+from nacrad_service.store.segmentations import open_case
 
 # A series that one sender goes on sending is one entry in the audit trail.
 _SAME_TRANSFER_SECONDS = 60
@@ -35,26 +36,26 @@ class Spool:
             values["now"] = now = time.time()
             values["later"] = now + self._quiet_seconds
             known = db.execute(
-                "SELECT header FROM instances WHERE series_uid = :series_uid AND uid = :uid", values
+                "SELECT * FROM instances WHERE series_uid = :series_uid AND uid = :uid", values
             ).fetchone()
             if is_kept := instance.kind != "scout":
-                is_new = not (known and path.exists() and filecmp.cmp(path, file, shallow=False))
+                # After a crash, the file can be newer than its row.
+                is_noted = known and path.exists() and known["modified"] == path.stat().st_mtime_ns
+                is_new = not (is_noted and filecmp.cmp(path, file, shallow=False))
             else:
                 is_new = not known or known["header"] != instance.header
             values["changed"] = is_new and known is not None
             _note_series(db, instance, values)
             if is_new:
                 make_folder(path.parent)
-                if is_kept:
-                    file.replace(path)
+                values["modified"] = file.replace(path).stat().st_mtime_ns if is_kept else None
                 db.execute(
-                    "REPLACE INTO instances VALUES (:series_uid, :uid, :kind, :header)",
+                    "REPLACE INTO instances VALUES (:series_uid, :uid, :kind, :modified, :header)",
                     values,
                 )
             if instance.kind == "segmentation":
-                is_due = _open_case(db, values)
-            else:
-                is_due = is_new and _wake_cases(db, values)
+                open_case(db, instance, values)
+            is_due = (is_new and _wake_cases(db, values)) or instance.kind == "segmentation"
         if is_kept:
             sync_folder(path.parent)
         return is_new, is_due
@@ -93,45 +94,18 @@ def _wake_cases(db: sqlite3.Connection, values: dict[str, object]) -> bool:
     """A case is looked at when enough has come to matter, or else when the sending has stopped."""
     woken = db.execute(
         """UPDATE cases SET revision = revision + 1, last_input = :now, idle_since = :now,
-            strikes = 0, holds_images = 1, rewritten = rewritten OR :changed,
+            strikes = 0, holds_images = 1, rewritten = rewritten OR :changed, is_errand = 0,
+            issuer = iif(issuer = '' AND patient_id = :patient_id AND :kind = 'image'
+                AND source_key IN (:series_uid, :frame_uid), :issuer, issuer),
             due = CASE WHEN due <= :now THEN due
                 WHEN revision + 1 >= wake_revision THEN :now ELSE :later END
-        WHERE source_key IN (:series_uid, :frame_uid) AND source_key != ''
+        WHERE (source_key IN (:series_uid, :frame_uid) AND source_key != '' AND :source_key = '')
+            OR (patient_id = :patient_id COLLATE NOCASE AND :patient_id != '' AND seg_uid != :uid
+                AND (scope = 'patient' OR (scope = 'study' AND source_study = :study_uid)))
         RETURNING due <= :now""",
         values,
     )
     return any(due for (due,) in woken.fetchall())
-
-
-def _open_case(db: sqlite3.Connection, values: dict[str, object]) -> bool:
-    """Sending a segmentation again has its case looked at again."""
-    row = (
-        db.execute(
-            """UPDATE cases SET seg_series = :series_uid, source_key = :source_key,
-            source_is_series = :source_is_series,
-            source_study = :source_study, study_uid = :study_uid, patient_id = :patient_id,
-            issuer = :issuer, patient_name = :patient_name, accession = :accession,
-            study_date = :study_date, revision = revision + 1, last_input = :now, due = :now,
-            idle_since = :now, strikes = 0, holds_images = 1, asks = 0,
-            expected = NULL, growing = 0,
-            rewritten = rewritten OR :changed OR seg_series != :series_uid,
-            purged_images = iif(:changed OR seg_series != :series_uid, 0, purged_images)
-        WHERE seg_uid = :uid RETURNING id""",
-            values,
-        ).fetchall()
-        or db.execute(
-            """INSERT INTO cases (seg_uid, seg_series, source_key, source_is_series,
-            source_study, study_uid, patient_id,
-            issuer, patient_name, accession, study_date, created, due, last_input, idle_since)
-        VALUES (:uid, :series_uid, :source_key, :source_is_series,
-            :source_study, :study_uid, :patient_id,
-            :issuer, :patient_name, :accession, :study_date, :now, :now, :now, :now)
-        RETURNING id""",
-            values,
-        ).fetchall()
-    )
-    audit.note_case(db, str(values["sender"]), "sent", row[0]["id"], "segmentation")
-    return True
 
 
 def images_of(db: sqlite3.Connection, source_key: str, columns: str) -> sqlite3.Cursor:
@@ -145,3 +119,17 @@ def images_of(db: sqlite3.Connection, source_key: str, columns: str) -> sqlite3.
 
 def count_images(db: sqlite3.Connection, source_key: str) -> int:
     return int(images_of(db, source_key, "count(*)").fetchone()[0])
+
+
+def other_images(db: sqlite3.Connection, case: sqlite3.Row, scope: str) -> list[sqlite3.Row]:
+    """Of the case's study or patient, beside those that could be its source."""
+    if scope == "series":
+        return []
+    return db.execute(
+        """SELECT series_uid, instances.uid, header FROM series
+        JOIN instances ON series_uid = series.uid AND kind != 'segmentation'
+        WHERE patient_id = :patient_id COLLATE NOCASE AND patient_id = :patient_id
+            AND issuer = :issuer AND :source_key NOT IN (series.uid, frame_uid)
+            AND (study_uid = :source_study OR (:needs = 'patient' AND :patient_id != ''))""",
+        {**case, "needs": scope},
+    ).fetchall()

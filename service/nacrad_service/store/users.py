@@ -10,7 +10,7 @@ from typing import Literal
 from nacrad import Refusal
 from nacrad_service.store import audit
 
-Role = Literal["sender", "admin"]
+Role = Literal["sender", "clinician", "admin"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def add(db: sqlite3.Connection, name: str, role: Role, actor: str) -> str:
             "bad-option", "That is not a valid name.", "Use up to 64 letters, digits and _ . @ -"
         )
     password = secrets.token_hex(20)
-    db.execute("REPLACE INTO users VALUES (?, ?, ?)", [name, role, _digest(password)])
+    db.execute("REPLACE INTO users VALUES (?, ?, ?)", [name, role, digest(password)])
     audit.note(db, actor, "added user", f"{name} as {role}")
     return password
 
@@ -41,12 +41,10 @@ def everyone(db: sqlite3.Connection) -> list[User]:
     return [User(*row) for row in db.execute("SELECT name, role FROM users ORDER BY name")]
 
 
-def with_password(db: sqlite3.Connection, password: str) -> User | None:
-    found = db.execute(
-        "SELECT name, role FROM users WHERE password_sha256 = ?", [_digest(password)]
-    )
+def with_digest(db: sqlite3.Connection, sha256: str) -> User | None:
+    found = db.execute("SELECT name, role FROM users WHERE password_sha256 = ?", [sha256])
     return next((User(*row) for row in found), None)
 
 
-def _digest(password: str) -> str:
+def digest(password: str) -> str:
     return hashlib.sha256(password.encode(errors="replace")).hexdigest()

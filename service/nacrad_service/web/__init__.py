@@ -1,1 +1,1 @@
-"""HTTP: health, metrics and DICOMweb."""
+"""HTTP: health, metrics, DICOMweb, the API and the console."""

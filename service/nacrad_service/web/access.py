@@ -1,50 +1,102 @@
 """Who is asking, and whether they may."""
 
+import hmac
 import logging
+import secrets
+import threading
+import time
 
-from flask import abort, g, request
-from werkzeug.datastructures import Authorization, WWWAuthenticate
-from werkzeug.exceptions import Unauthorized
+from flask import abort, g, request, session
+from werkzeug.datastructures import Authorization
 
 from nacrad_service.metrics import Metrics
-from nacrad_service.store import users
+from nacrad_service.store import audit, users
 from nacrad_service.store.database import Database
 from nacrad_service.store.users import Role, User
 
 log = logging.getLogger(__name__)
 
+_IDLE_SECONDS = 8 * 3600
+_MAX_SESSIONS = 1000
+
 
 class Access:
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self._database, self._metrics = database, metrics
+        self._lock = threading.Lock()
+        # Each holds its password's digest, so that removing the user or the password ends it.
+        self._sessions: dict[str, tuple[str, float]] = {}
+        self._invitations: dict[str, str] = {}
 
-    def user(self, header: str) -> User | None:
+    def by_header(self, header: str) -> User | None:
         """From a name and password, or from the password alone as a bearer token."""
         given = Authorization.from_header(header)
         if given is None or given.type not in ("basic", "bearer"):
             return None
-        with self._database.reading() as db:
-            user = users.with_password(db, given.token or given.password or "")
-        named = given.type == "bearer" or (
-            user and user.name.lower() == str(given.username).lower()
-        )
-        return user if named else None
+        name = None if given.type == "bearer" else str(given.username)
+        return self._user(users.digest(given.token or given.password or ""), name)
 
-    def require_user(self) -> None:
-        header = request.headers.get("Authorization", "")
-        g.user = self.user(header)
-        if g.user is None:
-            if header:
-                log.warning("Rejected a login from %s.", request.remote_addr)
-            self._metrics.refusals.labels("not-logged-in").inc()
-            raise Unauthorized(
-                "Log in as a user made with `nacrad users add`.",
-                www_authenticate=WWWAuthenticate("basic", {"realm": "nacrad"}),
-            )
+    def by_cookie(self) -> User | None:
+        with self._lock:
+            digest, last = self._sessions.pop(key := session.get("key", ""), ("", 0.0))
+            if time.time() - last > _IDLE_SECONDS:
+                return None
+            self._sessions[key] = digest, time.time()
+        return self._user(digest)
+
+    def _user(self, digest: str, name: str | None = None) -> User | None:
+        with self._database.reading() as db:
+            user = users.with_digest(db, digest)
+        return user if user and (name is None or name.lower() == user.name.lower()) else None
+
+    def invite(self, password: str) -> str:
+        """A word that logs its user in, once."""
+        self._invitations[word := secrets.token_urlsafe()] = users.digest(password)
+        return word
+
+    def log_in(self, name: str | None, password: str = "", invitation: str = "") -> bool:
+        digest = self._invitations.pop(invitation, "") if invitation else users.digest(password)
+        if (user := self._user(digest, name)) is None:
+            self.note_failure(tried=True)
+            return False
+        self.log_out()
+        g.user = user
+        session.update(key=secrets.token_urlsafe(), https=str(request.origin).startswith("https:"))
+        with self._lock:
+            self._sessions[session["key"]] = digest, time.time()
+            if len(self._sessions) > _MAX_SESSIONS:
+                del self._sessions[next(iter(self._sessions))]
+        with self._database.transaction() as db:
+            audit.note(db, actor(), "logged in")
+        return True
+
+    def log_out(self) -> None:
+        with self._lock:
+            self._sessions.pop(session.get("key", ""), None)
+        session.clear()
+
+    def note_failure(self, tried: bool) -> None:
+        if tried:
+            log.warning("Rejected a login from %s.", request.remote_addr)
+        self._metrics.refusals.labels("not-logged-in").inc()
+
+
+def csrf_token() -> str:
+    return str(session.setdefault("csrf", secrets.token_urlsafe()))
+
+
+def check_csrf() -> None:
+    given, known = request.form.get("csrf", ""), session.get("csrf")
+    if not known or not hmac.compare_digest(given.encode(), known.encode()):
+        abort(400, "The form is out of date, or came from another site. Go back and reload it.")
+
+
+def may(*roles: Role) -> bool:
+    return g.user.role in (*roles, "admin")
 
 
 def require_role(*roles: Role) -> None:
-    if g.user.role not in (*roles, "admin"):
+    if not may(*roles):
         abort(403, f"The role {g.user.role} may not do this.")
 
 

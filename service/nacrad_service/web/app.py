@@ -1,50 +1,131 @@
-"""The HTTP application. All but health, readiness and metrics needs a user."""
+"""The HTTP application. All but health, readiness, metrics and the login needs a user."""
 
 import logging
+import secrets
 from collections.abc import Callable
 
-from flask import Flask, Response, jsonify, request
+from flask import (
+    Flask,
+    Response,
+    abort,
+    g,
+    jsonify,
+    make_response,
+    render_template,
+    request,
+    session,
+)
+from flask.sessions import SecureCookieSessionInterface
+from flask.typing import ResponseReturnValue
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from werkzeug.exceptions import HTTPException, InternalServerError
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import HTTPException, InternalServerError, Unauthorized
 
+from nacrad import Refusal
 from nacrad_service.intake import Intake
 from nacrad_service.metrics import Metrics
-from nacrad_service.web import dicomweb
-from nacrad_service.web.access import Access
+from nacrad_service.web import api, console, dicomweb
+from nacrad_service.web.access import Access, check_csrf
+from nacrad_service.web.desk import Desk
 
 log = logging.getLogger(__name__)
 
-Check = Callable[[], list[str]]
-_OPEN = ("health", "readiness", "metrics")
+_PROBES = ("health", "readiness", "metrics")
+_MAX_FORM_BYTES = 1 << 16
+_STATUSES = {"no-case": 404, "no-bundle": 404, "no-rollback": 409, "model-changed": 409}
+
+
+class _Cookies(SecureCookieSessionInterface):
+    def get_cookie_secure(self, app: Flask) -> bool:
+        """Behind a TLS proxy, as the browser said at login."""
+        return bool(session.get("https"))
 
 
 def build_app(
-    unhealthy: Check, unready: Check, metrics: Metrics, access: Access, intake: Intake
+    desk: Desk, unhealthy: Callable[[], list[str]], metrics: Metrics, access: Access, intake: Intake
 ) -> Flask:
-    """Each check returns its problems."""
     app = Flask(__name__, static_folder=None)
+    app.secret_key, app.session_interface = secrets.token_bytes(32), _Cookies()
+    app.config.update(SESSION_COOKIE_NAME="nacrad", SESSION_COOKIE_SAMESITE="Lax")
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
 
     def verdict(problems: list[str]) -> tuple[dict[str, object], int]:
         return {"ok": not problems, "problems": problems}, 503 if problems else 200
 
     app.add_url_rule("/healthz", "health", lambda: verdict(unhealthy()))
-    app.add_url_rule("/readyz", "readiness", lambda: verdict(unready()))
+    app.add_url_rule("/readyz", "readiness", lambda: verdict(desk.unready()))
     app.add_url_rule(
         "/metrics",
         "metrics",
         lambda: Response(generate_latest(metrics.registry), content_type=CONTENT_TYPE_LATEST),
     )
-    app.register_blueprint(dicomweb.blueprint(intake))
-    app.before_request(lambda: None if request.endpoint in _OPEN else access.require_user())
-    app.register_error_handler(Exception, _as_json)
+    for routes in (
+        dicomweb.blueprint(intake),
+        api.blueprint(desk),
+        console.blueprint(desk, access),
+    ):
+        app.register_blueprint(routes)
+    app.before_request(lambda: _admit(access))
+    app.after_request(_guarded)
+    app.register_error_handler(Exception, _explained)
     return app
 
 
-def _as_json(error: Exception) -> Response:
-    if not isinstance(error, HTTPException):
-        log.error("A request failed", exc_info=error)
-        error = InternalServerError("The service's log says more.")
-    response = jsonify(error=error.description)
-    response.status_code = error.code or 500
-    response.headers.extend((k, v) for k, v in error.get_headers() if k != "Content-Type")
+def _is_page() -> bool:
+    return not request.path.startswith(("/api/", "/dicom-web"))
+
+
+def _admit(access: Access) -> ResponseReturnValue | None:
+    g.nonce, header = secrets.token_urlsafe(), request.headers.get("Authorization", "")
+    if request.endpoint in _PROBES:
+        return None
+    # The API takes no cookie, so another site cannot make a browser use it.
+    g.user = access.by_header(header) or (access.by_cookie() if _is_page() else None)
+    if g.user is None and request.endpoint not in console.OPEN:
+        access.note_failure(tried=bool(header))
+        if _is_page():
+            return console.login_page(), 401
+        raise Unauthorized(
+            "Log in as a user made with `nacrad users add`.",
+            www_authenticate=WWWAuthenticate("basic", {"realm": "nacrad"}),
+        )
+    if request.method not in ("GET", "HEAD", "OPTIONS"):
+        if _is_page():
+            request.max_content_length = _MAX_FORM_BYTES
+            check_csrf()
+        elif request.origin and request.headers.get("Sec-Fetch-Site") != "same-origin":
+            abort(403, "A page of another site may not use the API.")  # Browsers remember a login.
+    return None
+
+
+def _guarded(response: Response) -> Response:
+    policy = (
+        f"default-src 'none'; style-src 'nonce-{g.get('nonce')}'; img-src 'self' data:; "
+        "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+    )
+    response.headers.setdefault("Content-Security-Policy", policy)
+    response.headers.update(
+        {
+            "Cache-Control": "no-store",
+            "Referrer-Policy": "same-origin",
+            "X-Content-Type-Options": "nosniff",
+        }
+    )
     return response
+
+
+def _explained(error: Exception) -> Response:
+    if isinstance(error, Refusal):
+        status, headers = _STATUSES.get(error.code, 422), []
+        body = {"error": f"{error.cause} {error.remedy}", "code": error.code}
+    else:
+        if not isinstance(error, HTTPException):
+            log.error("A request failed", exc_info=error)
+            error = InternalServerError("The service's log says more.")
+        status, headers = (
+            error.code or 500,
+            [h for h in error.get_headers() if h[0] != "Content-Type"],
+        )
+        body = {"error": str(error.description), "code": error.name.lower().replace(" ", "-")}
+    content = render_template("error.html", **body) if _is_page() else jsonify(body)
+    return make_response(content, status, headers)

@@ -24,7 +24,11 @@ def blueprint(intake: Intake) -> Blueprint:
         require_role("sender")
         parameters = request.mimetype_params
         kind = parameters.get("type", "application/dicom").lower()
-        if (request.mimetype, kind) != ("multipart/related", "application/dicom"):
+        # Without its quotes, the type is cut at the slash.
+        if request.mimetype != "multipart/related" or kind not in (
+            "application/dicom",
+            "application",
+        ):
             abort(415, 'Send multipart/related; type="application/dicom".')
         if not 0 < len(boundary := parameters.get("boundary", "")) <= 200:
             abort(400, "The Content-Type names no boundary.")

@@ -12,6 +12,7 @@ from waitress.parser import HTTPRequestParser
 from waitress.server import TcpWSGIServer
 
 MAX_BODY_BYTES = 16 << 30
+_CONNECTIONS = 100
 _SMALL_BODY_BYTES = 1 << 16
 
 
@@ -39,7 +40,10 @@ class WebServer:
             self._sockets,
             host=host,
             port=port,
-            threads=8,
+            # One for each connection, so that no upload can hold up a health probe.
+            threads=_CONNECTIONS,
+            connection_limit=_CONNECTIONS,
+            channel_timeout=30,
             ident="nacrad",
             max_request_body_size=MAX_BODY_BYTES,
             recv_bytes=1 << 20,

@@ -7,6 +7,8 @@ from nacrad.bundle.manifest import MAIN_IMAGE, Manifest
 from nacrad.imaging.acquisition import Acquisition
 from nacrad.imaging.orientation import plane_of
 from nacrad.imaging.segments import Segment, may_lie_in
+from nacrad_service.analysis.measurement import Measured
+from nacrad_service.clinical.selection import Context
 from nacrad_service.settings import Settings
 
 
@@ -51,7 +53,27 @@ def in_other_organ(segment: Segment, manifest: Manifest) -> Refusal | None:
     return _unlike("organ", "The segment's site is", segment.site or "", [manifest.site or ""])
 
 
+def check_untreated(context: Context) -> None:
+    if context.is_treated:
+        raise Refusal(
+            "after-treatment",
+            "The scan is not known to be from before the start of treatment, as the model needs.",
+            "Use the earlier scan, or correct treatment_start.",
+        )
+
+
+def check_measured(measured: Measured, manifest: Manifest) -> None:
+    if manifest.measurable_features() and not measured.features:
+        raise Refusal(
+            "images-purged",
+            "The images were purged, and what is kept of them cannot give this model's features.",
+            "Send the study again.",
+        )
+
+
 def check_images(acquisition: Acquisition, manifest: Manifest) -> None:
+    if not manifest.measurable_features():
+        return
     role = manifest.images[MAIN_IMAGE]
     if acquisition.modality != role.modality:
         raise _unlike("modality", "The images are", acquisition.modality, [role.modality or ""])

@@ -2,31 +2,19 @@
 
 import math
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
 from nacrad import Refusal
 from nacrad.bundle.model import Model, Prediction
-from nacrad.imaging.acquisition import Acquisition
-from nacrad.imaging.placement import Placement
 from nacrad.imaging.segments import Segment
-from nacrad_service.explanation import Influence
-from nacrad_service.jobs import MODEL_UNUSABLE
+from nacrad_service.analysis.explanation import Influence
+from nacrad_service.analysis.measurement import Measured, Measurement
+from nacrad_service.clinical.selection import Context
 
 RECORD_VERSION = 1
 
 Outcome = Literal["predicted", "measured", "refused"]
 Record = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Measured:
-    placement: Placement
-    acquisition: Acquisition
-    volume: float
-    diameter: float
-    mean: float
-    features: dict[str, float]  # the full set for a tumour, and none for another segment
 
 
 @dataclass(frozen=True)
@@ -37,17 +25,22 @@ class Finding:
     reason: Refusal | None = None  # why there is no prediction, or no measurement either
     influences: tuple[Influence, ...] = ()
     clinical_only: Prediction | Refusal | None = None  # None if the model has no such variant
+    shifts: dict[str, float] = field(default_factory=dict)  # from the training patients
 
 
 @dataclass(frozen=True)
 class Analysis:
-    seg: Path
+    measurement: Measurement
     model: Model | None
-    parameters_digest: str
-    findings: tuple[Finding, ...] = ()
-    refusal: Refusal | None = None  # of the whole segmentation
-    clinical: dict[str, float] = field(default_factory=dict)  # as supplied, not from the images
-    all_features: bool = False  # in the report, and not only those that the model used
+    findings: tuple[Finding, ...]
+    chosen: Finding | None  # the lesion that the model is, or would be, asked about
+    context: Context  # that lesion's clinical values
+    all_features: bool  # in the report, and not only those that the model used
+
+    @property
+    def refusal(self) -> Refusal | None:
+        """Of the whole segmentation."""
+        return self.measurement.refusal
 
     @property
     def outcome(self) -> Outcome:
@@ -76,7 +69,7 @@ class Analysis:
             ]
         )
 
-    def record(self, identity: dict[str, str]) -> Record:
+    def record(self) -> Record:
         """As JSON, with every feature."""
         model = self.model and {
             "name": self.model.manifest.name,
@@ -87,11 +80,13 @@ class Analysis:
             "format_version": RECORD_VERSION,
             "demo": self.is_demo,
             "all_features": self.all_features,
-            "identity": identity,
+            "identity": self.measurement.identity.summary(),
             "outcome": self.outcome,
             "refusal": _reason_record(self.refusal),
             "model": model,
-            "parameters_digest": self.parameters_digest,
+            "parameters_digest": self.measurement.digest,
+            "outline_digest": self.measurement.outline,
+            "clinical": self.context.summary(),
             "segments": [_finding_record(finding) for finding in self.findings],
         }
 
@@ -101,7 +96,7 @@ def _reason_record(reason: Refusal | None) -> Record | None:
 
 
 def _finding_record(finding: Finding) -> Record:
-    measured, prediction = finding.measured, finding.prediction
+    measured, prediction, alone = finding.measured, finding.prediction, finding.clinical_only
     return {
         "number": finding.segment.number,
         "label": finding.segment.label,
@@ -118,6 +113,8 @@ def _finding_record(finding: Finding) -> Record:
                 if item.source == "clinical"
             },
         },
+        "clinical_only": alone.probability if isinstance(alone, Prediction) else None,
+        "scanned": measured and measured.scanned,
         "measurements": measured
         and {
             "volume_mm3": measured.volume,
@@ -134,43 +131,3 @@ def _finding_record(finding: Finding) -> Record:
 def reason_codes(record: Record) -> set[str]:
     reasons = [record["refusal"], *(segment["reason"] for segment in record["segments"])]
     return {reason["code"] for reason in reasons if reason}
-
-
-def supersedes(new: Record, old: Record) -> bool:
-    """Whether later input changed a result. Another model alone does not."""
-    if new["model"] and MODEL_UNUSABLE in reason_codes(old):
-        return True
-    same_features = new["parameters_digest"] == old["parameters_digest"]
-    same_model = new["model"] == old["model"] and MODEL_UNUSABLE not in reason_codes(new)
-
-    def outline(record: Record) -> object:
-        segments = [
-            (segment["number"], segment["label"], segment["side"]) for segment in record["segments"]
-        ]
-        return record["identity"], _code(record["refusal"]), segments
-
-    def differs(now: Record, before: Record) -> bool:
-        if not now["measurements"]:
-            # Other parameters can need slices that the earlier ones did without.
-            return same_features and _code(now["reason"]) != _code(before["reason"])
-        return (
-            not _close(now["measurements"], before["measurements"])
-            or (same_features and not _close(now["features"], before["features"]))
-            or (same_model and _code(now["reason"]) != _code(before["reason"]))
-            or (same_model and not _close(now["prediction"], before["prediction"]))
-        )
-
-    return outline(new) != outline(old) or any(map(differs, new["segments"], old["segments"]))
-
-
-def _code(reason: Record | None) -> str | None:
-    return reason["code"] if reason else None
-
-
-def _close(a: Any, b: Any) -> bool:
-    """More slices can move the spacing in its last bits."""
-    if isinstance(a, dict) and isinstance(b, dict):
-        return a.keys() == b.keys() and all(_close(a[key], b[key]) for key in a)
-    if isinstance(a, float) and isinstance(b, float):
-        return math.isclose(a, b, rel_tol=1e-7, abs_tol=1e-9)
-    return bool(a == b)

@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from pydicom import DataElement, Dataset, config
 from pydicom.datadict import dictionary_VR
 
 from nacrad.imaging import dicom
-from nacrad_service.findings import Analysis
+from nacrad.imaging.slices import Slice
 
 # A PACS knows the patient and the order by these, so they are never changed.
 _KEYS = ("PatientID", "PatientName", "StudyInstanceUID", "AccessionNumber")
@@ -33,6 +34,10 @@ class Reference:
     sop_class: str
     instance: str
 
+    @classmethod
+    def of(cls, image: Slice) -> "Reference":
+        return cls(image.study_uid, image.series_uid, image.sop_class, image.uid)
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -40,11 +45,10 @@ class Identity:
     seg: Reference
 
     @classmethod
-    def of(cls, analysis: Analysis) -> "Identity":
-        images = (measured.placement.slices[0].path for _, measured in analysis.measured())
+    def of(cls, segmentation: Path, image: Path | None) -> "Identity":
         with dicom.reading("The patient and study attributes"):
-            seg = dicom.read(analysis.seg, pixels=False)
-            source = dicom.read(image, pixels=False) if (image := next(images, None)) else seg
+            seg = dicom.read(segmentation, pixels=False)
+            source = dicom.read(image, pixels=False) if image else seg
             attributes = {keyword: dicom.text(source, keyword) for keyword in (*_KEYS, *_CHECKED)}
             for keyword, pattern in _CHECKED.items():
                 if not re.fullmatch(pattern.encode(), attributes[keyword].encode(errors="replace")):

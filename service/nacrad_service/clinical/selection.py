@@ -1,0 +1,109 @@
+"""Which of a patient's entries apply to one lesion in one scan."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date
+
+from nacrad import Refusal
+from nacrad.clinical import Variable
+from nacrad_service.clinical.entries import TREATMENT_START, Entry
+
+
+@dataclass(frozen=True)
+class Context:
+    used: dict[str, Entry] = field(default_factory=dict)  # each has a value
+    unused: dict[Entry, str] = field(default_factory=dict)  # with the reason
+    is_treated: bool = False  # the scan was, or may have been, taken after treatment began
+
+    def numbers(self, variables: Mapping[str, Variable]) -> dict[str, float]:
+        """A value that is not one of a model's own counts as missing."""
+        found = {}
+        for name in self.used.keys() & variables.keys():
+            with suppress(Refusal):
+                found[name] = variables[name].parse(self.used[name].value or "")
+        return {name: value for name, value in found.items() if not math.isnan(value)}
+
+    def summary(self) -> dict[str, str | None]:
+        """All by which it can change a result."""
+        treated = {TREATMENT_START: "before the scan"} if self.is_treated else {}
+        return {name: self.used[name].value for name in sorted(self.used)} | treated
+
+
+def scan_date(scanned: str) -> date | None:
+    try:
+        return date.fromisoformat(scanned.replace(".", ""))
+    except ValueError:
+        return None
+
+
+def context_of(
+    entries: Sequence[Entry],
+    side: str | None,
+    scanned: str,
+    days: float,
+    sides_in_case: Collection[str | None] = (),
+) -> Context:
+    """`entries` are in the order in which they were made."""
+    day = scan_date(scanned)
+    start = next((e.value for e in reversed(entries) if e.name == TREATMENT_START), None)
+    stated = [e for e in entries if e.kind == "clinical" and e.name != TREATMENT_START]
+    bilateral = {"left", "right"} <= {*sides_in_case, *(entry.side for entry in stated)}
+    unused = {
+        entry: reason
+        for entry in stated
+        if (reason := _other_breast(entry, side, bilateral) or _other_time(entry, day, start, days))
+    }
+    used = _latest([entry for entry in stated if entry not in unused])
+    unused |= {e: "a later value stands" for e in stated if e not in unused and used[e.name] != e}
+    known = {name: entry for name, entry in used.items() if entry.value is not None}
+    if "hr" not in used and (hormones := _hormone_receptor(known)):
+        known["hr"] = hormones
+    return Context(known, unused, start is not None and (day is None or day.isoformat() > start))
+
+
+def outcomes_of(entries: Sequence[Entry], side: str | None, scanned: str) -> dict[str, str]:
+    """One that is dated before the scan is of an earlier treatment."""
+    day, stated = scan_date(scanned), [entry for entry in entries if entry.kind == "outcome"]
+    bilateral = {"left", "right"} <= {entry.side for entry in entries}
+    fitting = [
+        entry
+        for entry in stated
+        if not _other_breast(entry, side, bilateral)
+        and not (day and entry.date and entry.date < day.isoformat())
+    ]
+    return {name: entry.value for name, entry in _latest(fitting).items() if entry.value}
+
+
+def _latest(entries: Sequence[Entry]) -> dict[str, Entry]:
+    return {e.name: e for e in sorted(entries, key=lambda entry: entry.date or entry.entered)}
+
+
+def _other_breast(entry: Entry, side: str | None, bilateral: bool) -> str | None:
+    if entry.side is None:
+        return "it names no side, and both breasts are affected" if bilateral else None
+    if side is None:
+        return "the segment does not say which side it is on"
+    return None if entry.side == side else "it is of the other breast"
+
+
+def _other_time(entry: Entry, day: date | None, start: str | None, days: float) -> str | None:
+    if entry.date is None:
+        # It is at least as old as its entry.
+        too_old = day and entry.entered and (day - date.fromisoformat(entry.entered)).days > days
+        return f"it was entered over {days:g} days before the scan" if too_old else None
+    if day is None:
+        return "the scan has no date to compare it with"
+    if abs((day - date.fromisoformat(entry.date)).days) > days:
+        return f"it is over {days:g} days from the scan"
+    return "it is from after the start of treatment" if start and entry.date > start else None
+
+
+def _hormone_receptor(known: Mapping[str, Entry]) -> Entry | None:
+    """Positive if either receptor is; negative only if both are known to be."""
+    values = [known[name].value for name in ("er", "pr") if name in known]
+    if "positive" not in values and len(values) < 2:
+        return None
+    value = "positive" if "positive" in values else "negative"
+    return Entry("clinical", "hr", value, source="from ER and PR")

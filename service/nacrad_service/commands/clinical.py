@@ -1,0 +1,88 @@
+"""`nacrad clinical`."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from nacrad.cli import split_lists
+from nacrad_service.commands.options import Config, Data, database, plain, print_table
+
+app = Typer(help="Give the service clinical values and outcomes.", no_args_is_help=True)
+
+_Issuer = Annotated[
+    str | None, Option(help="The issuer of the patient IDs, as the images name it.")
+]
+
+
+@app.command("import")
+def import_(
+    table: Annotated[Path, Argument(help="A CSV, TSV or Excel table.")],
+    id: Annotated[str | None, Option(metavar="COL", help="The patient ID.")] = None,
+    issuer: _Issuer = None,
+    side: Annotated[str | None, Option(metavar="COL", help="Left or right.")] = None,
+    date: Annotated[str | None, Option(metavar="COL", help="The date of the finding.")] = None,
+    treatment_start: Annotated[str | None, Option(metavar="COL", help="Its date.")] = None,
+    clinical: Annotated[
+        list[str] | None, Option(metavar="COL,COL", help="Variables that no model here has yet.")
+    ] = None,
+    outcome: Annotated[
+        list[str] | None,
+        Option(metavar="COL,COL", help="Default: response, pcr or a model's label."),
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, Option(help="For dates such as 03/04/2026.")
+    ] = None,
+    sheet: Annotated[str | None, Option(help="Of a workbook with several.")] = None,
+    header_row: Annotated[int | None, Option(min=1, help="Default: it is looked for.")] = None,
+    config: Config = None,
+    data: Data = None,
+) -> None:
+    """Import clinical values and outcomes. Cases that they change are scored again."""
+    from nacrad.tables import read_table
+    from nacrad_service.clinical.table import Choices, ClinicalTable
+    from nacrad_service.store import audit, models
+    from nacrad_service.store import clinical as stored
+
+    named = split_lists(clinical), split_lists(outcome)
+    choices = Choices(id, issuer, side, date, treatment_start, *named, date_order)
+    content = read_table(table, header_row, sheet)
+    with database(config, data, create=True) as store:
+        with store.reading() as db:
+            labels = [model["label"] for model in models.summaries(db)]
+            found = ClinicalTable(content, choices, models.variables(db), labels)
+        entries = found.read(f"the table {plain(table.name)[:100]}")
+        done = stored.store_in_turns(store, entries, audit.shell_user())
+        with store.reading() as db:
+            unmatched = stored.unmatched(db, dict.fromkeys(patient for patient, _ in entries))
+    taken = [
+        name if kind == "clinical" else f"{name} (outcome)" for kind, name in found.taken.values()
+    ]
+    print(plain(f"Read {', '.join(taken)} of {done.patients} patients, into {store.folder.root}."))
+    print(
+        f"{done.changed} values are new or changed, and {len(done.cases)} cases are scored again."
+    )
+    if found.ignored:
+        more = f" and {len(found.ignored) - 10} more" * (len(found.ignored) > 10)
+        print(plain(f"Not imported: {', '.join(found.ignored[:10])}{more}."), file=sys.stderr)
+    for reason, count in Counter(unmatched.values()).items():
+        said = f"will not match, as {reason}" if reason else "have no case yet"
+        print(plain(f"{count} patients {said}."), file=sys.stderr)
+
+
+@app.command()
+def show(patient_id: str, issuer: _Issuer = None, config: Config = None, data: Data = None) -> None:
+    """Show a patient's values and outcomes, each with its source."""
+    from nacrad_service.store import audit
+    from nacrad_service.store.clinical import ENTRY_COLUMNS
+
+    with database(config, data) as store, store.transaction() as db:
+        rows = db.execute(
+            f"""SELECT issuer, {ENTRY_COLUMNS} FROM clinical
+            WHERE patient_id = ? AND issuer = ifnull(?, issuer) ORDER BY issuer, name, id""",
+            [patient_id, issuer],
+        ).fetchall()
+        audit.note(db, audit.shell_user(), "read", "clinical values", patient_id=patient_id)
+    print_table(("Issuer", "Kind", "Name", "Value", "Side", "Date", "Source", "Entered"), rows)

@@ -1,0 +1,85 @@
+"""A model and its local figures, in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from nacrad.bundle.serving import PHANTOM_NOTICE
+from nacrad_service.store.models import title
+
+_GROUPS = {
+    "unseen": "Patients that it cannot have been trained on here",
+    "exported": "Patients exported before it was made (optimistic, if they trained it)",
+}
+
+
+def describe(model: dict[str, Any]) -> Iterator[str]:
+    if model["demo"]:
+        yield PHANTOM_NOTICE
+    yield title(model) + (f": {model['role']}" if model.get("role") else "")
+    yield "Predicts: {endpoint} ({label} = {positive_class})".format(**model)
+    yield "Site {site}; modality {modality}; made {created} by the recipe {recipe}".format(**model)
+    for variant in model["variants"]:
+        found = variant["validation"]
+        auc = _interval(found["metrics"]["auc"])
+        chance = "" if found["beats_chance"] else "; no better than chance"
+        yield (
+            f"  {variant['name']}: {variant['inputs']} inputs, AUC {auc}"
+            f" in {found['patients']} patients, by {found['method']}{chance}"
+        )
+    if "outcomes" in model:
+        yield from _outcomes(model["outcomes"])
+        yield from _comparison(model["against_live"])
+        yield from _drift(model["drift"])
+
+
+def _interval(estimate: dict[str, float]) -> str:
+    return "{value:.2f} ({low:.2f} to {high:.2f})".format(**estimate)
+
+
+def _outcomes(outcomes: dict[str, Any]) -> Iterator[str]:
+    yield ""
+    yield f"Against the outcome {outcomes['label']}:"
+    groups = {words: outcomes[key] for key, words in _GROUPS.items() if outcomes[key]["patients"]}
+    if not groups:
+        yield "  No case that it has scored has that outcome."
+    for words, group in groups.items():
+        auc = f"AUC {_interval(group['auc'])}" if group["auc"] else "too few for an AUC"
+        yield f"  {words}:"
+        yield f"    {group['patients']}, of whom {group['positives']} are positive"
+        yield f"    {auc}; Brier score {group['brier']:.3f}"
+        for part in group["calibration"]:
+            yield "    predicted {predicted:.0%}, observed {observed:.0%} of {patients}".format(
+                **part
+            )
+    if outcomes["other_values"]:
+        yield f"  {outcomes['other_values']} outcomes are neither of its classes."
+
+
+def _comparison(found: dict[str, Any] | None) -> Iterator[str]:
+    if found:
+        yield ""
+        yield "Against the live model, {live}:".format(**found)
+        yield "  Scored by both: {both}; this alone: {only_this}; that alone: {only_live}.".format(
+            **found
+        )
+        if not found["same_endpoint"]:
+            yield "  They predict different things."
+        if found["both"]:
+            yield (
+                "  The same class in {same_class:.0%}. Probabilities are {mean_distance:.3f} "
+                "apart, and its own {mean_difference:+.3f} higher, on average."
+            ).format(**found)
+
+
+def _drift(drift: dict[str, Any]) -> Iterator[str]:
+    if drift["cases"]:
+        yield ""
+        yield f"Of the newest {drift['cases']} cases, it scored {drift['scored']}."
+    if drift["scored"]:
+        yield "  Mean probability {mean_probability:.0%}; base rate {base_rate:.0%}.".format(
+            **drift
+        )
+    for code, count in drift["withheld"].items():
+        yield f"  {count} not scored: {code}"
+    for name, shift in drift["shifts"].items():
+        yield f"  {name}: {shift:+.1f} standard deviations from training"

@@ -1,0 +1,122 @@
+"""Patients' clinical values and outcomes, and the cases that a change has scored again."""
+
+import sqlite3
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+from nacrad_service.clinical.entries import Entry
+from nacrad_service.store import audit
+from nacrad_service.store.database import Database
+
+ENTRY_COLUMNS = "kind, name, value, side, date, source, entered"
+_PATIENTS_IN_TURN = 500
+_OF_PATIENT = "patient_id = :id COLLATE NOCASE AND patient_id = :id AND issuer = :issuer"
+
+
+class Patient(NamedTuple):
+    id: str
+    issuer: str
+
+
+@dataclass(frozen=True)
+class Stored:
+    patients: int
+    changed: int  # values
+    cases: list[int]  # that are scored again
+
+
+def entries_of(db: sqlite3.Connection, patient: Patient) -> list[Entry]:
+    rows = db.execute(
+        f"SELECT {ENTRY_COLUMNS} FROM clinical WHERE patient_id = ? AND issuer = ? ORDER BY id",
+        patient,
+    )
+    return [Entry(*row) for row in rows]
+
+
+def store(db: sqlite3.Connection, given: Iterable[tuple[Patient, Entry]], actor: str) -> Stored:
+    """An entry replaces that of the same name, side and date."""
+    by_patient = _by_patient(given)
+    today, changed, cases = date.today().isoformat(), 0, list[int]()
+    for patient, entries in by_patient.items():
+        known = {(e.kind, e.name, e.side, e.date): e.value for e in entries_of(db, patient)}
+        news = [e for e in entries if known.get((e.kind, e.name, e.side, e.date), "") != e.value]
+        for entry in news:
+            row = vars(entry) | patient._asdict() | {"today": today}
+            db.execute(
+                """DELETE FROM clinical WHERE patient_id = :id AND issuer = :issuer
+                    AND kind = :kind AND name = :name AND side IS :side AND date IS :date""",
+                row,
+            )
+            db.execute(
+                """INSERT INTO clinical VALUES
+                (NULL, :id, :issuer, :kind, :name, :value, :side, :date, :source, :today)""",
+                row,
+            )
+        if news:
+            changed += len(news)
+            names = ", ".join(dict.fromkeys(entry.name for entry in news))
+            audit.note(db, actor, "entered", names, patient_id=patient.id)
+        if any(entry.kind == "clinical" for entry in news):
+            cases += _score_again(db, patient)
+    return Stored(len(by_patient), changed, cases)
+
+
+def store_in_turns(
+    database: Database, given: Sequence[tuple[Patient, Entry]], actor: str
+) -> Stored:
+    """Some patients at a time, so that a large table does not hold up the intake."""
+    patients = list(_by_patient(given).items())
+    changed, cases = 0, list[int]()
+    for first in range(0, len(patients), _PATIENTS_IN_TURN):
+        turn = patients[first : first + _PATIENTS_IN_TURN]
+        with database.transaction() as db:
+            done = store(db, ((patient, e) for patient, entries in turn for e in entries), actor)
+        changed, cases = changed + done.changed, cases + done.cases
+        time.sleep(0.01 * bool(first))  # SQLite's lock has no queue.
+    return Stored(len(patients), changed, cases)
+
+
+def _by_patient(given: Iterable[tuple[Patient, Entry]]) -> dict[Patient, list[Entry]]:
+    found: dict[Patient, list[Entry]] = defaultdict(list)
+    for patient, entry in given:
+        found[patient].append(entry)
+    return found
+
+
+def _score_again(db: sqlite3.Connection, patient: Patient) -> list[int]:
+    """As an errand, so that a large import does not hold up new studies."""
+    rows = db.execute(
+        f"""UPDATE cases SET rewritten = 1, is_errand = due IS NULL OR is_errand,
+            due = min(ifnull(due, :now), :now)
+        WHERE {_OF_PATIENT} AND retracted IS NULL
+            AND +state IN ('analysing', 'predicted', 'measured')
+        RETURNING id""",
+        patient._asdict() | {"now": time.time()},
+    )
+    return [number for (number,) in rows.fetchall()]
+
+
+def unmatched(db: sqlite3.Connection, patients: Iterable[Patient]) -> dict[Patient, str | None]:
+    """Those without a case, each with the reason if a case comes close."""
+    found: dict[Patient, str | None] = {}
+    for patient in patients:
+        padded = [patient.id.zfill(n) for n in range(len(patient.id), 17) if patient.id.isdecimal()]
+        spellings = padded or [patient.id]
+        near = db.execute(
+            f"""SELECT DISTINCT patient_id, issuer FROM cases
+            WHERE patient_id COLLATE NOCASE IN ({", ".join("?" * len(spellings))})""",
+            spellings,
+        ).fetchall()
+        if patient not in map(tuple, near):
+            found[patient] = _difference(patient, Patient(*near[0])) if near else None
+    return found
+
+
+def _difference(given: Patient, known: Patient) -> str:
+    if given.id != known.id:
+        return "their images have the ID with leading zeros, or in another letter case"
+    return f"their images name {f'the issuer {known.issuer}' if known.issuer else 'no issuer'}"

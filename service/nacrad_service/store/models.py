@@ -1,0 +1,144 @@
+"""The bundles that the service knows, which is live, and which shadows it."""
+
+import json
+import sqlite3
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from nacrad import Refusal, clinical
+from nacrad.clinical import Variable
+from nacrad_service.store import audit
+
+# Which of a patient's images a model may need.
+Scope = Literal["series", "study", "patient"]
+_SCOPES: tuple[Scope, ...] = ("series", "study", "patient")
+_SHORTEST_CHECKSUM = 8
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Bundles by checksum."""
+
+    live: str | None = None
+    shadow: str | None = None
+    generation: int = 1  # counts changes
+    scope: Scope = "series"
+    problem: Refusal | None = None  # with the bundle of the settings, which then has no checksum
+
+
+def setting(db: sqlite3.Connection, name: str) -> Any:
+    row = db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
+    return row and row[0]
+
+
+def note_setting(db: sqlite3.Connection, name: str, value: object) -> None:
+    db.execute("REPLACE INTO facts VALUES (?, ?)", [name, value])
+
+
+def lineup(db: sqlite3.Connection) -> Lineup:
+    facts = dict(db.execute("SELECT name, value FROM facts").fetchall())
+    live, shadow = _history(db, 1)[0], facts.get("shadow")
+    scopes = db.execute("SELECT scope FROM models WHERE checksum IN (?, ?)", [live, shadow])
+    scope = _SCOPES[max((_SCOPES.index(scope) for (scope,) in scopes), default=0)]
+    if problem := facts.get("problem"):
+        return Lineup(None, shadow, facts["generation"], scope, Refusal(*json.loads(problem)))
+    return Lineup(live, shadow, facts["generation"], scope)
+
+
+def _history(db: sqlite3.Connection, count: int) -> list[str | None]:
+    """The live model, then those before it."""
+    rows = db.execute("SELECT checksum FROM activations ORDER BY id DESC LIMIT ?", [count])
+    return [*(checksum for (checksum,) in rows), None][:count]
+
+
+def previous(db: sqlite3.Connection) -> str | None:
+    """What a rollback would make live."""
+    if len(history := _history(db, 2)) < 2:
+        raise Refusal("no-rollback", "No model has been activated.", "See `nacrad model list`.")
+    return history[1]
+
+
+def add(db: sqlite3.Connection, summary: dict[str, Any], scope: Scope, actor: str) -> None:
+    row = summary["checksum"], scope, json.dumps(summary), time.time()
+    if db.execute("INSERT OR IGNORE INTO models VALUES (?, ?, ?, ?)", row).rowcount:
+        audit.note(db, actor, "added model", title(summary))
+
+
+def activate(db: sqlite3.Connection, checksum: str | None, actor: str) -> None:
+    if _history(db, 1) != [checksum]:
+        db.execute("INSERT INTO activations VALUES (NULL, ?)", [checksum])
+    _went_live(db, checksum, actor, "activated")
+
+
+def roll_back(db: sqlite3.Connection, to: str | None, actor: str) -> None:
+    if previous(db) != to:
+        raise Refusal("model-changed", "Someone has just changed the live model.", "Look again.")
+    db.execute("DELETE FROM activations WHERE id = (SELECT max(id) FROM activations)")
+    _went_live(db, to, actor, "rolled back to")
+
+
+def _went_live(db: sqlite3.Connection, checksum: str | None, actor: str, action: str) -> None:
+    db.execute(
+        "DELETE FROM facts WHERE name = 'problem' OR (name, value) = ('shadow', ?)", [checksum]
+    )
+    _changed(db, checksum, actor, action)
+
+
+def shadow(db: sqlite3.Connection, checksum: str | None, actor: str) -> None:
+    if checksum and checksum == lineup(db).live:
+        raise Refusal("bad-option", "That model is the live one.", "Shadow it with another.")
+    note_setting(db, "shadow", checksum)
+    _changed(db, checksum, actor, "set the shadow to")
+
+
+def _changed(db: sqlite3.Connection, checksum: str | None, actor: str, action: str) -> None:
+    db.execute("UPDATE facts SET value = value + 1 WHERE name = 'generation'")
+    audit.note(db, actor, action, title(summary_of(db, checksum)) if checksum else "no model")
+
+
+def summary_of(db: sqlite3.Connection, checksum: str) -> dict[str, Any]:
+    (found,) = _summaries(db, "WHERE checksum = ?", checksum)
+    return found
+
+
+def summaries(db: sqlite3.Connection) -> list[dict[str, Any]]:
+    """The newest first."""
+    return _summaries(db, "ORDER BY added DESC")
+
+
+def _summaries(db: sqlite3.Connection, clause: str, *values: str) -> list[dict[str, Any]]:
+    now = lineup(db)
+    roles = {now.shadow: "shadow", now.live: "live"}
+    return [
+        json.loads(row["summary"]) | {"role": roles.get(row["checksum"]), "added": row["added"]}
+        for row in db.execute(f"SELECT * FROM models {clause}", values)
+    ]
+
+
+def find(db: sqlite3.Connection, reference: str) -> dict[str, Any] | None:
+    """By NAME, NAME:VERSION, or the start of its checksum."""
+    found = [
+        model
+        for model in summaries(db)
+        if reference in (model["name"], f"{model['name']}:{model['version']}")
+        or (len(reference) >= _SHORTEST_CHECKSUM and model["checksum"].startswith(reference))
+    ]
+    if len(found) > 1:
+        raise Refusal(
+            "ambiguous-model",
+            f"That could be: {'; '.join(map(title, found))}.",
+            "Give NAME:VERSION, or the checksum.",
+        )
+    return found[0] if found else None
+
+
+def variables(db: sqlite3.Connection) -> dict[str, Variable]:
+    """The standard ones, and those that the models declare; a live model's prevail."""
+    known = sorted(summaries(db), key=lambda model: (model["role"] == "live", model["added"]))
+    declared = {v["name"]: Variable.model_validate(v) for model in known for v in model["clinical"]}
+    return clinical.STANDARD | declared | clinical.STANDARD
+
+
+def title(summary: dict[str, Any]) -> str:
+    return f"{summary['name']}, version {summary['version']} ({summary['checksum'][:12]})"

@@ -1,0 +1,335 @@
+openapi: 3.1.0
+info:
+  title: nacrad
+  version: "0"
+  description: >-
+    Cases, clinical data and models. Each call needs a user with the role clinician; changing models
+    needs admin. For research use only.
+servers: [{url: /api/v1}]
+security: [{basic: []}, {bearer: []}]
+
+paths:
+  /openapi.json:
+    get:
+      summary: This description
+      responses:
+        "200": {description: It, content: {application/json: {schema: {type: object}}}}
+        default: &error {$ref: "#/components/responses/Error"}
+  /status:
+    get:
+      summary: The state of the service
+      responses:
+        "200": {description: It, content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
+        default: *error
+  /cases:
+    get:
+      summary: Find cases, the newest first
+      parameters:
+        - name: q
+          in: query
+          description: Part of a name; the start of a patient ID or accession number; a case number; or a UID
+          schema: {type: string, maxLength: 256}
+        - {name: state, in: query, schema: {$ref: "#/components/schemas/State"}}
+        - {name: before, in: query, description: The last page's next_before, schema: {type: integer, minimum: 1}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [cases, unclaimed_series, next_before]
+                properties:
+                  cases: {type: array, items: {$ref: "#/components/schemas/Case"}}
+                  unclaimed_series: {type: array, description: Images without a segmentation, items: {type: object}}
+                  next_before: {type: [integer, "null"]}
+        default: *error
+  /cases/{number}:
+    parameters: [&number {name: number, in: path, required: true, schema: {type: integer, minimum: 0}}]
+    get:
+      summary: A case, with its results, clinical values and history
+      responses:
+        "200": {description: It, content: {application/json: {schema: {$ref: "#/components/schemas/CaseDetails"}}}}
+        default: *error
+  /cases/{number}/card:
+    parameters: [*number]
+    get:
+      summary: The current result's card
+      responses:
+        "200": {description: It, content: {image/png: {}}}
+        default: *error
+  /cases/{number}/report:
+    parameters: [*number]
+    get:
+      summary: The current result's Structured Report
+      responses:
+        "200": {description: It, content: {application/dicom: {}}}
+        default: *error
+  /cases/{number}/retry:
+    parameters: [*number]
+    post:
+      summary: Analyse, fetch and deliver now
+      responses: &queued
+        "202":
+          description: It is queued
+          content: {application/json: {schema: {type: object, required: [id], properties: {id: {type: integer}}}}}
+        default: *error
+  /cases/{number}/retraction:
+    parameters: [*number]
+    post:
+      summary: Replace the result with a report that retracts it
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [reason], properties: {reason: {type: string, minLength: 1, maxLength: 300}}}
+      responses: *queued
+    delete:
+      summary: Undo a retraction
+      responses: *queued
+  /clinical:
+    get:
+      summary: A patient's clinical values and outcomes
+      parameters:
+        - {name: patient_id, in: query, required: true, schema: {type: string}}
+        - {name: issuer, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: In the order of their entry
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries]
+                properties: {entries: {type: array, items: {$ref: "#/components/schemas/Entry"}}}
+        default: *error
+    post:
+      summary: Enter clinical values and outcomes
+      description: Up to 10 MB. If one value is not valid, none is stored. Cases that they change are scored again.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - $ref: "#/components/schemas/Statement"
+                - {type: array, items: {$ref: "#/components/schemas/Statement"}}
+            example: {patient_id: "123456", side: left, date: "2026-03-01", values: {er: positive, her2: equivocal}}
+      responses:
+        "200":
+          description: Stored
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [patients, changed, cases, unmatched]
+                properties:
+                  patients: {type: integer}
+                  changed: {type: integer, description: Values that are new or differ}
+                  cases: {type: array, description: Those that are scored again, items: {type: integer}}
+                  unmatched:
+                    type: array
+                    description: Patients without a case, with the reason where a case comes close
+                    items: {type: object, required: [patient_id, issuer, reason]}
+        default: *error
+  /models:
+    get:
+      summary: The models in the data folder
+      responses:
+        "200":
+          description: The newest first
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [models]
+                properties: {models: {type: array, items: {$ref: "#/components/schemas/Model"}}}
+        default: *error
+    post:
+      summary: Verify and add a bundle, which does not go live
+      description: A zip of up to 512 MB. A joblib pipeline must first be made a bundle, by `nacrad model import`.
+      requestBody: {required: true, content: {application/zip: {}}}
+      responses:
+        "201": &model {description: The model, content: {application/json: {schema: {$ref: "#/components/schemas/Model"}}}}
+        default: *error
+  /models/{model}:
+    parameters:
+      - &reference
+        name: model
+        in: path
+        required: true
+        description: NAME, NAME:VERSION, or eight or more letters of its checksum
+        schema: {type: string}
+    get:
+      summary: A model, and how it fares here
+      responses:
+        "200": {description: It, content: {application/json: {schema: {$ref: "#/components/schemas/ModelDetails"}}}}
+        default: *error
+  /models/{model}/verify:
+    parameters: [*reference]
+    post:
+      summary: Replay its reference cases
+      responses: {"200": *model, default: *error}
+  /models/{model}/activate:
+    parameters: [*reference]
+    post:
+      summary: Verify it and make it live
+      responses: &lineup
+        "200": {description: The models now, content: {application/json: {schema: {$ref: "#/components/schemas/Lineup"}}}}
+        default: *error
+  /models/{model}/shadow:
+    parameters: [*reference]
+    post: {summary: Verify it and have it score every case without sending anything, responses: *lineup}
+  /rollback:
+    post: {summary: Make the model before the live one live again, responses: *lineup}
+  /live:
+    delete: {summary: Give measurements only, responses: *lineup}
+  /shadow:
+    delete: {summary: Stop shadowing, responses: *lineup}
+
+components:
+  securitySchemes:
+    basic: {type: http, scheme: basic}
+    bearer: {type: http, scheme: bearer, description: The password alone}
+  responses:
+    Error:
+      description: 401 without a user, 403 without the role, 404 for what is not there, 422 for what is refused
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error, code]
+            properties:
+              error: {type: string, description: The cause and the remedy}
+              code: {type: string, description: Stable}
+  schemas:
+    State: {enum: [waiting, analysing, predicted, measured, refused, failed]}
+    Words: {type: array, items: {type: string}}
+    Text: {type: [string, "null"]}
+    Number: {type: [number, "null"]}
+    Lineup:
+      type: object
+      required: [live, shadow]
+      properties:
+        live: &maybe {oneOf: [{$ref: "#/components/schemas/Model"}, {type: "null"}]}
+        shadow: *maybe
+    Status:
+      allOf: [{$ref: "#/components/schemas/Lineup"}]
+      required: [version, problems, free_megabytes, cases, queue, outboxes, unscored]
+      properties:
+        version: {type: string}
+        problems: &words {$ref: "#/components/schemas/Words"}
+        free_megabytes: {type: integer}
+        cases: {type: object, description: By state, additionalProperties: {type: integer}}
+        queue: {type: object, required: [cases, seconds]}
+        outboxes: {type: array, items: {type: object, required: [destination, files, seconds]}}
+        unscored: {type: integer, description: Cases that the live and shadow models have yet to score aside}
+    Case:
+      type: object
+      required: [id, state, patient_id, issuer, patient_name, accession, study_uid, segmentation_uid, result_uid, codes, received, waiting_for]
+      properties:
+        id: {type: integer}
+        state: {$ref: "#/components/schemas/State"}
+        patient_id: {type: string}
+        issuer: {type: string}
+        patient_name: {type: string}
+        accession: {type: string}
+        study_date: {type: string}
+        study_uid: {type: string}
+        segmentation_uid: {type: string}
+        result_uid: &text {$ref: "#/components/schemas/Text"}
+        codes: *words
+        received: {type: string}
+        waiting_for: *words
+    CaseDetails:
+      allOf: [{$ref: "#/components/schemas/Case"}]
+      required: [images, purged, retracted, results, clinical, scores, history]
+      properties:
+        images: {type: integer}
+        purged: {type: boolean}
+        retracted: *text
+        results:
+          type: array
+          items:
+            type: object
+            required: [uid, current, outcome, model, probability, codes, created, findings, deliveries]
+            properties:
+              uid: {type: string}
+              current: {type: boolean}
+              outcome: {enum: [predicted, measured, refused]}
+              model: *text
+              probability: &real {$ref: "#/components/schemas/Number"}
+              codes: *words
+              findings: *words
+              deliveries: {type: array, items: {type: object, required: [form, destination, problem, delivered]}}
+        clinical: {type: array, items: {allOf: [{$ref: "#/components/schemas/Entry"}], properties: {unused: *text}}}
+        scores: {type: array, description: None of these is sent, items: {type: object, required: [model, probability, variant, code]}}
+        history: {type: array, items: {type: object, required: [time, actor, action, detail]}}
+    Entry:
+      type: object
+      required: [kind, name, value, side, date, source, entered]
+      properties:
+        kind: {enum: [clinical, outcome]}
+        name: {type: string}
+        value: *text
+        side: {enum: [left, right, null]}
+        date: *text
+        source: {type: string}
+        entered: {type: string}
+    Statement:
+      type: object
+      required: [patient_id]
+      additionalProperties: false
+      properties:
+        patient_id: {type: string, minLength: 1}
+        issuer: {type: string, description: Exactly as the images name it}
+        side: *text
+        date: *text
+        source: *text
+        values: &values
+          type: object
+          description: By name. null, "unknown" and "equivocal" take a value back.
+          additionalProperties: {type: [string, number, boolean, "null"]}
+        outcomes: *values
+    Estimate:
+      type: object
+      required: [value, low, high]
+    Model:
+      type: object
+      required: [name, version, checksum, role, endpoint, label, site, modality, demo, created, variants]
+      properties:
+        name: {type: string}
+        version: {type: string}
+        checksum: {type: string}
+        role: {enum: [live, shadow, null]}
+        endpoint: {type: string}
+        label: {type: string, description: The name of the outcome that it predicts}
+        demo: {type: boolean, description: It was trained on phantoms}
+        variants: {type: array, items: {type: object, required: [name, inputs, threshold, base_rate, validation]}}
+    Performance:
+      type: object
+      required: [patients, positives, auc, brier, predicted, observed, calibration]
+      properties:
+        auc: {oneOf: [{$ref: "#/components/schemas/Estimate"}, {type: "null"}]}
+        brier: *real
+        calibration: {type: array, items: {type: object, required: [patients, predicted, observed]}}
+    ModelDetails:
+      allOf: [{$ref: "#/components/schemas/Model"}]
+      required: [outcomes, against_live, drift]
+      properties:
+        outcomes:
+          type: object
+          description: Of the newest 2,000 outcomes. Exported patients may have trained the model.
+          required: [label, unseen, exported, other_values]
+          properties:
+            unseen: {$ref: "#/components/schemas/Performance"}
+            exported: {$ref: "#/components/schemas/Performance"}
+        against_live:
+          type: [object, "null"]
+          description: Of the newest 2,000 cases
+          required: [live, same_endpoint, both, only_this, only_live, same_class, mean_difference, mean_distance, correlation]
+        drift:
+          type: object
+          description: Of the newest 200 cases
+          required: [cases, scored, withheld, mean_probability, base_rate, shifts]

@@ -1,0 +1,141 @@
+"""Late clinical values, corrected segmentations and retractions."""
+
+import copy
+
+import numpy as np
+import pytest
+from pydicom import Dataset, dcmread, uid
+
+from support import reports
+from support.command import TIMEOUT, nacrad
+from support.network import case, password, until
+from support.studies import everything, segmentation, small
+
+VALUES = {"er": "neg", "pr": "neg", "her2": "pos", "grade": 3, "nodal_status": 1, "tumour_size": 25}
+
+
+@pytest.mark.parametrize("purged", [False, True])
+def test_late_values_give_the_report_and_card_of_predict(serve, pacs, tmp_path, purged):
+    node = serve("--model", "demo", keep_images_days=1e-6 if purged else 7)
+    key, (_, study) = password(tmp_path / "data", role="clinician"), small()
+
+    def enter(**statement):
+        status, answer = node.api(
+            key, "/clinical", {"patient_id": study.seg.PatientID, **statement}
+        )
+        assert status == 200, answer
+        return answer
+
+    def stands(count):
+        node.wait_for("its result stands", count)
+        return pacs.received.empty()
+
+    node.send(everything(study))
+    first, _ = pacs.next(), pacs.cards.get(timeout=TIMEOUT)
+    if purged:
+        node.wait_for("Purged")
+    assert "no issuer" in enter(issuer="ELSEWHERE", values=VALUES)["unmatched"][0]["reason"]
+    enter(date="2018-01-01", values=VALUES)
+    assert stands(1)
+    enter(values=VALUES | {"her2": "equivocal"})
+    assert stands(2)
+
+    assert enter(values=VALUES, source="Pathology")["changed"] == 1
+    second, card = pacs.next(), pacs.cards.get(timeout=TIMEOUT)
+    assert reports.replaced(second) == first.SOPInstanceUID
+    assert "Pathology" in reports.texts(second)
+    study.write(tmp_path / "in")
+    given = [f"--clinical={name}={value}" for name, value in VALUES.items()]
+    assert nacrad(
+        "predict", tmp_path / "in", "--model", "demo", *given, "--out", tmp_path / "out"
+    ).ok
+    expected = dcmread(reports.only_one(tmp_path / "out"))
+    assert (
+        reports.probabilities(second)
+        == reports.probabilities(expected)
+        != reports.probabilities(first)
+    )
+    assert reports.volumes(second) == reports.volumes(expected)
+    picture = np.frombuffer(card.PixelData, np.uint8).reshape(960, 1280, 3)[:, :600]
+    assert (picture == dcmread(next(tmp_path.glob("out/*-card.dcm"))).pixel_array[:, :600]).all()
+    assert enter(values=VALUES)["changed"] == 0
+
+    enter(values={"treatment_start": "2019-12-01"})
+    third = pacs.next()
+    assert (reports.codes(third), reports.probabilities(third)) == (["after-treatment"], [])
+    enter(values={"treatment_start": None})
+    assert reports.probabilities(pacs.next()) == reports.probabilities(second)
+    reports.assert_valid(tmp_path / "data" / "results" / f"{second.SOPInstanceUID}.dcm")
+
+
+@pytest.mark.parametrize("link", ["series", "reference"])
+def test_a_corrected_seg_replaces_the_result_in_either_order(serve, pacs, link):
+    node = serve()
+    for number, is_late in [(1, False), (2, True)]:
+        phantom, study = small(number)
+        smaller = phantom.mask & np.roll(phantom.mask, 2, 2)
+        old, new, second_reader = (
+            segmentation(study.images, [m]) for m in (phantom.mask, smaller, smaller)
+        )
+        if link == "series":
+            new.SeriesInstanceUID, new.ContentTime, old.ContentTime = (
+                old.SeriesInstanceUID,
+                "1201",
+                "1200",
+            )
+        else:
+            new.SourceInstanceSequence, old.ContentTime = [Dataset()], "2359"
+            new.SourceInstanceSequence[0].ReferencedSOPInstanceUID = old.SOPInstanceUID
+        node.send([*study.images, new if is_late else old])
+        report = pacs.next()
+        node.send([old if is_late else new, old])
+        if not is_late:
+            earlier, report = report, pacs.next()
+            assert reports.replaced(report) == earlier.SOPInstanceUID
+        assert reports.volumes(report) == pytest.approx([smaller.sum() * 3.3])
+        node.send([second_reader])
+        assert reports.replaced(pacs.next()) is None
+
+
+def test_a_retraction_holds_until_it_is_undone_or_the_seg_is_corrected(serve, pacs, tmp_path):
+    node, data, (_, study) = serve("--model", "demo"), ("--data", tmp_path / "data"), small()
+    node.send(everything(study))
+    first = pacs.next()
+    until(lambda: case(data[1], 1)["scores"])
+    assert "--reason" in nacrad("cases", "retract", 1, *data).err
+    assert nacrad("cases", "retract", 1, "--reason", "Mrs Smith's scan", *data).ok
+    retraction = pacs.next()
+    assert reports.replaced(retraction) == first.SOPInstanceUID
+    assert (reports.codes(retraction), reports.probabilities(retraction)) == (["retracted"], [])
+    assert "Mrs Smith's scan" in " ".join(reports.texts(retraction))
+    reports.assert_valid(data[1] / "results" / f"{retraction.SOPInstanceUID}.dcm")
+
+    node.send(everything(study))
+    node.wait_for("its result stands")
+    assert nacrad("cases", "retry", 1, *data).ok
+    node.wait_for("its result stands", 2)
+    assert case(data[1], 1)["scores"] == []
+    assert not nacrad("cases", "export", "--out", tmp_path / "t.csv", *data).ok
+    assert "Smith" not in node.log
+
+    assert nacrad("cases", "retract", 1, "--undo", *data).ok
+    assert reports.probabilities(pacs.next()) == reports.probabilities(first)
+    assert nacrad("cases", "retract", 1, "--reason", "Wrong outline", *data).ok
+    pacs.next()
+    corrected = copy.deepcopy(study.seg)
+    corrected.SOPInstanceUID, corrected.InstanceNumber = uid.generate_uid(), 2
+    node.send([corrected])
+    assert reports.probabilities(pacs.next())
+
+
+def test_a_lesion_unlike_the_training_data_is_withheld_and_shows_as_drift(serve, pacs):
+    node, (_, study) = serve("--model", "demo"), small()
+    for image in study.images:
+        image.RescaleIntercept += 200
+    node.send(everything(study))
+    report = pacs.next()
+    assert reports.probabilities(report) == []
+    assert reports.codes(report) == ["unusual-intensity"]
+    until(lambda: node.metric('nacrad_drift_cases{role="live"}'))
+    assert node.metric('nacrad_drift_withheld_ratio{role="live"}') == 1
+    assert node.metric('nacrad_drift_input{input="intensity",role="live"}') > 3
