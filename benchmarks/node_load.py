@@ -62,7 +62,10 @@ def fill_record(folder, count):
     own = {
         "series": "uid study_uid patient_id accession",
         "instances": "series_uid uid",
-        "cases": "seg_uid seg_series source_key study_uid patient_id accession result_uid",
+        "cases": "seg_uid seg_series source_key study_uid patient_id accession result_uid patient_name",
+        "segmentations": "uid series_uid kin",
+        "scores": "",
+        "clinical": "patient_id",
         "results": "uid patient_id",
         "outbox": "result_uid",
         "audit": "patient_id study_uid",
@@ -72,13 +75,15 @@ def fill_record(folder, count):
         "instances": "uid = (SELECT seg_uid FROM cases WHERE id = 1)",
         "cases": "id = 1",
         "outbox": "id <= 2",
+        "clinical": "id < 10",
     }
     with closing(sqlite3.connect(folder / "nacrad.sqlite")) as db, db:
         for table, unique in own.items():
             columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
             changed = {name: f"{name} || '.' || n" for name in unique.split()}
             changed |= {"id": "1000 + n" if table == "cases" else "NULL", "case_id": "1000 + n"}
-            changed |= {"holds_images": "0"}
+            changed |= {"holds_images": "0", "probability": "abs(random() % 1000) / 1000.0"}
+            changed |= {"value": "iif(kind = 'outcome', n % 2, value)"}
             db.execute(
                 f"""WITH copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies LIMIT ?)
                 INSERT INTO {table} SELECT {", ".join(changed.get(c, c) for c in columns)}

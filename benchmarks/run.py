@@ -12,7 +12,12 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for the peers in `s
 
 import commands
 import lesions
+import console
+import domain
+import methods
 import node
+import training_quality
+import training_speed
 import node_load
 import results
 
@@ -28,6 +33,15 @@ PARTS = {
     "senders": node_load.senders,
     "endurance": node_load.endurance,
     "record": node_load.long_record,
+    "console": console.pages,
+    "presets": methods.presets,
+    "leaks": training_quality.leak_test,
+    "verdicts": training_quality.false_verdicts,
+    "auto": training_quality.auto_against_baselines,
+    "clinical": training_quality.clinical_is_not_drowned,
+    "genetic-run": training_speed.genetic_run,
+    "genetic-validation": training_speed.genetic_validation,
+    "auto-times": training_speed.auto_times,
 }
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def bundle(tmp_path_factory):
         ("phantoms", "--modality", "MR", "--time-points", 2, "--count", 16, "--out", folder / "in"),
         ("extract", folder / "in", "--params", folder / "p.yaml", "--out", folder / "t.csv"),
         ("train", folder / "t.csv", folder / "in" / "outcomes.csv", "--label", "response",
-         "--exclude", "*Variance", "--repeats", 1,
+         "--confirm", "*after*", "--repeats", 1, "--jobs", 1,
          "--recipe", "logistic", "--endpoint", "Response", "--out", folder / "bundle"),
     ]:  # fmt: skip
         result = nacrad(*command)

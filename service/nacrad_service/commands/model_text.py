@@ -7,7 +7,7 @@ from nacrad.bundle.serving import PHANTOM_NOTICE
 from nacrad_service.store.models import title
 
 _GROUPS = {
-    "unseen": "Patients that it cannot have been trained on here",
+    "unseen": "Patients not exported before it was made",
     "exported": "Patients exported before it was made (optimistic, if they trained it)",
 }
 

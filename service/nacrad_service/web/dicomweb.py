@@ -21,7 +21,7 @@ def blueprint(intake: Intake) -> Blueprint:
     @routes.post("/studies", strict_slashes=False)
     @routes.post("/studies/<study>")
     def store(study: str | None = None) -> Response:
-        require_role("sender")
+        require_role("sender", "clinician")
         parameters = request.mimetype_params
         kind = parameters.get("type", "application/dicom").lower()
         # Without its quotes, the type is cut at the slash.
