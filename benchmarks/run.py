@@ -34,6 +34,7 @@ PARTS = {
     "endurance": node_load.endurance,
     "record": node_load.long_record,
     "console": console.pages,
+    "withholding": domain.withholding,
     "presets": methods.presets,
     "leaks": training_quality.leak_test,
     "verdicts": training_quality.false_verdicts,

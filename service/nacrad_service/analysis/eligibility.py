@@ -72,7 +72,7 @@ def check_measured(measured: Measured, manifest: Manifest) -> None:
 
 
 def check_images(acquisition: Acquisition, manifest: Manifest) -> None:
-    if not manifest.measurable_features():
+    if not manifest.needs_images:
         return
     role = manifest.images[MAIN_IMAGE]
     if acquisition.modality != role.modality:

@@ -16,10 +16,9 @@ _BATCH = 20
 _AT_REST = f"""state IN ({", ".join(f"'{state}'" for state in ENDED)}) AND due IS NULL
     AND NOT EXISTS (SELECT 1 FROM results JOIN outbox ON outbox.result_uid = uid
         WHERE case_id = cases.id AND delivered IS NULL)"""
-_ITS_CASES = "SELECT 1 FROM cases WHERE source_key IN (series.uid, nullif(series.frame_uid, ''))"
-_IS_NEEDED = f"""EXISTS ({_ITS_CASES} AND +holds_images) OR EXISTS (
-    SELECT 1 FROM cases WHERE patient_id = series.patient_id COLLATE NOCASE AND +holds_images
-        AND (scope = 'patient' OR (scope = 'study' AND source_study = series.study_uid)))"""
+_ITS_CASES = """SELECT 1 FROM cases WHERE (source_key IN (series.uid, nullif(series.frame_uid, ''))
+    OR (patient_id = series.patient_id COLLATE NOCASE
+        AND (scope = 'patient' OR (scope = 'study' AND source_study = series.study_uid))))"""
 _NEVER = -1.0
 
 
@@ -68,7 +67,7 @@ class Retention:
             "unclaimed": _ago(self._settings.keep_unclaimed_days),
         }
         due = f"""SELECT * FROM series WHERE expires AND last_input < max(:claimed, :unclaimed)
-            AND NOT ({_IS_NEEDED})
+            AND NOT EXISTS ({_ITS_CASES} AND +holds_images)
             AND last_input < iif(EXISTS ({_ITS_CASES}), :claimed, :unclaimed)"""
         with self._database.reading() as db:
             found = db.execute(f"{due} LIMIT {_BATCH}", times).fetchall()
