@@ -3,9 +3,9 @@
 import statistics
 import time
 
-from node_load import ON_RECORD, fill_record
 from playwright.sync_api import sync_playwright
 
+from node_load import ON_RECORD, fill_record
 from support.command import ROOT, nacrad, peer
 from support.network import HOST, Node, Pacs, password, until
 from support.studies import everything, small

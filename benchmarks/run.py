@@ -11,15 +11,15 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for the peers in `support`
 
 import commands
-import lesions
 import console
 import domain
+import lesions
 import methods
 import node
-import training_quality
-import training_speed
 import node_load
 import results
+import training_quality
+import training_speed
 
 PARTS = {
     "start": commands.start_up,
