@@ -36,6 +36,13 @@ class Builder:
     def columns(self, matrix: str, indices: Any) -> str:
         return self("Gather", matrix, self.constant(indices, np.int64), axis=1)
 
+    def kth_smallest(self, matrix: str, place: int) -> str:
+        """Of each row, counting from 1."""
+        values, indices = (f"t{next(self._numbers)}" for _ in range(2))
+        operands = [matrix, self.constant([place], np.int64)]
+        self._nodes.append(helper.make_node("TopK", operands, [values, indices], largest=0))
+        return self.columns(values, [place - 1])
+
     def embed(self, model: onnx.ModelProto, operand: str) -> str:
         """Adds another graph, and returns its last output."""
         graph = compose.add_prefix_graph(model.graph, f"g{next(self._numbers)}_")

@@ -15,14 +15,30 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import RobustScaler, StandardScaler
 from sklearn.svm import SVC
 
+from nacrad.imaging.volume import Array
 from nacrad_training.export.builder import OPSETS, Builder
-from nacrad_training.parts import BalancedSVC, Clipper, RelevanceRidge, Squasher
-from nacrad_training.parts.base import Estimator
+from nacrad_training.export.trees import tree_sum
+from nacrad_training.parts import (
+    BalancedSVC,
+    BalancedVote,
+    BestClassifier,
+    BoostedSVC,
+    Clipper,
+    MedianVote,
+    NaiveBayes,
+    NearestNeighbours,
+    NeuralNetwork,
+    Oversampled,
+    RelevanceRidge,
+    Squasher,
+)
+from nacrad_training.parts.base import VOTE_MARGIN, Estimator
 from nacrad_training.parts.blend import WeightedSum
 from nacrad_training.parts.calibration import LogOdds
+from nacrad_training.parts.forest import TreeSum
 from nacrad_training.parts.svm_search import SearchedSVC
 
 
@@ -72,6 +88,12 @@ def _standardised(step: StandardScaler, node: Builder, x: str) -> str:
     return node("Div", centred, step.scale_) if step.with_std else centred
 
 
+@transformed.register(RobustScaler)
+def _robustly_scaled(step: RobustScaler, node: Builder, x: str) -> str:
+    centred = node("Sub", x, step.center_) if step.with_centering else x
+    return node("Div", centred, step.scale_) if step.with_scaling else centred
+
+
 @transformed.register(Clipper)
 def _clipped(step: Clipper, node: Builder, x: str) -> str:
     return node("Min", node("Max", x, step.low_), step.high_)
@@ -109,7 +131,11 @@ def _pipeline_probability(fitted: Pipeline, node: Builder, x: str) -> str:
 @probability.register(LogOdds)
 @probability.register(LogisticRegression)
 def _sigmoid(fitted: Estimator, node: Builder, x: str) -> str:
-    return node("Div", 1, node("Add", node("Exp", node("Neg", score(fitted, node, x))), 1))
+    return _expit(node, score(fitted, node, x))
+
+
+def _expit(node: Builder, odds: str) -> str:
+    return node("Div", 1, node("Add", node("Exp", node("Neg", odds)), 1))
 
 
 @score.register(RelevanceRidge)
@@ -140,11 +166,92 @@ def _balanced(fitted: BalancedSVC, node: Builder, x: str) -> str:
 
 @score.register(SVC)
 def _support_vectors(fitted: SVC, node: Builder, x: str) -> str:
-    if fitted.kernel != "rbf" or isinstance(fitted.gamma, str):
+    gamma = 1 / fitted.n_features_in_ if fitted.gamma == "auto" else fitted.gamma
+    if fitted.kernel != "rbf" or isinstance(gamma, str):
         return _converted_classifier(fitted, node, x)
-    vectors = fitted.support_vectors_
-    lengths = node("MatMul", node("Mul", x, x), np.ones((vectors.shape[1], 1)))
-    both = node("Add", lengths, (vectors**2).sum(axis=1))
-    distances = node("Sub", both, node("MatMul", x, 2 * vectors.T))
-    kernel = node("Exp", node("Mul", distances, -fitted.gamma))
-    return node("Add", node("MatMul", kernel, fitted.dual_coef_.T), fitted.intercept_)
+    return _machines(node, x, fitted.support_vectors_, gamma, fitted.dual_coef_, fitted.intercept_)
+
+
+def _machines(node: Builder, x: str, rows: Array, gamma: float, duals: Array, biases: Array) -> str:
+    """A column for each RBF machine on the same rows."""
+    kernel = node("Exp", node("Mul", _squared_distances(node, x, rows), -gamma))
+    return node("Add", node("MatMul", kernel, duals.T), biases)
+
+
+def _squared_distances(node: Builder, x: str, rows: Array) -> str:
+    # From differences: expanding the square would lose every digit in an outlying column.
+    total: str | float = 0.0
+    for column, values in enumerate(rows.T):
+        gaps = node("Sub", node.columns(x, [column]), values)
+        total = node("Add", total, node("Mul", gaps, gaps))
+    return str(total)
+
+
+def _votes(node: Builder, scores: str) -> str:
+    return node("Cast", node("Greater", scores, VOTE_MARGIN), to=TensorProto.DOUBLE)
+
+
+@score.register(BoostedSVC)
+def _boosted_machines(fitted: BoostedSVC, node: Builder, x: str) -> str:
+    margins = _machines(node, x, fitted.rows_, fitted.gamma, fitted.duals_, fitted.biases_)
+    signs = node("Sub", node("Mul", _votes(node, margins), 2), 1)
+    return node("MatMul", signs, fitted.says_[:, None])
+
+
+@score.register(TreeSum)
+def _trees(fitted: TreeSum, node: Builder, x: str) -> str:
+    return tree_sum(fitted.trees_, node, x)
+
+
+@score.register(Oversampled)
+@score.register(BestClassifier)
+def _inner(fitted: Oversampled | BestClassifier, node: Builder, x: str) -> str:
+    return score(fitted.fitted_, node, x)
+
+
+def _voters_scores(fitted: BalancedVote | MedianVote, node: Builder, x: str) -> str:
+    return node("Concat", *(score(voter, node, x) for voter in fitted.voters_), axis=1)
+
+
+@score.register(BalancedVote)
+def _share_of_votes(fitted: BalancedVote, node: Builder, x: str) -> str:
+    count = len(fitted.voters_)
+    votes = node("MatMul", _votes(node, _voters_scores(fitted, node, x)), np.ones((count, 1)))
+    return node("Sub", node("Div", votes, count), 0.5)
+
+
+@score.register(MedianVote)
+def _median(fitted: MedianVote, node: Builder, x: str) -> str:
+    scores, count = _voters_scores(fitted, node, x), len(fitted.voters_)
+    middle = (node.kth_smallest(scores, place) for place in ((count + 1) // 2, count // 2 + 1))
+    return node("Div", node("Add", *middle), 2)
+
+
+@score.register(NearestNeighbours)
+def _neighbours(fitted: NearestNeighbours, node: Builder, x: str) -> str:
+    distances = _squared_distances(node, x, fitted.rows_)
+    reach = node("Mul", node.kth_smallest(distances, fitted.count_), fitted.TIE)
+    near = node("Cast", node("LessOrEqual", distances, reach), to=TensorProto.DOUBLE)
+    labels = fitted.labels_[:, None]
+    share = node("Div", node("MatMul", near, labels), node("MatMul", near, np.ones(labels.shape)))
+    return node("Sub", share, 0.5)
+
+
+@score.register(NaiveBayes)
+def _bayes(fitted: NaiveBayes, node: Builder, x: str) -> str:
+    gaps = (node("Sub", x, means) for means in fitted.means_)
+    far = (
+        node("Div", node("Mul", gap, gap), 2 * variances)
+        for gap, variances in zip(gaps, fitted.variances_, strict=True)
+    )
+    odds = node("MatMul", node("Sub", *far), np.ones((fitted.n_features_in_, 1)))
+    return node("Sub", _expit(node, node("Add", odds, fitted.intercept_)), 0.5)
+
+
+@score.register(NeuralNetwork)
+def _network(fitted: NeuralNetwork, node: Builder, x: str) -> str:
+    weights, biases = fitted.network_.coefs_, fitted.network_.intercepts_
+    hidden = node("Max", node("Add", node("MatMul", x, weights[0]), biases[0]), 0)
+    return node(
+        "Sub", _expit(node, node("Add", node("MatMul", hidden, weights[1]), biases[1])), 0.5
+    )

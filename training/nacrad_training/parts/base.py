@@ -1,10 +1,18 @@
 """What all parts share: scikit-learn's conventions, for two classes."""
 
+import copy
 from abc import abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
+from sklearn import config_context
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    OneToOneFeatureMixin,
+    TransformerMixin,
+    clone,
+)
 from sklearn.feature_selection import SelectorMixin
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import ClassifierTags
@@ -15,6 +23,9 @@ from nacrad.imaging.volume import Array
 
 Estimator = Any  # scikit-learn has no types
 Split = tuple[Array, Array]  # the rows to train on, and those to test on
+
+# A score is a vote for the positive class above this. A tie must not be decided by rounding.
+VOTE_MARGIN = 1e-9
 
 
 class Part(BaseEstimator):  # type: ignore[misc]
@@ -128,3 +139,19 @@ def raw_score(fitted: Estimator, matrix: Array) -> Array:
     if hasattr(fitted, "decision_function"):
         return np.asarray(fitted.decision_function(matrix))
     return np.asarray(fitted.predict_proba(matrix)[:, 1])
+
+
+def fitted_copy(estimator: Estimator, matrix: Array, labels: Array) -> Estimator:
+    """For a part's own searches, where checking its data again would cost more than each fit."""
+    if not isinstance(estimator, Part):
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            return clone(estimator).fit(matrix, labels)
+    part = copy.copy(estimator)
+    part.classes_, part.n_features_in_ = np.arange(2), matrix.shape[1]
+    part._learn(matrix, labels)
+    return part
+
+
+def score_of(fitted: Estimator, matrix: Array) -> Array:
+    """`raw_score`, likewise."""
+    return fitted._score(matrix) if isinstance(fitted, Classifier) else raw_score(fitted, matrix)

@@ -13,8 +13,10 @@ from nacrad.imaging.volume import Array
 from nacrad_training.parts.base import Estimator
 from nacrad_training.parts.blend import Blend, WeightedSum
 from nacrad_training.parts.calibration import ClinicalFirst
+from nacrad_training.parts.oversampling import Oversampled
 from nacrad_training.parts.relevance import RelevanceRidge
 from nacrad_training.parts.svm_search import SearchedSVC
+from nacrad_training.parts.tournaments import BestClassifier
 
 
 @singledispatch
@@ -63,6 +65,11 @@ def _frozen_pipeline(fitted: Pipeline) -> Estimator:
 @with_choices_frozen.register(SearchedSVC)
 def _frozen_search(fitted: SearchedSVC) -> Estimator:
     return make_pipeline(_taking(np.flatnonzero(fitted.support_)), clone(fitted.svm_))
+
+
+@with_choices_frozen.register(BestClassifier)
+def _frozen_winner(fitted: BestClassifier) -> Estimator:
+    return Oversampled(clone(fitted.fitted_), fitted.random_state)
 
 
 @with_choices_frozen.register(RelevanceRidge)

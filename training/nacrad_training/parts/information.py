@@ -16,10 +16,24 @@ def quantile_levels(matrix: Array, bins: int) -> Array:
 
 def mutual_information(levels: Array, other: Array) -> Array:
     """In bits, between each column of `levels` and the levels in `other`."""
-    columns, shape = levels.shape[1], (int(levels.max()) + 1, int(other.max()) + 1)
-    cells = (np.arange(columns) * shape[0] + levels) * shape[1] + other[:, None]
-    counts = np.bincount(cells.ravel(), minlength=columns * shape[0] * shape[1])
-    joint = counts.reshape(columns, *shape) / len(other)
-    apart = entr(joint.sum(axis=1)).sum(axis=1) + entr(joint.sum(axis=2)).sum(axis=1)
+    apart, together = _entropies(levels, other)
     # Rounded, so that a tie stays one on every processor.
-    return np.asarray(np.round((apart - entr(joint).sum(axis=(1, 2))) / np.log(2), 12))
+    return np.asarray(np.round((apart - together) / np.log(2), 12))
+
+
+def symmetrical_uncertainty(levels: Array, other: Array) -> Array:
+    """The mutual information as a share of the two sides' mean entropy."""
+    apart, together = _entropies(levels, other)
+    return np.asarray(np.round(2 * (apart - together) / np.maximum(apart, 1e-12), 12))
+
+
+def _entropies(levels: Array, other: Array) -> tuple[Array, Array]:
+    """The sum of the two sides' own, and the joint one."""
+    columns, shape = levels.shape[1], (int(other.max()) + 1, int(levels.max()) + 1)
+    cells = levels * columns
+    cells += np.arange(columns)
+    cells += other[:, None] * (shape[1] * columns)
+    counts = np.bincount(cells.ravel("K"), minlength=columns * shape[0] * shape[1])
+    counts, terms = counts.reshape(*shape, columns), entr(np.arange(len(other) + 1) / len(other))
+    apart = terms[counts.sum(axis=0)].sum(axis=0) + terms[np.bincount(other)].sum()
+    return apart, terms[counts].sum(axis=(0, 1))

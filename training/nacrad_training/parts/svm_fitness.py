@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nacrad.imaging.volume import Array
-from nacrad_training.parts.balanced_svm import neighbours_for
 from nacrad_training.parts.base import inner_folds
+from nacrad_training.parts.oversampling import neighbours_for
 from nacrad_training.parts.svm_solver import MAX_POINTS, held_out_scores
 
 

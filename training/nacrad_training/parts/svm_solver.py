@@ -1,7 +1,7 @@
 """SMOTE and an RBF support vector machine, compiled, for searches that fit thousands of them.
 
 The solver is sequential minimal optimisation with second-order choice of the working pair (Fan,
-Chen and Lin, 2005), stopped by SVC's criterion. It only ranks candidates: SVC fits the winner.
+Chen and Lin, 2005), stopped by SVC's criterion. In a search, SVC then fits the winner.
 Points are stored a column each, so that every inner loop runs over contiguous memory.
 """
 
@@ -60,7 +60,7 @@ def _kernel_rows(rows: Array, count: int, points: Array, gamma: float) -> Array:
 
 
 @_fast
-def _solve(gram: Array, signs: Array, penalty: float) -> tuple[Array, float]:
+def solve(gram: Array, signs: Array, penalties: Array) -> tuple[Array, float]:
     """The signed dual weights and the bias. A sign of 0 marks padding."""
     width = len(signs)
     weights, gradient = np.zeros(width), signs.copy()
@@ -85,7 +85,7 @@ def _solve(gram: Array, signs: Array, penalty: float) -> tuple[Array, float]:
             gain = gap * abs(gap) / max(1.0 - gram[i, t], 1e-12)
             best = max(best, _keyed(min(gain, may_fall[t] * 1e30), t))
         j = best & _INDEX
-        ceiling, floor = max(signs[i], 0.0) * penalty, min(signs[j], 0.0) * penalty
+        ceiling, floor = max(signs[i], 0.0) * penalties[i], min(signs[j], 0.0) * penalties[j]
         ideal = (highest - gradient[j]) / max(2.0 - 2.0 * gram[i, j], 1e-12)
         rise, fall = ceiling - weights[i], weights[j] - floor
         step = min(ideal, rise, fall)
@@ -153,7 +153,8 @@ def held_out_scores(
             for feature in range(len(chosen)):
                 start, end = points[feature, minority[own]], points[feature, nearest[own, rank]]
                 points[feature, real + new] = start + steps[new] * (end - start)
-    weights, bias = _solve(_kernel_rows(points, count, points, gamma), signs, penalty)
+    gram = _kernel_rows(points, count, points, gamma)
+    weights, bias = solve(gram, signs, np.full(width, penalty))
     across = _kernel_rows(test[chosen], test.shape[1], points, gamma)
     scores = np.empty(len(across))
     for row in range(len(across)):

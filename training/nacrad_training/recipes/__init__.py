@@ -15,11 +15,16 @@ from nacrad.refusal import Refusal, problems
 from nacrad_training.parts.base import Estimator
 from nacrad_training.recipes.auto import auto
 from nacrad_training.recipes.design import Design
+from nacrad_training.recipes.forests import boruta_forest, delta_forest
 from nacrad_training.recipes.logistic import logistic
+from nacrad_training.recipes.qct_boost import qct_boost
 from nacrad_training.recipes.svm import ga_svm, lasso_svm, mrmr_svm
+from nacrad_training.recipes.two_step import two_step
 
 # An SVM's time and memory grow with the square of the patients.
 _SVM_PATIENTS = 2_000
+# Trees are grown in full, so a graph has about a node for each tree and patient.
+_FOREST_PATIENTS = 5_000
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,10 @@ RECIPES = {
         Recipe("ga-svm", ga_svm, _SVM_PATIENTS, keeps_rows=True),
         Recipe("lasso-svm", lasso_svm, _SVM_PATIENTS, keeps_rows=True),
         Recipe("mrmr-svm", mrmr_svm, _SVM_PATIENTS, keeps_rows=True),
+        Recipe("qct-boost", qct_boost, _SVM_PATIENTS, keeps_rows=True),
+        Recipe("two-step", two_step, _SVM_PATIENTS, keeps_rows=True),
+        Recipe("boruta-forest", boruta_forest, _FOREST_PATIENTS),
+        Recipe("delta-forest", delta_forest, _FOREST_PATIENTS),
     )
 }
 

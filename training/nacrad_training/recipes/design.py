@@ -5,13 +5,16 @@ from typing import Annotated
 
 from pydantic import Field
 from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 
+from nacrad_training.parts import Calibrated
 from nacrad_training.parts.base import Estimator
 
 # Types for a recipe's constants.
 Count = Annotated[int, Field(ge=1, le=10_000)]
 Folds = Annotated[int, Field(ge=2, le=20)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Rate = Annotated[float, Field(gt=0, le=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -22,8 +25,14 @@ class Design:
     imaging: int
     clinical: int = 0
     seed: int = 0
+    names: tuple[str, ...] = ()  # of the imaging columns, where they are known
 
 
 def median_imputer() -> Estimator:
     """Every recipe begins with it: the service explains a prediction by leaving inputs empty."""
     return SimpleImputer(strategy="median", keep_empty_features=True)
+
+
+def calibrated(method: Estimator, design: Design) -> Estimator:
+    """A published method, with missing values filled in and its score made a probability."""
+    return make_pipeline(median_imputer(), Calibrated(method, random_state=design.seed))

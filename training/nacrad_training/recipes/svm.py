@@ -7,7 +7,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from nacrad_training.parts import (
-    Calibrated,
     Clipper,
     ForwardSVC,
     GeneticSVC,
@@ -18,7 +17,7 @@ from nacrad_training.parts import (
 )
 from nacrad_training.parts.base import Estimator
 from nacrad_training.parts.evolution import Evolution
-from nacrad_training.recipes.design import Count, Design, Folds, Positive, Share, median_imputer
+from nacrad_training.recipes.design import Count, Design, Folds, Positive, Share, calibrated
 
 
 def ga_svm(
@@ -73,5 +72,4 @@ def mrmr_svm(
 
 
 def _svm_method(design: Design, clip: float, selector: Estimator, search: Estimator) -> Estimator:
-    method = make_pipeline(Clipper(clip), StandardScaler(), selector, search)
-    return make_pipeline(median_imputer(), Calibrated(method, random_state=design.seed))
+    return calibrated(make_pipeline(Clipper(clip), StandardScaler(), selector, search), design)

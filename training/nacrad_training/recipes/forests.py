@@ -1,0 +1,68 @@
+"""The recipes `boruta-forest` and `delta-forest`."""
+
+import math
+from typing import Annotated, Literal
+
+from pydantic import Field
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from nacrad_training.parts import (
+    BorutaSelector,
+    CullingSelector,
+    ElasticNetSelector,
+    EliminationSelector,
+    FixedSelector,
+    MrmrSelector,
+    Oversampled,
+    RandomForest,
+)
+from nacrad_training.parts.base import Estimator
+from nacrad_training.recipes.design import Count, Design, Folds, Rate, calibrated
+from nacrad_training.recipes.groups import Combination, columns_in
+
+
+def boruta_forest(
+    design: Design,
+    *,
+    groups: Literal["all", Combination] = "all",
+    trees: Count = 100,
+    rounds: Count = 100,
+    alpha: Annotated[float, Field(gt=0, lt=0.5)] = 0.01,
+) -> Estimator:
+    """Boruta, then culling, then a random forest after SMOTE."""
+    clinical, seed = design.clinical, design.seed
+    method = make_pipeline(
+        FixedSelector(columns_in(groups, design.names), clinical),
+        BorutaSelector(trees, rounds, alpha, clinical, seed),
+        CullingSelector(trees, clinical, seed),
+        StandardScaler(),
+        Oversampled(RandomForest(trees, random_state=seed), seed),
+    )
+    return calibrated(method, design)
+
+
+def delta_forest(
+    design: Design,
+    *,
+    mrmr_share: Rate = 0.8,
+    mrmr_limit: Count = 300,
+    l1_ratio: Rate = 0.5,
+    trees: Count = 1000,
+    elimination_trees: Count = 100,
+    inner_folds: Folds = 5,
+) -> Estimator:
+    """mRMR, the elastic net and recursive elimination, then a random forest after SMOTE.
+
+    A clinical variable such as the subtype passes the selection, and goes straight to the forest.
+    """
+    clinical, seed = design.clinical, design.seed
+    ranking = RandomForest(elimination_trees, random_state=seed)
+    method = make_pipeline(
+        StandardScaler(),
+        MrmrSelector(min(math.ceil(mrmr_share * design.imaging), mrmr_limit), bypass=clinical),
+        ElasticNetSelector(l1_ratio, folds=3, bypass=clinical, random_state=seed),
+        EliminationSelector(ranking, folds=inner_folds, bypass=clinical, random_state=seed),
+        Oversampled(RandomForest(trees, random_state=seed), seed),
+    )
+    return calibrated(method, design)
