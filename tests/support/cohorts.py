@@ -21,6 +21,10 @@ _SMALL = {
     "auto": {"trees": 10},
     "ga-svm": {"population": 20, "generations": 6, "runs": 2},
     "mrmr-svm": {"candidates": 8, "max_features": 4},
+    "qct-boost": {"bootstraps": 15, "selection_bootstraps": 5, "estimators": 10, "max_depth": 2},
+    "two-step": {"t1": 10, "t2": 6, "inner_folds": 2, "judge": "naive-bayes", "classifier": "knn"},
+    "boruta-forest": {"trees": 30, "rounds": 20},
+    "delta-forest": {"mrmr_limit": 30, "trees": 50, "elimination_trees": 15, "inner_folds": 3},
 }
 
 
@@ -31,6 +35,14 @@ def small_recipe(name):
 def small_options(name):
     settings = [f"--set={key}={value}" for key, value in _SMALL.get(name, {}).items()]
     return ["--recipe", name, *settings]
+
+
+def sample(seed, patients=80, columns=6, share=0.3, shift=1.0):
+    random = np.random.default_rng(seed)
+    labels = random.permutation(np.arange(patients) < share * patients).astype(int)
+    matrix = random.normal(size=(patients, columns))
+    matrix[:, 0] += shift * labels
+    return matrix, labels
 
 
 def cohort_rows(count=60, seed=0):

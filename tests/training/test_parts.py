@@ -16,6 +16,7 @@ from nacrad_training.parts.base import inner_folds
 from nacrad_training.parts.evolution import Evolution
 from nacrad_training.parts.information import mutual_information, quantile_levels
 from nacrad_training.parts.svm_fitness import Candidate, SvmFitness
+from support.cohorts import sample
 
 # By the name of the argument, for each part that takes it.
 ARGUMENTS = {
@@ -23,16 +24,16 @@ ARGUMENTS = {
     "clinical": parts.RelevanceRidge(),
     "imaging": parts.RelevanceRidge(),
     "members": [parts.RelevanceRidge(), LogisticRegression()],
+    "voters": [parts.RelevanceRidge(), parts.NaiveBayes()],
+    "judges": [parts.NaiveBayes()],
+    "rankers": [parts.FisherSelector(), parts.CfsSelector()],
+    "forest": parts.RandomForest(10),
+    "bootstraps": 5,
+    "trees": 20,
+    "rounds": 20,
+    "stages": 10,
     "evolution": Evolution(population=10, generations=3),
 }
-
-
-def sample(seed, patients=80, columns=6, share=0.3, shift=1.0):
-    random = np.random.default_rng(seed)
-    labels = random.permutation(np.arange(patients) < share * patients).astype(int)
-    matrix = random.normal(size=(patients, columns))
-    matrix[:, 0] += shift * labels
-    return matrix, labels
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")

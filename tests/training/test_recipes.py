@@ -41,7 +41,7 @@ def test_noise_scores_at_chance(name):
     assert passes_the_leak_test(trial(name, seed) for seed in range(6))
 
 
-@pytest.mark.parametrize("name", ["auto", "ga-svm", "lasso-svm", "mrmr-svm"])
+@pytest.mark.parametrize("name", [name for name in RECIPES if name != "logistic"])
 def test_selection_outside_the_folds_fails_the_leak_test(name):
     trials = [trial(name, seed) for seed in range(6)]
     assert not passes_the_leak_test(

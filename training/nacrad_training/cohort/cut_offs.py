@@ -1,0 +1,73 @@
+"""An outcome from a measured marker, such as ER in percent or a HER2 score."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nacrad import Refusal, clinical
+from nacrad.imaging.volume import Array
+from nacrad_training.cohort.patients import Patients
+
+_NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+# As pathologists write them: 15, 15%, 2+, <1%, >90%, 10-20%.
+_READING = re.compile(rf"(<=?|>=?)?({_NUMBER})%?(?:-({_NUMBER})%?|\+{{1,3}})?")
+_PLAIN = str.maketrans({"\u2264": "<=", "\u2265": ">=", "\u2013": "-", ",": ".", " ": None})
+_OR_MORE = " or more"
+
+
+@dataclass(frozen=True)
+class CutOff:
+    """A patient is positive from `least` upwards."""
+
+    name: str
+    least: float
+
+    @staticmethod
+    def stated_by(classes: tuple[str, str]) -> float | None:
+        """The cut-off of a model whose classes were named by `read`."""
+        least = classes[1].removesuffix(_OR_MORE)
+        is_ours = classes[0] == f"below {least}" and re.fullmatch(_NUMBER, least)
+        return float(least) if is_ours else None
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {self.name: "--label"}
+
+    @property
+    def barred(self) -> Sequence[str]:
+        return [self.name]
+
+    def read(self, patients: Patients) -> tuple[Array, tuple[str, str]]:
+        cells = patients.column(self.name, "--label")
+        spans = np.array([self._span(*pair) for pair in zip(cells, patients.ids, strict=True)])
+        low, high = spans.T
+        # A spreadsheet that shows 35% holds 0.35.
+        are_fractions = ((low > 0) & (low < 1)).any() and not (low > 1).any()
+        if are_fractions and self.least >= 1 and not any("%" in cell for cell in cells):
+            cause = f"No value of {self.name} is above 1, so they look like fractions."
+            raise Refusal("bad-label", cause, "Give the cut-off in the same unit, such as 0.1.")
+        labels = np.where(np.isnan(high), math.nan, low >= self.least)
+        return labels, (f"below {self.least:.12g}", f"{self.least:.12g}{_OR_MORE}")
+
+    def _span(self, cell: str, patient: str) -> tuple[float, float]:
+        """The least and the most that the cell can mean."""
+        if cell.casefold() in clinical.MISSING:
+            return math.nan, math.nan
+        cause = f"Column {self.name} holds {cell[:40]!r} for patient {patient}"
+        if not (reading := _READING.fullmatch(cell.casefold().translate(_PLAIN))):
+            remedy = "A cut-off needs numbers, such as 15% or 2+; words go with --positive."
+            raise Refusal("bad-label", f"{cause}.", remedy)
+        value = float(reading[2])
+        low, high = {
+            "<": (-math.inf, math.nextafter(value, -math.inf)),
+            "<=": (-math.inf, value),
+            ">": (value, math.inf),
+            ">=": (value, math.inf),
+        }.get(reading[1]) or sorted((value, float(reading[3] or value)))
+        if low < self.least <= high:
+            cause += f", which could lie on either side of {self.least:g}."
+            raise Refusal("bad-label", cause, "Give one value, or leave it empty.")
+        return low, high

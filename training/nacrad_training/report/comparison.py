@@ -1,0 +1,61 @@
+"""The report of `nacrad compare`: as text, as a page, and for programs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from nacrad.bundle.serving import PHANTOM_NOTICE, RESEARCH_USE
+from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.evaluation.contest import Contest
+from nacrad_training.export.manifests import is_of_phantoms
+from nacrad_training.recipes import Recipe
+from nacrad_training.report import contests, summary
+from nacrad_training.report.page import rendered
+
+_CAUTION = (
+    "The highest of several figures is too high: test the recipe that you choose on other patients."
+)
+
+
+@dataclass(frozen=True)
+class ComparisonReport:
+    cohort: Cohort
+    contest: Contest
+    recipes: Mapping[str, Recipe]
+    seed: int
+    confirmed: Sequence[str]
+
+    def text(self) -> str:
+        notice = [PHANTOM_NOTICE, ""] if is_of_phantoms(self.cohort) else []
+        facts = (f"{title}: {text}" for title, text in self._facts().items())
+        table = summary.of_contest(self.contest)
+        return "\n".join(["", *notice, *facts, "", table, _CAUTION, RESEARCH_USE])
+
+    def page(self) -> bytes:
+        return rendered(
+            "comparison.html.j2",
+            of_phantoms=is_of_phantoms(self.cohort),
+            facts=self._facts(),
+            caution=_CAUTION,
+            confirmed=self.confirmed,
+            section=contests.section(self.contest),
+            recipes=self.recipes,
+        ).encode(errors="replace")
+
+    def figures(self) -> dict[str, object]:
+        return {
+            "trained_on_phantoms": is_of_phantoms(self.cohort),
+            "patients": len(self.cohort.labels),
+            "positives": int(self.cohort.labels.sum()),
+            **contests.figures(self.contest),
+            "settings": {name: recipe.settings for name, recipe in self.recipes.items()},
+            "left_out": self.cohort.notes.left_out,
+        }
+
+    def _facts(self) -> dict[str, str]:
+        cohort, label = self.cohort, self.cohort.selection.label
+        positive = f"{label and label.name}: {cohort.classes[1]}"
+        return {
+            "Patients": f"{len(cohort.labels)}, of whom {cohort.labels.sum()} are positive ({positive})",
+            "Inputs": f"{len(cohort.imaging)} imaging, {len(cohort.variables)} clinical",
+            "Validation": f"{self.contest.scheme.method}, seed {self.seed}; with 95% intervals",
+        }

@@ -1,0 +1,101 @@
+"""A contest in words, rows and figures, for whichever report holds it."""
+
+from nacrad_training.evaluation.contest import Contest, Entry
+from nacrad_training.evaluation.inference import ALPHA
+from nacrad_training.report import plots
+from nacrad_training.report.wording import METRICS, Verdict, interval, p_text, signed_interval
+
+_IN_BRIEF = "auc", "balanced_accuracy", "brier"
+
+
+def verdicts(contest: Contest) -> list[Verdict]:
+    name, entry = contest.leader, contest.entries[contest.leader]
+    skilled = [other for other, found in contest.entries.items() if _beats_chance(found)]
+    own = [pair for pair in contest.pairs if pair.better == name]
+    beaten = [p.worse for p in own if p.adjusted < ALPHA and p.difference.auc.value > 0]
+    lead = f"The highest AUC is that of {name}, {interval(entry.validation.metrics['auc'])}"
+    if not beaten:
+        lead += "; chance could explain its lead over each of the others"
+    elif len(beaten) < len(own):
+        lead += f"; chance could explain its lead over all but {', '.join(beaten)}"
+    return [
+        Verdict(
+            "Any better than chance?",
+            "Yes" if skilled else "No",
+            f"{len(skilled)} of {len(contest.entries)}, after correction for their number.",
+        ),
+        Verdict("One better than all others?", "Yes" if len(beaten) == len(own) else "No", f"{lead}."),
+    ]
+
+
+def entry_rows(contest: Contest, metrics: tuple[str, ...] = _IN_BRIEF) -> list[list[str]]:
+    """The first row is the header, as in `pair_rows`."""
+    rows = [
+        [
+            name,
+            *(interval(entry.validation.metrics[metric]) for metric in metrics),
+            f"{entry.inputs:g}",
+            f"{'yes' if _beats_chance(entry) else 'no'} ({p_text(entry.adjusted)})",
+        ]
+        for name, entry in contest.entries.items()
+    ]
+    return [["Model", *(METRICS[metric] for metric in metrics), "Inputs", "Beats chance"], *rows]
+
+
+def pair_rows(contest: Contest) -> list[list[str]]:
+    rows = [
+        [
+            f"{pair.better} - {pair.worse}",
+            signed_interval(pair.difference.auc),
+            p_text(pair.difference.p_value),
+            p_text(pair.adjusted),
+        ]
+        for pair in contest.pairs
+    ]
+    return [["Models", "Difference in AUC", "Alone", "Corrected"], *rows]
+
+
+def method(contest: Contest) -> str:
+    return (
+        f"Pairs are compared by {contest.pairs[0].difference.test}. Holm's correction counts "
+        f"{len(contest.pairs)} pair(s), and {len(contest.entries)} models against chance. "
+        "Inputs is the median number that a fold used."
+    )
+
+
+def section(contest: Contest) -> dict[str, object]:
+    """What the macro `contest` of the pages shows."""
+    aucs = {name: entry.validation.metrics["auc"] for name, entry in contest.entries.items()}
+    samples = {name: contest.scheme.samples(o.folds) for name, o in contest.outcomes.items()}
+    return {
+        "verdicts": verdicts(contest),
+        "entries": entry_rows(contest, ("auc", "f1", "sensitivity", "specificity", "brier")),
+        "pairs": pair_rows(contest),
+        "method": method(contest),
+        "picture": plots.side_by_side(aucs, samples),
+    }
+
+
+def figures(contest: Contest) -> dict[str, object]:
+    return {
+        "highest": contest.leader,
+        "verdict": list(map(str, verdicts(contest))),
+        "models": {
+            name: {
+                "auc": entry.validation.auc,
+                "inputs": entry.inputs,
+                **entry.validation.model_dump(),
+                "adjusted": entry.adjusted,
+                "beats_chance": _beats_chance(entry),
+            }
+            for name, entry in contest.entries.items()
+        },
+        "comparisons": [
+            {"model": p.better, "against": p.worse, **p.difference.model_dump(), "adjusted": p.adjusted}
+            for p in contest.pairs
+        ],
+    }
+
+
+def _beats_chance(entry: Entry) -> bool:
+    return entry.validation.beats_chance and entry.adjusted < ALPHA
