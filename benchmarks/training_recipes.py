@@ -36,7 +36,10 @@ def public_cohorts(data):
 
 def auc_and_seconds(cohort, recipe):
     """Of one round of five folds, on one core."""
-    trial, scheme = trial_of(cohort, recipe, list(cohort.values), 0), RepeatedKFold(cohort.labels, repeats=1)
+    trial, scheme = (
+        trial_of(cohort, recipe, list(cohort.values), 0),
+        RepeatedKFold(cohort.labels, repeats=1),
+    )
     start = time.process_time()
     folds = Runner().run({"": trial}, scheme)[""].folds
     return scheme.validation(folds).auc, time.process_time() - start

@@ -6,7 +6,6 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from nacrad import Refusal
 from nacrad.cli import split_lists
 from nacrad_training import options
 from nacrad_training.options import Texts
@@ -20,38 +19,30 @@ def train(
     out: Annotated[Path, Option(help="The new bundle: a folder, or a name ending in .zip.")],
     label: options.LabelName = None,
     ids: options.Ids = None,
-    clinical: Annotated[
-        Texts, Option(metavar="COL,COL", help="Columns of clinical variables.")
-    ] = None,
-    features: Annotated[
-        Texts,
-        Option(metavar="GLOB,GLOB", help="Imaging columns. Default: those named as features."),
-    ] = None,
-    exclude: Annotated[Texts, Option(metavar="GLOB,GLOB", help="Columns not to use.")] = None,
-    confirm: Annotated[
-        Texts,
-        Option(metavar="GLOB,GLOB", help="Inputs to keep though they all but equal the label."),
-    ] = None,
-    recipe: Annotated[str, Option(help="auto, logistic, ga-svm, lasso-svm or mrmr-svm.")] = "auto",
+    clinical: options.Clinical = None,
+    features: options.Features = None,
+    exclude: options.Exclude = None,
+    confirm: options.Confirm = None,
+    recipe: Annotated[
+        str,
+        Option(
+            help="auto, logistic, ga-svm, lasso-svm, mrmr-svm, qct-boost, two-step, boruta-forest "
+            "or delta-forest."
+        ),
+    ] = "auto",
     settings: Annotated[
         Texts, Option("--set", metavar="NAME=VALUE", help="Changes a constant of the recipe.")
     ] = None,
-    validation: Annotated[
-        options.Validation | None, Option(help="How patients are held out. Default: k-fold.")
-    ] = None,
-    folds: Annotated[int, Option(min=2, max=20, help="Of k-fold validation.")] = 5,
-    repeats: Annotated[int, Option(min=1, max=100, help="Of k-fold validation.")] = 3,
-    site_column: Annotated[
-        str | None, Option(metavar="COL", help="Each patient's hospital, for leave-one-site-out.")
-    ] = None,
+    validation: options.ValidationKind = None,
+    folds: options.Folds = 5,
+    repeats: options.Repeats = 3,
+    site_column: options.SiteColumn = None,
     show_optimism: Annotated[
         bool, Option("--show-optimism", help="Add what selection outside the folds would claim.")
     ] = False,
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Decides folds and searches.")] = 0,
-    jobs: Annotated[int | None, Option(min=1, help="Processes. Default: every core.")] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run the folds on this Dask cluster.")
-    ] = None,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     as_json: options.Json = False,
     params: Annotated[
         Path | None, Option(help="The extraction parameters of a table made elsewhere.")
@@ -59,15 +50,14 @@ def train(
     name: Annotated[str | None, Option(help="The model's name. Default: that of --out.")] = None,
     version: Annotated[str, Option(help="The model's version.")] = "1",
     endpoint: Annotated[str | None, Option(help="What the positive class means, in words.")] = None,
-    site: Annotated[str | None, Option(help="The organ, such as breast.")] = None,
+    site: options.Site = None,
     modality: Annotated[str | None, Option(help="CT or MR.")] = None,
     positive: options.Positive = None,
     negative: options.Negative = None,
+    cut_off: options.CutOff = None,
     size_reduction: options.SizeReduction = None,
     cellularity: options.Cellularity = None,
-    lesions: Annotated[
-        options.Lesions, Option(help="What stands for a patient with several rows.")
-    ] = options.Lesions.LARGEST,
+    lesions: options.LesionRule = options.Lesions.LARGEST,
     sheets: options.Sheets = None,
     header_rows: options.HeaderRows = None,
     missing: options.Missing = None,
@@ -79,19 +69,15 @@ def train(
     from nacrad.batch.workers import open_workers
     from nacrad.files import check_vacant
     from nacrad_training import training
-    from nacrad_training.cohort import guards
-    from nacrad_training.cohort.cohort import Cohort
-    from nacrad_training.cohort.notes import Notes
-    from nacrad_training.cohort.selection import Selection
     from nacrad_training.cohort.sources import Sources
     from nacrad_training.recipes import find_recipe
     from nacrad_training.report import figures, summary
 
     check_vacant(out)
-    rule = options.label_rule(label, positive, negative, size_reduction, cellularity)
-    if rule is None:
-        remedy = "Give --label, or --size-reduction and --cellularity."
-        raise Refusal("bad-option", "No outcome is named.", remedy)
+    rule = options.label_rule(label, positive, negative, cut_off, size_reduction, cellularity)
+    selection = options.selection(
+        rule, ids, clinical, features, exclude, site, site_column, lesions
+    )
     plan = training.Plan(
         name=name or out.resolve().name.removesuffix(".zip"),
         recipe=find_recipe(recipe).with_settings(options.pairs(settings, "--set")),
@@ -102,29 +88,16 @@ def train(
         params=params,
         show_optimism=show_optimism,
     )
-    selection = Selection(
-        rule,
-        ids=split_lists(ids),
-        clinical=split_lists(clinical),
-        features=split_lists(features) or None,
-        exclude=split_lists(exclude),
-        site=site and site.strip().lower(),
-        site_column=site_column,
-        lesions=lesions.value,
-    )
-    notes = Notes(options.say)
     sources = Sources(tables, sheets or (), header_rows or (), split_lists(missing))
-    cohort = Cohort.assemble(sources.read(notes), selection, notes)
-    guards.check_classes(cohort)
-    confirmed = guards.check_for_leaks(cohort, split_lists(confirm))
+    cohort, confirmed = options.checked_cohort(sources, selection, confirm)
     scheme = options.scheme_for(cohort, validation, seed, folds, repeats)
     with open_workers(jobs or cpu_count(), scheduler) as workers:
         trained = training.train(cohort, plan, scheme, out, workers, confirmed)
     if as_json:
-        print(json.dumps({"bundle": str(out), **figures.of_training(trained, notes)}))
+        print(json.dumps({"bundle": str(out), **figures.of_training(trained, cohort.notes)}))
     else:
         optimism = summary.optimism(trained.manifest, trained.optimistic_aucs)
-        print(f"\n{summary.of_training(trained.manifest)}{optimism}")
+        print(f"\n{summary.of_training(trained.manifest, trained.groups)}{optimism}")
         print(f"Wrote {out}. Its report.html has the plots.")
 
 
@@ -143,6 +116,7 @@ def evaluate(
     ] = None,
     positive: options.Positive = None,
     negative: options.Negative = None,
+    cut_off: options.CutOff = None,
     size_reduction: options.SizeReduction = None,
     cellularity: options.Cellularity = None,
     sheets: options.Sheets = None,
@@ -166,11 +140,14 @@ def evaluate(
     read = Sources(tables, sheets or (), header_rows or (), split_lists(missing)).read(notes)
     usual = manifest.provenance.label
     # Without the outcome, there can still be predictions.
-    wanted = not out or positive or negative or any(table.find(usual) for table in read)
+    wanted = not out or positive or negative or cut_off is not None
+    wanted = wanted or any(table.find(usual) for table in read)
     if wanted and not (label or size_reduction or cellularity):
         label = usual
     trained = manifest.negative_class, manifest.positive_class
-    rule = options.label_rule(label, positive, negative, size_reduction, cellularity, trained)
+    rule = options.label_rule(
+        label, positive, negative, cut_off, size_reduction, cellularity, trained
+    )
     renamed = options.pairs(columns, "--column")
     result = external.evaluate(model, read, rule, split_lists(ids), renamed, notes)
     if out:

@@ -75,7 +75,9 @@ def compare(
         check_vacant(out)
     named = comparing.named_recipes(split_lists(recipes), options.pairs(settings, "--set"))
     rule = options.label_rule(label, positive, negative, cut_off, size_reduction, cellularity)
-    selection = options.selection(rule, ids, clinical, features, exclude, site, site_column, lesions)
+    selection = options.selection(
+        rule, ids, clinical, features, exclude, site, site_column, lesions
+    )
     sources = Sources(tables, sheets or (), header_rows or (), split_lists(missing))
     cohort, confirmed = options.checked_cohort(sources, selection, confirm)
     chosen = comparing.entrants(cohort, named)
@@ -84,7 +86,9 @@ def compare(
         open_workers(jobs or cpu_count(), scheduler) as workers,
         resumable(out) if out else nullcontext(FoldStore()) as store,
     ):
-        contest = comparing.compare(cohort, chosen, scheme, Runner(workers, store, options.say), seed)
+        contest = comparing.compare(
+            cohort, chosen, scheme, Runner(workers, store, options.say), seed
+        )
         report = ComparisonReport(cohort, contest, chosen, seed, confirmed)
         if out:
             write_atomically(out, report.page())

@@ -20,7 +20,9 @@ def named_recipes(given: Sequence[str], shared: Mapping[str, str]) -> dict[str, 
     for text in given or RECIPES:
         name, *own = (part.strip() for part in text.split(":"))
         recipe = find_recipe(name)
-        known = {key: value for key, value in shared.items() if constant_name(key) in recipe.settings}
+        known = {
+            key: value for key, value in shared.items() if constant_name(key) in recipe.settings
+        }
         title = ":".join([recipe.name, *own])
         if title in recipes:
             raise Refusal("bad-option", f"The recipe {title} is named twice.", "Correct --recipe.")

@@ -12,6 +12,8 @@ from nacrad.bundle.archive import Archive, write_archive
 from nacrad.bundle.manifest import MAIN_IMAGE, Label, Manifest, Variant, VariantName
 from nacrad.bundle.model import Model
 from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.comparing import compare_groups
+from nacrad_training.evaluation.contest import Contest
 from nacrad_training.evaluation.folds import threshold
 from nacrad_training.evaluation.resuming import resumable
 from nacrad_training.evaluation.running import Runner
@@ -57,6 +59,7 @@ class Trained:
     checksum: str
     associations: list[Association]
     optimistic_aucs: dict[VariantName, float]  # never in the bundle
+    groups: Contest | None  # of the combinations of feature groups
 
 
 def train(
@@ -71,6 +74,7 @@ def train(
     with resumable(out) as store:
         runner = Runner(workers, store, cohort.notes.say)
         study = Study.run(cohort, trials, scheme, runner)
+        groups = compare_groups(study, plan.recipe, runner, plan.seed)
         optimistic = study.optimistic_aucs(runner) if plan.show_optimism else {}
         exported = [_export(study, name, image.modality) for name in trials]
         variants = tuple(variant for variant, _ in exported)
@@ -95,10 +99,10 @@ def train(
         tests = associations(cohort)
         files = {variant.graph: graph for variant, graph in exported}
         files |= reference_cases(manifest, fitted, cohort).files()
-        files |= report_files(manifest, study, tests, confirmed)
+        files |= report_files(manifest, study, tests, confirmed, groups)
         # A bundle that would not load is never written.
         Model(Archive(manifest, files, checksum=""))
-        return Trained(manifest, write_archive(out, manifest, files), tests, optimistic)
+        return Trained(manifest, write_archive(out, manifest, files), tests, optimistic, groups)
 
 
 def _export(study: Study, name: VariantName, modality: str | None) -> tuple[Variant, bytes]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nacrad import Refusal, clinical
 from nacrad.imaging.volume import Array
+from nacrad_training.cohort.cut_offs import CutOff
 from nacrad_training.cohort.notes import few
 from nacrad_training.cohort.patients import Patients
 from nacrad_training.cohort.values import numbers
@@ -55,7 +56,10 @@ class LabelColumn:
         if len(spelt) < 2:
             raise refusal("That is one class only, and it must have exactly two.")
         if len(spelt) > 2 and not self.negative:
-            raise refusal("It must have exactly two, or --positive and --negative must list them.")
+            raise refusal(
+                "It must have exactly two, or --positive and --negative must list them, "
+                "or --cut-off must divide them."
+            )
         positive, negative = (_listed(given, spelt) for given in (self.positive, self.negative))
         if unknown := (positive | negative) - spelt.keys():
             raise refusal(f"None is {min(unknown)}: correct --positive or --negative.")
@@ -162,4 +166,4 @@ def _require(good: Array, name: str, patients: Patients, what: str) -> None:
         raise Refusal("bad-label", cause, f"Give {what}.")
 
 
-LabelRule = LabelColumn | ResponseGrades
+LabelRule = LabelColumn | CutOff | ResponseGrades

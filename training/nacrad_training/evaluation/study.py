@@ -18,6 +18,11 @@ from nacrad_training.recipes.design import Design
 
 
 def trials_of(cohort: Cohort, recipe: Recipe, seed: int) -> dict[VariantName, Trial]:
+    variants = cohort.variants()
+    return {name: trial_of(cohort, recipe, inputs, seed) for name, inputs in variants.items()}
+
+
+def trial_of(cohort: Cohort, recipe: Recipe, inputs: Sequence[str], seed: int) -> Trial:
     if len(cohort.labels) > recipe.max_patients:
         raise Refusal(
             "too-many-patients",
@@ -25,13 +30,9 @@ def trials_of(cohort: Cohort, recipe: Recipe, seed: int) -> dict[VariantName, Tr
             f"not {len(cohort.labels)}.",
             "Choose another with --recipe.",
         )
-    trials = {}
-    for name, inputs in cohort.variants().items():
-        owners = cohort.owners(inputs)
-        clinical = sum(owner in cohort.variables for owner in owners)
-        estimator = recipe.build(Design(len(owners) - clinical, clinical, seed))
-        trials[name] = Trial(estimator, cohort.matrix(inputs), cohort.labels)
-    return trials
+    imaging = tuple(name for name in inputs if name not in cohort.variables)
+    design = Design(len(imaging), len(cohort.owners(inputs)) - len(imaging), seed, imaging)
+    return Trial(recipe.build(design), cohort.matrix(inputs), cohort.labels)
 
 
 def comparisons(

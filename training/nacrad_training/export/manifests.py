@@ -78,8 +78,12 @@ def _provenance(cohort: Cohort, recipe: str, settings: dict[str, Setting], seed:
         label=label.name if label else "",
         table_checksums=table_checksums(cohort),
         software={name: version(name) for name in _SOFTWARE},
-        trained_on_phantoms=phantom.MANUFACTURER in cohort.distinct(columns.MANUFACTURER),
+        trained_on_phantoms=is_of_phantoms(cohort),
     )
+
+
+def is_of_phantoms(cohort: Cohort) -> bool:
+    return phantom.MANUFACTURER in cohort.distinct(columns.MANUFACTURER)
 
 
 def table_checksums(cohort: Cohort) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ A recipe is a function of a `Design`. Its keyword-only arguments are its constan
 """
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter, ValidationError
@@ -16,6 +16,7 @@ from nacrad_training.parts.base import Estimator
 from nacrad_training.recipes.auto import auto
 from nacrad_training.recipes.design import Design
 from nacrad_training.recipes.forests import boruta_forest, delta_forest
+from nacrad_training.recipes.groups import combinations_in
 from nacrad_training.recipes.logistic import logistic
 from nacrad_training.recipes.qct_boost import qct_boost
 from nacrad_training.recipes.svm import ga_svm, lasso_svm, mrmr_svm
@@ -25,6 +26,7 @@ from nacrad_training.recipes.two_step import two_step
 _SVM_PATIENTS = 2_000
 # Trees are grown in full, so a graph has about a node for each tree and patient.
 _FOREST_PATIENTS = 5_000
+_KEEP_NO_ROWS = "adaboost-tree", "forest", "mlp", "naive-bayes", "tree"
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Recipe:
     name: str
     method: Callable[..., Estimator]
     max_patients: int = 50_000
-    keeps_rows: bool = False  # whether its graph holds training patients' values
+    keeps_rows: bool = False  # whether its graph can hold training patients' values
     changed: Mapping[str, Setting] = field(default_factory=dict)
 
     def build(self, design: Design) -> Estimator:
@@ -45,7 +47,7 @@ class Recipe:
     def with_settings(self, settings: Mapping[str, object]) -> "Recipe":
         constants, changed = self._constants(), dict(self.changed)
         for spelt, value in settings.items():
-            name = spelt.strip().casefold().replace("-", "_")
+            name = constant_name(spelt)
             if name not in constants:
                 known = ", ".join(f"{name}={value}" for name, value in self.settings.items())
                 cause = f"The recipe {self.name} has no constant {spelt}."
@@ -56,6 +58,14 @@ class Recipe:
                 cause = f"{name} cannot be {value}: {problems(error)}."
                 raise Refusal("bad-option", cause, "Correct --set.") from error
         return replace(self, changed=changed)
+
+    def by_groups(self, features: Sequence[str]) -> dict[str, "Recipe"]:
+        """Itself on each combination of feature groups, the largest last; if it was given none."""
+        possible = combinations_in(features) if self.settings.get("groups") == "all" else []
+        return {groups: self.with_settings({"groups": groups}) for groups in possible}
+
+    def keeps_rows_with(self, settings: Mapping[str, Setting]) -> bool:
+        return self.keeps_rows and settings.get("classifier") not in _KEEP_NO_ROWS
 
     def _constants(self) -> dict[str, inspect.Parameter]:
         parameters = inspect.signature(self.method).parameters
@@ -82,3 +92,7 @@ def find_recipe(name: str) -> Recipe:
     if recipe := RECIPES.get(name.strip().casefold().replace("_", "-")):
         return recipe
     raise Refusal("bad-option", f"There is no recipe {name}.", f"Choose: {', '.join(RECIPES)}.")
+
+
+def constant_name(spelt: str) -> str:
+    return spelt.strip().casefold().replace("-", "_")

@@ -24,7 +24,9 @@ def verdicts(contest: Contest) -> list[Verdict]:
             "Yes" if skilled else "No",
             f"{len(skilled)} of {len(contest.entries)}, after correction for their number.",
         ),
-        Verdict("One better than all others?", "Yes" if len(beaten) == len(own) else "No", f"{lead}."),
+        Verdict(
+            "One better than all others?", "Yes" if len(beaten) == len(own) else "No", f"{lead}."
+        ),
     ]
 
 
@@ -91,7 +93,12 @@ def figures(contest: Contest) -> dict[str, object]:
             for name, entry in contest.entries.items()
         },
         "comparisons": [
-            {"model": p.better, "against": p.worse, **p.difference.model_dump(), "adjusted": p.adjusted}
+            {
+                "model": p.better,
+                "against": p.worse,
+                **p.difference.model_dump(),
+                "adjusted": p.adjusted,
+            }
             for p in contest.pairs
         ],
     }

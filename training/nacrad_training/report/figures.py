@@ -8,7 +8,7 @@ from nacrad.bundle.serving import obstacles
 from nacrad_training.cohort.notes import Notes
 from nacrad_training.evaluation.external import External
 from nacrad_training.evaluation.inference import ALPHA
-from nacrad_training.report import wording
+from nacrad_training.report import contests, wording
 from nacrad_training.training import Trained
 
 
@@ -21,6 +21,7 @@ def of_training(trained: Trained, notes: Notes) -> dict[str, object]:
         "servable": not obstacles(manifest),
         "univariate": [asdict(test) for test in trained.associations if test.adjusted < ALPHA],
     }
+    found |= {"groups": contests.figures(trained.groups)} if trained.groups else {}
     return found | ({"optimistic_auc": trained.optimistic_aucs} if trained.optimistic_aucs else {})
 
 

@@ -11,30 +11,51 @@ from nacrad.bundle.manifest import Manifest
 from nacrad.bundle.serving import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad.tables import to_csv
 from nacrad_training.evaluation.auc import auc
+from nacrad_training.evaluation.contest import Contest
 from nacrad_training.evaluation.folds import LEADING
 from nacrad_training.evaluation.held_out import HeldOut
 from nacrad_training.evaluation.inference import ALPHA, rankable
 from nacrad_training.evaluation.schemes import LeaveOneSiteOut
 from nacrad_training.evaluation.study import Study
 from nacrad_training.evaluation.univariate import Association
-from nacrad_training.report import plots, summary, wording
+from nacrad_training.report import contests, plots, summary, wording
 from nacrad_training.report.cohort_table import cohort_rows
 
 _MOST_FREQUENT, _DESCRIBED, _STRONGEST, _LISTED = 15, 9, 10, 30
 
 
 def report_files(
-    manifest: Manifest, study: Study, tests: Sequence[Association], confirmed: Sequence[str]
+    manifest: Manifest,
+    study: Study,
+    tests: Sequence[Association],
+    confirmed: Sequence[str],
+    groups: Contest | None,
 ) -> dict[str, bytes]:
     return {
-        "report.html": _page(manifest, study, tests, confirmed).encode(errors="replace"),
-        "report.txt": summary.of_training(manifest).encode(errors="replace"),
+        "report.html": _page(manifest, study, tests, confirmed, groups).encode(errors="replace"),
+        "report.txt": summary.of_training(manifest, groups).encode(errors="replace"),
         "univariate.csv": to_csv(map(asdict, tests)),
     }
 
 
+def rendered(template: str, **values: object) -> str:
+    environment = Environment(
+        loader=PackageLoader("nacrad_training.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    notices = {"phantom_notice": PHANTOM_NOTICE, "research_use": RESEARCH_USE}
+    return environment.get_template(template).render(notices | values)
+
+
 def _page(
-    manifest: Manifest, study: Study, tests: Sequence[Association], confirmed: Sequence[str]
+    manifest: Manifest,
+    study: Study,
+    tests: Sequence[Association],
+    confirmed: Sequence[str],
+    groups: Contest | None,
 ) -> str:
     cohort, scheme, validations = study.cohort, study.scheme, wording.validations_of(manifest)
     samples = {name: scheme.samples(outcome.folds) for name, outcome in study.outcomes.items()}
@@ -48,17 +69,9 @@ def _page(
     ordered = [name for name in described if name not in categories]
     classes = manifest.negative_class, manifest.positive_class
     imaging_tests = [test for test in tests if test.name not in cohort.variables]
-    environment = Environment(
-        loader=PackageLoader("nacrad_training.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("page.html.j2").render(
+    return rendered(
+        "page.html.j2",
         manifest=manifest,
-        phantom_notice=PHANTOM_NOTICE,
-        research_use=RESEARCH_USE,
         verdicts=wording.verdicts(validations, manifest.comparisons),
         cautions=wording.cautions(manifest),
         confirmed=confirmed,
@@ -66,6 +79,7 @@ def _page(
         left_out={reason: len(ids) for reason, ids in cohort.notes.left_out.items()},
         figure_rows=wording.training_rows(manifest),
         comparison_rows=wording.comparison_rows(manifest.comparisons),
+        groups=groups and contests.section(groups),
         site_rows=_site_rows(study),
         roc=plots.roc(samples, {str(name): found.auc for name, found in validations.items()}),
         calibration=plots.calibration(reported),

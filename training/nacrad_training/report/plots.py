@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import rankdata
 
-from nacrad.bundle.manifest import VariantName
+from nacrad.bundle.manifest import Estimate, VariantName
 from nacrad.imaging.volume import Array
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.evaluation.held_out import HeldOut
@@ -72,6 +72,22 @@ def roc(samples: Mapping[VariantName, Sequence[HeldOut]], aucs: Mapping[str, flo
     for name, held in samples.items():
         axes.plot(*curves.mean_roc(held), color=_COLOURS[name], label=f"{name} {aucs[name]:.2f}")
     axes.legend(loc="lower right", title="AUC")
+    return figure
+
+
+@_picture
+def side_by_side(aucs: Mapping[str, Estimate], samples: Mapping[str, Sequence[HeldOut]]) -> Figure:
+    figure = Figure((10.5, max(3.7, 0.3 * len(aucs))))
+    areas, rocs = figure.subplots(1, 2)
+    areas.axvline(0.5, linestyle=":", color=_GREY)
+    rocs.plot([0, 1], [0, 1], ":", color=_GREY)
+    for place, (name, auc) in enumerate(aucs.items()):
+        areas.plot([auc.low, auc.high], [place, place], color=f"C{place}", lw=2)
+        areas.plot(auc.value, place, "o", color=f"C{place}")
+        rocs.plot(*curves.mean_roc(samples[name]), color=f"C{place}", lw=1.2)
+    areas.set_yticks(range(len(aucs)), list(map(_short, aucs)))
+    areas.set(xlabel="AUC", ylim=(len(aucs) - 0.5, -0.5))
+    rocs.set(xlabel="1 - specificity", ylabel="Sensitivity", aspect="equal")
     return figure
 
 

@@ -4,16 +4,22 @@ from collections.abc import Mapping, Sequence
 
 from nacrad.bundle.manifest import Comparison, Manifest, VariantName
 from nacrad.bundle.serving import PHANTOM_NOTICE, RESEARCH_USE
+from nacrad_training.evaluation.contest import Contest
 from nacrad_training.evaluation.external import External
-from nacrad_training.report import wording
+from nacrad_training.report import contests, wording
 
 
-def of_training(manifest: Manifest) -> str:
+def of_training(manifest: Manifest, groups: Contest | None = None) -> str:
     """It is printed, and kept in the bundle."""
     validations = wording.validations_of(manifest)
     positive = f"{manifest.provenance.label}: {manifest.positive_class}"
     rows = wording.training_rows(manifest)
     results = _results(validations, manifest.comparisons, positive, rows)
+    if groups:
+        results += [
+            "Combinations of feature groups, without clinical variables",
+            of_contest(groups),
+        ]
     return "\n".join([*_heading(manifest), *results, *wording.cautions(manifest), RESEARCH_USE, ""])
 
 
@@ -24,6 +30,12 @@ def of_external(result: External) -> str:
         rows = wording.metric_rows(validations)
         results = _results(validations, result.comparisons(), positive, rows, result.is_external)
     return "\n".join([*_heading(result.manifest), *results, RESEARCH_USE, ""])
+
+
+def of_contest(contest: Contest) -> str:
+    verdicts = map(str, contests.verdicts(contest))
+    entries, pairs = _aligned(contests.entry_rows(contest)), _aligned(contests.pair_rows(contest))
+    return "\n".join([*verdicts, "", *entries, "", *pairs, "", contests.method(contest), ""])
 
 
 def optimism(manifest: Manifest, aucs: Mapping[VariantName, float]) -> str:

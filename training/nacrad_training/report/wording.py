@@ -104,9 +104,10 @@ def cautions(manifest: Manifest) -> list[str]:
         found.append(f"This bundle cannot be served: {'; '.join(reasons)}.")
     if not all(variant.validation.beats_chance for variant in manifest.variants):
         found.append("A variant that did not beat chance is served only with --allow-chance-level.")
-    if (recipe := RECIPES.get(manifest.provenance.recipe)) and recipe.keeps_rows:
+    made = manifest.provenance
+    if (recipe := RECIPES.get(made.recipe)) and recipe.keeps_rows_with(made.settings):
         found.append(
-            "Its graphs hold training patients' values of the inputs used, without IDs: "
+            "Its graphs can hold training patients' values of the inputs used, without IDs: "
             "share it as you would the table."
         )
     return found
