@@ -42,7 +42,7 @@ def entrants(cohort: Cohort, recipes: Mapping[str, Recipe]) -> Mapping[str, Reci
         raise Refusal(
             "bad-option",
             "There is nothing to compare one recipe with.",
-            "Name two or more; or boruta-forest alone, for a table with several groups of features.",
+            "Name two or more; or boruta-forest alone, on several groups of features.",
         )
     return recipes
 

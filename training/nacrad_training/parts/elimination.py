@@ -59,7 +59,7 @@ class EliminationSelector(Selector):
         aucs: dict[int, list[float]] = {}
         for train, test in inner_folds(labels, self.folds, self.random_state):
             for kept, fitted in self._steps(matrix[train], labels[train]):
-                area = ranking_auc(labels[test], score_of(fitted, matrix[np.ix_(test, kept)]))
+                area = ranking_auc(labels[test], score_of(fitted, matrix[test][:, kept]))
                 aucs.setdefault(len(kept), []).append(area)
         self.aucs_ = {size: round(float(np.mean(aucs[size])), 12) for size in sorted(aucs)}
         best = max(self.aucs_, key=self.aucs_.__getitem__)

@@ -23,7 +23,7 @@ class Filter(Selector):
     def _choose(self, matrix: Array, labels: Array) -> list[int]:
         self.scores_ = self._scores(matrix, labels)
         order = np.argsort(-self.scores_.round(12), kind="stable")
-        self.order_: list[int] = order[np.ptp(matrix, axis=0)[order] > 0][: self.count].tolist()
+        self.order_ = list(order[np.ptp(matrix, axis=0)[order] > 0][: self.count].tolist())
         return self.order_
 
 

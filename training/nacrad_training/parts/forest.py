@@ -136,7 +136,7 @@ def _losses(
     sums, squares = np.zeros(matrix.shape[1]), np.zeros(matrix.shape[1])
     last_tree = np.full(matrix.shape[1], -1)
     for number in range(len(draws)):
-        missed = np.flatnonzero(draws[number] == 0)
+        missed: Array = np.flatnonzero(draws[number] == 0)
         donors, right = missed.copy(), 0
         for row in missed:
             right += (leaf_value(trees, number, matrix, row, LEAF, row) > 0) == labels[row]

@@ -53,9 +53,9 @@ class ComparisonReport:
 
     def _facts(self) -> dict[str, str]:
         cohort, label = self.cohort, self.cohort.selection.label
-        positive = f"{label and label.name}: {cohort.classes[1]}"
+        positive = f"positive ({label and label.name}: {cohort.classes[1]})"
         return {
-            "Patients": f"{len(cohort.labels)}, of whom {cohort.labels.sum()} are positive ({positive})",
+            "Patients": f"{len(cohort.labels)}, of whom {cohort.labels.sum()} are {positive}",
             "Inputs": f"{len(cohort.imaging)} imaging, {len(cohort.variables)} clinical",
             "Validation": f"{self.contest.scheme.method}, seed {self.seed}; with 95% intervals",
         }
