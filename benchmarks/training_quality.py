@@ -27,14 +27,15 @@ from nacrad_training.recipes.design import Design, median_imputer
 RUNNER = Runner(Workers())
 ISPY1_CLINICAL = ["age", "ERpos", "PgRpos", "Her2MostPos", "MRI LD Baseline"]
 LABELS = np.repeat([0, 1], [35, 82])  # the lead paper's cohort
+OTHER_PAPERS = "qct-boost", "two-step", "boruta-forest", "delta-forest"
 
 
 def radmlbench_cohort(path):
     return Cohort.assemble([read_table(path)], Selection(LabelColumn("Target"), features=["*"]))
 
 
-def validations(trials, seed=0, runner=RUNNER):
-    scheme = RepeatedKFold(next(iter(trials.values())).labels, seed)
+def validations(trials, seed=0, runner=RUNNER, repeats=3):
+    scheme = RepeatedKFold(next(iter(trials.values())).labels, seed, repeats=repeats)
     outcomes = runner.run(trials, scheme)
     return {name: scheme.validation(outcome.folds) for name, outcome in outcomes.items()}
 
@@ -97,25 +98,31 @@ def synthetic(recipe, seed, shift=0.0):
     return Trial(recipe.build(Design(851, 7, seed)), matrix, LABELS)
 
 
-def noise_result(recipe, seed, runner=RUNNER):
+def noise_result(recipe, seed, runner=RUNNER, repeats=3):
     """The honest AUC, the verdict, the leaky control's AUC, and the number of inputs used."""
     trial = synthetic(recipe, seed)
     fitted = trial.fit()
     leaky = replace(trial, estimator=with_choices_frozen(fitted))
-    honest, control = validations({"honest": trial, "leaky": leaky}, seed, runner).values()
+    honest, control = validations({"honest": trial, "leaky": leaky}, seed, runner, repeats).values()
     return honest.auc, honest.beats_chance, control.auc, used_columns(fitted).sum()
 
 
-def leak_test(data, scratch, seeds=10):
+def leak_row(name, runner=RUNNER):
+    recipe, (seeds, repeats) = RECIPES[name], (5, 1) if name in OTHER_PAPERS else (10, 3)
+    results = [noise_result(recipe, seed, runner, repeats) for seed in range(seeds)]
+    auc, beats, control, kept = np.array(results).T
+    (planted,) = validations({name: synthetic(recipe, 0, shift=1)}, 0, runner, repeats).values()
+    return (
+        f"| {name} | {auc.mean():.2f} | {beats.sum():.0f} of {seeds} | {control.mean():.2f} "
+        f"| {kept.max():.0f} | {planted.auc:.2f} |"
+    )
+
+
+def leak_test(data, scratch):
     print("\n| Recipe | Noise | Beats chance | Leaky control | Most inputs | Planted |")
     print("|---|---|---|---|---|---|")
-    for name, recipe in RECIPES.items():
-        auc, beats, control, kept = np.array([noise_result(recipe, s) for s in range(seeds)]).T
-        (planted,) = validations({name: synthetic(recipe, 0, shift=1)}).values()
-        print(
-            f"| {name} | {auc.mean():.2f} | {beats.sum():.0f} of {seeds} | {control.mean():.2f} "
-            f"| {kept.max():.0f} | {planted.auc:.2f} |"
-        )
+    for name in RECIPES:
+        print(leak_row(name), flush=True)
 
 
 def beats_chance_on_noise(name, seed, runner=RUNNER):

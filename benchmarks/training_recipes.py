@@ -1,6 +1,7 @@
 """Every recipe on every public table, and the time of a whole validation on Dai2023."""
 
 import time
+from typing import get_args
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from nacrad_training.evaluation.running import Runner
 from nacrad_training.evaluation.schemes import RepeatedKFold
 from nacrad_training.evaluation.study import trial_of
 from nacrad_training.recipes import RECIPES
-from training_quality import ISPY1_CLINICAL, radmlbench_cohort
+from nacrad_training.recipes.qct_boost import Voter
+from training_quality import ISPY1_CLINICAL, OTHER_PAPERS, radmlbench_cohort
 from training_speed import timed_training
 
 
@@ -60,10 +62,23 @@ def _print_row(name, results):
     print(f"| {name} | {' | '.join(f'{auc:.2f} ({s:.0f})' for auc, s in results)} |", flush=True)
 
 
-def recipe_times(data, scratch, names=("qct-boost", "two-step", "boruta-forest", "delta-forest")):
+def recipe_times(data, scratch):
     print("\n| Recipe | Whole command | AUC | Features |\n|---|---|---|---|")
-    for name in names:
+    for name in OTHER_PAPERS:
         table = data / "tables/radmlbench/Dai2023.csv.gz"
         seconds, found = timed_training(table, scratch / name, "--recipe", name)
         kept = found["variants"]["imaging"]["inputs"]
         print(f"| {name} | {seconds:.0f} s | {found['auc']:.2f} | {kept} |", flush=True)
+
+
+def costlier_settings(data, scratch):
+    """One fit on Dai2023, of the 16 that the default validation makes."""
+    cohort = radmlbench_cohort(data / "tables/radmlbench/Dai2023.csv.gz")
+    cases = [("qct-boost", {"classifier": voter}) for voter in get_args(Voter)]
+    cases += [("two-step", {"judge": "best", "inner_folds": 10, "leave_one_out": True})]
+    print("\n| Recipe | Constants | CPU seconds |\n|---|---|---|")
+    for name, settings in cases:
+        trial = trial_of(cohort, RECIPES[name].with_settings(settings), cohort.imaging, 0)
+        start = time.process_time()
+        trial.fit()
+        print(f"| {name} | {settings} | {time.process_time() - start:.1f} |", flush=True)

@@ -25,7 +25,7 @@ from nacrad_training.recipes.two_step import two_step
 # An SVM's time and memory grow with the square of the patients.
 _SVM_PATIENTS = 2_000
 # Trees are grown in full, so a graph has about a node for each tree and patient.
-_FOREST_PATIENTS = 5_000
+_FOREST_PATIENTS = 2_000
 _KEEP_NO_ROWS = "adaboost-tree", "forest", "mlp", "naive-bayes", "tree"
 
 

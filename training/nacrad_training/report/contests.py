@@ -22,7 +22,8 @@ def verdicts(contest: Contest) -> list[Verdict]:
         Verdict(
             "Any better than chance?",
             "Yes" if skilled else "No",
-            f"{len(skilled)} of {len(contest.entries)}, after correction for their number.",
+            f"{len(skilled)} of {len(contest.entries)}, after correction for their number"
+            + (f": {', '.join(skilled)}." if skilled else "."),
         ),
         Verdict(
             "One better than all others?", "Yes" if len(beaten) == len(own) else "No", f"{lead}."
@@ -59,7 +60,7 @@ def pair_rows(contest: Contest) -> list[list[str]]:
 
 def method(contest: Contest) -> str:
     return (
-        f"Pairs are compared by {contest.pairs[0].difference.test}. Holm's correction counts "
+        f"Paired test: {contest.pairs[0].difference.test}. Holm's correction counts "
         f"{len(contest.pairs)} pair(s), and {len(contest.entries)} models against chance. "
         "Inputs is the median number that a fold used."
     )
@@ -71,7 +72,7 @@ def section(contest: Contest) -> dict[str, object]:
     samples = {name: contest.scheme.samples(o.folds) for name, o in contest.outcomes.items()}
     return {
         "verdicts": verdicts(contest),
-        "entries": entry_rows(contest, ("auc", "f1", "sensitivity", "specificity", "brier")),
+        "entries": entry_rows(contest, ("auc", "sensitivity", "specificity", "brier")),
         "pairs": pair_rows(contest),
         "method": method(contest),
         "picture": plots.side_by_side(aucs, samples),
