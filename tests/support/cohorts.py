@@ -22,7 +22,7 @@ _SMALL = {
     "ga-svm": {"population": 20, "generations": 6, "runs": 2},
     "mrmr-svm": {"candidates": 8, "max_features": 4},
     "qct-boost": {"bootstraps": 15, "selection_bootstraps": 5, "estimators": 10, "max_depth": 2},
-    "two-step": {"t1": 10, "t2": 6, "inner_folds": 2, "judge": "naive-bayes", "classifier": "knn"},
+    "two-step": {"t1": 10, "t2": 6, "inner_folds": 2, "judge": "naive-bayes", "classifier": "svm"},
     "boruta-forest": {"trees": 30, "rounds": 20},
     "delta-forest": {"mrmr_limit": 30, "trees": 50, "elimination_trees": 15, "inner_folds": 3},
 }

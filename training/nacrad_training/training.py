@@ -59,7 +59,7 @@ class Trained:
     checksum: str
     associations: list[Association]
     optimistic_aucs: dict[VariantName, float]  # never in the bundle
-    groups: Contest | None  # of the combinations of feature groups
+    groups: Contest | None = None  # of the combinations of feature groups
 
 
 def train(
