@@ -41,6 +41,8 @@ from nacrad_training.parts.calibration import LogOdds
 from nacrad_training.parts.forest import TreeSum
 from nacrad_training.parts.svm_search import SearchedSVC
 
+_TAME = 30  # a size up to which squares keep twelve decimals
+
 
 @singledispatch
 def transformed(step: Estimator, node: Builder, x: str) -> str:
@@ -179,12 +181,18 @@ def _machines(node: Builder, x: str, rows: Array, gamma: float, duals: Array, bi
 
 
 def _squared_distances(node: Builder, x: str, rows: Array) -> str:
-    # From differences: expanding the square would lose every digit in an outlying column.
-    total: str | float = 0.0
-    for column, values in enumerate(rows.T):
-        gaps = node("Sub", node.columns(x, [column]), values)
+    # Expanding the square is quick, but would lose every digit in a column with a far outlier.
+    is_wild = np.abs(rows).max(axis=0) > _TAME
+    tame, x_tame = rows * ~is_wild, node("Mul", x, ~is_wild)
+    lengths = node("MatMul", node("Mul", x_tame, x_tame), np.ones((len(is_wild), 1)))
+    both = node("Add", lengths, (tame**2).sum(axis=1))
+    total = node("Sub", both, node("MatMul", x_tame, 2 * tame.T))
+    for column in np.flatnonzero(is_wild):
+        # Each waits for the sum so far, or the runtime would hold all their matrices at once.
+        own = node("Expand", node.columns(x, [column]), node("Shape", total))
+        gaps = node("Sub", own, rows[:, column])
         total = node("Add", total, node("Mul", gaps, gaps))
-    return str(total)
+    return total
 
 
 def _votes(node: Builder, scores: str) -> str:
@@ -230,7 +238,8 @@ def _median(fitted: MedianVote, node: Builder, x: str) -> str:
 @score.register(NearestNeighbours)
 def _neighbours(fitted: NearestNeighbours, node: Builder, x: str) -> str:
     distances = _squared_distances(node, x, fitted.rows_)
-    reach = node("Mul", node.kth_smallest(distances, fitted.count_), fitted.TIE)
+    last = node.kth_smallest(distances, fitted.count_)
+    reach = node("Add", last, node("Mul", node("Add", last, 1), fitted.TIE))
     near = node("Cast", node("LessOrEqual", distances, reach), to=TensorProto.DOUBLE)
     labels = fitted.labels_[:, None]
     share = node("Div", node("MatMul", near, labels), node("MatMul", near, np.ones(labels.shape)))

@@ -19,7 +19,7 @@ class NearestNeighbours(Classifier):
     no graph can follow, and clinical variables tie all the time.
     """
 
-    TIE = 1 + 1e-9  # a ratio of squared distances
+    TIE = 1e-9  # what rounding can make of a squared distance
 
     def __init__(self, count: int = 5) -> None:
         self.count = count
@@ -30,7 +30,7 @@ class NearestNeighbours(Classifier):
     def _score(self, matrix: Array) -> Array:
         distances = cdist(matrix, self.rows_, "sqeuclidean")
         reach = np.partition(distances, self.count_ - 1, axis=1)[:, [self.count_ - 1]]
-        near = distances <= reach * self.TIE
+        near = distances <= reach + (reach + 1) * self.TIE
         return np.asarray(near @ self.labels_ / near.sum(axis=1) - 0.5)
 
 
