@@ -62,7 +62,8 @@ def fill_record(folder, count):
     own = {
         "series": "uid study_uid patient_id accession",
         "instances": "series_uid uid",
-        "cases": "seg_uid seg_series source_key study_uid patient_id accession result_uid patient_name",
+        "cases": "seg_uid seg_series source_key study_uid patient_id accession result_uid "
+        "patient_name",
         "segmentations": "uid series_uid kin",
         "scores": "",
         "clinical": "patient_id",

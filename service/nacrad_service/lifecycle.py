@@ -25,13 +25,13 @@ def summarise(archive: Archive) -> Summary:
     plain = manifest.model_dump(mode="json", exclude={"variants": {"__all__": {"inputs"}}})
     copied = "name", "version", "endpoint", "positive_class", "negative_class", "site", "clinical"
     return {
-        **{key: plain[key] for key in copied},
+        **{key: plain[key] for key in (*copied, "notes")},
         **{key: plain["provenance"][key] for key in ("created", "recipe", "label")},
         "checksum": archive.checksum,
         "modality": manifest.images[MAIN_IMAGE].modality,
         "demo": manifest.provenance.trained_on_phantoms,
         "variants": [
-            {key: written[key] for key in ("name", "threshold", "base_rate", "validation")}
+            {key: written[key] for key in ("name", "threshold", "base_rate", "validation", "external")}
             | {"inputs": len(variant.inputs)}
             for variant, written in zip(manifest.variants, plain["variants"], strict=True)
         ],

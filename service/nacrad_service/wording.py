@@ -17,11 +17,9 @@ def predicted_class(prediction: Prediction, manifest: Manifest) -> str:
 
 def model_line(prediction: Prediction, manifest: Manifest) -> str:
     variant = prediction.variant
-    # An imported model was validated on a table that its author chose.
-    how = "stated" if manifest.provenance.imported else "cross-validated"
     return (
         f"{manifest.name}, version {manifest.version}, {variant.name} variant "
-        f"({how} AUC {variant.validation.auc:.2f})"
+        f"({manifest.auc_in_words(variant)})"
     )
 
 

@@ -139,3 +139,20 @@ def test_a_lesion_unlike_the_training_data_is_withheld_and_shows_as_drift(serve,
     until(lambda: node.metric('nacrad_drift_cases{role="live"}'))
     assert node.metric('nacrad_drift_withheld_ratio{role="live"}') == 1
     assert node.metric('nacrad_drift_input{input="intensity",role="live"}') > 3
+
+
+def test_the_shipped_clinical_model_answers_once_it_has_receptors(serve, pacs, tmp_path):
+    node, data, (_, study) = serve(), ("--data", tmp_path / "data"), small()
+    assert "Role" in nacrad("model", "list", *data).out
+    assert "No model is active" in nacrad("model", "show", *data).err
+    assert nacrad("model", "activate", "ispy2-clinical", *data).ok
+    node.send(everything(study))
+    assert reports.codes(pacs.next()) == ["missing-inputs"]
+    for er in ("positive", "negative"):
+        (table := tmp_path / "t.csv").write_text(f"id,ER,PR,HER2\n{study.seg.PatientID},{er},-,-")
+        assert nacrad("clinical", "import", table, *data).ok
+        until(lambda er=er: pacs.received.qsize() == 1 + (er == "negative"))
+    with_er, without = pacs.next(), pacs.next()
+    assert reports.probabilities(with_er) < reports.probabilities(without)
+    assert "from ER and PR" in reports.texts(without)
+    assert "I-SPY1" in nacrad("model", "show", *data).out

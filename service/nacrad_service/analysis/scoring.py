@@ -8,6 +8,7 @@ from functools import partial
 from nacrad import Refusal, clinical
 from nacrad.bundle.domain import survey
 from nacrad.bundle.model import Model
+from nacrad.features import names
 from nacrad_service.analysis import eligibility
 from nacrad_service.analysis.explanation import influences
 from nacrad_service.analysis.findings import Analysis, Finding
@@ -76,7 +77,8 @@ def _predict(
         eligibility.check_untreated(context)
         eligibility.check_measured(measured, manifest)
         eligibility.check_images(measured.acquisition, manifest)
-        found = survey(manifest, measured.features, measured.acquisition)
+        features = {names.VOLUME: measured.volume} | measured.features
+        found = survey(manifest, features, measured.acquisition)
         finding = replace(finding, shifts=found.shifts)
         if found.refusal:
             raise found.refusal

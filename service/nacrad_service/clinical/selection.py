@@ -58,9 +58,9 @@ def context_of(
     used = _latest([entry for entry in stated if entry not in unused])
     unused |= {e: "a later value stands" for e in stated if e not in unused and used[e.name] != e}
     known = {name: entry for name, entry in used.items() if entry.value is not None}
-    if hormones := _hormone_receptor(known):
-        if known.setdefault("hr", hormones).value != hormones.value:
-            unused[known.pop("hr")] = "it contradicts ER and PR"
+    hormones = _hormone_receptor(known)
+    if hormones and known.setdefault("hr", hormones).value != hormones.value:
+        unused[known.pop("hr")] = "it contradicts ER and PR"
     return Context(known, unused, start is not None and (day is None or day.isoformat() > start))
 
 

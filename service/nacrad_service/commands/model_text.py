@@ -17,15 +17,15 @@ def describe(model: dict[str, Any]) -> Iterator[str]:
         yield PHANTOM_NOTICE
     yield title(model) + (f": {model['role']}" if model.get("role") else "")
     yield "Predicts: {endpoint} ({label} = {positive_class})".format(**model)
-    yield "Site {site}; modality {modality}; made {created} by the recipe {recipe}".format(**model)
+    yield f"For: {model['site'] or 'no stated site'} {model['modality'] or ''}"
+    yield "Made {created}, by the recipe {recipe}".format(**model)
     for variant in model["variants"]:
-        found = variant["validation"]
-        auc = _interval(found["metrics"]["auc"])
-        chance = "" if found["beats_chance"] else "; no better than chance"
-        yield (
-            f"  {variant['name']}: {variant['inputs']} inputs, AUC {auc}"
-            f" in {found['patients']} patients, by {found['method']}{chance}"
-        )
+        yield f"  {variant['name']}, with {variant['inputs']} inputs:"
+        for found in (variant["validation"], *variant["external"]):
+            auc = _interval(found["metrics"]["auc"])
+            chance = "" if found["beats_chance"] else "; no better than chance"
+            yield f"    AUC {auc} in {found['patients']} patients, by {found['method']}{chance}"
+    yield from model["notes"]
     if "outcomes" in model:
         yield from _outcomes(model["outcomes"])
         yield from _comparison(model["against_live"])

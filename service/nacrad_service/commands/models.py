@@ -69,7 +69,7 @@ def list_(as_json: AsJson = False, config: Config = None, data: Data = None) -> 
             [
                 *(model["role"], model["name"], model["version"], model["checksum"][:12]),
                 f"{max(v['validation']['metrics']['auc']['value'] for v in model['variants']):.2f}",
-                "DEMO: " * model["demo"] + model["endpoint"],
+                "DEMO: " * model["demo"] + str(model["endpoint"]),
             ]
             for model in found
         ),
