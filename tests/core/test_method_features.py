@@ -168,12 +168,16 @@ def as_image(values):
     return Image.of(voxels, Grid(voxels.shape, (1, 1, 1)))
 
 
+FIRST = Region((0, 0, 0), np.ones((1, 1, 1), bool))
+
+
 def test_standardisation_by_hand():
-    # The mean is 75, so the foreground is 100 to 200, and its nth percentile is 100 + n.
-    image = as_image([0] * 101 + list(range(100, 201)))
-    assert landmarks_of(image) == pytest.approx([101, *range(110, 200, 10), 199])
-    found = standardised(image, [0, 18, *range(30, 110, 10), 190]).voxels().ravel()
-    assert found[[0, 101, 102, 116, 151, 201]] == pytest.approx([-202, -2, 0, 24, 60, 200])
+    # Beside the lesion the mean is 75, so the foreground is 100 to 200, with percentiles 100 + n.
+    image = as_image([900] + [0] * 100 + list(range(100, 201)))
+    assert landmarks_of(image, FIRST) == pytest.approx([101, *range(110, 200, 10), 199])
+    found = standardised(image, FIRST, [0, 18, *range(30, 110, 10), 196]).voxels().ravel()
+    expected = [1598, -202, -2, 0, 24, 60, 198]
+    assert found[[0, 1, 101, 102, 116, 151, 201]] == pytest.approx(expected)
     a, b = np.arange(11.0), 7 + 3 * np.arange(11.0) ** 2
     assert standard_scale([a, b]) == pytest.approx(50 * a + 5 * a**2)
 
@@ -183,13 +187,43 @@ def test_standardisation_undoes_gain_and_offset_and_keeps_order(seed):
     random = np.random.default_rng(seed)
     # Few grey levels, so that percentiles tie.
     values = np.sort(random.gamma(0.7, 3 if seed % 2 else 300, 4000).round())
-    scale = standard_scale([landmarks_of(as_image(values))])
+    scale = standard_scale([landmarks_of(as_image(values), FIRST)])
     assert (np.diff(scale) > 0).all()
-    plain, other = (standardised(as_image(v), scale).voxels() for v in (values, 3 * values + 40))
+    plain, other = (
+        standardised(as_image(v), FIRST, scale).voxels() for v in (values, 3 * values + 40)
+    )
     assert plain == pytest.approx(other)
     assert np.array_equal(np.diff(plain.ravel()) > 0, np.diff(values) > 0)
     with pytest.raises(Refusal, match="invalid-voxels"):
-        landmarks_of(as_image(np.full(8, 5.0)))
+        landmarks_of(as_image(np.full(8, 5.0)), FIRST)
+    with pytest.raises(Refusal, match="invalid-voxels"):
+        landmarks_of(as_image(values), Region.of(np.ones((2, 1, 2000), bool)))
+
+
+def test_a_standardised_lesion_keeps_its_enhancement_whatever_its_size():
+    tissue = np.random.default_rng(0).normal(300, 8, (12, 40, 40))
+    tissue[:, :10], tissue[:, 10:14] = 0, np.linspace(100, 300, 40)
+    scale = Parameters.load("delta-forest").setting.landmarks
+    params = {"setting": {"landmarks": scale}, "featureClass": {"firstorder": ["Mean"]}}
+
+    def mean(side, brightness):
+        mask = np.zeros(tissue.shape, bool)
+        mask[1 : 1 + side, 20 : 20 + side, 20 : 20 + side] = True
+        (found,) = measure(params, np.where(mask, brightness, tissue), mask).values()
+        return found
+
+    # From 0.2% to 8% of the foreground. The largest also takes the place of some tissue.
+    assert [mean(side, 600) for side in (5, 6, 10)] == pytest.approx([mean(3, 600)] * 3, rel=0.05)
+    assert 1000 < mean(10, 450) < 0.7 * mean(10, 600) < 3000
+
+
+def test_a_lesion_on_another_grid_is_left_out_of_the_histogram_too():
+    voxels = np.random.default_rng(0).uniform(0, 100, (8, 20, 20))
+    voxels[2:6, 4:12, 4:12] = 5000
+    coarse = Grid((4, 10, 10), (2, 2, 2), (0.5, 0.5, 0.5))
+    drawn = Region((1, 2, 2), np.ones((2, 4, 4), bool), coarse)
+    found = landmarks_of(Image.of(voxels, Grid(voxels.shape, (1, 1, 1))), drawn)
+    assert found[[0, -1]] == pytest.approx([50, 100], abs=2)
 
 
 @pytest.mark.parametrize(

@@ -252,7 +252,7 @@ def test_delta_forest_gives_one_row_of_both_studies_and_their_differences(patien
     found, scale = of_row(row), parameters.setting.landmarks
     for phase, earlier in enumerate(["role-before0_", "", "role-before2_", "role-before3_"]):
         before, after = (
-            standardised(each.phases[phase], scale).voxels()[each.mask].std()
+            standardised(each.phases[phase], Region.of(each.mask), scale).voxels()[each.mask].std()
             for each in (PHANTOM, TREATED)
         )
         prefixes = earlier, f"role-after{phase}_", f"delta-after{phase}_"
@@ -489,7 +489,7 @@ def test_landmarks_are_learnt_and_frozen(patient, tmp_path):
     out = tmp_path / "mine.yaml"
     assert nacrad("landmarks", patient, "--params", "delta-forest", "--out", out).ok
     learnt, expected = Parameters.load(out), []
-    for image in (PHANTOM.phases[2].voxels(), TREATED.phases[2].voxels()):
+    for image in (each.phases[2].voxels()[~each.mask] for each in (PHANTOM, TREATED)):
         marks = np.percentile(image[image > image.mean()], [1, *range(10, 100, 10), 99])
         expected.append(1000 * (marks - marks[0]) / np.ptp(marks))
     for role in ("before2", "after2"):

@@ -3,7 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nacrad.batch.cases import Case, Lesion, Search, each_outcome
 from nacrad.features.parameters import Document, Parameters
@@ -37,10 +37,12 @@ def learn_landmarks(
 
     def measure(lesion: Lesion) -> dict[str, Array]:
         if not lesion.images:
-            return dict.fromkeys(roles, landmarks_of(lesion.image))
+            return dict.fromkeys(roles, landmarks_of(lesion.image, lesion.region))
         check_enhancement(lesion.images, every)
+        placements = lesion.images.placements.items()
+        regions = {when: replace(at.region, grid=at.image.grid) for when, at in placements}
         return {
-            name: landmarks_of(image_of_role(lesion.images, name, role))
+            name: landmarks_of(image_of_role(lesion.images, name, role), regions[role.time_point])
             for name, role in roles.items()
         }
 

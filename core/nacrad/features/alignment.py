@@ -1,6 +1,7 @@
 """Each role's image as it is measured: rescaled, and then on the grid of its time point."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from nacrad.features import shells
 from nacrad.features.preparation import normalised
@@ -39,4 +40,5 @@ class Alignment:
             fixed = grid_roles(self._roles)[role.time_point]
             onto = image_of_role(self._lesion, fixed, self._roles[fixed])
             transform = deformation(image, resliced(onto, grid), region)
-        return resliced(normalised(image, self._settings[name]), grid, transform), region
+        rescaled = normalised(image, replace(region, grid=grid), self._settings[name])
+        return resliced(rescaled, grid, transform), region

@@ -102,7 +102,7 @@ class CaseEngine:
             if not self.parameters.roles:
                 return image, lesion
             varied = _varied(image, list(self.roles).index(role))
-            return normalised(varied, self._settings[role]), lesion
+            return normalised(varied, lesion, self._settings[role]), lesion
 
         return self._measure(of_role)
 

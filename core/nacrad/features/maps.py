@@ -31,7 +31,7 @@ class FeatureMap:
 def feature_maps(engine: NativeEngine, image: Image, lesion: Region) -> Iterator[FeatureMap]:
     """Of the engine's features, which must not be shapes."""
     options = engine.parameters.voxel_setting
-    image = normalised(image, engine.parameters.setting)
+    image = normalised(image, lesion, engine.parameters.setting)
     for region, wanted in engine.wanted.items():
         prepared = engine.prepare(image, lesion, region)
         near, inner = prepared.image.around(prepared.region, [options.kernel_radius] * 3)

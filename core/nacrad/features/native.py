@@ -79,7 +79,7 @@ class NativeEngine:
 
     def measure(self, image: Image, lesion: Region) -> dict[str, float]:
         """As in pyradiomics, a lesion that is not flat has no shape2D, and a tiny image no LoG."""
-        image, found = normalised(image, self.parameters.setting), {}
+        image, found = normalised(image, lesion, self.parameters.setting), {}
         for region in self.wanted:
             prepared = self.prepare(image, lesion, region)
             jobs = self._jobs(prepared, region)

@@ -61,10 +61,10 @@ def for_shells(image: Image, region: Region, settings: Settings) -> Region:
     return _on_image_grid(image, region, settings.model_copy(update={"correct_mask": moving}))
 
 
-def normalised(image: Image, settings: Settings) -> Image:
+def normalised(image: Image, lesion: Region, settings: Settings) -> Image:
     """To its landmarks, and then to the mean and standard deviation of the whole volume."""
     if settings.landmarks:
-        image = standardised(image, settings.landmarks)
+        image = standardised(image, lesion, settings.landmarks)
     if not settings.normalize:
         return image
 

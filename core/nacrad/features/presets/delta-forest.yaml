@@ -2,7 +2,7 @@
 setting:
   binCount: 32
   # From one public study. `nacrad landmarks` learns them from your own reference set.
-  landmarks: [0, 6, 21, 41, 56, 76, 108, 155, 238, 469, 1000]
+  landmarks: [0, 9, 24, 44, 74, 98, 127, 171, 250, 401, 1000]
 voxelSetting:
   kernelRadius: 2
 imageType:
