@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nacrad.features.compiling import kernel
+from nacrad.features.compiling import inlined, kernel, signed
 from nacrad.imaging.volume import Array
 from nacrad_training.parts.base import Classifier
 from nacrad_training.parts.tree_growth import (
@@ -137,18 +137,30 @@ def _losses(
     last_tree = np.full(matrix.shape[1], -1)
     for number in range(len(draws)):
         missed: Array = np.flatnonzero(draws[number] == 0)
-        donors, right = missed.copy(), 0
-        for row in missed:
-            right += (leaf_value(trees, number, matrix, row, LEAF, row) > 0) == labels[row]
+        donors, paths = missed.copy(), np.zeros(len(missed), np.int64)
+        right = np.empty(len(missed), np.int64)
+        for place, row in enumerate(missed):
+            node = trees.starts[number]
+            while trees.column[node] != LEAF:
+                paths[place] |= _mark(trees.column[node])
+                node = trees.child[node] + (matrix[row, trees.column[node]] > trees.value[node])
+            right[place] = (trees.value[node] > 0) == labels[row]
         for column in trees.column[trees.starts[number] : trees.starts[number + 1]]:
             if column == LEAF or last_tree[column] == number:
                 continue
-            last_tree[column], lost = number, right
+            last_tree[column], lost, mark = number, 0, _mark(column)
             for place, row in enumerate(missed):
                 swap = place + int(random.random() * (len(missed) - place))
                 donors[place], donors[swap] = donors[swap], donors[place]
-                score = leaf_value(trees, number, matrix, row, column, donors[place])
-                lost -= (score > 0) == labels[row]
+                if paths[place] & mark:
+                    score = leaf_value(trees, number, matrix, row, column, donors[place])
+                    lost += right[place] - ((score > 0) == labels[row])
             loss = lost / max(len(missed), 1)
             sums[column], squares[column] = sums[column] + loss, squares[column] + loss * loss
     return sums, squares
+
+
+@inlined
+def _mark(column: int) -> int:
+    """A row whose path lacks this bit never meets the column, so shuffling it changes nothing."""
+    return 1 << (signed(column) % 63)

@@ -42,7 +42,10 @@ def entry_rows(contest: Contest, metrics: tuple[str, ...] = _IN_BRIEF) -> list[l
         ]
         for name, entry in contest.entries.items()
     ]
-    return [["Model", *(METRICS[metric] for metric in metrics), "Inputs", "Beats chance"], *rows]
+    return [
+        ["Model", *(METRICS[metric] for metric in metrics), "Inputs", "Beats chance, corrected"],
+        *rows,
+    ]
 
 
 def pair_rows(contest: Contest) -> list[list[str]]:
