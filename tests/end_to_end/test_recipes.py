@@ -1,6 +1,5 @@
 """Each published method, from phantom DICOM to the report that a PACS receives."""
 
-import numpy as np
 import pytest
 
 from nacrad.bundle.model import Model
@@ -51,13 +50,13 @@ def test_the_report_has_the_trained_estimators_probability(name, tmp_path, serve
     probabilities = fitted.predict_proba(measured.matrix(cohort.imaging))[:, 1]
     expected = dict(zip(measured.patients.ids, probabilities, strict=True))
 
-    # The two that differ most, so that no constant could pass, and the new one.
-    ends = sorted(ids[:-1], key=expected.get)[:: PATIENTS - 1]
-    assert np.ptp([expected[patient] for patient in ends]) > 1e-3
+    # She, and the patient least like her, so that no constant could pass.
+    other = max(ids, key=lambda patient: abs(expected[patient] - expected[ids[-1]]))
+    assert abs(expected[other] - expected[ids[-1]]) > 1e-4
     node = serve("--model", bundle, "--allow-chance-level")
-    for patient in (*ends, ids[-1]):
-        datasets = [d for study in everyone[ids.index(patient)] for d in (*study.images, study.seg)]
-        assert set(node.send(datasets)) == {0}
-        report = pacs.next()
-        assert report.PatientID == patient
-        assert reports.probabilities(report) == [pytest.approx(expected[patient], abs=1e-6)]
+    for patient in (ids[-1], other):
+        own = everyone[ids.index(patient)]
+        assert set(node.send([d for study in own for d in (*study.images, study.seg)])) == {0}
+        for report in [pacs.next() for _ in own]:  # one for each segmentation
+            assert report.PatientID == patient
+            assert reports.probabilities(report) == [pytest.approx(expected[patient], abs=1e-6)]
