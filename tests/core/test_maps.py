@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -80,6 +82,17 @@ def test_the_command_writes_nifti_in_patient_space_and_a_picture(tmp_path):
         np.testing.assert_allclose(sitk.GetArrayFromImage(onto), sitk.GetArrayFromImage(expected))
         picture = imread(folder / f"{name}.png")[..., :3]
         assert 0.05 < (np.ptp(picture, axis=2) > 0.3).mean() < 0.6
+
+
+def test_an_unforeseen_error_costs_only_its_case(tmp_path, monkeypatch):
+    for number in (1, 2):
+        small(number)[1].write(tmp_path / "in" / str(number))
+    calls = iter([Mock(side_effect=MemoryError("too much")), feature_maps])
+    monkeypatch.setattr("nacrad.batch.maps.feature_maps", lambda *given: next(calls)(*given))
+    result = command.nacrad("maps", tmp_path / "in", "--feature", ENTROPY, "--out", tmp_path / "o")
+    assert not result.ok
+    assert "MemoryError: too much" in result.err
+    assert len(list((tmp_path / "o").glob("*/*.png"))) == 1
 
 
 def test_the_overlay_lies_on_the_lesion_and_its_scale_bar_is_true():

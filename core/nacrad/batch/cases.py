@@ -157,3 +157,6 @@ def each_outcome(
                 yield refusal.about(lesion.subject)
     except Refusal as refusal:
         yield refusal.about(case.subject)
+    except Exception as error:  # One case must not end a cohort.
+        reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+        yield Refusal("analysis-failed", f"{reason}.", "Check its files.").about(case.subject)

@@ -54,11 +54,7 @@ def case_rows(request: Request, case: Case) -> list[Row | Refusal]:
         }
         return row | {f"manifest_{k}" if k in row else k: v for k, v in case.carried.items()}
 
-    try:
-        return list(each_outcome(case, search_for(request), row))
-    except Exception as error:  # One case must not end a cohort.
-        reason = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
-        return [Refusal("analysis-failed", f"{reason}.", "Check its files.").about(case.subject)]
+    return list(each_outcome(case, search_for(request), row))
 
 
 def _died(case: Case) -> Refusal:
