@@ -11,7 +11,7 @@ from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
 from nacrad_service.analysis.measuring import Measurer
 from nacrad_service.analysis.scoring import NO_MODEL, score
-from nacrad_service.clinical.entries import Entry
+from nacrad_service.clinical.entries import Chart, Entry
 from nacrad_service.result import Result
 from nacrad_service.settings import Settings
 
@@ -33,7 +33,7 @@ def rendering(data, scratch):
         ((seg, slices),) = discover(paths).cases.items()
         entries = [Entry("clinical", name, str(value)) for name, value in CLINICAL.items()]
         analysis = score(
-            measurer.measure(measurer.locate(seg, slices)), model, entries, Settings.load()
+            measurer.measure(measurer.locate(seg, slices)), model, Chart(entries), Settings.load()
         )
         seconds = []
         for _ in range(8):

@@ -1,4 +1,4 @@
-"""Every figure of docs/benchmarks.md.
+"""Every figure of the manual.
 
 uv run --extra pyradiomics python benchmarks/run.py [PART...]
 """
@@ -13,6 +13,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for the peers in `s
 import commands
 import console
 import domain
+import interfaces
 import lesions
 import methods
 import node
@@ -35,6 +36,8 @@ PARTS = {
     "record": node_load.long_record,
     "console": console.pages,
     "withholding": domain.withholding,
+    "commands": interfaces.commands,
+    "endpoints": interfaces.endpoints,
     "presets": methods.presets,
     "leaks": training_quality.leak_test,
     "verdicts": training_quality.false_verdicts,

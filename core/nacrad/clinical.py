@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -121,4 +121,15 @@ def check_millimetres(variable: Variable, values: Sequence[float]) -> None:
             "bad-value",
             f"Most values of {variable.name} are below 10, so they look like centimetres.",
             "Give millimetres.",
+        )
+
+
+def check_dashes(column: str, cells: Iterable[str], plus_is_used: bool = False) -> None:
+    """A dash means negative beside a plus. Beside words, it as often means no value."""
+    spellings = {cell.strip().casefold() for cell in cells} - MISSING
+    if "-" in spellings and "+" not in spellings and (len(spellings) > 1 or not plus_is_used):
+        raise Refusal(
+            "bad-clinical-value",
+            f"In the column {column}, a dash could mean negative or no value.",
+            "Write negative, or leave the cell empty.",
         )

@@ -15,11 +15,12 @@ from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
 from nacrad_service import jobs
 from nacrad_service.analysis import keepsakes
-from nacrad_service.analysis.findings import Analysis, reason_codes
+from nacrad_service.analysis.findings import Analysis, lesion_sides, reason_codes
 from nacrad_service.analysis.location import Location, outline_digest
 from nacrad_service.analysis.measurement import Measurement
 from nacrad_service.analysis.measuring import Measurer
 from nacrad_service.analysis.scoring import NO_MODEL, score
+from nacrad_service.clinical.entries import Chart
 from nacrad_service.jobs import Inputs
 from nacrad_service.result import Result
 from nacrad_service.settings import Settings
@@ -47,7 +48,7 @@ class Bench:
             Study.of(Patient.generate(0, 0), lesion()).write(Path(scratch))
             ((seg, slices),) = discover([Path(scratch)]).cases.items()
             measurement = self._plain.measure(self._plain.locate(seg, slices))
-            Result.of(score(measurement, NO_MODEL, (), self._settings)).render()
+            Result.of(score(measurement, NO_MODEL, Chart(), self._settings)).render()
 
     def do(self, job: jobs.Job) -> jobs.Answer:
         match job:
@@ -103,11 +104,11 @@ class Bench:
         located = time.perf_counter()
         if location:
             measurement = measurer.measure(location)
-        analysis = score(measurement, loaded.model, inputs.clinical, self._settings)
+        analysis = score(measurement, loaded.model, inputs.chart, self._settings)
         result = Result.of(analysis, job.previous_uid)
         kept_files = {} if job.failure else keepsakes.measurement_file(measurement)
         previous = job.previous_uid and record_path(self._folder.results, job.previous_uid)
-        if previous and not result.says_more_than(previous):
+        if previous and not result.says_more_than(previous, job.renewal):
             return jobs.Unchanged(kept_files)
         measured = time.perf_counter()
         files, _ = result.render()
@@ -123,6 +124,7 @@ class Bench:
             analysis.outcome,
             codes,
             checksum,
+            lesion_sides(result.record),
             refusals,
             not location or location.settled,
             location is not None,
@@ -146,7 +148,7 @@ class Bench:
                 settings = self._settings.model_copy(
                     update={"allow_chance_level": True} if is_shadow else {}
                 )
-                analysis = score(measurement, loaded.model, job.inputs.clinical, settings)
+                analysis = score(measurement, loaded.model, job.inputs.chart, settings)
                 scores[loaded.model.checksum] = _score_of(analysis)
         return jobs.Scored(scores, files)
 

@@ -21,10 +21,9 @@ class Chores:
         self._retention = Retention(database, settings)
 
     def do_one(self) -> bool:
-        """Scoring comes first, since it may need images that cropping lets go."""
-        case = scores.next_to_score(self._database)
-        work = self._score if case else self._crop
-        case = case or self._retention.next_to_crop()
+        """A case is scored before it is cropped, since that may need its images."""
+        case = self._retention.next_to_crop() or scores.next_to_score(self._database)
+        work = self._crop if case and case.scored == case.lineup.generation else self._score
         if case and self._post.is_ready_for(case.lineup) and (crash := work(case)):
             of_case(log, case.id).error(": scoring or cropping it failed: %s.", crash.how)
             self._retention.strike(case, crash.strikes)

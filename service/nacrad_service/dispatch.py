@@ -119,6 +119,7 @@ class Dispatcher:
             out_of_patience=now >= give_up_at,
             failure=_failure(case),
             is_retraction=case.retracted is not None,
+            renewal=case.renewal,
         )
         match self.post.run(job):
             case Waiting(lacking, arrivals):

@@ -23,6 +23,7 @@ from nacrad_service.store import audit, cases, models
 from nacrad_service.store.database import Database
 
 Row = dict[str, str | float]
+_NO_TUMOUR = "no-tumour"
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,20 @@ def export(
         ).fetchall()
     rows, used, left_out = [], [], Counter[str]()
     for patient, own in itertools.groupby(found, lambda case: (case["patient_id"], case["issuer"])):
-        candidates = []
+        candidates, unusable = [], []
         for case in own:
             try:
                 candidates.append((*_row(database, case, measurer, settings, site), case["id"]))
             except Refusal as refusal:
                 left_out[refusal.cause] += 1
-        if candidates:
+                unusable += [case["study_date"]] * (refusal.code != _NO_TUMOUR)
+        # A later scan is no stand-in for the first: it may show the response itself.
+        if candidates and any(day < min(rank for rank, *_ in candidates)[0] for day in unusable):
+            left_out["The patient's first scan cannot be used."] += len(candidates)
+        elif candidates:
             _, row, case_id = min(candidates, key=lambda found: (found[0], -found[2]))
             digest = hmac.digest(key, json.dumps(patient).encode(), "sha256")
-            rows.append({columns.PATIENT: f"P{digest[:8].hex()}", **row})
+            rows.append(row | {columns.PATIENT: f"P{digest[:8].hex()}"})
             used.append(case_id)
             left_out["The patient has an earlier scan, or a larger lesion."] += len(candidates) - 1
     if not rows:
@@ -88,20 +93,23 @@ def _row(
         if not site or may_lie_in(site, reading.segment.site)
     ]
     reading = max(lesions, key=lambda reading: reading.size, default=None)
+    if measurement and measurement.readings and not lesions:
+        raise Refusal(_NO_TUMOUR, "It has no tumour, or none in that organ.", "")
     if measurement is None or reading is None or (measured := reading.measured) is None:
         raise _left_out("It has no tumour that could be measured.")
     if not measured.features:
         raise _left_out("Its images were purged, and its crop cannot give these features.")
     if measured.acquisition.lossy:
         raise _left_out("Its images were compressed with loss.")
-    side, sides = reading.segment.side, {lesion.segment.side for lesion in lesions}
-    context = context_of(inputs.clinical, side, measured.scanned, settings.clinical_days, sides)
+    chart = inputs.chart.with_sides(lesion.segment.side for lesion in lesions)
+    where = chart, reading.segment.side, measured.scanned
+    context = context_of(*where, settings.clinical_days)
     if context.is_treated:
         raise _left_out("Its scan is not known to be from before treatment.")
     row = _description(reading, measured) | {columns.PARAMETERS: json.dumps(measurement.parameters)}
     row |= {name: entry.value or "" for name, entry in context.used.items()}
-    outcomes = outcomes_of(inputs.clinical, side, measured.scanned)
-    row |= {f"outcome_{name}" if name in row else name: value for name, value in outcomes.items()}
+    for name, entry in outcomes_of(*where).used.items():
+        row[f"outcome_{name}" if name in row else name] = entry.value or ""
     row |= {
         name: value if math.isfinite(value) else "" for name, value in measured.features.items()
     }
@@ -112,6 +120,7 @@ def _description(reading: Reading, measured: Measured) -> Row:
     """Without labels, dates and UIDs, which could name the patient."""
     acquisition = measured.acquisition
     return {
+        columns.PATIENT: "",
         columns.IS_TUMOUR: "yes",
         columns.SITE: reading.segment.site or "",
         columns.MODALITY: acquisition.modality,

@@ -6,12 +6,14 @@ Files come back as bytes for the service to write, so that an orphaned worker ca
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from nacrad import Refusal
-from nacrad_service.clinical.entries import Entry
+from nacrad_service.clinical.entries import Chart
 
 MODEL_UNUSABLE, RETRACTED = "model-unusable", "retracted"
+# Why the live model may replace another's result: new clinical values, or the operator's wish.
+Renewal = Literal["values", "retry"]
 Files = dict[str, bytes]
 # A bundle that the worker has loaded, the reason why it could not, or no model.
 ModelChoice = Path | Refusal | None
@@ -33,7 +35,7 @@ class Inputs:
     images: Sequence[SpooledImage]  # that could be its source
     other_images: Sequence[SpooledImage]  # of its study or patient, for a model that needs them
     other_segs: Sequence[Path]
-    clinical: Sequence[Entry]
+    chart: Chart
     keepsakes: Path
     is_purged: bool  # fewer images are here than its result was made from
 
@@ -59,6 +61,7 @@ class Analyse:
     out_of_patience: bool  # missing images are given up
     failure: Refusal | None  # report this, without analysing
     is_retraction: bool
+    renewal: Renewal | None
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,7 @@ class Concluded:
     outcome: str
     codes: set[str]
     model: str | None
+    sides: str
     refusals: list[Refusal]  # for the log
     settled: bool
     is_from_images: bool

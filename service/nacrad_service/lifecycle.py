@@ -31,7 +31,10 @@ def summarise(archive: Archive) -> Summary:
         "modality": manifest.images[MAIN_IMAGE].modality,
         "demo": manifest.provenance.trained_on_phantoms,
         "variants": [
-            {key: written[key] for key in ("name", "threshold", "base_rate", "validation", "external")}
+            {
+                key: written[key]
+                for key in ("name", "threshold", "base_rate", "validation", "external")
+            }
             | {"inputs": len(variant.inputs)}
             for variant, written in zip(manifest.variants, plain["variants"], strict=True)
         ],
@@ -90,7 +93,7 @@ class Lifecycle:
             is_known = not Path(reference).exists() and models.find(db, reference)
         return self.known(reference) if is_known else self.add(locate(reference))
 
-    def activate(self, model: Summary | None) -> None:
+    def _check_useful(self, model: Summary | None) -> None:
         validations = [variant["validation"] for variant in model["variants"]] if model else []
         if validations and not (
             self._settings.allow_chance_level or any(v["beats_chance"] for v in validations)
@@ -100,6 +103,9 @@ class Lifecycle:
                 "No variant of the model did better than chance, so it would predict nothing.",
                 "Run it as a shadow, or set allow_chance_level for the service and this command.",
             )
+
+    def activate(self, model: Summary | None) -> None:
+        self._check_useful(model)
         with self._database.transaction() as db:
             models.activate(db, model["checksum"] if model else None, self._actor)
 
@@ -110,7 +116,7 @@ class Lifecycle:
     def roll_back(self) -> Summary | None:
         with self._database.reading() as db:
             checksum = models.previous(db)
-        model = self.known(checksum) if checksum else None
+        self._check_useful(model := self.known(checksum) if checksum else None)
         with self._database.transaction() as db:
             models.roll_back(db, checksum, self._actor)
         return model

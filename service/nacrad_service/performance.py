@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nacrad.discrimination import auc_with_interval
-from nacrad_service.clinical.entries import Entry, canonical_class
+from nacrad_service.clinical.entries import Chart, Entry, canonical_class
 from nacrad_service.clinical.selection import outcomes_of
 from nacrad_service.store import models
 from nacrad_service.store.clinical import ENTRY_COLUMNS, Patient
@@ -87,7 +87,9 @@ def against_outcomes(db: sqlite3.Connection, model: Figures, limit: int = -1) ->
     """
     label = model["label"].strip().casefold()
     classes = {
-        canonical_class(model[f"{k}_class"]): k == "positive" for k in ("negative", "positive")
+        canonical_class(value): side == "positive"
+        for side in ("negative", "positive")
+        for value in (model[f"{side}_class"], *model[f"{side}_class"].split(" or "))
     }
     made = datetime.fromisoformat(model["created"]).timestamp() + 1  # It is cut to seconds.
     newest = """SELECT DISTINCT patient_id, issuer FROM (SELECT patient_id, issuer FROM clinical
@@ -100,27 +102,35 @@ def against_outcomes(db: sqlite3.Connection, model: Figures, limit: int = -1) ->
         values,
     ):
         entries[Patient(*row[:2])].append(Entry(*row[2:]))
-    chosen, seen = {}, set()
+    chosen, seen, charts = {}, set(), dict[Patient, Chart]()
     for row in db.execute(
-        f"""SELECT known.*, scores.*, exported < :made AS seen FROM ({newest}) AS known
+        f"""SELECT known.*, scores.*, sides, study_date, retracted, exported < :made AS seen
+        FROM ({newest}) AS known
         CROSS JOIN cases ON cases.patient_id = known.patient_id COLLATE NOCASE
             AND cases.patient_id = known.patient_id AND cases.issuer = known.issuer
-        LEFT JOIN scores ON model = :model AND case_id = id AND probability IS NOT NULL
-        ORDER BY scanned DESC, size, id""",
+        LEFT JOIN scores ON model = :model AND case_id = id
+            AND ifnull(code, '') NOT IN ('other-organ', 'not-a-lesion')
+        ORDER BY ifnull(nullif(scanned, ''), study_date) DESC, size, id""",
         values,
     ):
+        patient = Patient(*row[:2])
         if row["seen"]:
-            seen.add(Patient(*row[:2]))
-        if row["probability"] is not None:
-            chosen[Patient(*row[:2])] = row
+            seen.add(patient)
+        if row["retracted"] is None:
+            chart = charts.get(patient) or Chart(entries[patient], last_scan=row["study_date"])
+            charts[patient] = chart.with_sides(row["sides"].split())
+        if row["model"]:
+            chosen[patient] = row
     groups: dict[bool, list[tuple[float, bool]]] = {False: [], True: []}
     other_values = 0
     for patient, row in chosen.items():
-        value = outcomes_of(entries[patient], row["side"], row["scanned"]).get(label)
-        if value in classes:
-            groups[patient in seen].append((row["probability"], classes[value]))
-        else:
-            other_values += value is not None
+        found = outcomes_of(charts[patient], row["side"], row["scanned"]).used.get(label)
+        # A later scan is no stand-in for the first: it may show the response itself.
+        if found and row["probability"] is not None:
+            if found.value in classes:
+                groups[patient in seen].append((row["probability"], classes[found.value]))
+            else:
+                other_values += 1
     return {
         "label": label,
         "unseen": _figures(groups[False]),

@@ -12,7 +12,13 @@ from nacrad.files import write_atomically
 from nacrad.imaging.discovery import discover
 from nacrad_service.analysis.measuring import Measurer
 from nacrad_service.analysis.scoring import NO_MODEL, score
-from nacrad_service.clinical.entries import TREATMENT_START, Entry, clinical_value, says_nothing
+from nacrad_service.clinical.entries import (
+    TREATMENT_START,
+    Chart,
+    Entry,
+    clinical_value,
+    says_nothing,
+)
 from nacrad_service.report.reading import describe
 from nacrad_service.result import Result
 from nacrad_service.settings import Settings
@@ -42,7 +48,9 @@ def predict_files(
             measurement = measurer.measure(
                 measurer.locate(seg, slices, found.records[seg].segmentations)
             )
-            result = Result.of(analysis := score(measurement, model or NO_MODEL, entries, settings))
+            result = Result.of(
+                analysis := score(measurement, model or NO_MODEL, Chart(entries), settings)
+            )
         except Refusal as refusal:
             yield refusal.about(seg)
             continue

@@ -14,6 +14,7 @@ from nacrad_service.analysis.findings import Analysis, Record
 from nacrad_service.analysis.replacing import supersedes
 from nacrad_service.card.capture import build_capture
 from nacrad_service.card.page import draw_page
+from nacrad_service.jobs import Renewal
 from nacrad_service.report.document import build_report
 from nacrad_service.store.data_folder import record_path, result_path
 
@@ -31,11 +32,11 @@ class Result:
     def uid(self) -> str:
         return derived_uid(self.record)
 
-    def says_more_than(self, previous: Path) -> bool:
+    def says_more_than(self, previous: Path, renewal: Renewal | None) -> bool:
         """Than the record at `previous`. True too if someone has deleted that."""
         variables = self.analysis.model.manifest.variables if self.analysis.model else ()
         old = json.loads(previous.read_bytes()) if previous.exists() else None
-        return old is None or supersedes(self.record, old, variables)
+        return old is None or supersedes(self.record, old, variables, renewal)
 
     def render(self) -> tuple[dict[str, bytes], Image]:
         """Its files by name, and the card's page."""

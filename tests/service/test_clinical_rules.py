@@ -8,7 +8,7 @@ import pytest
 
 from nacrad import Refusal
 from nacrad_service.clinical.dates import parse_date
-from nacrad_service.clinical.entries import Entry
+from nacrad_service.clinical.entries import Chart, Entry
 from nacrad_service.clinical.selection import context_of, outcomes_of
 from support.command import nacrad
 
@@ -33,11 +33,13 @@ def er(value="positive", name="er", entered="2026-03-01", **where):
         ([er(entered="2027-01-01")], None, "positive"),
         ([er("negative", date="2026-02-20"), er(date="2026-01-05")], None, "negative"),
         ([er(date="2026-01-05"), er(None, date="2026-02-20")], None, None),
+        ([er(entered="2026-03-09"), er("negative", date="2026-02-20")], None, "negative"),
+        ([er("negative", date="2026-02-20"), er()], None, "positive"),
         ([er(date="2026-07-01"), er("2026-03-10", "treatment_start")], None, None),
     ],
 )
 def test_what_applies(entries, side, expected):
-    context = context_of(entries, side, SCAN, 180)
+    context = context_of(Chart(entries), side, SCAN, 180)
     assert context.summary().get("er") == expected
     assert expected or context.unused
 
@@ -52,7 +54,7 @@ def test_what_applies(entries, side, expected):
     ],
 )
 def test_the_start_of_treatment(start, scan, treated):
-    assert context_of([er(start, "treatment_start")], None, scan, 180).is_treated == treated
+    assert context_of(Chart([er(start, "treatment_start")]), None, scan, 180).is_treated == treated
 
 
 @pytest.mark.parametrize(
@@ -61,12 +63,29 @@ def test_the_start_of_treatment(start, scan, treated):
 )
 def test_hormone_receptor_is_negative_only_if_both_are(values, expected):
     entries = [er(value, name) for name, value in zip(("er", "pr"), values, strict=True)]
-    assert context_of(entries, None, SCAN, 180).summary().get("hr") == expected
+    assert context_of(Chart(entries), None, SCAN, 180).summary().get("hr") == expected
+
+
+def test_an_undated_value_is_not_carried_back_past_a_scan_of_years_later():
+    chart = Chart([er(entered="2030-01-01")], last_scan="20291220")
+    assert context_of(chart, None, SCAN, 180).summary() == {}
+    assert context_of(chart, None, "20291220", 180).summary()["er"] == "positive"
+
+
+def test_saying_a_value_again_makes_it_stand_again(tmp_path):
+    def changed(text):
+        (tmp_path / "t.csv").write_text(f"id,side,her2\n{text}")
+        return nacrad(
+            "clinical", "import", tmp_path / "t.csv", "--data", tmp_path
+        ).out.splitlines()[1][0]
+
+    steps = ["1,left,pos\n1,right,neg", "1,left,pos\n1,right,neg", "1,,neg", "1,left,pos"]
+    assert [changed(step) for step in steps] == ["2", "0", "1", "1"]
 
 
 def test_an_outcome_of_the_other_breast_or_an_earlier_treatment():
     def outcome(**where):
-        return outcomes_of([Entry("outcome", "pcr", "1", **where)], "left", SCAN)
+        return outcomes_of(Chart([Entry("outcome", "pcr", "1", **where)]), "left", SCAN).summary()
 
     assert outcome(side="left", date="2027-01-01") == {"pcr": "1"}
     assert outcome(side="right") == outcome(date="2020-01-01") == {}
@@ -125,6 +144,8 @@ def test_a_table_as_people_save_it(tmp_path, text):
     ("text", "cause"),
     [
         ("id,her2\n007,1\nB,3\n", "Row 3: '3' is not a value of her2"),
+        ("id,her2\n007,Negative\nB,-\n", "a dash could mean"),
+        ("ID,MRN,er\n1,007,+\n", "Choose one with --id"),
         ("id,er\n007,+\n007,-\n", "another er"),
         ("id,date,er\n007,03/04/2026,+\n", "day first or month first"),
         ("id,date,er\n007,2999-01-01,+\n", "future"),

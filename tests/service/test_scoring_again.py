@@ -9,7 +9,7 @@ from pydicom import Dataset, dcmread, uid
 from support import reports
 from support.command import TIMEOUT, nacrad
 from support.network import case, password, until
-from support.studies import everything, segmentation, small
+from support.studies import everything, segment, segmentation, small
 
 VALUES = {"er": "neg", "pr": "neg", "her2": "pos", "grade": 3, "nodal_status": 1, "tumour_size": 25}
 
@@ -149,10 +149,66 @@ def test_the_shipped_clinical_model_answers_once_it_has_receptors(serve, pacs, t
     node.send(everything(study))
     assert reports.codes(pacs.next()) == ["missing-inputs"]
     for er in ("positive", "negative"):
-        (table := tmp_path / "t.csv").write_text(f"id,ER,PR,HER2\n{study.seg.PatientID},{er},-,-")
+        (table := tmp_path / "t.csv").write_text(
+            f"id,ER,PR,HER2\n{study.seg.PatientID},{er},neg,neg"
+        )
         assert nacrad("clinical", "import", table, *data).ok
         until(lambda er=er: pacs.received.qsize() == 1 + (er == "negative"))
     with_er, without = pacs.next(), pacs.next()
     assert reports.probabilities(with_er) < reports.probabilities(without)
     assert "from ER and PR" in reports.texts(without)
     assert "I-SPY1" in nacrad("model", "show", *data).out
+
+
+def test_a_value_without_a_side_is_taken_back_when_the_other_breast_comes(serve, pacs, tmp_path):
+    node, (phantom, study) = serve("--model", "ispy2-clinical"), small()
+    key = password(tmp_path / "data", role="clinician")
+    given = {"patient_id": study.seg.PatientID, "values": {"hr": "pos", "her2": "neg"}}
+    node.api(key, "/clinical", given)
+    left, right = (
+        segmentation(study.images, [phantom.mask], [segment(f"Tumour {side}")])
+        for side in ("left", "right")
+    )
+    node.send([*study.images, left])
+    assert reports.probabilities(pacs.next())
+    node.send([right])
+    assert [reports.codes(pacs.next()) for _ in range(2)] == [["missing-inputs"]] * 2
+    node.api(key, "/clinical", given | {"side": "right"})
+    assert "Tumour right" in reports.texts(pacs.next())
+    for wrong in (
+        [given, given | {"values": {"hr": "neg"}}],
+        given | {"values": {"tumour_size": 2.5}},
+    ):
+        assert node.api(key, "/clinical", wrong)[0] == 422
+
+
+def test_a_swap_alone_renews_no_result_but_a_retry_does(serve, pacs, tmp_path):
+    node, data, (_, study) = serve(), ("--data", tmp_path / "data"), small()
+    node.send(everything(study))
+    pacs.next()
+    given = {"patient_id": study.seg.PatientID, "values": VALUES}
+    node.api(password(data[1], role="clinician"), "/clinical", given)
+    node.wait_for("its result stands")
+    assert nacrad("model", "activate", "demo", *data).ok
+    node.send(everything(study))
+    node.wait_for("its result stands", 2)
+    assert nacrad("cases", "retry", 1, *data).ok
+    assert reports.probabilities(pacs.next())
+
+
+def test_a_later_scan_does_not_stand_in_for_an_unusable_first(serve, pacs, tmp_path):
+    node, data = serve("--model", "demo"), ("--data", tmp_path / "data")
+    first, later, other = (small(number)[1] for number in (1, 2, 3))
+    for image in first.images:
+        image.LossyImageCompression = "01"
+    for dataset in everything(later):
+        dataset.PatientID, dataset.StudyDate = first.seg.PatientID, "20200601"
+    node.send([*everything(first), *everything(later), *everything(other)])
+    rows = "".join(f"{study.seg.PatientID},2019-12-20,1\n" for study in (first, other))
+    (tmp_path / "t.csv").write_text(f"id,biopsy_date,response\n{rows}")
+    assert nacrad("clinical", "import", tmp_path / "t.csv", *data).ok
+    until(lambda: all(case(data[1], number)["scores"] for number in (1, 2, 3)))
+    assert "1, of whom 1 are positive" in nacrad("model", "show", *data).out
+    exported = nacrad("cases", "export", "--out", tmp_path / "out.csv", *data)
+    assert "Wrote 1 patients" in exported.out
+    assert "first scan cannot be used" in exported.err

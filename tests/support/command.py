@@ -33,9 +33,9 @@ class Outcome:
     err: str
 
 
-def nacrad(*arguments):
+def nacrad(*arguments, answer=None):
     """In this process, which is quicker. Any error but a refusal fails the test."""
-    result = CliRunner().invoke(build(), [str(a) for a in arguments])
+    result = CliRunner().invoke(build(), [str(a) for a in arguments], answer)
     error = result.exception
     if not isinstance(error, Refusal | SystemExit | None):
         raise error

@@ -131,3 +131,9 @@ def _finding_record(finding: Finding) -> Record:
 def reason_codes(record: Record) -> set[str]:
     reasons = [record["refusal"], *(segment["reason"] for segment in record["segments"])]
     return {reason["code"] for reason in reasons if reason}
+
+
+def lesion_sides(record: Record) -> str:
+    """With spaces between."""
+    sides = {segment["side"] for segment in record["segments"] if segment["features"]}
+    return " ".join(sorted(sides - {None}))

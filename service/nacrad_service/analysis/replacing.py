@@ -6,13 +6,15 @@ from typing import Any
 
 from nacrad_service.analysis.findings import Record, reason_codes
 from nacrad_service.clinical.entries import TREATMENT_START
-from nacrad_service.jobs import MODEL_UNUSABLE, RETRACTED
+from nacrad_service.jobs import MODEL_UNUSABLE, RETRACTED, Renewal
 
 # What other parameters may need, and the earlier ones did without.
 _NEEDS = ("missing-images", "missing-slices", "missing-role", "ambiguous-role", "wrong-time-point")
 
 
-def supersedes(new: Record, old: Record, variables: Collection[str]) -> bool:
+def supersedes(
+    new: Record, old: Record, variables: Collection[str], renewal: Renewal | None
+) -> bool:
     """Whether later input changed a result. Another model alone does not.
 
     `variables` are the clinical ones of the new result's model.
@@ -32,7 +34,9 @@ def supersedes(new: Record, old: Record, variables: Collection[str]) -> bool:
         and _code(new["refusal"]) in _NEEDS
     ):
         return False
-    if _clinical_change_matters(new, old, variables, same_model):
+    if renewal == "retry" and new["outcome"] == "predicted" != old["outcome"]:
+        return True
+    if not same_model and _clinical_change_matters(new, old, variables, renewal is not None):
         return True
 
     def outline(record: Record) -> object:
@@ -58,15 +62,15 @@ def supersedes(new: Record, old: Record, variables: Collection[str]) -> bool:
 
 
 def _clinical_change_matters(
-    new: Record, old: Record, variables: Collection[str], same_model: bool
+    new: Record, old: Record, variables: Collection[str], is_fresh: bool
 ) -> bool:
     """Under another model: the old prediction rested on it, or the new one can use it."""
     now, before = new["clinical"], old.get("clinical", {})
     changed = {name for name in now | before if now.get(name) != before.get(name)}
     predictions = [segment["prediction"] for segment in old["segments"] if segment["prediction"]]
     relied_on = {name for found in predictions for name in (*found["clinical"], TREATMENT_START)}
-    usable = {*variables, TREATMENT_START} if new["outcome"] == "predicted" else set()
-    return not same_model and bool(changed & (relied_on | usable))
+    usable = {*variables, TREATMENT_START} if is_fresh and new["outcome"] == "predicted" else set()
+    return bool(changed & (relied_on | usable))
 
 
 def _code(reason: Record | None) -> str | None:

@@ -1,7 +1,6 @@
 """From a case's measurements and its patient's clinical values to a prediction, or why not."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +12,7 @@ from nacrad_service.analysis import eligibility
 from nacrad_service.analysis.explanation import influences
 from nacrad_service.analysis.findings import Analysis, Finding
 from nacrad_service.analysis.measurement import Measured, Measurement, Reading
-from nacrad_service.clinical.entries import Entry
+from nacrad_service.clinical.entries import Chart
 from nacrad_service.clinical.selection import Context, context_of
 from nacrad_service.settings import Settings
 
@@ -25,7 +24,7 @@ NO_MODEL = Refusal(
 
 
 def score(
-    measurement: Measurement, model: Model | Refusal, entries: Sequence[Entry], settings: Settings
+    measurement: Measurement, model: Model | Refusal, chart: Chart, settings: Settings
 ) -> Analysis:
     """`model` is the model, or the reason why there is none."""
     active = model if isinstance(model, Model) else None
@@ -35,10 +34,9 @@ def score(
     largest = max(lesions, key=lambda reading: reading.size, default=None)
     context = Context()
     if largest and largest.measured:
-        sides = {reading.segment.side for reading in lesions}
-        context = context_of(
-            entries, largest.segment.side, largest.measured.scanned, settings.clinical_days, sides
-        )
+        chart = chart.with_sides(reading.segment.side for reading in lesions)
+        side, scanned = largest.segment.side, largest.measured.scanned
+        context = context_of(chart, side, scanned, settings.clinical_days)
     findings = []
     for reading in measurement.readings:
         finding = Finding(reading.segment, reading.measured)

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Literal
 
@@ -15,6 +15,7 @@ TREATMENT_START = "treatment_start"
 Kind = Literal["clinical", "outcome"]
 # These take back what was known. Other spellings of a missing value say nothing.
 _WITHDRAWALS = ("equivocal", "unknown")
+_NOT_YET = {"pending", "awaited", "tbd", "not done", "not available", "not assessed"}
 _SIDES = {
     **dict.fromkeys(("l", "lt", "left", "left breast"), "left"),
     **dict.fromkeys(("r", "rt", "right", "right breast"), "right"),
@@ -33,13 +34,29 @@ class Entry:
     entered: str = ""  # the ISO date on which it was
 
 
+@dataclass(frozen=True)
+class Chart:
+    """A patient's entries, in the order in which they were made, and what her other cases show."""
+
+    entries: Sequence[Entry] = ()
+    sides: frozenset[str | None] = frozenset()  # of her lesions
+    last_scan: str = ""  # as DICOM writes a date
+
+    def with_sides(self, sides: Iterable[str | None]) -> "Chart":
+        return replace(self, sides=self.sides | set(sides))
+
+    @property
+    def is_bilateral(self) -> bool:
+        return {"left", "right"} <= {*self.sides, *(entry.side for entry in self.entries)}
+
+
 def bad_value(cause: str, remedy: str) -> Refusal:
     return Refusal("bad-clinical-value", cause, remedy)
 
 
 def says_nothing(cell: str) -> bool:
     spelling = cell.strip().casefold()
-    return spelling in clinical.MISSING and spelling not in _WITHDRAWALS
+    return spelling in clinical.MISSING | _NOT_YET and spelling not in _WITHDRAWALS
 
 
 def clinical_value(name: str, cell: str, variables: Mapping[str, Variable]) -> str | None:
@@ -51,6 +68,10 @@ def clinical_value(name: str, cell: str, variables: Mapping[str, Variable]) -> s
     if name not in variables:
         return _free_text(name, cell)
     variable = variables[name]
+    if variable.unit == "mm" and (
+        size := re.fullmatch(r"(\d+\.?\d*) ?([cm])m", cell.strip().lower())
+    ):
+        cell = str(float(size[1]) * (10 if size[2] == "c" else 1))
     if math.isnan(number := variable.parse(cell)):
         return None
     return variable.show(number) if variable.type in ("binary", "category") else f"{number:.12g}"

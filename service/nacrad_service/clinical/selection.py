@@ -1,14 +1,16 @@
 """Which of a patient's entries apply to one lesion in one scan."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 
 from nacrad import Refusal
 from nacrad.clinical import Variable
-from nacrad_service.clinical.entries import TREATMENT_START, Entry
+from nacrad_service.clinical.entries import TREATMENT_START, Chart, Entry
+
+_ONE_ILLNESS_DAYS = 730
 
 
 @dataclass(frozen=True)
@@ -38,22 +40,18 @@ def scan_date(scanned: str) -> date | None:
         return None
 
 
-def context_of(
-    entries: Sequence[Entry],
-    side: str | None,
-    scanned: str,
-    days: float,
-    sides_in_case: Collection[str | None] = (),
-) -> Context:
-    """`entries` are in the order in which they were made."""
-    day = scan_date(scanned)
+def context_of(chart: Chart, side: str | None, scanned: str, days: float) -> Context:
+    day, entries = scan_date(scanned), chart.entries
     start = next((e.value for e in reversed(entries) if e.name == TREATMENT_START), None)
     stated = [e for e in entries if e.kind == "clinical" and e.name != TREATMENT_START]
-    bilateral = {"left", "right"} <= {*sides_in_case, *(entry.side for entry in stated)}
     unused = {
         entry: reason
         for entry in stated
-        if (reason := _other_breast(entry, side, bilateral) or _other_time(entry, day, start, days))
+        if (
+            reason := _other_breast(entry, side, chart)
+            or _other_illness(entry, day, chart)
+            or _other_time(entry, day, start, days)
+        )
     }
     used = _latest([entry for entry in stated if entry not in unused])
     unused |= {e: "a later value stands" for e in stated if e not in unused and used[e.name] != e}
@@ -64,26 +62,36 @@ def context_of(
     return Context(known, unused, start is not None and (day is None or day.isoformat() > start))
 
 
-def outcomes_of(entries: Sequence[Entry], side: str | None, scanned: str) -> dict[str, str]:
-    """One that is dated before the scan is of an earlier treatment."""
-    day, stated = scan_date(scanned), [entry for entry in entries if entry.kind == "outcome"]
-    bilateral = {"left", "right"} <= {entry.side for entry in entries}
-    fitting = [
-        entry
-        for entry in stated
-        if not _other_breast(entry, side, bilateral)
-        and not (day and entry.date and entry.date < day.isoformat())
-    ]
-    return {name: entry.value for name, entry in _latest(fitting).items() if entry.value}
+def outcomes_of(chart: Chart, side: str | None, scanned: str) -> Context:
+    day, stated = scan_date(scanned), [e for e in chart.entries if e.kind == "outcome"]
+    unused = {}
+    for entry in stated:
+        is_earlier = day and entry.date and entry.date < day.isoformat()
+        elsewhere = _other_breast(entry, side, chart) or _other_illness(entry, day, chart)
+        if reason := "it is dated before the scan" if is_earlier else elsewhere:
+            unused[entry] = reason
+    used = _latest([entry for entry in stated if entry not in unused])
+    return Context({name: entry for name, entry in used.items() if entry.value}, unused)
 
 
 def _latest(entries: Sequence[Entry]) -> dict[str, Entry]:
-    return {e.name: e for e in sorted(entries, key=lambda entry: entry.date or entry.entered)}
+    """Dates decide among those that have one. Against one without, the later entry does."""
+    dated = {e.name: e for e in sorted(entries, key=lambda entry: entry.date or "") if e.date}
+    return {e.name: e for e in entries if not e.date or e is dated[e.name]}
 
 
-def _other_breast(entry: Entry, side: str | None, bilateral: bool) -> str | None:
+def _other_illness(entry: Entry, day: date | None, chart: Chart) -> str | None:
+    """An undated value may be of a new tumour, years later."""
+    last = scan_date(chart.last_scan)
+    if entry.date or not day or not last or (last - day).days <= _ONE_ILLNESS_DAYS:
+        return None
+    is_since = not entry.entered or (last - date.fromisoformat(entry.entered)).days < 365
+    return "it has no date, and there is a scan from years later" if is_since else None
+
+
+def _other_breast(entry: Entry, side: str | None, chart: Chart) -> str | None:
     if entry.side is None:
-        return "it names no side, and both breasts are affected" if bilateral else None
+        return "it names no side, and both breasts are affected" if chart.is_bilateral else None
     if side is None:
         return "the segment does not say which side it is on"
     return None if entry.side == side else "it is of the other breast"

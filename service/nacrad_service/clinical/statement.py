@@ -1,5 +1,6 @@
 """Values for one patient, as the API and the console's form take them."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated
 
@@ -38,6 +39,11 @@ class Statement(BaseModel):
                 why = "comes from the images" if name == "age" else "is no clinical variable"
                 raise entries.bad_value(f"{given} {why}.", f"Give any of: {known}.")
             value = entries.clinical_value(name, cell, variables)
+            if getattr(variables.get(name), "unit", None) == "mm" and re.fullmatch(
+                r"\d(\.\d*)?", cell
+            ):
+                cause = f"A {name} of {cell} could be in centimetres."
+                raise entries.bad_value(cause, f"Write {cell} mm or {cell} cm.")
             where = (None, None) if name == TREATMENT_START else (side, day)
             found.append(Entry("clinical", name, value, *where, source))
         for name, cell in _stated(self.outcomes):

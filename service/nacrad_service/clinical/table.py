@@ -1,6 +1,7 @@
 """A table of clinical values and outcomes, read as entries. One bad cell refuses all of it."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from nacrad import Refusal, clinical, columns
@@ -17,6 +18,7 @@ _DATE = ("date", "biopsy_date", "sample_date", "pathology_date", "report_date", 
 _START = (TREATMENT_START, "treatment_start_date", "nac_start", "start_of_treatment", "chemo_start")
 _OUTCOMES = ("response", "responder", "pcr", "outcome")
 _ERRORS_SHOWN = 10
+_MAX_CLASSES = 10
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,12 @@ class ClinicalTable:
         self._side = self._column(choices.side, "--side", *_SIDE)
         self._date = self._column(choices.date, "--date", *_DATE)
         self.taken = self._value_columns(labels)
-        keys = {self._id, self._issuer, self._side, self._date}
-        self.ignored = [name for name in table.columns if name not in keys | self.taken.keys()]
+        self.keys = list(filter(None, [self._id, self._issuer, self._side, self._date]))
+        self.ignored = [name for name in table.columns if name not in {*self.keys, *self.taken}]
+        # A row's date is its biopsy's, unless the table holds only outcomes and does not say so.
+        self._dates_outcomes = {kind for kind, _ in self.taken.values()} == {"outcome"} and (
+            bool(choices.date) or self._date == table.find("date")
+        )
         self._orders = {
             name: choices.date_order or order_of(cells)
             for name, cells in table.columns.items()
@@ -66,7 +72,11 @@ class ClinicalTable:
             raise Refusal(
                 "no-column", f"{self._table.title} has no column {given}.", f"Check {option}."
             )
-        return next(filter(None, map(self._table.find, [given] if given else usual)), None)
+        found = list(filter(None, map(self._table.find, [given] if given else usual)))
+        if len(found) > 1 and option and self._table.find(columns.PATIENT) != found[0]:
+            cause = f"{self._table.title} has the columns {' and '.join(found)}."
+            raise Refusal("ambiguous-column", cause, f"Choose one with {option}.")
+        return next(iter(found), None)
 
     def _value_columns(self, labels: Sequence[str]) -> dict[str, tuple[Kind, str]]:
         choices, table = self._choices, self._table
@@ -97,6 +107,9 @@ class ClinicalTable:
     def read(self, source: str) -> list[tuple[Patient, Entry]]:
         found: dict[tuple[object, ...], tuple[Patient, Entry]] = {}
         errors = []
+        has_plus = any("+" in self._table.columns[column] for column in self.taken)
+        for column in self.taken:
+            clinical.check_dashes(column, self._table.columns[column], has_plus)
         for row, line in enumerate(self._table.lines):
             try:
                 for patient, entry in self._row(row, source):
@@ -114,6 +127,10 @@ class ClinicalTable:
             if variable.unit == "mm":
                 sizes = [float(e.value) for _, e in found.values() if e.name == name and e.value]
                 clinical.check_millimetres(variable, sizes)
+        for name, values in classes_in(found.values()).items():
+            if len(values) > _MAX_CLASSES:
+                cause = f"The outcome {name} has {len(values)} different values."
+                raise entries.bad_value(cause, "Give each patient's class, such as yes or no.")
         return list(found.values())
 
     def _row(self, row: int, source: str) -> list[tuple[Patient, Entry]]:
@@ -133,8 +150,7 @@ class ClinicalTable:
         for column in stated:
             (kind, name), text = self.taken[column], cell(column)
             if kind == "outcome":
-                # A row's date is its biopsy's, unless the table holds nothing but outcomes.
-                dated = day if {kind for kind, _ in self.taken.values()} == {kind} else None
+                dated = day if self._dates_outcomes else None
                 entry = Entry(kind, name, entries.outcome_value(name, text), side, dated, source)
             elif name == TREATMENT_START:
                 known = text.casefold() not in clinical.MISSING
@@ -145,3 +161,12 @@ class ClinicalTable:
                 entry = Entry(kind, name, value, side, day, source)
             found.append((patient, entry))
         return found
+
+
+def classes_in(given: Iterable[tuple[Patient, Entry]]) -> dict[str, Counter[str]]:
+    """How often each outcome has each value."""
+    found: dict[str, Counter[str]] = defaultdict(Counter)
+    for _, entry in given:
+        if entry.kind == "outcome" and entry.value:
+            found[entry.name][entry.value] += 1
+    return found

@@ -42,7 +42,7 @@ def import_(
 ) -> None:
     """Import clinical values and outcomes. Cases that they change are scored again."""
     from nacrad.tables import read_table
-    from nacrad_service.clinical.table import Choices, ClinicalTable
+    from nacrad_service.clinical.table import Choices, ClinicalTable, classes_in
     from nacrad_service.store import audit, models
     from nacrad_service.store import clinical as stored
 
@@ -64,6 +64,9 @@ def import_(
     print(
         f"{done.changed} values are new or changed, and {len(done.cases)} cases are scored again."
     )
+    print(plain(f"Rows were matched by: {', '.join(found.keys)}."))
+    for name, counts in classes_in(entries).items():
+        print(plain(f"{name} is {', '.join(f'{value} for {n}' for value, n in counts.items())}."))
     if found.ignored:
         more = f" and {len(found.ignored) - 10} more" * (len(found.ignored) > 10)
         print(plain(f"Not imported: {', '.join(found.ignored[:10])}{more}."), file=sys.stderr)

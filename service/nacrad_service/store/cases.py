@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields
 
 from nacrad import Refusal
-from nacrad_service.jobs import Concluded, Files, Inputs, SpooledImage
+from nacrad_service.jobs import Concluded, Files, Inputs, Renewal, SpooledImage
 from nacrad_service.store import audit, outbox, spool
-from nacrad_service.store.clinical import Patient, entries_of
+from nacrad_service.store.clinical import Patient, chart_of, score_again
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
 from nacrad_service.store.models import Lineup, lineup
@@ -34,7 +34,9 @@ class Case:
     strikes: float
     result_uid: str | None
     retracted: str | None
+    renewal: Renewal | None
     state: str
+    scored: int
     expected: int | None
     asks: int
     ask_due: float | None
@@ -67,7 +69,7 @@ def inputs_of(folder: DataFolder, db: sqlite3.Connection, row: sqlite3.Row, scop
         images=[SpooledImage(*image) for image in images],
         other_images=[SpooledImage(*image) for image in others],
         other_segs=[folder.spooled(*seg) for seg in segs],
-        clinical=entries_of(db, Patient(row["patient_id"], row["issuer"])),
+        chart=chart_of(db, Patient(row["patient_id"], row["issuer"]), row["id"]),
         keepsakes=folder.keepsakes(row["id"]),
         is_purged=len(images) < row["purged_images"]
         or (scope != "series" and len(others) < row["purged_others"]),
@@ -155,10 +157,10 @@ class Cases:
             if row is None:
                 return
             found = db.execute("SELECT outcome FROM results WHERE uid = ?", [row["result_uid"]])
-            if (result := found.fetchone()) is None:
+            if (result := found.fetchone()) is None or row["rewritten"]:
                 move(db, row, Event.INTERRUPT, due=time.time())
                 return
-            self._keep(case, keepsakes)
+            self._keep(case, keepsakes, not case.inputs.is_purged)
             _end(db, row, result["outcome"])
             outbox.post(db, row["result_uid"], self._destinations)
 
@@ -185,7 +187,7 @@ class Cases:
                 "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 [*known, codes, result.model, now],
             )
-            self._keep(case, result.keepsakes)
+            self._keep(case, result.keepsakes, result.is_from_images)
             columns = {"result_uid": result.uid, "staged_uid": None, "idle_since": now}
             if result.settled:
                 columns |= {"ask_due": None, "ask_problem": None}
@@ -193,14 +195,17 @@ class Cases:
                 db.execute("DELETE FROM scores WHERE case_id = ?", [case.id])
             if result.is_from_images:
                 columns |= {"purged_images": 0, "purged_others": 0}
-            _end(db, row, result.outcome, **columns)
+            _end(db, row, result.outcome, sides=result.sides, **columns)
+            # Its side or its date may show that a value cannot be another case's after all.
+            if case.inputs.chart.entries and (result.sides != row["sides"] or not case.result_uid):
+                score_again(db, Patient(row["patient_id"], row["issuer"]), case.id)
             audit.note_case(db, audit.SERVICE, result.outcome, case.id, codes)
             outbox.post(db, result.uid, self._destinations)
         return True
 
-    def _keep(self, case: Case, files: Files) -> None:
+    def _keep(self, case: Case, files: Files, is_from_images: bool) -> None:
         """Measurements under other parameters may be of other images, and can be made again."""
-        outdated = "*.json" if files and not case.inputs.is_purged else None
+        outdated = "*.json" if files and is_from_images else None
         keep(self._database.folder, case.id, files, outdated)
 
     def _unstage(self, uid: str | None) -> None:
@@ -224,7 +229,17 @@ def retry(db: sqlite3.Connection, row: sqlite3.Row, actor: str) -> None:
     now = time.time()
     asking = {"asks": 0, "expected": None, "growing": 0, "ask_problem": None, "ask_due": now}
     move(
-        db, row, Event.RETRY, due=now, is_errand=0, strikes=0, idle_since=now, lacks=None, **asking
+        db,
+        row,
+        Event.RETRY,
+        due=now,
+        is_errand=0,
+        renewal="retry",
+        rewritten=1,
+        strikes=0,
+        idle_since=now,
+        lacks=None,
+        **asking,
     )
     outbox.hurry(db, row["id"])
     audit.note_case(db, actor, "retried", row["id"])
@@ -235,9 +250,9 @@ def retract(db: sqlite3.Connection, row: sqlite3.Row, reason: str | None, actor:
     if row["result_uid"] is None:
         raise Refusal("no-result", f"Case {row['id']} has no result yet.", "Wait for it.")
     if reason is not None:
-        if not 0 < len(reason := " ".join(reason.split())) <= 300:
+        if not 0 < len(reason := " ".join(reason.split())) <= 300 or not reason.isprintable():
             raise Refusal(
-                "bad-option", "The reason is empty or too long.", "Give up to 300 letters."
+                "bad-option", "The reason is empty, too long or no text.", "Give up to 300 letters."
             )
         # What is known to be wrong must not still go out.
         if row["retracted"] is None:
@@ -260,4 +275,6 @@ def _first(db: sqlite3.Connection) -> sqlite3.Row | None:
 def _end(db: sqlite3.Connection, row: sqlite3.Row, outcome: str, **columns: object) -> None:
     # Any image may cure a refusal, whereas a result is checked only when the sending has stopped.
     wake = 0 if outcome == State.REFUSED else None
-    move(db, row, Event(outcome), lacks=None, strikes=0, wake_revision=wake, **columns)
+    move(
+        db, row, Event(outcome), lacks=None, strikes=0, renewal=None, wake_revision=wake, **columns
+    )

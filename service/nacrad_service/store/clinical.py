@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
-from nacrad_service.clinical.entries import Entry
+from nacrad_service.clinical.entries import Chart, Entry, bad_value
 from nacrad_service.store import audit
 from nacrad_service.store.database import Database
 
@@ -37,13 +37,23 @@ def entries_of(db: sqlite3.Connection, patient: Patient) -> list[Entry]:
     return [Entry(*row) for row in rows]
 
 
+def chart_of(db: sqlite3.Connection, patient: Patient, but_for: int | None = None) -> Chart:
+    """`but_for` is a case whose own lesions the caller knows better."""
+    others = db.execute(
+        f"""SELECT sides, study_date FROM cases
+        WHERE {_OF_PATIENT} AND :id != '' AND retracted IS NULL AND id IS NOT :case""",
+        patient._asdict() | {"case": but_for},
+    ).fetchall()
+    sides = frozenset(side for found, _ in others for side in found.split())
+    return Chart(entries_of(db, patient), sides, max((day for _, day in others), default=""))
+
+
 def store(db: sqlite3.Connection, given: Iterable[tuple[Patient, Entry]], actor: str) -> Stored:
     """An entry replaces that of the same name, side and date."""
     by_patient = _by_patient(given)
     today, changed, cases = date.today().isoformat(), 0, list[int]()
     for patient, entries in by_patient.items():
-        known = {(e.kind, e.name, e.side, e.date): e.value for e in entries_of(db, patient)}
-        news = [e for e in entries if known.get((e.kind, e.name, e.side, e.date), "") != e.value]
+        news = _news(entries, entries_of(db, patient))
         for entry in news:
             row = vars(entry) | patient._asdict() | {"today": today}
             db.execute(
@@ -61,8 +71,26 @@ def store(db: sqlite3.Connection, given: Iterable[tuple[Patient, Entry]], actor:
             names = ", ".join(dict.fromkeys(entry.name for entry in news))
             audit.note(db, actor, "entered", names, patient_id=patient.id)
         if any(entry.kind == "clinical" for entry in news):
-            cases += _score_again(db, patient)
+            cases += score_again(db, patient)
     return Stored(len(by_patient), changed, cases)
+
+
+def _key(entry: Entry) -> tuple[str | None, ...]:
+    return entry.kind, entry.name, entry.side, entry.date
+
+
+def _news(given: list[Entry], known: list[Entry]) -> list[Entry]:
+    """One that is known counts again if a later entry from elsewhere contradicts it."""
+    places, keys = {_key(entry): n for n, entry in enumerate(known)}, set(map(_key, given))
+
+    def stands(entry: Entry) -> bool:
+        if (place := places.get(_key(entry))) is None:
+            return False
+        later = (e for e in known[place + 1 :] if e.name == entry.name and _key(e) not in keys)
+        rivals = [e for e in later if len({e.side, entry.side} - {None}) < 2]
+        return all(other.value == entry.value for other in (known[place], *rivals))
+
+    return [entry for entry in given if not stands(entry)]
 
 
 def store_in_turns(
@@ -81,21 +109,24 @@ def store_in_turns(
 
 
 def _by_patient(given: Iterable[tuple[Patient, Entry]]) -> dict[Patient, list[Entry]]:
-    found: dict[Patient, list[Entry]] = defaultdict(list)
+    found: dict[Patient, dict[object, Entry]] = defaultdict(dict)
     for patient, entry in given:
-        found[patient].append(entry)
-    return found
+        if found[patient].setdefault(_key(entry), entry).value != entry.value:
+            cause = f"A patient is given two values of {entry.name}."
+            raise bad_value(cause, "Keep one, or give each a side or date.")
+    return {patient: list(entries.values()) for patient, entries in found.items()}
 
 
-def _score_again(db: sqlite3.Connection, patient: Patient) -> list[int]:
+def score_again(db: sqlite3.Connection, patient: Patient, but_for: int | None = None) -> list[int]:
     """As an errand, so that a large import does not hold up new studies."""
     rows = db.execute(
         f"""UPDATE cases SET rewritten = 1, is_errand = due IS NULL OR is_errand,
-            due = min(ifnull(due, :now), :now)
-        WHERE {_OF_PATIENT} AND retracted IS NULL
-            AND +state IN ('analysing', 'predicted', 'measured')
+            due = min(ifnull(due, :now), :now), renewal = ifnull(renewal, 'values')
+        WHERE {_OF_PATIENT} AND retracted IS NULL AND id IS NOT :case
+            AND (+state IN ('analysing', 'predicted', 'measured')
+                OR (+state = 'waiting' AND result_uid IS NOT NULL))
         RETURNING id""",
-        patient._asdict() | {"now": time.time()},
+        patient._asdict() | {"now": time.time(), "case": but_for},
     )
     return [number for (number,) in rows.fetchall()]
 

@@ -52,14 +52,15 @@ class Database:
 
     def _upgrade(self) -> None:
         """In one transaction, so a crash leaves the folder as it was."""
-        from nacrad_service.store import migration
-
         schema = resources.files(__package__).joinpath("schema.sql").read_text()
-        old = version(self._writer)
         with self._writer as db:
-            db.executescript(f"BEGIN IMMEDIATE; {migration.SET_ASIDE if old else ''} {schema}")
-            if old:
+            if version(db):
+                from nacrad_service.store import migration
+
+                db.executescript(f"BEGIN IMMEDIATE; {migration.SET_ASIDE} {schema}")
                 migration.from_version_1(db, self.folder)
+            else:
+                db.executescript(f"BEGIN IMMEDIATE; {schema}")
             db.execute("INSERT INTO facts VALUES ('pseudonym_key', ?)", [secrets.token_bytes(32)])
             db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 

@@ -9,6 +9,7 @@ from pydicom import Dataset
 
 from nacrad import Refusal
 from nacrad.imaging import dicom, segmentation
+from nacrad_service.analysis.findings import lesion_sides
 from nacrad_service.store.data_folder import DataFolder, record_path
 from nacrad_service.store.instance import Source, Subject
 
@@ -70,7 +71,7 @@ def from_version_1(db: sqlite3.Connection, folder: DataFolder) -> None:
         db.execute(
             """INSERT INTO results
             VALUES (:uid, :case_id, :replaces, :patient_id, :outcome, :codes, :model, :created)""",
-            {**row, **_summary(row, folder)},
+            {**row, **_summary(db, row, folder)},
         )
     db.execute(
         """INSERT INTO outbox (id, result_uid, form, destination, attempts, due, delivered)
@@ -90,13 +91,17 @@ def _noted(path: Path) -> dict[str, object]:
         return vars(Subject.of(Dataset())) | vars(Source())
 
 
-def _summary(row: sqlite3.Row, folder: DataFolder) -> dict[str, str | None]:
+def _summary(db: sqlite3.Connection, row: sqlite3.Row, folder: DataFolder) -> dict[str, str | None]:
     is_current, path = row["uid"] == row["result_uid"], record_path(folder.results, row["uid"])
     codes = (row["reason"] or "") if is_current else ""
     if not path.exists():
         outcome = row["state"] if row["state"] != "failed" else "refused"
         return {"codes": codes, "outcome": outcome, "model": None}
     record = json.loads(path.read_bytes())
+    if is_current:
+        db.execute(
+            "UPDATE cases SET sides = ? WHERE id = ?", [lesion_sides(record), row["case_id"]]
+        )
     return {
         "codes": codes,
         "outcome": record["outcome"],

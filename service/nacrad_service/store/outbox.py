@@ -40,9 +40,12 @@ def hurry(db: sqlite3.Connection, case_id: int) -> None:
 
 
 def withdraw(db: sqlite3.Connection, case_id: int) -> None:
+    """From destinations that have nothing of the case. Others need each link of its chain."""
     db.execute(
-        """DELETE FROM outbox
-        WHERE delivered IS NULL AND result_uid IN (SELECT uid FROM results WHERE case_id = ?)""",
+        """WITH own AS (
+            SELECT outbox.* FROM results JOIN outbox ON uid = result_uid WHERE case_id = ?)
+        DELETE FROM outbox WHERE id IN (SELECT id FROM own WHERE destination NOT IN (
+            SELECT destination FROM own WHERE delivered IS NOT NULL))""",
         [case_id],
     )
 

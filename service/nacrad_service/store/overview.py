@@ -7,9 +7,9 @@ import time
 from datetime import datetime
 from typing import Any
 
-from nacrad_service.clinical.selection import context_of
+from nacrad_service.clinical.selection import context_of, outcomes_of
 from nacrad_service.store import audit, spool
-from nacrad_service.store.clinical import ENTRY_COLUMNS, Patient, entries_of
+from nacrad_service.store.clinical import ENTRY_COLUMNS, Patient, chart_of
 from nacrad_service.store.data_folder import DataFolder, record_path, result_path
 from nacrad_service.store.states import State
 
@@ -154,19 +154,19 @@ def _clinical(
     db: sqlite3.Connection, folder: DataFolder, case: sqlite3.Row, days: float
 ) -> list[dict[str, Any]]:
     """Each of the patient's entries, with the reason if it does not apply to this case."""
-    entries = entries_of(db, Patient(case["patient_id"], case["issuer"]))
-    record = _record(folder, case["result_uid"]) if entries and case["result_uid"] else None
+    chart = chart_of(db, Patient(case["patient_id"], case["issuer"]))
+    record = _record(folder, case["result_uid"]) if chart.entries and case["result_uid"] else None
     lesions = [found for found in (record or {}).get("segments", ()) if found["features"]]
     lesion: dict[str, Any] = max(
         lesions, key=lambda s: (bool(s["prediction"]), s["measurements"]["volume_mm3"]), default={}
     )
-    sides, scanned = {found["side"] for found in lesions}, lesion.get("scanned", case["study_date"])
-    unused = context_of(entries, lesion.get("side"), scanned, days, sides).unused if lesion else {}
+    where = chart, lesion.get("side"), lesion.get("scanned", case["study_date"])
+    unused = context_of(*where, days).unused | outcomes_of(*where).unused if lesion else {}
     foreign = db.execute(
         f"SELECT issuer, {ENTRY_COLUMNS} FROM clinical WHERE patient_id = ? AND issuer != ?",
         [case["patient_id"], case["issuer"]],
     )
-    return [vars(entry) | {"unused": unused.get(entry)} for entry in entries] + [
+    return [vars(entry) | {"unused": unused.get(entry)} for entry in chart.entries] + [
         {**row, "unused": "the images name another issuer, or none"} for row in foreign
     ]
 

@@ -56,6 +56,8 @@ CREATE TABLE cases (
     result_uid TEXT,
     staged_uid TEXT,  -- a result whose files are being written
     retracted TEXT,  -- why
+    renewal TEXT,  -- see jobs.py
+    sides TEXT NOT NULL DEFAULT '',  -- of its lesions
     scored INTEGER NOT NULL DEFAULT 0,  -- by the models of this generation
     exported REAL,  -- first
 
