@@ -5,13 +5,13 @@ import time
 
 import joblib
 import numpy as np
-from commands import NACRAD, copy_study, lengthen, timed
-from node import storescu
-from node_load import fill_record
 from sklearn.linear_model import LogisticRegression
 
+from commands import NACRAD, copy_study, lengthen, timed
 from nacrad.features.parameters import Parameters
 from nacrad.tables import to_csv
+from node import storescu
+from node_load import fill_record
 from support.command import ROOT
 from support.network import Node, Pacs, password, until
 from support.studies import copies
@@ -52,7 +52,9 @@ def write_tables(folder, scale):
         )
         (folder / f"{name}.csv").write_bytes(to_csv(rows))
     joblib.dump(LogisticRegression().fit(matrix, labels), folder / "pipeline.joblib")
-    rows = ({"id": f"X{n}", "er": n % 2, "her2": n % 3 % 2, "pcr": n % 2} for n in range(2000 * scale))
+    rows = (
+        {"id": f"X{n}", "er": n % 2, "her2": n % 3 % 2, "pcr": n % 2} for n in range(2000 * scale)
+    )
     (folder / "clinical.csv").write_bytes(to_csv(rows))
 
 
@@ -69,12 +71,35 @@ def commands(data, scratch):
             ("phantoms", "4 studies"): ("--count", 4 * scale, "--out", folder / "cohort"),
             ("extract", "4 studies"): (folder / "cohort", "--out", folder / "features.csv"),
             ("predict", "4 studies"): (folder / "cohort", "--model", "demo", "--out", folder / "r"),
-            ("maps", "4 studies"): (folder / "cohort", "--feature", "original_glcm_Contrast", "--out", folder / "m"),
+            ("maps", "4 studies"): (
+                folder / "cohort",
+                "--feature",
+                "original_glcm_Contrast",
+                "--out",
+                folder / "m",
+            ),
             ("landmarks", "4 studies"): (folder / "cohort", "--out", folder / "landmarks.yaml"),
             ("train", "100 x 144"): (folder / "train.csv", *label, "--out", model),
             ("evaluate", "100 x 144"): (model, other),
-            ("compare", "100 x 144"): (other, *label, "--recipe", "logistic,lasso-svm", "--repeats", 1, "--out", folder / "c.html"),
-            ("model import", "100 x 144"): (folder / "pipeline.joblib", other, *label, "--features", "*glrlm*", "--out", folder / "imported"),
+            ("compare", "100 x 144"): (
+                other,
+                *label,
+                "--recipe",
+                "logistic,lasso-svm",
+                "--repeats",
+                1,
+                "--out",
+                folder / "c.html",
+            ),
+            ("model import", "100 x 144"): (
+                folder / "pipeline.joblib",
+                other,
+                *label,
+                "--features",
+                "*glrlm*",
+                "--out",
+                folder / "imported",
+            ),
             ("cases export", "4 cases"): ("--out", folder / "export.csv", *at),
             ("clinical import", "2,000 patients"): (folder / "clinical.csv", *at),
             ("cases list", "10,000 cases"): at,
@@ -112,7 +137,13 @@ def endpoints(data, scratch):
             **{(f"GET {path}", cases): (node.get, path) for path in ("/readyz", "/metrics")},
             **{
                 (f"GET {path}", cases): (node.api, key, path)
-                for path in ("/status", "/cases?q=phantom", "/cases/1", "/cases/1/card", "/models/demo")
+                for path in (
+                    "/status",
+                    "/cases?q=phantom",
+                    "/cases/1",
+                    "/cases/1/card",
+                    "/models/demo",
+                )
             },
             ("POST /cases/1/retry", cases): (node.api, key, "/cases/1/retry", {}),
             ("POST /models", cases): (node.api, key, "/models", OLD_BUNDLE.read_bytes()),
