@@ -14,7 +14,7 @@ from nacrad_training.evaluation.schemes import RepeatedKFold
 from nacrad_training.evaluation.study import trial_of
 from nacrad_training.recipes import RECIPES
 from nacrad_training.recipes.qct_boost import Voter
-from training_quality import ISPY1_CLINICAL, OTHER_PAPERS, radmlbench_cohort
+from training_quality import ISPY1_CLINICAL, OTHER_PAPERS, lung_cohort, radmlbench_cohort
 from training_speed import timed_training
 
 
@@ -33,7 +33,8 @@ def public_cohorts(data):
     for name, selection in {"I-SPY1": ispy1, "I-SPY2": ispy2}.items():
         (path,) = tables.glob(f"{name.replace('-', '').lower()}/*.csv")
         cohorts[name] = Cohort.assemble([read_table(path)], selection)
-    return cohorts
+    lungs = sorted(tables.glob("lung-ct-cohorts/*.csv.gz"))
+    return cohorts | {path.name.split(".")[0]: lung_cohort(path) for path in lungs}
 
 
 def auc_and_seconds(cohort, recipe):
@@ -59,7 +60,7 @@ def recipes_on_public_tables(data, scratch):
 
 
 def _print_row(name, results):
-    print(f"| {name} | {' | '.join(f'{auc:.2f} ({s:.0f})' for auc, s in results)} |", flush=True)
+    print(f"| {name} | {' | '.join(f'{auc:.2f} ({s:.1f})' for auc, s in results)} |", flush=True)
 
 
 def recipe_times(data, scratch):

@@ -35,6 +35,8 @@ def test_a_patient_is_positive_from_the_cut_off_upwards(tmp_path, least, negativ
         (["0", "<=10"], "either side of 10"),
         (["0", ">1%"], "either side of 10"),
         (["0", "positive"], "needs numbers"),
+        (["0", "5+"], "either side of 10"),
+        (["0", "1,200"], "needs numbers"),
         (["0", "inf"], "needs numbers"),
         (["0.05", "0.9"], "look like fractions"),
     ],
@@ -55,3 +57,10 @@ def test_a_bundle_states_its_cut_off_and_is_evaluated_by_it(tmp_path):
     assert figures(*training, "--cut-off=14")["positives"] == 30
     assert Model.load(tmp_path / "b").manifest.positive_class == "14 or more"
     assert figures("evaluate", tmp_path / "b", table(1))["auc"] > 0.9
+
+
+def test_equivocal_her2_can_be_left_out(tmp_path):
+    rows = changed(her2=lambda row: ["1+", "3+", "2+", "3+", "0", "2+"][int(row["patient_id"]) % 6])
+    options = "--label=her2", "--cut-off=3", "--missing=2+", *QUICKLY, "--out", tmp_path / "b"
+    found = figures("train", *written(tmp_path, rows), *options)
+    assert (found["patients"], found["positives"]) == (40, 20)

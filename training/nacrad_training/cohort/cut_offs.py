@@ -15,6 +15,8 @@ _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 # As pathologists write them: 15, 15%, 2+, <1%, >90%, 10-20%.
 _READING = re.compile(rf"(<=?|>=?)?({_NUMBER})%?(?:-({_NUMBER})%?|\+{{1,3}})?")
 _PLAIN = str.maketrans({"\u2264": "<=", "\u2265": ">=", "\u2013": "-", ",": ".", " ": None})
+_THOUSANDS = re.compile(r"[1-9],\d{3}\b")  # or three decimals: there is no telling
+_TOP_SCORE = 3
 _OR_MORE = " or more"
 
 
@@ -57,16 +59,19 @@ class CutOff:
         if cell.casefold() in clinical.MISSING:
             return math.nan, math.nan
         cause = f"Column {self.name} holds {cell[:40]!r} for patient {patient}"
-        if not (reading := _READING.fullmatch(cell.casefold().translate(_PLAIN))):
+        reading = _READING.fullmatch(cell.casefold().translate(_PLAIN))
+        if not reading or _THOUSANDS.search(cell):
             remedy = "A cut-off needs numbers, such as 15% or 2+; words go with --positive."
             raise Refusal("bad-label", f"{cause}.", remedy)
         value = float(reading[2])
+        # 2+ is a score, and 50+ a lower limit.
+        sign = ">=" if cell.endswith("+") and value > _TOP_SCORE else reading[1]
         low, high = {
             "<": (-math.inf, math.nextafter(value, -math.inf)),
             "<=": (-math.inf, value),
             ">": (value, math.inf),
             ">=": (value, math.inf),
-        }.get(reading[1]) or sorted((value, float(reading[3] or value)))
+        }.get(sign) or sorted((value, float(reading[3] or value)))
         if low < self.least <= high:
             cause += f", which could lie on either side of {self.least:g}."
             raise Refusal("bad-label", cause, "Give one value, or leave it empty.")
