@@ -20,6 +20,7 @@ import node
 import node_load
 import results
 import training_quality
+import training_recipes
 import training_speed
 
 PARTS = {
@@ -46,6 +47,9 @@ PARTS = {
     "genetic-run": training_speed.genetic_run,
     "genetic-validation": training_speed.genetic_validation,
     "auto-times": training_speed.auto_times,
+    "recipes": training_recipes.recipes_on_public_tables,
+    "recipe-times": training_recipes.recipe_times,
+    "recipe-settings": training_recipes.costlier_settings,
 }
 
 if __name__ == "__main__":
