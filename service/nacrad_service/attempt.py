@@ -80,58 +80,61 @@ class Bench:
         )
 
     def _analyse(self, job: jobs.Analyse) -> jobs.Answer:
-        started, loaded, inputs = time.perf_counter(), self._loaded(job.model), job.inputs
-        measurer, location, known = loaded.measurer, None, None
-        if job.is_retraction or inputs.is_purged:
-            known = keepsakes.stored(inputs.keepsakes)
-        if job.failure:
-            measurement = known or measurer.measure(Location(inputs.seg, settled=True))
-            measurement = replace(measurement, readings=(), refusal=job.failure)
-        elif inputs.is_purged and known is None:
-            return jobs.Unchanged({})
-        elif known and known.outline == outline_digest(inputs.seg):
-            measurement = self._measurement(inputs, measurer) or known
-        else:
-            location = self._locate(inputs, measurer)
-            # A corrected outline is not to be laid on what is left of its images.
-            if inputs.is_purged or (job.short and location.needs_whole_series):
-                lacking = location.lacking or missing_slices()
-                location = replace(location, settled=False, refusal=lacking, lesions={})
-            if (location.lacking and not job.out_of_patience) or not (
-                location.settled or job.ended
-            ):
-                return _waiting(location, measurer, job)
+        started, loaded = time.perf_counter(), self._loaded(job.model)
+        source = self._source(job, loaded.measurer)
+        if isinstance(source, jobs.Waiting | jobs.Unchanged):
+            return source
         located = time.perf_counter()
-        if location:
-            measurement = measurer.measure(location)
-        analysis = score(measurement, loaded.model, inputs.chart, self._settings)
+        measurement = loaded.measurer.measure(source) if isinstance(source, Location) else source
+        analysis = score(measurement, loaded.model, job.inputs.chart, self._settings)
         result = Result.of(analysis, job.previous_uid)
-        kept_files = {} if job.failure else keepsakes.measurement_file(measurement)
+        kept = {} if job.failure else keepsakes.measurement_file(measurement)
         previous = job.previous_uid and record_path(self._folder.results, job.previous_uid)
         if previous and not result.says_more_than(previous, job.renewal):
-            return jobs.Unchanged(kept_files)
+            return jobs.Unchanged(kept)
         measured = time.perf_counter()
-        files, _ = result.render()
-        seconds = {
-            "locate": located - started,
-            "measure": measured - located,
-            "render": time.perf_counter() - measured,
-        }
-        model, refusals = analysis.model, [] if job.is_retraction else analysis.refusals()
-        codes, checksum = reason_codes(result.record), model.checksum if model else None
         return jobs.Concluded(
-            result.uid,
-            analysis.outcome,
-            codes,
-            checksum,
-            lesion_sides(result.record),
-            refusals,
-            not location or location.settled,
-            location is not None,
-            files,
-            kept_files,
-            seconds,
+            uid=result.uid,
+            outcome=analysis.outcome,
+            codes=reason_codes(result.record),
+            model=analysis.model.checksum if analysis.model else None,
+            sides=lesion_sides(result.record),
+            refusals=[] if job.is_retraction else analysis.refusals(),
+            settled=not isinstance(source, Location) or source.settled,
+            is_from_images=isinstance(source, Location),
+            files=result.render()[0],
+            keepsakes=kept,
+            seconds={
+                "locate": located - started,
+                "measure": measured - located,
+                "render": time.perf_counter() - measured,
+            },
         )
+
+    def _source(
+        self, job: jobs.Analyse, measurer: Measurer
+    ) -> Location | Measurement | jobs.Waiting | jobs.Unchanged:
+        """What to make the result from, or why none is to be made now."""
+        inputs = job.inputs
+        if job.failure:
+            known = keepsakes.stored(inputs.keepsakes) if job.is_retraction else None
+            blank = known or measurer.measure(Location(inputs.seg, settled=True))
+            return replace(blank, readings=(), refusal=job.failure)
+        if inputs.is_purged:
+            if (known := measurement_of(inputs, measurer, self._folder)) is None:
+                return jobs.Unchanged({})
+            if known.outline == outline_digest(inputs.seg):
+                return known
+        location = measurer.locate(inputs.seg, _slices(inputs, self._folder), inputs.other_segs)
+        # A corrected outline is not to be laid on what is left of its images.
+        if inputs.is_purged or (job.short and location.needs_whole_series):
+            lacking = location.lacking or missing_slices()
+            location = replace(location, settled=False, refusal=lacking, lesions={})
+        # A result that depends on whole series cannot be settled by any number of images.
+        arrivals = max(location.absent, 1) if measurer.engine.margin else None
+        if location.lacking and not job.out_of_patience:
+            return jobs.Waiting(location.lacking, arrivals)
+        return location if location.settled or job.ended else jobs.Waiting(None, arrivals)
 
     def _score(self, job: jobs.Score) -> jobs.Scored:
         scores, files = {}, jobs.Files()
@@ -139,7 +142,7 @@ class Bench:
             loaded = self._loaded(choice)
             if is_shadow and not isinstance(loaded.model, Model):
                 continue
-            if (measurement := self._measurement(job.inputs, loaded.measurer)) is None:
+            if (measurement := measurement_of(job.inputs, loaded.measurer, self._folder)) is None:
                 continue
             if not (job.inputs.keepsakes / f"{measurement.digest}.json").exists():
                 files |= keepsakes.measurement_file(measurement)
@@ -153,7 +156,7 @@ class Bench:
         return jobs.Scored(scores, files)
 
     def _crop(self, job: jobs.Crop) -> jobs.Cropped:
-        slices, measurer = self._slices(job.inputs), self._loaded(job.model).measurer
+        slices, measurer = _slices(job.inputs, self._folder), self._loaded(job.model).measurer
         location = self._plain.locate(job.inputs.seg, slices)
         files = keepsakes.crop_files(measurer, location, slices)
         measurement = self._plain.measure(location)
@@ -161,15 +164,6 @@ class Bench:
         return jobs.Cropped(
             files | keepsakes.picture_files(measurement) | keepsakes.measurement_file(measurement)
         )
-
-    def _measurement(self, inputs: Inputs, measurer: Measurer) -> Measurement | None:
-        return measurement_of(inputs, measurer, self._folder)
-
-    def _locate(self, inputs: Inputs, measurer: Measurer) -> Location:
-        return measurer.locate(inputs.seg, self._slices(inputs), inputs.other_segs)
-
-    def _slices(self, inputs: Inputs) -> list[Slice]:
-        return _slices(inputs, self._folder)
 
 
 def measurement_of(inputs: Inputs, measurer: Measurer, folder: DataFolder) -> Measurement | None:
@@ -187,12 +181,6 @@ def _slices(inputs: Inputs, folder: DataFolder) -> list[Slice]:
         for series, uid, header in (*inputs.images, *inputs.other_images)
         for image in noted_slices(folder.spooled(series, uid), header)
     ]
-
-
-def _waiting(location: Location, measurer: Measurer, job: jobs.Analyse) -> jobs.Waiting:
-    # A result that depends on whole series cannot be settled by any number of images.
-    arrivals = max(location.absent, 1) if measurer.engine.margin else None
-    return jobs.Waiting(None if job.out_of_patience else location.lacking, arrivals)
 
 
 def _score_of(analysis: Analysis) -> jobs.CaseScore:

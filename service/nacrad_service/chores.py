@@ -7,7 +7,8 @@ from nacrad_service.logs import of_case
 from nacrad_service.settings import Settings
 from nacrad_service.staffing import Post
 from nacrad_service.store import scores
-from nacrad_service.store.cases import TRIES, Case
+from nacrad_service.store.case import Case
+from nacrad_service.store.cases import TRIES
 from nacrad_service.store.database import Database
 from nacrad_service.store.retention import Retention
 from nacrad_service.store.states import State

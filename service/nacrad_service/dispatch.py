@@ -24,7 +24,8 @@ from nacrad_service.retrieval import next_ask
 from nacrad_service.settings import Settings
 from nacrad_service.staffing import Post
 from nacrad_service.store import models
-from nacrad_service.store.cases import TRIES, Case, Cases
+from nacrad_service.store.case import Case
+from nacrad_service.store.cases import TRIES, Cases
 from nacrad_service.store.database import Database
 
 log = logging.getLogger(__name__)

@@ -19,7 +19,8 @@ from nacrad_service.analysis.measuring import Measurer
 from nacrad_service.attempt import measurement_of
 from nacrad_service.clinical.selection import context_of, outcomes_of
 from nacrad_service.settings import Settings
-from nacrad_service.store import audit, cases, models
+from nacrad_service.store import audit, models
+from nacrad_service.store.case import inputs_of
 from nacrad_service.store.database import Database
 
 Row = dict[str, str | float]
@@ -84,7 +85,7 @@ def _row(
         raise _left_out("It names no patient.")
     with database.reading() as db:
         scope = "patient" if measurer.engine.parameters.roles else "series"
-        inputs = cases.inputs_of(database.folder, db, case, scope)
+        inputs = inputs_of(database.folder, db, case, scope)
     measurement = measurement_of(inputs, measurer, database.folder)
     lesions = [
         reading

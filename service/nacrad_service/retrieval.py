@@ -12,8 +12,8 @@ from nacrad_service.metrics import Metrics
 from nacrad_service.network.peers import DicomPeer, Unreachable
 from nacrad_service.network.query import Archive, Conversation
 from nacrad_service.settings import Settings
-from nacrad_service.store import audit, cases, spool
-from nacrad_service.store.cases import Case
+from nacrad_service.store import audit, spool
+from nacrad_service.store.case import Case, fetch
 from nacrad_service.store.database import Database
 from nacrad_service.store.states import State
 
@@ -71,7 +71,7 @@ class Retriever:
         series = {uid: count for uid, count in offered.items() if uid == key or not names_series}
         count = next(iter(series.values()), 0) if names_series else None
         with self._database.reading() as db:
-            held, now_case = spool.count_images(db, key), cases.fetch(db, case["id"])
+            held, now_case = spool.count_images(db, key), fetch(db, case["id"])
         if now_case is None:
             return
         growing = case["growing"] or case["expected"] not in (None, count)
@@ -105,7 +105,7 @@ class Retriever:
                 pacs.move(study, uid)
         self._metrics.retrievals.labels("fetched").inc()
         with self._database.transaction() as db:
-            held, after = spool.count_images(db, case["source_key"]), cases.fetch(db, case["id"])
+            held, after = spool.count_images(db, case["source_key"]), fetch(db, case["id"])
             audit.note_case(db, audit.SERVICE, "fetched", case["id"], f"from {self._peer}")
         if after is None:
             return

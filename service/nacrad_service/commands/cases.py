@@ -85,12 +85,12 @@ def retry(
     key: Annotated[str, Argument(help=_KEY)], config: Config = None, data: Data = None
 ) -> None:
     """Have a case analysed, its images fetched and its result delivered, now."""
-    from nacrad_service.store import audit, cases, overview
+    from nacrad_service.store import audit, interventions, overview
 
     with database(config, data) as store, store.transaction() as db:
         rows = overview.search(db, key, None, _EVERY)
         for row in rows:
-            cases.retry(db, row, audit.shell_user())
+            interventions.retry(db, row, audit.shell_user())
     if not rows:
         raise _not_found()
     for row in rows:
@@ -107,7 +107,7 @@ def retract(
     data: Data = None,
 ) -> None:
     """Replace a wrong result with a report that retracts it."""
-    from nacrad_service.store import audit, cases, overview
+    from nacrad_service.store import audit, interventions, overview
 
     if (reason is not None) == undo:
         raise Refusal("bad-option", "Give --reason, or else --undo.", "The PACS shows the reason.")
@@ -118,7 +118,7 @@ def retract(
             raise Refusal("ambiguous-case", f"That fits: {found}.", "Give a segmentation's UID.")
         if not rows:
             raise _not_found()
-        cases.retract(db, rows[0], reason, audit.shell_user())
+        interventions.retract(db, rows[0], reason, audit.shell_user())
     print(f"Case {rows[0]['id']} gets {'a new result' if undo else 'a retraction'}.")
 
 

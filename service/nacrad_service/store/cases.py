@@ -4,91 +4,16 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
 
-from nacrad import Refusal
-from nacrad_service.jobs import Concluded, Files, Inputs, Renewal, SpooledImage
-from nacrad_service.store import audit, outbox, spool
-from nacrad_service.store.clinical import Patient, chart_of, score_again
-from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.jobs import Concluded, Files
+from nacrad_service.store import audit, outbox
+from nacrad_service.store.case import Case, fetch, keep
+from nacrad_service.store.clinical import Patient, score_again
 from nacrad_service.store.database import Database
-from nacrad_service.store.models import Lineup, lineup
+from nacrad_service.store.models import lineup
 from nacrad_service.store.states import Event, State, move
 
 TRIES = 3
-
-
-@dataclass(frozen=True)
-class Case:
-    """As it stood when a worker took it."""
-
-    id: int
-    inputs: Inputs
-    lineup: Lineup
-    revision: int
-    looks: int
-    last_input: float
-    due: float
-    is_errand: bool
-    lacks: str | None
-    strikes: float
-    result_uid: str | None
-    retracted: str | None
-    renewal: Renewal | None
-    state: str
-    scored: int
-    expected: int | None
-    asks: int
-    ask_due: float | None
-    needs_one_series: bool  # which its segmentation names
-    is_complete: bool  # the PACS has no image that is not here
-
-    @classmethod
-    def of(cls, database: Database, db: sqlite3.Connection, row: sqlite3.Row) -> "Case":
-        models = lineup(db)
-        return cls(
-            inputs=inputs_of(database.folder, db, row, models.scope),
-            lineup=models,
-            needs_one_series=row["source_is_series"] and models.scope == "series",
-            is_complete=row["complete_revision"] == row["revision"],
-            **{field.name: row[field.name] for field in fields(cls) if field.name in dict(row)},
-        )
-
-
-def inputs_of(folder: DataFolder, db: sqlite3.Connection, row: sqlite3.Row, scope: str) -> Inputs:
-    images = spool.images_of(db, row["source_key"], "series_uid, uid, header").fetchall()
-    others = spool.other_images(db, row, scope)
-    segs = db.execute(
-        """SELECT seg_series, seg_uid FROM cases WHERE patient_id = :patient_id COLLATE NOCASE
-            AND issuer = :issuer AND :needs = 'patient' AND :patient_id != ''
-            AND retracted IS NULL""",
-        {**row, "needs": scope},
-    )
-    return Inputs(
-        seg=folder.spooled(row["seg_series"], row["seg_uid"]),
-        images=[SpooledImage(*image) for image in images],
-        other_images=[SpooledImage(*image) for image in others],
-        other_segs=[folder.spooled(*seg) for seg in segs],
-        chart=chart_of(db, Patient(row["patient_id"], row["issuer"]), row["id"]),
-        keepsakes=folder.keepsakes(row["id"]),
-        is_purged=len(images) < row["purged_images"]
-        or (scope != "series" and len(others) < row["purged_others"]),
-    )
-
-
-def fetch(db: sqlite3.Connection, case_id: int) -> sqlite3.Row | None:
-    row: sqlite3.Row | None = db.execute("SELECT * FROM cases WHERE id = ?", [case_id]).fetchone()
-    return row
-
-
-def keep(folder: DataFolder, case_id: int, files: Files, instead_of: str | None = None) -> None:
-    """Within a transaction, which shows that the case is still there. `instead_of` is a glob."""
-    place = folder.keepsakes(case_id)
-    for name, content in files.items():
-        folder.write(place / name, content)
-    for outdated in place.glob(instead_of) if instead_of else ():
-        if outdated.name not in files:
-            outdated.unlink()
 
 
 class Cases:
@@ -222,45 +147,6 @@ class Cases:
             ).fetchall()
         with self._database.transaction() as db:
             db.executemany("UPDATE cases SET due = 0, is_errand = 1 WHERE id = ?", found)
-
-
-def retry(db: sqlite3.Connection, row: sqlite3.Row, actor: str) -> None:
-    """Analysis, retrieval and delivery, all at once and with a clean slate."""
-    now = time.time()
-    asking = {"asks": 0, "expected": None, "growing": 0, "ask_problem": None, "ask_due": now}
-    move(
-        db,
-        row,
-        Event.RETRY,
-        due=now,
-        is_errand=0,
-        renewal="retry",
-        rewritten=1,
-        strikes=0,
-        idle_since=now,
-        lacks=None,
-        **asking,
-    )
-    outbox.hurry(db, row["id"])
-    audit.note_case(db, actor, "retried", row["id"])
-
-
-def retract(db: sqlite3.Connection, row: sqlite3.Row, reason: str | None, actor: str) -> None:
-    """A report that says so replaces its result. Without a reason, the case is analysed again."""
-    if row["result_uid"] is None:
-        raise Refusal("no-result", f"Case {row['id']} has no result yet.", "Wait for it.")
-    if reason is not None:
-        if not 0 < len(reason := " ".join(reason.split())) <= 300 or not reason.isprintable():
-            raise Refusal(
-                "bad-option", "The reason is empty, too long or no text.", "Give up to 300 letters."
-            )
-        # What is known to be wrong must not still go out.
-        if row["retracted"] is None:
-            outbox.withdraw(db, row["id"])
-        db.execute("DELETE FROM scores WHERE case_id = ?", [row["id"]])
-    now = time.time()
-    move(db, row, Event.RETRY, due=now, is_errand=0, rewritten=1, strikes=0, retracted=reason)
-    audit.note_case(db, actor, "retracted" if reason else "restored", row["id"])
 
 
 def _first(db: sqlite3.Connection) -> sqlite3.Row | None:

@@ -4,8 +4,8 @@ import time
 
 from nacrad_service.jobs import Files
 from nacrad_service.settings import Settings
-from nacrad_service.store import audit, cases
-from nacrad_service.store.cases import Case
+from nacrad_service.store import audit
+from nacrad_service.store.case import Case, fetch, keep
 from nacrad_service.store.database import Database
 from nacrad_service.store.erasure import erase_case, sweep_series
 from nacrad_service.store.states import ENDED, State
@@ -41,10 +41,10 @@ class Retention:
     def let_go(self, case: Case, crops: Files) -> None:
         """Stores its crops, after which it no longer holds its images."""
         with self._database.transaction() as db:
-            row = cases.fetch(db, case.id)
+            row = fetch(db, case.id)
             if row is None or (row["revision"], row["looks"]) != (case.revision, case.looks):
                 return
-            cases.keep(self._database.folder, case.id, crops, "*-*" if crops else None)
+            keep(self._database.folder, case.id, crops, "*-*" if crops else None)
             counts = [len(case.inputs.images), len(case.inputs.other_images)]
             # Any image may cure a refusal; only as many as before can improve on a result.
             if row["state"] in (State.REFUSED, State.FAILED) and not case.retracted:

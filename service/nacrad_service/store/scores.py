@@ -5,8 +5,7 @@ import sqlite3
 from dataclasses import asdict
 
 from nacrad_service.jobs import Scored
-from nacrad_service.store import cases
-from nacrad_service.store.cases import Case
+from nacrad_service.store.case import Case, fetch, keep
 from nacrad_service.store.database import Database
 from nacrad_service.store.models import lineup
 from nacrad_service.store.states import ENDED
@@ -26,10 +25,10 @@ def next_to_score(database: Database) -> Case | None:
 
 def note(database: Database, case: Case, found: Scored) -> None:
     with database.transaction() as db:
-        row = cases.fetch(db, case.id)
+        row = fetch(db, case.id)
         if row is None or row["state"] not in ENDED or row["looks"] != case.looks:
             return
-        cases.keep(database.folder, case.id, found.keepsakes)
+        keep(database.folder, case.id, found.keepsakes)
         for model, score in found.scores.items():
             db.execute(
                 """REPLACE INTO scores VALUES (:model, :case_id, :probability, :variant, :positive,

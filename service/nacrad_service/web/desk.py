@@ -18,7 +18,8 @@ from nacrad_service import performance
 from nacrad_service.clinical.statement import Statement
 from nacrad_service.lifecycle import Lifecycle
 from nacrad_service.settings import Settings
-from nacrad_service.store import audit, cases, clinical, models, overview, scores
+from nacrad_service.store import audit, clinical, interventions, models, overview, scores
+from nacrad_service.store.case import fetch
 from nacrad_service.store.data_folder import result_path
 from nacrad_service.store.database import Database
 from nacrad_service.web.access import actor, require_role
@@ -88,12 +89,12 @@ class Desk:
 
     def retry(self, number: int) -> None:
         with self.database.transaction() as db:
-            cases.retry(db, _case(db, number), actor())
+            interventions.retry(db, _case(db, number), actor())
         self.on_change()
 
     def retract(self, number: int, reason: str | None) -> None:
         with self.database.transaction() as db:
-            cases.retract(db, _case(db, number), reason, actor())
+            interventions.retract(db, _case(db, number), reason, actor())
         self.on_change()
 
     def enter(self, statements: Sequence[Statement], how: str) -> Json:
@@ -144,7 +145,7 @@ class Desk:
 
 
 def _case(db: sqlite3.Connection, number: int) -> sqlite3.Row:
-    if number >= 1 << 62 or (row := cases.fetch(db, number)) is None:
+    if number >= 1 << 62 or (row := fetch(db, number)) is None:
         raise Refusal("no-case", f"There is no case {number}.", "It may have been erased.")
     return row
 
