@@ -1,9 +1,15 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from nacrad.bundle.model import Model
-from nacrad_training.evaluation.contest import holm
+from nacrad_training.evaluation.contest import Contest, holm
+from nacrad_training.evaluation.held_out import HeldOut
+from nacrad_training.evaluation.running import Outcome
+from nacrad_training.evaluation.schemes import RepeatedKFold
+from nacrad_training.report.contests import verdicts
 from support.cohorts import FEATURES, changed, cohort_rows, figures, small_options, written
 from support.command import nacrad
 
@@ -60,6 +66,23 @@ def test_each_recipe_scores_as_train_scores_it_and_pairs_are_tested(tmp_path):
         assert (pair["adjusted"] < 0.05) == (pair["against"] == "clinical alone")
     assert found["verdict"][0].startswith("Any better than chance? Yes. 2 of 3")
     assert found["verdict"][1].startswith("One better than all others? No.")
+
+
+def test_a_model_at_chance_is_not_the_best_for_beating_a_worse_one():
+    labels = np.arange(400) % 2
+    scheme, noise = RepeatedKFold(labels, repeats=1), np.random.default_rng(0).random(400)
+
+    def outcome(scores):
+        folds = [
+            HeldOut(rows, labels[rows] == 1, scores[rows], scores[rows] > 0.5, scores[rows])
+            for _, rows in scheme.splits
+        ]
+        return Outcome([Mock(used=None)], folds, None)
+
+    outcomes = {"coin": outcome(noise), "backwards": outcome(1.0 - labels)}
+    _, best = verdicts(Contest.of(scheme, outcomes, dict.fromkeys(outcomes, FEATURES)))
+    assert best.answer == "No"
+    assert "not of chance" in best.reason
 
 
 def test_the_page_keeps_text_as_text_and_names_no_patient(tmp_path):

@@ -18,6 +18,9 @@ def verdicts(contest: Contest) -> list[Verdict]:
         lead += "; chance could explain its lead over each of the others"
     elif len(beaten) < len(own):
         lead += f"; chance could explain its lead over all but {', '.join(beaten)}"
+    elif name not in skilled:
+        lead += "; it is ahead of the others, but not of chance"
+    is_best = len(beaten) == len(own) and name in skilled
     return [
         Verdict(
             "Any better than chance?",
@@ -25,9 +28,7 @@ def verdicts(contest: Contest) -> list[Verdict]:
             f"{len(skilled)} of {len(contest.entries)}, after correction for their number"
             + (f": {', '.join(skilled)}." if skilled else "."),
         ),
-        Verdict(
-            "One better than all others?", "Yes" if len(beaten) == len(own) else "No", f"{lead}."
-        ),
+        Verdict("One better than all others?", "Yes" if is_best else "No", f"{lead}."),
     ]
 
 
