@@ -51,6 +51,11 @@ def test_images_and_inputs_are_declared_by_role(folder):
     assert manifest.measurable_features() == {n: n for n in header if "_firstorder_" in n}
 
 
+def test_the_reports_say_that_it_needs_a_scan_after_treatment(folder):
+    for name in ("report.txt", "report.html"):
+        assert "need a scan after treatment" in (folder / "b" / name).read_text()
+
+
 def test_the_replay_notices_a_change_to_one_role(folder, tmp_path):
     archive = read_archive(folder / "b")
     archive.manifest.images["main"].parameters["images"]["t2"]["setting"] = {}

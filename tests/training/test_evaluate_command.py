@@ -67,6 +67,31 @@ def test_what_cannot_be_scored_as_it_stands_is_said(bundle, tmp_path):
     assert "Better than chance? Not tested" in result.out
 
 
+@pytest.mark.parametrize("kept", [slice(None), slice(40)])
+def test_training_patients_are_recognised_in_another_file(bundle, tmp_path, kept):
+    saved_again = {name: lambda row, name=name: f"{row[name]:.9g}" for name in FEATURES}
+    own = changed(cohort_rows()[kept], patient_id=lambda r: f"x{r['patient_id']}", **saved_again)
+    (table,) = written(tmp_path, [*own, *OTHERS])
+    result, found = nacrad("evaluate", bundle, table), figures("evaluate", bundle, table)
+    named = result.err.partition("and perhaps others: ")[2].partition(".")[0].split(", ")
+    assert all(patient.startswith("x") for patient in named)
+    assert "Better than chance? Not tested" in result.out
+    assert "Beats chance" not in result.out
+    assert (found["external"], found["comparisons"]) == (False, [])
+    assert {(v["p_value"], v["beats_chance"]) for v in found["variants"].values()} == {(None, None)}
+    annotating = "model", "annotate", bundle, table, "--cohort", "B", "--out", tmp_path / "m"
+    assert "not-external" in nacrad(*annotating).err
+
+
+def test_two_modalities_are_not_taken_for_the_stated_one(tmp_path):
+    rows = changed(
+        extraction_parameters=lambda row: "{}",
+        modality=lambda row: "MR" if row["patient_id"] < "010" else "CT",
+    )
+    given = "--label", "pcr", "--modality", "CT", *QUICKLY, "--out", tmp_path / "m"
+    assert "CT, MR, not only CT" in nacrad("train", *written(tmp_path, rows), *given).err
+
+
 def test_predictions_without_a_label(bundle, tmp_path):
     (table,) = written(tmp_path, without("pcr"))
     assert "no table has a column pcr" in nacrad("evaluate", bundle, table).err.lower()
@@ -81,6 +106,7 @@ def test_predictions_without_a_label(bundle, tmp_path):
         (without(FEATURES[0], "histology"), "The model needs"),
         (changed(OTHERS, pcr=lambda row: 0), "one class only"),
         (changed(OTHERS, pcr=lambda row: 1 + row["pcr"]), "Say which is the positive class"),
+        (changed(OTHERS, **{FEATURES[0]: lambda row: 1e200}), "too large to compute with"),
         (changed(OTHERS, ERpos=lambda row: 1), "both ER status and ERpos could be er"),
         (
             changed(OTHERS, extraction_parameters=lambda row: '{"setting": {"binWidth": 5}}'),

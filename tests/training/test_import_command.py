@@ -166,3 +166,18 @@ def test_a_file_that_is_no_pickle(tmp_path):
 @pytest.mark.parametrize("bundle", ["demo", ROOT / "tests" / "released" / "bundle-1.zip"])
 def test_a_bundle_is_pointed_to_activate(bundle):
     assert "`nacrad model activate`" in nacrad("model", "import", bundle).err
+
+
+def test_evaluate_does_not_take_the_importers_table_for_training_data(tmp_path):
+    saved(tmp_path)
+    figures(*arguments(tmp_path))
+    own, other = written(
+        tmp_path,
+        ROWS,
+        changed(ROWS, **{n: lambda r, n=n: r[n] * 1.01 for n in NAMES if n in FEATURES}),
+    )
+    result = nacrad("evaluate", tmp_path / "b", own)
+    assert "imported with this very file" in result.err
+    assert "given at import" in result.out
+    assert "train" not in result.out + result.err
+    assert "no clinical variant to compare" in nacrad("evaluate", tmp_path / "b", other).out

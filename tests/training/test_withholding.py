@@ -153,5 +153,6 @@ def test_evaluate_counts_and_marks_the_rows(tmp_path):
     figures("train", trained, "--label=pcr", *QUICKLY, "--out", tmp_path / "b")
     result = nacrad("evaluate", tmp_path / "b", other, "--out", tmp_path / "p.csv")
     assert "would withhold 1 of 20 predictions" in result.err
+    assert figures("evaluate", tmp_path / "b", other)["withheld"] == 1
     rows = csv.DictReader((tmp_path / "p.csv").read_text().splitlines())
     assert [row["patient_id"] for row in rows if row["withheld"]] == ["003"]

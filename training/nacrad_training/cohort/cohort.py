@@ -19,6 +19,8 @@ from nacrad_training.cohort.patients import Patients
 from nacrad_training.cohort.selection import Selection
 from nacrad_training.cohort.values import clinical_values, feature_values, variable_of
 
+_LARGEST = 1e100  # sums of its square stay finite
+
 
 @dataclass(frozen=True)
 class Cohort:
@@ -65,6 +67,7 @@ class Cohort:
             name = _claim(variable.name, column, columns)
             variables[name] = variable
             values[name] = clinical_values(variable, cells, patients.ids, notes)
+        _check_sizes(values, patients.ids)
         if empty := [name for name, found in values.items() if np.isnan(found).all()]:
             notes.say(f"Not used, as they hold no values: {few(empty)}.")
         for name in empty:
@@ -119,6 +122,13 @@ def _claim(name: str, column: str, columns: dict[str, str]) -> str:
         raise Refusal("bad-option", cause, "Check --clinical and --features.")
     columns[name] = column
     return name
+
+
+def _check_sizes(values: dict[str, Array], ids: Sequence[str]) -> None:
+    for name, found in values.items():
+        if (huge := np.abs(found) > _LARGEST).any():
+            cause = f"{name} is {found[huge][0]:.3g} for patient {ids[int(huge.argmax())]}."
+            raise Refusal("bad-value", cause, "That is too large to compute with: leave it empty.")
 
 
 def _usable(patients: Patients, labels: Array, measured: list[str], notes: Notes) -> list[int]:

@@ -34,6 +34,7 @@ from nacrad_training.export.gauges import features_of, spacings_of
 from nacrad_training.export.manifests import table_checksums
 
 _USUALLY_OUTSIDE = 0.5  # of an input's values; beyond it, the unit or scaling is in doubt
+_EXTREMES_MET = 0.2  # of the training ranges' ends; other patients of a public table meet under 6%
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,19 @@ class External:
     manifest: Manifest
     cohort: Cohort
     scored: dict[VariantName, HeldOut]  # the variant that was offered the most inputs first
-    is_external: bool  # false for the table that the model was trained on
+    is_external: bool  # false where it has patients that the model was made with
     withheld: list[Refusal | None]  # why the service would not have answered for a patient
 
     def validations(self) -> dict[VariantName, Validation]:
         if not self.cohort.selection.label:
             return {}
-        method = "external table" if self.is_external else "the training table, so not external"
+        method = "external table" if self.is_external else "known patients, so not external"
         return {name: Separate().validation([held], method) for name, held in self.scored.items()}
 
     def comparisons(self) -> tuple[Comparison, ...]:
         folds = {name: [held] for name, held in self.scored.items()}
-        return comparisons(folds, Separate().difference) if self.cohort.selection.label else ()
+        is_a_test = self.is_external and self.cohort.selection.label
+        return comparisons(folds, Separate().difference) if is_a_test else ()
 
     def predictions(self) -> list[dict[str, str | float]]:
         classes = self.manifest.negative_class, self.manifest.positive_class
@@ -134,11 +136,36 @@ def refusals_of(manifest: Manifest, cohort: Cohort) -> list[Refusal | None]:
 
 
 def _is_external(manifest: Manifest, cohort: Cohort) -> bool:
-    """A bundle knows no patient, only its files and their number. One file can hold two cohorts."""
-    if not set(table_checksums(cohort)) & set(manifest.provenance.table_checksums):
-        return True
-    cohort.notes.say("Warning: the model was trained on this very file; use only other patients.")
-    return len(cohort.labels) != manifest.variants[0].validation.patients
+    """A bundle knows no patient: only its files, their number, and each input's two extremes."""
+    made = "imported with" if manifest.provenance.imported else "trained on"
+    is_known_file = not set(table_checksums(cohort)).isdisjoint(manifest.provenance.table_checksums)
+    if is_known_file:
+        cohort.notes.say(f"Warning: the model was {made} this very file; use only other patients.")
+    # One file can hold two cohorts.
+    if is_known_file and len(cohort.labels) == manifest.variants[0].validation.patients:
+        return False
+    known = _with_the_extremes(manifest, cohort)
+    cohort.notes.about(known, f"Warning: the model was {made} these patients, and perhaps others")
+    return not known
+
+
+def _with_the_extremes(manifest: Manifest, cohort: Cohort) -> set[str]:
+    """The patients who have the very ends of the training ranges, if chance cannot explain it."""
+    spans = {item.name: item.training_range for v in manifest.variants for item in v.inputs}
+    found = []
+    for name, values in cohort.values.items():
+        low, high = spans[name]
+        known = values[~np.isnan(values)]
+        # Coarse or repeated values are met by chance.
+        if len(np.unique(known)) >= 0.9 * len(known):
+            found += [
+                np.flatnonzero(np.abs(values - end) <= 1e-6 * min(high - low, abs(end)))
+                for end in (low, high)
+                if end != float(f"{end:.4g}")
+            ]
+    rows = [int(equal[0]) for equal in found if len(equal) == 1]
+    is_telling = len(rows) >= max(_EXTREMES_MET * len(found), 3)
+    return {cohort.patients.ids[row] for row in rows if is_telling}
 
 
 def _possible(variants: Sequence[Variant], present: set[str], notes: Notes) -> list[Variant]:

@@ -11,7 +11,7 @@ from nacrad_training.report.supplements import supplemented
 
 def external_validations(result: External, cohort: str) -> dict[VariantName, Validation]:
     if not result.is_external:
-        cause = "The model was made with this very file, so it is no external validation."
+        cause = "The model was made with this very file or its patients, so it is not external."
         raise Refusal("not-external", cause, "Give a table of other patients.")
     method = {"method": f"the external cohort {cohort}"}
     return {name: found.model_copy(update=method) for name, found in result.validations().items()}

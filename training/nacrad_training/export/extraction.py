@@ -45,10 +45,11 @@ def image_role(cohort: Cohort, params: Path | None, modality: str | None) -> Ima
 
 def stated_or_recorded(cohort: Cohort, column: str, stated: str | None) -> str | None:
     recorded = cohort.distinct(column) if cohort.distinct(columns.PARAMETERS) else ()
-    if stated and recorded and stated not in recorded:
+    is_mixed = column == columns.MODALITY and len(recorded) > 1
+    if stated and recorded and (is_mixed or stated not in recorded):
         raise Refusal(
             "bad-option",
-            f"The table's {column} is {few(recorded)}, not {stated}.",
+            f"The table's {column} is {few(recorded)}, not {'only ' * is_mixed}{stated}.",
             "Correct the option or the table.",
         )
     return stated or (recorded[0] if len(recorded) == 1 else None)

@@ -28,7 +28,11 @@ def of_training(trained: Trained, notes: Notes) -> dict[str, object]:
 def of_external(result: External) -> dict[str, object]:
     cohort, figures = result.cohort, (result.validations(), result.comparisons())
     common = _common(result.manifest, *figures, cohort.notes, result.is_external)
-    return common | {"patients": len(cohort.labels), "external": result.is_external}
+    return common | {
+        "patients": len(cohort.labels),
+        "external": result.is_external,
+        "withheld": sum(map(bool, result.withheld)),
+    }
 
 
 def _common(
@@ -39,6 +43,7 @@ def _common(
     held_out: bool = True,
 ) -> dict[str, object]:
     name, first = next(iter(validations.items()), (None, None))
+    verdicts = wording.verdicts(validations, comparisons) if first else []
     return {
         "trained_on_phantoms": manifest.provenance.trained_on_phantoms,
         "name": manifest.name,
@@ -48,9 +53,7 @@ def _common(
         "positives": first and first.positives,
         "variant": name,
         "auc": first and first.auc,
-        "verdict": list(map(str, wording.verdicts(validations, comparisons, held_out)))
-        if first
-        else [],
+        "verdict": list(map(str, verdicts if held_out else [wording.no_verdict(manifest)])),
         "variants": {
             variant.name: {
                 "inputs": len(variant.inputs),
@@ -59,6 +62,7 @@ def _common(
                 if len(variant.inputs) < (variant.offered or 0)
                 else None,
                 **validations[variant.name].model_dump(),
+                **({} if held_out else {"p_value": None, "beats_chance": None}),
             }
             for variant in manifest.variants
             if variant.name in validations

@@ -27,8 +27,9 @@ def of_external(result: External) -> str:
     results = ["There is no label, so there are no figures.", ""]
     if label := result.cohort.selection.label:
         validations, positive = result.validations(), f"{label.name}: {result.cohort.classes[1]}"
-        rows = wording.metric_rows(validations)
-        results = _results(validations, result.comparisons(), positive, rows, result.is_external)
+        rows = wording.metric_rows(validations, result.is_external)
+        instead = None if result.is_external else wording.no_verdict(result.manifest)
+        results = _results(validations, result.comparisons(), positive, rows, instead)
     return "\n".join([*_heading(result.manifest), *results, RESEARCH_USE, ""])
 
 
@@ -59,14 +60,14 @@ def _results(
     comparisons: Sequence[Comparison],
     positive: str,
     rows: list[list[str]],
-    held_out: bool = True,
+    instead: wording.Verdict | None = None,
 ) -> list[str]:
     first = next(iter(validations.values()))
     lines = [
         f"Patients: {first.patients}, of whom {first.positives} are positive ({positive})",
         f"Validation: {first.method}; with 95% intervals",
         "",
-        *map(str, wording.verdicts(validations, comparisons, held_out)),
+        *map(str, [instead] if instead else wording.verdicts(validations, comparisons)),
         "",
         *_aligned([["Variant", *validations], *rows]),
         "",

@@ -3,8 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from nacrad.bundle.manifest import Comparison, Estimate, Manifest, Validation, VariantName
+from nacrad.bundle.manifest import (
+    MAIN_IMAGE,
+    Comparison,
+    Estimate,
+    Manifest,
+    Validation,
+    VariantName,
+)
 from nacrad.bundle.serving import obstacles
+from nacrad.imaging.roles import needs_two_visits
 from nacrad_training.evaluation.inference import ALPHA
 from nacrad_training.recipes import RECIPES
 
@@ -16,6 +24,11 @@ METRICS = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
     "brier": "Brier score",
+}
+_WITHOUT_A_PAIR = {
+    "combined": "There is no clinical variant to compare it with.",
+    "imaging": "There are no clinical variables.",
+    "clinical": "There are no imaging features.",
 }
 
 Validations = Mapping[VariantName, Validation]
@@ -44,13 +57,16 @@ def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
 
 
-def verdicts(
-    validations: Validations, comparisons: Sequence[Comparison], held_out: bool = True
-) -> list[Verdict]:
+def no_verdict(manifest: Manifest) -> Verdict:
+    """For patients that the model was made with."""
+    reason = "The table holds its training patients, so the figures flatter it."
+    if manifest.provenance.imported:
+        reason = "The table holds the patients given at import, so this is no new test."
+    return Verdict("Better than chance?", "Not tested", reason)
+
+
+def verdicts(validations: Validations, comparisons: Sequence[Comparison]) -> list[Verdict]:
     """About the first variant only: the best of three would beat chance too often."""
-    if not held_out:
-        reason = "These are its training patients, so the figures flatter it."
-        return [Verdict("Better than chance?", "Not tested", reason)]
     name, validation = next(iter(validations.items()))
     area = f"AUC {interval(validation.metrics['auc'])}, {p_text(validation.p_value)}"
     chance = Verdict(
@@ -62,8 +78,7 @@ def verdicts(
     question = "Better than clinical alone?"
     pair = next((c for c in comparisons if (c.variant, c.against) == (name, "clinical")), None)
     if pair is None:
-        lacking = "imaging features" if name == "clinical" else "clinical variables"
-        return [chance, Verdict(question, "Not tested", f"There are no {lacking}.")]
+        return [chance, Verdict(question, "Not tested", _WITHOUT_A_PAIR[name])]
     reason = f"Imaging changes the AUC by {signed_interval(pair.auc)}, {p_text(pair.p_value)}"
     if pair.p_value >= ALPHA:
         answer, reason = "No", f"{reason}, which chance could explain"
@@ -74,12 +89,12 @@ def verdicts(
     return [chance, Verdict(question, answer, f"{reason}.")]
 
 
-def metric_rows(validations: Validations) -> list[list[str]]:
+def metric_rows(validations: Validations, tested: bool = True) -> list[list[str]]:
     """A row for each figure, with a cell for each variant after its name."""
     each = validations.values()
     rows = [[title, *(interval(v.metrics[name]) for v in each)] for name, title in METRICS.items()]
     chance = (f"{'yes' if v.beats_chance else 'no'} ({p_text(v.p_value)})" for v in each)
-    return [*rows, ["Beats chance", *chance]]
+    return [*rows, ["Beats chance", *chance]] if tested else rows
 
 
 def training_rows(manifest: Manifest) -> list[list[str]]:
@@ -104,6 +119,8 @@ def cautions(manifest: Manifest) -> list[str]:
         found.append(f"This bundle cannot be served: {'; '.join(reasons)}.")
     if not all(variant.validation.beats_chance for variant in manifest.variants):
         found.append("A variant that did not beat chance is served only with --allow-chance-level.")
+    if manifest.needs_images and needs_two_visits(manifest.images[MAIN_IMAGE].roles):
+        found.append("Its features need a scan after treatment, so cannot foretell a response.")
     made = manifest.provenance
     if (recipe := RECIPES.get(made.recipe)) and recipe.keeps_rows_with(made.settings):
         found.append(
