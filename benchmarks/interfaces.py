@@ -1,5 +1,6 @@
 """Each command and endpoint, on a small input and on one ten times as large."""
 
+import os
 import shutil
 import time
 
@@ -23,7 +24,7 @@ OLD_BUNDLE = ROOT / "tests" / "released" / "bundle-1.zip"
 def table(rows):
     print("\n| Call | Small input | Small | Ten times that |\n|---|---|---|---|")
     for (name, size), (small, large) in rows.items():
-        print(f"| `{name}` | {size} | {small:.2f} s | {large:.2f} s |")
+        print(f"| `{name}` | {size} | {small:.3f} s | {large:.3f} s |")
 
 
 def site(folder, pacs, studies):
@@ -151,6 +152,7 @@ def endpoints(data, scratch):
             ("POST /rollback", cases): (node.api, key, "/rollback", {}),
         }
         for name, (call, *arguments) in calls.items():
+            os.sync()
             start = time.perf_counter()
             status, answer = call(*arguments)
             assert status < 300, answer
