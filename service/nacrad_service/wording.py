@@ -3,7 +3,8 @@
 import re
 
 from nacrad.bundle.manifest import Manifest
-from nacrad.bundle.model import Prediction
+from nacrad.bundle.model import Model, Prediction
+from nacrad.imaging.role import AFTER
 from nacrad_service.analysis.findings import Finding
 
 
@@ -23,7 +24,7 @@ def model_line(prediction: Prediction, manifest: Manifest) -> str:
     )
 
 
-def caveats(finding: Finding) -> list[str]:
+def caveats(finding: Finding, model: Model | None) -> list[str]:
     found = []
     if finding.measured and finding.measured.resampled:
         found.append("The segmentation had a grid of its own, and was resampled onto the images.")
@@ -32,6 +33,9 @@ def caveats(finding: Finding) -> list[str]:
     if prediction := finding.prediction:
         if not prediction.variant.validation.beats_chance:
             found.append("This variant did no better than chance in validation.")
+        images = model.manifest.images.values() if model else ()
+        if prediction.variant.name != "clinical" and any(i.time_point == AFTER for i in images):
+            found.append("The model compares the scans before and after treatment.")
         if unusual := prediction.unusual_inputs():
             counts = f"{len(unusual)} of {len(prediction.inputs)}"
             found.append(f"Inputs outside the range seen in training: {counts}.")

@@ -63,6 +63,7 @@ def test_each_role_is_waited_for_even_past_the_time_to_purge(bundle, serve, pacs
         assert reports.probabilities(report) == reports.probabilities(
             expected[before.seg.StudyInstanceUID]
         )
+        assert any("before and after treatment" in text for text in reports.texts(report))
         assert reports.volumes(report) == reports.volumes(expected[report.StudyInstanceUID])
     until(lambda: len(list(data.glob("spool/*/*"))) == 2)
 

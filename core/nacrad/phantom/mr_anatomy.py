@@ -34,7 +34,7 @@ def breast(patient: Patient, treated: bool = False) -> MrPhantom:
     under treatment shrink and fade. The scanner's gain differs from study to study."""
     random = np.random.default_rng([patient.seed, patient.number, 2, treated])
     # The groups overlap, so that a model's probabilities are not all 0 or 1.
-    scatter = np.random.default_rng([patient.seed, patient.number, 3]).normal(0, 0.7)
+    scatter = np.random.default_rng([patient.seed, patient.number, 3]).normal(0, 1.0)
     sign = float(np.clip((1 if patient.responded else -1) + scatter, -2, 2))
     shrunk = 0.72 - 0.13 * sign if treated else 1
     traits = replace(

@@ -39,7 +39,7 @@ def draw_page(analysis: Analysis, replaces: bool) -> Image.Image:
             model_line = wording.model_line(finding.prediction, analysis.model.manifest)
         elif finding.reason:
             _explain(column, "No prediction", finding.reason)
-        notes += wording.caveats(finding)
+        notes += wording.caveats(finding, analysis.model)
     else:
         column = Column(draw, 140, WIDTH - 140, top + 150, bottom)
         _explain(column, "Retracted" if lead.code == RETRACTED else "Not analysed", lead)

@@ -34,7 +34,7 @@ def lesion_group(
         **_source(segment, measured, seg),
     )[0]
     first = [text(concepts.NO_PREDICTION, finding.reason)] if finding.reason else []
-    caveats = [text(concepts.CAVEAT, caveat) for caveat in wording.caveats(finding)]
+    caveats = [text(concepts.CAVEAT, caveat) for caveat in wording.caveats(finding, model)]
     scored = [*_prediction(finding, prediction, model)] if prediction and model else []
     given = [*_clinical(prediction, model, analysis)] if prediction and model else []
     context, rest = group.ContentSequence[:2], group.ContentSequence[2:]

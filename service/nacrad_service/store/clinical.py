@@ -58,7 +58,7 @@ def store(db: sqlite3.Connection, given: Iterable[tuple[Patient, Entry]], actor:
             row = vars(entry) | patient._asdict() | {"today": today}
             db.execute(
                 """DELETE FROM clinical WHERE patient_id = :id AND issuer = :issuer
-                    AND kind = :kind AND name = :name AND side IS :side AND date IS :date""",
+                    AND +kind = :kind AND +name = :name AND side IS :side AND date IS :date""",
                 row,
             )
             db.execute(

@@ -77,6 +77,8 @@ def variable_of(column: str, cells: Sequence[str]) -> Variable:
 def clinical_values(
     variable: Variable, cells: Sequence[str], ids: Sequence[str], notes: Notes
 ) -> Array:
+    if variable.type == "binary":
+        clinical.check_dashes(variable.name, cells, plus_is_used=True)
     values, unseen = np.full(len(cells), math.nan), []
     for n, cell in enumerate(cells):
         try:
