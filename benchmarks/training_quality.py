@@ -123,6 +123,18 @@ def leak_test(data, scratch):
     print("|---|---|---|---|---|---|")
     for name in RECIPES:
         print(leak_row(name), flush=True)
+    noise_of_other_papers()
+
+
+def noise_of_other_papers():
+    """On all ten tables, without the control."""
+    print()
+    for name in OTHER_PAPERS:
+        found = [
+            validations({name: synthetic(RECIPES[name], n)}, n, RUNNER, 1)[name] for n in range(10)
+        ]
+        auc, beats = np.mean([(each.auc, each.beats_chance) for each in found], axis=0)
+        print(f"{name}: {auc:.2f}, beating chance on {10 * beats:.0f} of 10", flush=True)
 
 
 def beats_chance_on_noise(name, seed, runner=RUNNER):

@@ -82,6 +82,8 @@ def tables(place):
     write_workbook(
         place / "outcomes.xlsx", {"Sheet": [known, *([row[k] for k in known] for row in rows)]}
     )
+    markers = [{"id": row["patient_id"], "ki67": f"{5 + 20 * row['pcr']}%"} for row in rows]
+    (place / "markers.csv").write_bytes(to_csv(markers))
     (place / "other-hospital.csv").write_bytes(to_csv(with_clinical(cohort_rows(40, seed=1))))
     for row in rows:
         row["her2"] = row["pcr"] if int(row["patient_id"]) % 7 else 1 - row["pcr"]
@@ -101,6 +103,7 @@ NEEDS = {
     "README.md": [a_study],
     "extraction.md": [a_study, mr_studies],
     "import.md": [tables],
+    "methods.md": [tables],
     "models.md": [a_model],
     "presets.md": [mr_studies],
     "report.md": [a_study, a_model],

@@ -103,7 +103,7 @@ def test_probes_silence_and_damaged_conversations_cost_nothing(serve, pacs, tmp_
     whole = b"".join(pdus)
 
     def say(content):
-        with socket.create_connection(address) as connection, suppress(ConnectionError):
+        with socket.create_connection(address) as connection, suppress(OSError):
             connection.sendall(content)
             connection.shutdown(socket.SHUT_WR)
             while connection.recv(4096):

@@ -94,3 +94,18 @@ def test_a_folder_of_version_1_opens_whole(serve, pacs, tmp_path):
     assert reports.probabilities(pacs.next())
     assert nacrad("cases", "retry", 2, "--data", data).ok
     node.wait_for("Case 2: its result stands")
+
+
+def test_a_folder_and_a_bundle_of_version_2_open_whole(serve, pacs, tmp_path):
+    data = tmp_path / "data"
+    shutil.unpack_archive(ROOT / "tests" / "released" / "data-2.zip", data)
+    before, node = case(data, 1), serve()
+    assert (before["purged"], len(before["clinical"]), len(before["crops"])) == (True, 6, 1)
+    (tmp_path / "t.csv").write_text(f"id,her2\n{before['patient_id']},positive")
+    assert nacrad("clinical", "import", tmp_path / "t.csv", "--data", data).ok
+    report = pacs.next()
+    assert reports.replaced(report) == before["result_uid"]
+    assert reports.checksum(report) == before["results"][0]["model"]
+    assert any("combined variant" in text for text in reports.texts(report))
+    node.send(small(2)[1].images[5:])
+    assert reports.probabilities(pacs.next())

@@ -59,7 +59,7 @@ def list_(as_json: AsJson = False, config: Config = None, data: Data = None) -> 
     if _has_data(config, data):
         with database(config, data) as store, store.reading() as db:
             found = models.summaries(db)
-    included = sorted(path.parent.name for path in shipped("").glob("*/manifest.json"))
+    included = sorted(path.parent.name for path in shipped("demo").parent.glob("*/manifest.json"))
     if as_json:
         print(json.dumps({"models": found, "shipped": included}))
         return
