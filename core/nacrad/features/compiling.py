@@ -1,6 +1,7 @@
 """How kernels are compiled: cached on disk, free of the GIL, with IEEE arithmetic."""
 
 import logging
+import os
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import caching, event
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -23,10 +24,34 @@ short = cast(Callable[[Any], int], np.uint16)
 # entries.py, so its content goes into the name under which each is cached.
 _SHARED = f"{zlib.crc32(Path(__file__).with_name('entries.py').read_bytes()):08x}"
 
+# For a container: kernels are read from NUMBA_CACHE_DIR, and any other is compiled in memory.
+# Numba itself ignores a cache that it cannot write to.
+_READ_ONLY = os.environ.get("NACRAD_KERNELS_READ_ONLY") == "1"
+
+
+class _ReadOnlyLocator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _ReadOnlyFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_ReadOnlyLocator,)
+
+
+class _ReadOnlyCache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _ReadOnlyFiles
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        pass
+
 
 def kernel(function: _Function, **options: object) -> _Function:
     function.__qualname__ += f"_{_SHARED}"
-    compiled = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    compiled = numba.njit(cache=not _READ_ONLY, nogil=True, error_model="numpy", **options)(
+        function
+    )
+    if _READ_ONLY:
+        compiled._cache = _ReadOnlyCache(function)
     return cast(_Function, compiled)
 
 
@@ -53,7 +78,9 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
         if ours and not self.announced:
             self.announced = True
             logging.getLogger("nacrad").warning(
-                "Compiling the feature kernels. This happens once; later runs use the cache."
+                "Compiling a feature kernel that the read-only cache lacks."
+                if _READ_ONLY
+                else "Compiling the feature kernels. This happens once; later runs use the cache."
             )
 
     def on_end(self, compilation: Any) -> None:

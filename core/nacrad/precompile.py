@@ -1,0 +1,61 @@
+"""`python -m nacrad.precompile` fills the kernel cache with all that a bundle can need."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pywt
+
+from nacrad.features import presets
+from nacrad.features.case_engine import CaseEngine
+from nacrad.features.maps import feature_maps
+from nacrad.features.native import NativeEngine
+from nacrad.features.parameters import Parameters
+from nacrad.imaging.volume import Image, Region
+from nacrad.phantom.anatomy import lesion
+from nacrad.segmenting.growcut import grow_cut
+
+_TEXTURES = ("firstorder", "glcm", "gldm", "glrlm", "glszm", "ngtdm")
+
+
+def _settings() -> Iterator[dict[str, Any]]:
+    """Those that lead to other kernels, or give them other types."""
+    yield {}
+    yield {"binCount": 1}
+    yield {"binCount": 1000}
+    yield {"distances": [1, 2], "weightingNorm": "euclidean"}
+    for axis in range(3):
+        yield {"force2D": True, "force2Ddimension": axis}
+
+
+def _wavelets() -> Iterator[dict[str, Any]]:
+    """Each length of filter has a kernel of its own."""
+    by_length = {pywt.Wavelet(name).dec_len: name for name in pywt.wavelist(kind="discrete")}
+    for name in by_length.values():
+        yield {
+            "setting": {"force2D": True},
+            "imageType": {"Wavelet": {"wavelet": name}},
+            "featureClass": {"firstorder": ["Mean"]},
+        }
+
+
+def precompile() -> None:
+    phantom = lesion()
+    region = Region.of(phantom.mask)
+    for precision in (np.float32, np.float64):
+        image = Image.of(phantom.voxels.astype(precision), phantom.grid)
+        for name in presets.available():
+            CaseEngine(Parameters.load(name), threads=1).replay(image, region)
+        for document in _wavelets():
+            NativeEngine(Parameters.load(document), threads=1).measure(image, region)
+        for setting in _settings():
+            families = dict.fromkeys((*_TEXTURES, "shape", "glcmmap", "cluster"))
+            parameters = Parameters.load({"setting": setting, "featureClass": families})
+            NativeEngine(parameters, threads=1).measure(image, region)
+    for_maps = Parameters.load({"featureClass": dict.fromkeys(_TEXTURES)})
+    list(feature_maps(NativeEngine(for_maps, threads=1), image, region))
+    grow_cut(phantom.mask, np.zeros((*phantom.mask.shape, 2), np.float32))
+
+
+if __name__ == "__main__":
+    precompile()

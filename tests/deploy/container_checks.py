@@ -1,0 +1,273 @@
+"""The built image, run as in production. `.ci/container` runs these; plain pytest does not."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from contextlib import ExitStack, suppress
+from urllib.error import URLError
+
+import psutil
+import pytest
+from pydicom import dcmread
+
+from nacrad import __version__
+from support import reports
+from support.command import NACRAD, ROOT, Background, peer, run
+from support.manual import tar_arguments
+from support.network import HOST, free_port, http, until
+
+IMAGE, USER = os.environ["NACRAD_TEST_IMAGE"], 10001
+COMPILED = "Compiling"
+
+
+class Docker:
+    def __init__(self):
+        (image,) = json.loads(run("docker", "inspect", IMAGE).stdout)
+        self.config = image["Config"]
+
+    def command(self, arguments, env, mounts):
+        locked = "--interactive", "--read-only", "--cap-drop=ALL", "--network=host"
+        program, *rest = arguments
+        return (
+            "docker",
+            "run",
+            "--rm",
+            *locked,
+            *env,
+            *mounts,
+            "--entrypoint",
+            program,
+            IMAGE,
+            *rest,
+        )
+
+    def terminate(self, started):
+        started.process.terminate()
+
+    def stop(self):
+        pass
+
+
+class Buildah:
+    def __init__(self):
+        image = json.loads(run("buildah", "inspect", "--type=image", IMAGE).stdout)
+        self.config = image["Docker"]["config"]
+        self._name = run("buildah", "from", "--pull-never", IMAGE, check=True).stdout.strip()
+        # Else buildah may lay a volume of its own over the one that it is given.
+        run("buildah", "config", "--volume=/data-", self._name, check=True)
+        root = run("buildah", "mount", self._name, check=True).stdout.strip()
+        # buildah has no --read-only. A check below finds nothing else to write to.
+        self._locked = [f"--volume={root}/{top}:/{top}:ro" for top in ("opt", "usr", "var", "tmp")]
+        self._locked += [f"--volume={root}/run/lock:/run/lock:ro", "--cap-drop=ALL"]
+
+    def command(self, arguments, env, mounts):
+        return "buildah", "run", *self._locked, *env, *mounts, self._name, "--", *arguments
+
+    def terminate(self, started):
+        children = psutil.Process(started.process.pid).children(recursive=True)
+        next(child for child in children if child.name() == "nacrad").terminate()
+
+    def stop(self):
+        run("buildah", "rm", self._name)
+
+
+@pytest.fixture(scope="module")
+def engine():
+    chosen = {"docker": Docker, "buildah": Buildah}[os.environ["NACRAD_TEST_ENGINE"]]()
+    yield chosen
+    chosen.stop()
+
+
+class Container:
+    """With a data volume of its own, and nothing else to write to."""
+
+    def __init__(self, engine, volume):
+        self.engine, self._volume = engine, volume
+        self.ports = {"dicom_port": free_port(), "http_port": free_port()}
+
+    def command(self, arguments, mount=None, **settings):
+        env = [f"--env=NACRAD_{k.upper()}={v}" for k, v in (self.ports | settings).items()]
+        mounts = [f"--volume={self._volume}:/data", *([f"--volume={mount}:/mnt:ro"] * bool(mount))]
+        return self.engine.command(arguments, env, mounts)
+
+    def run(self, *arguments, **options):
+        return run(*self.command(arguments, **options))
+
+    def serve(self, **settings):
+        config = self.engine.config
+        self.service = Background(*self.command(config["Entrypoint"] + config["Cmd"], **settings))
+        return self.service
+
+    def wait_until_ready(self):
+        def is_ready():
+            assert self.service.process.poll() is None, self.service.log
+            with suppress(URLError, ConnectionError):
+                return http(self.ports["http_port"], "/readyz")[0] == 200
+
+        until(is_ready)
+
+    def is_healthy(self):
+        return self.run(*self.engine.config["Healthcheck"]["Test"][1:]).returncode == 0
+
+    def stop(self):
+        if hasattr(self, "service") and self.service.process.poll() is None:
+            self.engine.terminate(self.service)
+            return self.service.process.wait(60)
+        return None
+
+
+@pytest.fixture
+def new_container(engine, tmp_path_factory):
+    with ExitStack() as stack:
+
+        def make():
+            if isinstance(engine, Docker):
+                volume = run("docker", "volume", "create", check=True).stdout.strip()
+                stack.callback(run, "docker", "volume", "rm", volume)
+            else:
+                os.chown(volume := tmp_path_factory.mktemp("volume"), USER, USER)
+            made = Container(engine, volume)
+            stack.callback(made.stop)
+            return made
+
+        yield make
+
+
+@pytest.fixture
+def container(new_container):
+    return new_container()
+
+
+def test_a_real_study_gets_the_report_that_the_checkout_gives(container, pacs, data, tmp_path):
+    ct, seg = data / "lidc-0001" / "ct", data / "lidc-0001" / "seg" / "reader1.dcm"
+    assert not container.is_healthy()
+    service = container.serve(allowed_callers=f"CT@{HOST}", send_to=pacs.address, all_features=1)
+    container.wait_until_ready()
+    assert container.is_healthy()
+    assert "Listening on 0.0.0.0" in service.log
+    address = HOST, container.ports["dicom_port"]
+    assert run(peer("echoscu"), "-aet", "STRANGER", *address).returncode
+    run(peer("storescu"), "-R", "-aet", "CT", "+sd", *address, ct, seg, check=True)
+
+    report = pacs.next()
+    assert reports.volumes(report) == pytest.approx([5905 * 0.703125**2 * 2.5])
+    run(*NACRAD, "predict", ct, seg, "--all-features", "--out", tmp_path / "out", check=True)
+    expected = _numbers(dcmread(reports.only_one(tmp_path / "out")))
+    assert len(expected) > 851
+    assert _numbers(report) == pytest.approx(expected, rel=1e-7)
+    service.wait_for("card delivered")
+    assert "measured" in container.run("nacrad", "cases", "list").stdout
+    assert container.stop() == 0, service.log
+    service.wait_for("Stopped")
+    assert COMPILED not in service.log
+    # Such as ONNX Runtime's complaint, if its telemetry is on.
+    assert [line for line in service.log.splitlines() if not line.startswith("{")] == []
+
+
+def _numbers(report):
+    measured = (item for item in reports.items(report) if item.ValueType == "NUM")
+    return [float(item.MeasuredValueSequence[0].NumericValue) for item in measured]
+
+
+def test_the_demo_predicts(container):
+    demo = container.run("entrypoint", "demo", "--once")
+    assert "Probability" in demo.stdout, demo.stderr
+    assert COMPILED not in demo.stderr
+
+
+def test_a_model_is_activated_backed_up_and_restored(container, new_container):
+    service = container.serve(allowed_callers="PACS")
+    container.wait_until_ready()
+    activated = container.run("entrypoint", "model", "activate", "demo")
+    assert activated.returncode == 0, activated.stderr
+    assert b'name="demo"' in http(container.ports["http_port"], "/metrics")[1]
+    doctor = container.run("entrypoint", "doctor")
+    assert doctor.returncode == 0, doctor.stdout
+    assert COMPILED not in service.log + activated.stderr + doctor.stderr
+
+    container.stop()
+    backup = subprocess.run(container.command(["tar", *tar_arguments(">")]), capture_output=True)
+    restored = new_container()
+    restoring = restored.command(["tar", *tar_arguments("<")])
+    subprocess.run(restoring, input=backup.stdout, check=True)
+    restored.serve(allowed_callers="PACS")
+    restored.wait_until_ready()
+    assert b'name="demo"' in http(restored.ports["http_port"], "/metrics")[1]
+
+
+def test_ready_within_ten_seconds(container):
+    seconds = []
+    for _ in range(3):
+        started = time.monotonic()
+        container.serve(allowed_callers="PACS")
+        container.wait_until_ready()
+        seconds.append(round(time.monotonic() - started, 1))
+        container.stop()
+    print("Seconds until ready:", seconds)
+    assert max(seconds) < 10
+
+
+def test_it_does_not_start_without_callers(container):
+    refused = container.run("entrypoint", "serve")
+    assert refused.returncode
+    assert "NACRAD_ALLOWED_CALLERS=PACS@" in refused.stderr
+    refused = container.run("entrypoint", "serve", mount=ROOT / "deploy", config="/mnt/nacrad.yaml")
+    assert refused.returncode
+    assert "needs allowed_callers" in refused.stderr
+
+
+def test_it_is_locked_down(container, engine):
+    assert container.run("id", "-u").stdout.strip() == str(USER)
+    search = "find / ( -path /proc -o -path /sys -o -path /dev ) -prune -o -type d -writable -print"
+    assert container.run(*search.split()).stdout.split() == ["/data"]
+    assert list(engine.config["Volumes"]) == ["/data"]
+    assert not re.search("(?i)proxy|PIP_", " ".join(engine.config["Env"]))
+    found = container.run("sh", "-c", "for n in cc gcc clang nacrad; do command -v $n; done")
+    assert found.stdout.split() == ["/opt/nacrad/bin/nacrad"]
+
+
+def test_it_holds_the_pinned_base_install_with_bytecode(container):
+    script = """
+import importlib.metadata as m, importlib.util as u, os, pathlib, sys
+print(*(f"{d.name}=={d.version}" for d in m.distributions()))
+sources = pathlib.Path(sys.prefix).rglob("*.py")
+assert all(os.path.exists(u.cache_from_source(path)) for path in (os.__file__, *sources))
+"""
+    listed = container.run("python", "-c", script)
+    assert listed.returncode == 0, listed.stderr
+    installed = set(listed.stdout.lower().replace("_", "-").split())
+    pinned = set(re.findall(r"^\S+==\S+", (ROOT / "requirements.txt").read_text(), re.M))
+    assert installed - pinned == {f"nacrad=={__version__}"}
+    names = {pin.partition("==")[0] for pin in installed}
+    assert not names & {"scikit-learn", "onnx", "distributed", "pyradiomics", "pytest", "pip"}
+
+
+def test_no_kernel_is_left_to_compile(container):
+    again = container.run("python", "-m", "nacrad.precompile")
+    assert (again.returncode, again.stderr) == (0, "")
+
+
+def test_the_kernels_run_on_another_cpu(container):
+    """On one without AVX, and the oldest that NumPy supports."""
+    script = """
+import json, llvmlite.binding
+from nacrad.features.native import NativeEngine
+from nacrad.features.parameters import Parameters
+from nacrad.imaging.volume import Image, Region
+from nacrad.phantom.anatomy import lesion
+phantom, engine = lesion(), NativeEngine(Parameters.load(None))
+values = engine.measure(Image.of(phantom.voxels, phantom.grid), Region.of(phantom.mask))
+print(json.dumps([llvmlite.binding.get_host_cpu_name(), values]))
+"""
+    emulator = peer("qemu-x86_64-static")
+    python, qemu = ("/opt/nacrad/bin/python", "-c", script), ("/mnt/qemu-x86_64-static", "-cpu")
+    here = container.run(*python)
+    there = container.run(*qemu, "Nehalem", *python, mount=emulator.rpartition("/")[0])
+    assert (there.returncode, there.stderr) == (0, "")
+    (builder, expected), (other, found) = json.loads(here.stdout), json.loads(there.stdout)
+    print(f"{len(found)} features on {builder} and {other}.")
+    assert (other, len(found)) == ("nehalem", 851)
+    assert builder != other
+    assert found == pytest.approx(expected, rel=1e-9)
