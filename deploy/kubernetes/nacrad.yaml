@@ -1,0 +1,124 @@
+# One nacrad with its volume. Set the image, the settings and the PACS's address before applying it.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: nacrad
+data:
+  # deploy/nacrad.yaml explains each setting. With no caller, the service does not start.
+  nacrad.yaml: |
+    host: 0.0.0.0
+    allowed_callers: []  # such as [PACS@10.1.2.3]
+    send_to: []  # such as [PACS@pacs.example:104]
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: nacrad
+spec:
+  # Block storage: SQLite's write-ahead log does not work on NFS or SMB.
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests:
+      storage: 100Gi
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: nacrad
+spec:
+  # One service uses a data folder at a time.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: nacrad
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: nacrad
+    spec:
+      automountServiceAccountToken: false
+      # Else the Services below would set NACRAD_DICOM_PORT and NACRAD_HTTP_PORT to URLs.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: nacrad
+          image: nacrad:0.2.0
+          env:
+            - name: NACRAD_CONFIG
+              value: /etc/nacrad/nacrad.yaml
+          ports:
+            - {name: dicom, containerPort: 11112}
+            - {name: http, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 2
+            # Long enough to upgrade a large data folder.
+            failureThreshold: 300
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 4
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 20
+            timeoutSeconds: 5
+            # The service replaces a dead worker itself.
+            failureThreshold: 6
+          resources:
+            requests: {cpu: "1", memory: 2Gi}
+            # Two workers of 4000 MB, so that nacrad's own limit ends a case before the kernel does.
+            limits: {cpu: "2", memory: 9Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: settings, mountPath: /etc/nacrad, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - name: data
+          persistentVolumeClaim:
+            claimName: nacrad
+        - name: settings
+          configMap:
+            name: nacrad
+        - name: tmp
+          emptyDir: {medium: Memory, sizeLimit: 256Mi}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: nacrad-dicom
+spec:
+  type: LoadBalancer
+  # Keeps the caller's address, which allowed_callers checks and the audit trail records.
+  externalTrafficPolicy: Local
+  # An address from the range for documentation: put your PACS's here.
+  loadBalancerSourceRanges: [192.0.2.1/32]
+  selector:
+    app.kubernetes.io/name: nacrad
+  ports:
+    - {name: dicom, port: 11112, targetPort: dicom}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: nacrad-http
+spec:
+  # The console and the metrics are needed most while the service is not ready.
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: nacrad
+  ports:
+    - {name: http, port: 8080, targetPort: http}
