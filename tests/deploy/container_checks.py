@@ -26,6 +26,7 @@ class Docker:
     def __init__(self):
         (image,) = json.loads(run("docker", "inspect", IMAGE).stdout)
         self.config = image["Config"]
+        self.history = run("docker", "history", "--no-trunc", IMAGE, check=True).stdout
 
     def command(self, arguments, env, mounts):
         locked = "--interactive", "--read-only", "--cap-drop=ALL", "--network=host"
@@ -53,7 +54,7 @@ class Docker:
 class Buildah:
     def __init__(self):
         image = json.loads(run("buildah", "inspect", "--type=image", IMAGE).stdout)
-        self.config = image["Docker"]["config"]
+        self.config, self.history = image["Docker"]["config"], str(image["Docker"]["history"])
         self._name = run("buildah", "from", "--pull-never", IMAGE, check=True).stdout.strip()
         # Else buildah may lay a volume of its own over the one that it is given.
         run("buildah", "config", "--volume=/data-", self._name, check=True)
@@ -223,7 +224,7 @@ def test_it_is_locked_down(container, engine):
     search = "find / ( -path /proc -o -path /sys -o -path /dev ) -prune -o -type d -writable -print"
     assert container.run(*search.split()).stdout.split() == ["/data"]
     assert list(engine.config["Volumes"]) == ["/data"]
-    assert not re.search("(?i)proxy|PIP_", " ".join(engine.config["Env"]))
+    assert not re.search("(?i)proxy|PIP_", " ".join([*engine.config["Env"], engine.history]))
     found = container.run("sh", "-c", "for n in cc gcc clang nacrad; do command -v $n; done")
     assert found.stdout.split() == ["/opt/nacrad/bin/nacrad"]
 
@@ -247,6 +248,9 @@ assert all(os.path.exists(u.cache_from_source(path)) for path in (os.__file__, *
 def test_no_kernel_is_left_to_compile(container):
     again = container.run("python", "-m", "nacrad.precompile")
     assert (again.returncode, again.stderr) == (0, "")
+    sources = "".join(path.read_text() for path in (ROOT / "core").rglob("*.py"))
+    cached = container.run("find", "/opt/nacrad/kernels", "-name", "*.nbi").stdout.split()
+    assert len(cached) == len(re.findall(r"^@\w*kernel$", sources, re.M))
 
 
 def test_the_kernels_run_on_another_cpu(container):
