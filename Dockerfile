@@ -20,7 +20,7 @@ COPY core core
 COPY service service
 COPY training training
 COPY models models
-COPY deploy/container/entrypoint deploy/container/healthcheck /opt/nacrad/bin/
+COPY deploy/container/nacrad deploy/container/healthcheck /opt/nacrad/sbin/
 # Kernels are for the architecture's baseline, not for the builder's CPU.
 RUN /tools/bin/hatchling build --target wheel \
     && /tools/bin/pip --python /opt/nacrad/bin/python install --quiet --no-compile --no-index --no-deps dist/*.whl \
@@ -40,7 +40,7 @@ RUN python3 -c "import compileall, os, re; compileall.compile_dir(os.path.dirnam
 COPY --from=build /opt/nacrad /opt/nacrad
 # ONNX Runtime's official builds report their use to Microsoft unless told not to.
 ENV ORT_DISABLE_TELEMETRY=1 \
-    PATH=/opt/nacrad/bin:/usr/local/bin:/usr/bin:/bin \
+    PATH=/opt/nacrad/sbin:/opt/nacrad/bin:/usr/local/bin:/usr/bin:/bin \
     NUMBA_CPU_NAME=generic \
     NUMBA_CACHE_DIR=/opt/nacrad/kernels \
     NACRAD_KERNELS_READ_ONLY=1 \
@@ -50,5 +50,5 @@ WORKDIR /data
 VOLUME /data
 EXPOSE 11112 8080
 HEALTHCHECK --interval=30s --timeout=5s --start-period=30s CMD ["healthcheck"]
-ENTRYPOINT ["entrypoint"]
+ENTRYPOINT ["nacrad"]
 CMD ["serve"]

@@ -173,7 +173,7 @@ def _numbers(report):
 
 
 def test_the_demo_predicts(container):
-    demo = container.run("entrypoint", "demo", "--once")
+    demo = container.run("nacrad", "demo", "--once")
     assert "Probability" in demo.stdout, demo.stderr
     assert COMPILED not in demo.stderr
 
@@ -181,11 +181,12 @@ def test_the_demo_predicts(container):
 def test_a_model_is_activated_backed_up_and_restored(container, new_container):
     service = container.serve(allowed_callers="PACS")
     container.wait_until_ready()
-    activated = container.run("entrypoint", "model", "activate", "demo")
+    activated = container.run("nacrad", "model", "activate", "demo")
     assert activated.returncode == 0, activated.stderr
     assert b'name="demo"' in http(container.ports["http_port"], "/metrics")[1]
-    doctor = container.run("entrypoint", "doctor")
+    doctor = container.run("nacrad", "doctor", allowed_callers="PACS")
     assert doctor.returncode == 0, doctor.stdout
+    assert "images cross the network in the clear" in doctor.stdout
     assert COMPILED not in service.log + activated.stderr + doctor.stderr
 
     container.stop()
@@ -211,10 +212,10 @@ def test_ready_within_ten_seconds(container):
 
 
 def test_it_does_not_start_without_callers(container):
-    refused = container.run("entrypoint", "serve")
+    refused = container.run("nacrad", "serve")
     assert refused.returncode
     assert "NACRAD_ALLOWED_CALLERS=PACS@" in refused.stderr
-    refused = container.run("entrypoint", "serve", mount=ROOT / "deploy", config="/mnt/nacrad.yaml")
+    refused = container.run("nacrad", "serve", mount=ROOT / "deploy", config="/mnt/nacrad.yaml")
     assert refused.returncode
     assert "needs allowed_callers" in refused.stderr
 
@@ -226,7 +227,7 @@ def test_it_is_locked_down(container, engine):
     assert list(engine.config["Volumes"]) == ["/data"]
     assert not re.search("(?i)proxy|PIP_", " ".join([*engine.config["Env"], engine.history]))
     found = container.run("sh", "-c", "for n in cc gcc clang nacrad; do command -v $n; done")
-    assert found.stdout.split() == ["/opt/nacrad/bin/nacrad"]
+    assert found.stdout.split() == ["/opt/nacrad/sbin/nacrad"]
 
 
 def test_it_holds_the_pinned_base_install_with_bytecode(container):
