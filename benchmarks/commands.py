@@ -43,6 +43,9 @@ def copy_study(data, folder, number):
     targets = {path: folder / "ct" / path.name for path in (source / "ct").iterdir()}
     for path, target in (targets | {source / "seg" / "reader1.dcm": folder / "seg.dcm"}).items():
         target.write_bytes(path.read_bytes().replace(UID_PART, b"6279.%d" % (7000 + number)))
+    seg = dcmread(folder / "seg.dcm")
+    seg.SOPInstanceUID, seg.SeriesInstanceUID = f"2.25.1{number}", f"2.25.2{number}"
+    seg.save_as(folder / "seg.dcm", enforce_file_format=True)
     return folder
 
 

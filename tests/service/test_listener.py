@@ -216,3 +216,11 @@ def test_a_correction_whose_first_attempt_failed_counts_at_the_second(serve, pac
         db.execute("DROP TRIGGER t")
     assert node.send([study.images[12]]) == [0]
     assert reports.volumes(pacs.next())
+
+
+def test_a_segmentation_cannot_displace_another_studys(serve, pacs):
+    node, (_, first), (_, second) = serve(), small(1), small(2)
+    second.seg.SOPInstanceUID = first.seg.SOPInstanceUID
+    assert node.send([first.seg, second.seg]) == [0, 0xC000]
+    node.send(first.images)
+    assert pacs.next().StudyInstanceUID == first.seg.StudyInstanceUID

@@ -6,6 +6,7 @@ shares its series. Which of the two stands never depends on the order of their a
 
 import sqlite3
 
+from nacrad import Refusal
 from nacrad_service.store import audit
 from nacrad_service.store.instance import Instance
 
@@ -13,6 +14,21 @@ from nacrad_service.store.instance import Instance
 _ISSUER = """coalesce(nullif(:issuer, ''), (
     SELECT max(issuer) FROM series WHERE (uid = :source_key OR frame_uid = :source_key)
         AND :source_key != '' AND +patient_id = :patient_id), {otherwise})"""
+
+
+def check_uid_is_free(db: sqlite3.Connection, values: dict[str, object]) -> None:
+    """Or one study's segmentation would pass for a correction of another's, and displace it."""
+    taken = db.execute(
+        """SELECT 1 FROM segmentations JOIN cases ON id = case_id
+        WHERE uid = :uid AND study_uid != :study_uid AND source_key NOT IN (:source_key, '')""",
+        values,
+    )
+    if taken.fetchall():
+        raise Refusal(
+            "repeated-uid",
+            "A segmentation of another study has the same SOP Instance UID.",
+            "Export it with a UID of its own.",
+        )
 
 
 def open_case(db: sqlite3.Connection, instance: Instance, values: dict[str, object]) -> None:

@@ -9,7 +9,7 @@ from nacrad.files import make_folder, sync_folder
 from nacrad_service.store import audit
 from nacrad_service.store.database import Database
 from nacrad_service.store.instance import Instance
-from nacrad_service.store.segmentations import open_case
+from nacrad_service.store.segmentations import check_uid_is_free, open_case
 
 # A series that one sender goes on sending is one entry in the audit trail.
 _SAME_TRANSFER_SECONDS = 60
@@ -33,6 +33,8 @@ class Spool:
             with self._database.transaction() as db:
                 db.execute(f"{_NEW_SERIES} ON CONFLICT DO NOTHING", values | {"now": time.time()})
         with self._database.transaction() as db:
+            if instance.kind == "segmentation":
+                check_uid_is_free(db, values)
             values["now"] = now = time.time()
             values["later"] = now + self._quiet_seconds
             known = db.execute(
