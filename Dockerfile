@@ -38,9 +38,7 @@ RUN python3 -c "import compileall, os, re; compileall.compile_dir(os.path.dirnam
     && useradd --no-log-init --uid 10001 --gid 10001 --home-dir /nonexistent --shell /usr/sbin/nologin nacrad \
     && install -d -o 10001 -g 10001 -m 700 /data
 COPY --from=build /opt/nacrad /opt/nacrad
-# ONNX Runtime's official builds report their use to Microsoft unless told not to.
-ENV ORT_DISABLE_TELEMETRY=1 \
-    PATH=/opt/nacrad/sbin:/opt/nacrad/bin:/usr/local/bin:/usr/bin:/bin \
+ENV PATH=/opt/nacrad/sbin:/opt/nacrad/bin:/usr/local/bin:/usr/bin:/bin \
     NUMBA_CPU_NAME=generic \
     NUMBA_CACHE_DIR=/opt/nacrad/kernels \
     NACRAD_KERNELS_READ_ONLY=1 \

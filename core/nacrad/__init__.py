@@ -1,5 +1,6 @@
 """Radiomics features and model bundles: what training and serving must do identically."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from nacrad.refusal import Refusal
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Refusal", "__version__", "extract", "maps"]
 __version__ = "0.2.0"
+
+# Before anything imports ONNX Runtime, whose builds otherwise report their use to its maker.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:

@@ -104,7 +104,9 @@ class Settings(BaseSettings):
     @model_validator(mode="after")
     def _closed_unless_told(self) -> Self:
         if not self.allowed_callers and not is_loopback(self.host):
-            raise ValueError("listening beyond loopback needs allowed_callers, a list of AE titles")
+            raise ValueError(
+                "listening beyond loopback needs allowed_callers, such as PACS@10.1.2.3"
+            )
         if (self.tls_key or self.tls_client_ca) and not self.tls_certificate:
             raise ValueError("tls_key and tls_client_ca need tls_certificate")
         return self
