@@ -1,6 +1,8 @@
 """`nacrad cases` and `nacrad audit`, beside the running service."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 from support import reports
 from support.command import NACRAD, nacrad, run
@@ -78,3 +80,10 @@ def test_delete_leaves_no_byte_of_the_patient_and_all_of_the_others(serve, pacs,
 
     node.send(everything(gone))
     node.wait_for("Case 4: measured")
+
+
+def test_a_database_that_fails_is_one_message(tmp_path):
+    assert nacrad("users", "add", "ann", "--data", tmp_path).ok
+    with closing(sqlite3.connect(tmp_path / "nacrad.sqlite")) as db:
+        db.execute("DROP TABLE audit")
+    assert "nacrad doctor" in nacrad("cases", "list", "--data", tmp_path).err

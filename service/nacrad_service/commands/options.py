@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,7 +29,9 @@ RetrieveFrom = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 
-def database(config: Path | None, data: Path | None, create: bool = False) -> "closing[Database]":
+def database(
+    config: Path | None, data: Path | None, create: bool = False
+) -> "AbstractContextManager[Database]":
     from nacrad_service.settings import Settings
     from nacrad_service.store.data_folder import DataFolder
     from nacrad_service.store.database import opened

@@ -110,7 +110,8 @@ def version(connection: sqlite3.Connection) -> int:
     return found
 
 
-def opened(folder: DataFolder, *, create: bool = False) -> closing[Database]:
+@contextmanager
+def opened(folder: DataFolder, *, create: bool = False) -> Iterator[Database]:
     """For commands, whether or not the service is running."""
     if create:
         make_folder(folder.root)
@@ -118,4 +119,10 @@ def opened(folder: DataFolder, *, create: bool = False) -> closing[Database]:
         raise Refusal(
             "no-data", f"{folder.root} is not a data folder.", "Name one with --data or --config."
         )
-    return closing(Database(folder, locked=False))
+    with closing(Database(folder, locked=False)) as database:
+        try:
+            yield database
+        except sqlite3.DatabaseError as error:
+            raise Refusal(
+                "damaged-data", f"{folder.database}: {error}.", "Run `nacrad doctor`."
+            ) from error
