@@ -26,8 +26,9 @@ from support.studies import everything, segmentation, small
 from support.workbooks import write_workbook
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
-# `.ci/run`, `.ci/container` and the tests of the shipped bundles run these.
-ELSEWHERE = ("uv ", "docker ", "kubectl ", ".ci/")
+# `.ci/run` and the tests of the shipped bundles run these.
+ELSEWHERE = ("uv ",)
+NEEDS_DOCKER = "deployment.md"  # tests/deploy runs what can be run without
 # Fewer patients and folds than users would take, and this test's own names.
 STAND_INS = {
     "--count 150": "--count 16",
@@ -114,7 +115,9 @@ NEEDS = {
 CASES = {"api.md": 0, "clinical.md": 12, "operation.md": 1}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if commands(page) and page != NEEDS_DOCKER]
+)
 def test_its_commands_run(page, request, running, pacs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("DICOM_PORT", "HTTP_PORT", "MIN_FREE_MEGABYTES"):
