@@ -39,6 +39,7 @@ PARTS = {
     "withholding": domain.withholding,
     "commands": interfaces.commands,
     "endpoints": interfaces.endpoints,
+    "dice": methods.dice,
     "presets": methods.presets,
     "leaks": training_quality.leak_test,
     "verdicts": training_quality.false_verdicts,
