@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nacrad.features.native import NativeEngine
-from nacrad.features.parameters import Parameters
+from nacrad.features.engines.native import NativeEngine
+from nacrad.features.parameters.parameters import Parameters
 from nacrad.phantom.anatomy import chest
 from nacrad.phantom.patient import Patient
 from support.cohorts import assembled, written

@@ -9,8 +9,8 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from commands import NACRAD, copy_study, lengthen, timed
-from nacrad.features.parameters import Parameters
-from nacrad.tables import to_csv
+from nacrad.features.parameters.parameters import Parameters
+from nacrad.tables.table import to_csv
 from node import storescu
 from node_load import fill_record
 from support.command import ROOT

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from nacrad.batch.finding import find_cases
+from nacrad.batch.case_sources import find_cases
 from nacrad.batch.table import case_rows, search_for
-from nacrad.features.engines import Request
-from nacrad.features.parameters import Parameters
-from nacrad.imaging.dicom import silence_libraries
-from nacrad.imaging.recognition import SiteRules
-from nacrad.imaging.reslicing import resliced
-from nacrad.imaging.volume import Image
+from nacrad.features.api import Request
+from nacrad.features.parameters.parameters import Parameters
+from nacrad.imaging.dicom.files import silence_libraries
+from nacrad.imaging.geometry.reslicing import resliced
+from nacrad.imaging.geometry.volume import Image
+from nacrad.imaging.roles.site_rules import SiteRules
 from nacrad.phantom.anatomy import centred
 from nacrad.phantom.mr_anatomy import MrPhantom, breast, for_mr
 from nacrad.phantom.mr_study import MrStudy
@@ -96,5 +96,5 @@ def presets(data, scratch):
 
 def dice(data, scratch):
     """The tests of `nacrad segment` print their scores."""
-    tests = Path(__file__).parents[1] / "tests" / "core" / "test_segment_command.py"
+    tests = Path(__file__).parents[1] / "tests" / "core" / "segmenting" / "test_segment_command.py"
     subprocess.run([sys.executable, "-m", "pytest", "-n0", "-qs", "-k", "dice", tests], check=True)

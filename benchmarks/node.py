@@ -14,8 +14,8 @@ import numpy as np
 from pydicom import dcmread
 
 from commands import NACRAD, copy_study, lengthen, timed
-from nacrad.features import names
-from nacrad.tables import read_table
+from nacrad.features.parameters import names
+from nacrad.tables.table import read_table
 from support import reports
 from support.command import Background, nacrad, peer
 from support.network import HOST, Node, Pacs, free_port

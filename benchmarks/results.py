@@ -5,15 +5,15 @@ import time
 from dataclasses import replace
 
 from nacrad.bundle.model import Model
-from nacrad.imaging.dicom import silence_libraries
+from nacrad.imaging.dicom.files import silence_libraries
 from nacrad.imaging.discovery import discover
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
-from nacrad_service.analysis.measuring import Measurer
-from nacrad_service.analysis.scoring import NO_MODEL, score
+from nacrad_service.analysis.measure import CaseMeasurer
+from nacrad_service.analysis.score import NO_MODEL, score
 from nacrad_service.clinical.entries import Chart, Entry
-from nacrad_service.result import Result
-from nacrad_service.settings import Settings
+from nacrad_service.results.result import Result
+from nacrad_service.settings.settings import Settings
 
 CLINICAL = {"er": 0, "pr": 0, "her2": 1, "grade": 3, "nodal_status": 1, "tumour_size": 35}
 
@@ -29,7 +29,7 @@ def rendering(data, scratch):
     }
     print("\n| Result | Report and card |\n|---|---|")
     for name, (paths, model, everything) in cases.items():
-        measurer = Measurer.of(getattr(model, "manifest", None), Settings.load())
+        measurer = CaseMeasurer.of(getattr(model, "manifest", None), Settings.load())
         ((seg, slices),) = discover(paths).cases.items()
         entries = [Entry("clinical", name, str(value)) for name, value in CLINICAL.items()]
         analysis = score(

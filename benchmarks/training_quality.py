@@ -11,18 +11,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from nacrad.batch.workers import Workers
-from nacrad.tables import read_table
+from nacrad.parallel import Workers
+from nacrad.tables.table import read_table
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.cohort.labels import LabelColumn
 from nacrad_training.cohort.selection import Selection
-from nacrad_training.evaluation.folds import Trial
-from nacrad_training.evaluation.running import Runner
-from nacrad_training.evaluation.schemes import RepeatedKFold
-from nacrad_training.evaluation.study import trials_of
-from nacrad_training.parts.choices import used_columns, with_choices_frozen
+from nacrad_training.estimators.introspection import used_columns, with_choices_frozen
 from nacrad_training.recipes import RECIPES
 from nacrad_training.recipes.design import Design, median_imputer
+from nacrad_training.validation.cross_validation import trials_of
+from nacrad_training.validation.folds import Trial
+from nacrad_training.validation.running import Runner
+from nacrad_training.validation.schemes import RepeatedKFold
 
 RUNNER = Runner(Workers())
 ISPY1_CLINICAL = ["age", "ERpos", "PgRpos", "Her2MostPos", "MRI LD Baseline"]

@@ -5,15 +5,15 @@ from typing import get_args
 
 import numpy as np
 
-from nacrad.tables import read_table
+from nacrad.tables.table import read_table
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.cohort.labels import LabelColumn
 from nacrad_training.cohort.selection import Selection
-from nacrad_training.evaluation.running import Runner
-from nacrad_training.evaluation.schemes import RepeatedKFold
-from nacrad_training.evaluation.study import trial_of
 from nacrad_training.recipes import RECIPES
 from nacrad_training.recipes.qct_boost import Voter
+from nacrad_training.validation.cross_validation import trial_of
+from nacrad_training.validation.running import Runner
+from nacrad_training.validation.schemes import RepeatedKFold
 from training_quality import ISPY1_CLINICAL, OTHER_PAPERS, lung_cohort, radmlbench_cohort
 from training_speed import timed_training
 

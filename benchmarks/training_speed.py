@@ -13,10 +13,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
-from nacrad_training.parts import Clipper, RankFilter
-from nacrad_training.parts.base import inner_folds
-from nacrad_training.parts.evolution import Evolution
-from nacrad_training.parts.svm_fitness import SvmFitness
+from nacrad_training.estimators import Clipper, RankFilter
+from nacrad_training.estimators.base import inner_folds
+from nacrad_training.estimators.svm.evolution import Evolution
+from nacrad_training.estimators.svm.fitness import SvmFitness
 from training_quality import radmlbench_cohort
 
 

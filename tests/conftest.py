@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from nacrad.imaging.dicom import silence_libraries
+from nacrad.imaging.dicom.files import silence_libraries
 from support.command import ROOT
 from support.network import Node, Pacs
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from nacrad.refusal import Refusal
 
 if TYPE_CHECKING:
-    from nacrad.features.engines import extract, maps
+    from nacrad.features.api import extract, maps
 
 __all__ = ["Refusal", "__version__", "extract", "maps"]
 __version__ = "0.2.0"
@@ -18,7 +18,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 def __getattr__(name: str) -> Any:
     # Loaded on use, so that the command line starts without NumPy.
     if name in ("extract", "maps"):
-        from nacrad.features import engines
+        from nacrad.features import api
 
-        return getattr(engines, name)
+        return getattr(api, name)
     raise AttributeError(f"module 'nacrad' has no attribute {name!r}")

@@ -114,6 +114,13 @@ def binary_value(spelling: str) -> float | None:
     return _BINARY.get(spelling.strip().casefold())
 
 
+def canonical_class(value: object) -> str:
+    """Return the one spelling of an outcome's class. `Yes`, `pos` and `1.0` all give `1`."""
+    spelling = str(value).strip().casefold().removesuffix(".0")
+    binary = binary_value(spelling)
+    return spelling if binary is None else f"{binary:g}"
+
+
 def check_millimetres(variable: Variable, values: Sequence[float]) -> None:
     """Each size in centimetres is a valid one in millimetres, so only a whole column can tell."""
     if variable.unit == "mm" and sum(v < 10 for v in values) > sum(v >= 10 for v in values):

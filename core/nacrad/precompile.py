@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pywt
 
-from nacrad.features import presets
-from nacrad.features.case_engine import CaseEngine
-from nacrad.features.maps import feature_maps
-from nacrad.features.native import NativeEngine
-from nacrad.features.parameters import Parameters
-from nacrad.imaging.volume import Image, Region
+from nacrad.features.engines.by_role import CaseEngine
+from nacrad.features.engines.maps import feature_maps
+from nacrad.features.engines.native import NativeEngine
+from nacrad.features.parameters import presets
+from nacrad.features.parameters.parameters import Parameters
+from nacrad.imaging.geometry.volume import Image, Region
 from nacrad.phantom.anatomy import lesion
 from nacrad.segmenting.growcut import grow_cut
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from nacrad.imaging.dicom import silence_libraries
+from nacrad.imaging.dicom.files import silence_libraries
 
 
 class _Formatter(logging.Formatter):

@@ -258,9 +258,9 @@ def test_the_kernels_run_on_another_cpu(container):
     """On one without AVX, and the oldest that NumPy supports."""
     script = """
 import json, llvmlite.binding
-from nacrad.features.native import NativeEngine
-from nacrad.features.parameters import Parameters
-from nacrad.imaging.volume import Image, Region
+from nacrad.features.engines.native import NativeEngine
+from nacrad.features.parameters.parameters import Parameters
+from nacrad.imaging.geometry.volume import Image, Region
 from nacrad.phantom.anatomy import lesion
 phantom, engine = lesion(), NativeEngine(Parameters.load(None))
 values = engine.measure(Image.of(phantom.voxels, phantom.grid), Region.of(phantom.mask))

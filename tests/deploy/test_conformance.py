@@ -6,12 +6,12 @@ import pytest
 from pydicom import uid
 from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
 
-from nacrad_service.intake import KEPT
-from nacrad_service.network import listener, negotiation
-from nacrad_service.network.peers import DicomPeer
-from nacrad_service.network.query import Archive
-from nacrad_service.network.senders import DicomSender
-from nacrad_service.settings import Settings
+from nacrad_service.delivery.senders import DicomSender
+from nacrad_service.intake import listener, negotiation
+from nacrad_service.intake.query import PacsClient
+from nacrad_service.intake.receiving import KEPT
+from nacrad_service.settings.peers import DicomPeer
+from nacrad_service.settings.settings import Settings
 from support.command import ROOT
 
 STATEMENT = (ROOT / "docs" / "conformance.md").read_text()
@@ -37,7 +37,9 @@ def test_the_kept_classes_and_their_syntaxes_in_order_of_preference():
     assert set(syntaxes().values()) == {syntax for usable in KEPT.values() for syntax in usable}
 
 
-@pytest.mark.parametrize(("heading", "user"), [("Sending", DicomSender), ("Retrieving", Archive)])
+@pytest.mark.parametrize(
+    ("heading", "user"), [("Sending", DicomSender), ("Retrieving", PacsClient)]
+)
 def test_the_proposed_contexts(heading, user):
     link = user(DicomPeer.model_validate("PACS@pacs:104"), Settings()).link
     assert [

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from nacrad import Refusal, __version__
-from nacrad_service.settings import Settings
+from nacrad_service.settings.settings import Settings
 from support.command import ROOT, peer, run
 
 DEPLOY = ROOT / "deploy"

@@ -7,7 +7,7 @@ from support.command import run
 
 KERNEL = """
 import sys
-from nacrad.features.compiling import kernel
+from nacrad.kernels import kernel
 
 @kernel
 def twice(x):

@@ -10,7 +10,7 @@ import pytest
 
 from nacrad.bundle.archive import read_archive
 from nacrad.bundle.model import Model
-from nacrad.bundle.reference import Reference
+from nacrad.bundle.reference import BundleReference
 from support.command import NACRAD, ROOT, Background, run
 
 PREDICTION = re.compile(r"\ADEMO: .*Probability: 0\.\d{3}\n", re.DOTALL)
@@ -45,7 +45,7 @@ def test_the_documented_command_rebuilds_the_demo_bundle(tmp_path):
     assert result.returncode == 0, result.stderr
     rebuilt, shipped = Model.load(tmp_path / "demo"), read_archive(ROOT / "models" / "demo")
     for new, old in zip(rebuilt.manifest.variants, shipped.manifest.variants, strict=True):
-        rows = Reference.read(shipped).cases.variants[old.name]
+        rows = BundleReference.read(shipped).cases.variants[old.name]
         found = rebuilt.probabilities(new, np.array(rows.inputs, float))
         assert found == pytest.approx(rows.probabilities, abs=0.01)
         assert new.validation.auc == pytest.approx(old.validation.auc, abs=0.01)

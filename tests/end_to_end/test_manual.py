@@ -12,13 +12,13 @@ import pytest
 import SimpleITK as sitk
 from sklearn.linear_model import LogisticRegression
 
-from nacrad.imaging.itk import to_itk
+from nacrad.imaging.geometry.itk import to_itk
 from nacrad.phantom.anatomy import lesion
 from nacrad.phantom.mr_anatomy import for_mr
 from nacrad.phantom.mr_study import MrStudy
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
-from nacrad.tables import to_csv
+from nacrad.tables.table import to_csv
 from support.cohorts import FEATURES, cohort_rows
 from support.command import NACRAD, ROOT, Background, nacrad, peer, run
 from support.network import HOST, password

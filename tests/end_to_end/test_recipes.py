@@ -6,8 +6,8 @@ from nacrad.bundle.model import Model
 from nacrad.phantom.mr_anatomy import for_mr
 from nacrad.phantom.mr_study import MrStudy
 from nacrad.phantom.patient import Patient
-from nacrad.tables import to_csv
-from nacrad_training.evaluation.study import trial_of
+from nacrad.tables.table import to_csv
+from nacrad_training.validation.cross_validation import trial_of
 from support import reports
 from support.cohorts import assembled, small_options, small_recipe
 from support.command import nacrad

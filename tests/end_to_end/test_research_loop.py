@@ -6,7 +6,7 @@ import pytest
 from pydicom import dcmread
 
 from nacrad.bundle.model import Model
-from nacrad.tables import read_table
+from nacrad.tables.table import read_table
 from support import reports
 from support.cohorts import small_options
 from support.command import nacrad

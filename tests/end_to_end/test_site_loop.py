@@ -9,7 +9,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 from nacrad.phantom.anatomy import lesion
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
-from nacrad.tables import read_table, to_csv
+from nacrad.tables.table import read_table, to_csv
 from support import reports
 from support.command import nacrad
 from support.network import case, password, until

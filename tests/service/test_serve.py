@@ -13,7 +13,7 @@ import pytest
 from pydicom import dcmread, uid
 
 from nacrad import Refusal
-from nacrad.imaging.slices import SYNTAXES, read_slices
+from nacrad.imaging.dicom.slices import SYNTAXES, read_slices
 from support import reports
 from support.command import NACRAD, ROOT, TIMEOUT, nacrad, peer, run
 from support.encodings import as_enhanced, as_rtstruct

@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 
-from nacrad.features.names import FAMILIES
-from nacrad.tables import to_csv
+from nacrad.features.parameters.names import FAMILIES
+from nacrad.tables.table import to_csv
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.cohort.labels import LabelColumn
 from nacrad_training.cohort.notes import Notes

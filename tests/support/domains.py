@@ -5,17 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from nacrad import columns
+from nacrad.bundle.applicability import check_applicability
 from nacrad.bundle.archive import read_archive
-from nacrad.bundle.domain import survey_row
-from nacrad.bundle.manifest import MAIN_IMAGE
-from nacrad.features import names
-from nacrad.tables import read_table
+from nacrad.features.parameters import names
+from nacrad.imaging.roles.role import MAIN
+from nacrad.tables import columns
+from nacrad.tables.table import read_table
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.cohort.selection import Selection
-from nacrad_training.evaluation.external import refusals_of
-from nacrad_training.export.extraction import image_role
-from nacrad_training.export.manifests import input_of, regions_of
+from nacrad_training.export.manifest.extraction import image_role
+from nacrad_training.export.manifest.manifests import input_of, regions_of
+from nacrad_training.workflows.evaluate import refusals_of
 from support.command import ROOT
 
 _DEMO = read_archive(ROOT / "models" / "demo").manifest
@@ -28,7 +28,7 @@ def manifests_of(cohort, selections):
     for selected in selections:
         chosen = {"name": "imaging", "inputs": tuple(inputs[name] for name in selected)}
         variants = (_DEMO.variants[0].model_copy(update=chosen),)
-        changes = {"images": {MAIN_IMAGE: image}, "regions": regions_of(variants)}
+        changes = {"images": {MAIN: image}, "regions": regions_of(variants)}
         yield _DEMO.model_copy(update={"variants": variants, **changes})
 
 
@@ -44,7 +44,7 @@ def withheld(manifest, rows):
     for row in rows:
         features = {name: value for name, value in row.items() if isinstance(value, float)}
         features.setdefault(names.VOLUME, row.get(columns.VOLUME))
-        refusal = survey_row(manifest, features, [row[n] for n in columns.SPACING]).refusal
+        refusal = check_applicability(manifest, features, [row[n] for n in columns.SPACING]).refusal
         codes.update([refusal.code] if refusal else [])
     return codes
 

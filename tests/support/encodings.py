@@ -8,7 +8,7 @@ import highdicom as hd
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
-from nacrad.imaging.volume import Grid
+from nacrad.imaging.geometry.volume import Grid
 from nacrad.phantom.anatomy import Phantom
 from nacrad.phantom.study import Study
 from support.studies import segmentation

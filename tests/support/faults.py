@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from nacrad import columns
-from nacrad.features import names
-from nacrad.imaging.volume import Image, Region
+from nacrad.features.parameters import names
+from nacrad.imaging.geometry.volume import Image, Region
 from nacrad.phantom.anatomy import Phantom, centred, lesion
+from nacrad.tables import columns
 
 
 def offset(phantom, hounsfield):

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from nacrad.features import names
-from nacrad.imaging.itk import to_itk
+from nacrad.features.parameters import names
+from nacrad.imaging.geometry.itk import to_itk
 
 
 def of_row(row):

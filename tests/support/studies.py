@@ -9,16 +9,16 @@ import numpy as np
 import SimpleITK as sitk
 from pydicom.sr.codedict import codes
 
-from nacrad.batch.finding import find_cases
+from nacrad.batch.case_sources import find_cases
 from nacrad.batch.table import case_rows
-from nacrad.features.engines import Request
+from nacrad.features.api import Request
 from nacrad.imaging.discovery import discover
-from nacrad.imaging.itk import to_itk
-from nacrad.imaging.volume import Margin
+from nacrad.imaging.geometry.itk import to_itk
+from nacrad.imaging.geometry.volume import Margin
 from nacrad.phantom.anatomy import lesion
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
-from nacrad_service.analysis.location import locate
+from nacrad_service.analysis.locate import locate
 
 
 def small(number=1, shape=(26, 37, 43), spacing=(1.2, 1.1, 2.5)):

@@ -4,8 +4,8 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from nacrad.imaging.itk import to_itk
-from nacrad.imaging.volume import Grid
+from nacrad.imaging.geometry.itk import to_itk
+from nacrad.imaging.geometry.volume import Grid
 
 PIXEL_TYPES = [np.int16, np.float32, np.float64, np.int32, np.uint16]
 INTERPOLATORS = [

@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from nacrad import columns
-from nacrad.features.parameters import several_images
-from nacrad.features.role_parameters import SEGMENTED_ALONE
-from nacrad.imaging.acquisition import Acquisition
-from nacrad.imaging.recognition import SiteRules
-from nacrad.imaging.role import AFTER, BEFORE, Role
-from nacrad.imaging.roles import LesionImages, images_by_role, needs_two_visits
-from nacrad.imaging.segmentation import read_segmentation
-from nacrad.imaging.slices import Slice
-from nacrad.imaging.volume import Image, Margin, Region
+from nacrad.features.parameters.parameters import several_images
+from nacrad.features.parameters.roles import SEGMENTED_ALONE
+from nacrad.imaging.dicom.slices import Slice
+from nacrad.imaging.geometry.volume import Image, Margin, Region
+from nacrad.imaging.placement.acquisition import Acquisition
+from nacrad.imaging.roles.finding import LesionImages, images_by_role, needs_two_visits
+from nacrad.imaging.roles.role import AFTER, BEFORE, Role
+from nacrad.imaging.roles.site_rules import SiteRules
+from nacrad.imaging.segmentations.reading import read_segmentation
 from nacrad.refusal import Refusal
+from nacrad.tables import columns
+from nacrad.tables.table import Row
 
-Row = dict[str, str | float]
 _Result = TypeVar("_Result")
 
 
@@ -33,7 +33,7 @@ class Lesion:
 
 
 @dataclass(frozen=True)
-class Search:
+class LesionSearch:
     """How a batch finds its lesions' images: the segmented one alone, or several by role."""
 
     label: int
@@ -57,7 +57,7 @@ class DicomCase:
     def files(self) -> list[Path]:
         return [self.seg, *self.segmentations, *(image.path for image in self.slices)]
 
-    def lesions(self, search: Search) -> Iterator[Lesion | Refusal]:
+    def lesions(self, search: LesionSearch) -> Iterator[Lesion | Refusal]:
         roles = search.roles or SEGMENTED_ALONE
         segmentations = {self.seg: read_segmentation(self.seg)}
         if needs_two_visits(roles):
@@ -127,8 +127,8 @@ class FileCase:
     def files(self) -> list[Path]:
         return [self.image, self.mask]
 
-    def lesions(self, search: Search) -> Iterator[Lesion | Refusal]:
-        from nacrad.imaging.itk import as_pair, opened
+    def lesions(self, search: LesionSearch) -> Iterator[Lesion | Refusal]:
+        from nacrad.imaging.geometry.itk import as_pair, opened
 
         if search.roles:
             raise several_images()
@@ -143,7 +143,7 @@ Case = DicomCase | FileCase
 
 
 def each_outcome(
-    case: Case, search: Search, work: Callable[[Lesion], _Result]
+    case: Case, search: LesionSearch, work: Callable[[Lesion], _Result]
 ) -> Iterator[_Result | Refusal]:
     """The result of `work` on each lesion of a case, or the reason why there is none."""
     try:

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from nacrad.batch.cases import Case, Lesion, Search, each_outcome
-from nacrad.features.parameters import Document, Parameters
-from nacrad.features.role_parameters import SEGMENTED_ALONE
-from nacrad.features.standardisation import landmarks_of, standard_scale
-from nacrad.imaging.role_images import check_enhancement, image_of_role
-from nacrad.imaging.volume import Array
+from nacrad.arrays import Array
+from nacrad.batch.cases import Case, Lesion, LesionSearch, each_outcome
+from nacrad.features.parameters.parameters import Document, Parameters
+from nacrad.features.parameters.roles import SEGMENTED_ALONE
+from nacrad.features.preparation.standardisation import landmarks_of, standard_scale
+from nacrad.imaging.roles.voxels import check_enhancement, image_of_role
 from nacrad.refusal import Refusal
 
 
@@ -48,7 +48,7 @@ def learn_landmarks(
 
     pools: dict[object, list[Array]] = defaultdict(list)
     failures, used = [], 0
-    search = Search(parameters.setting.label, None, parameters.roles)
+    search = LesionSearch(parameters.setting.label, None, parameters.roles)
     for number, case in enumerate(cases, 1):
         for outcome in each_outcome(case, search, measure):
             if isinstance(outcome, Refusal):

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from nacrad import columns
-from nacrad.batch.cases import Case, Lesion, Search, each_outcome
+from nacrad.batch.cases import Case, Lesion, LesionSearch, each_outcome
 from nacrad.batch.overlay import draw_overlay
-from nacrad.features.engines import Request
-from nacrad.features.maps import feature_maps
+from nacrad.features.api import Request
+from nacrad.features.engines.maps import feature_maps
 from nacrad.files import make_folder
-from nacrad.imaging.itk import to_itk
+from nacrad.imaging.geometry.itk import to_itk
 from nacrad.refusal import Refusal
+from nacrad.tables import columns
 
 
 def write_maps(
@@ -39,7 +39,7 @@ def write_maps(
         return out / name
 
     for case in cases:
-        yield list(each_outcome(case, Search(engine.label, margin), write))
+        yield list(each_outcome(case, LesionSearch(engine.label, margin), write))
 
 
 def _folder_names(lesion: Lesion) -> Iterator[str]:

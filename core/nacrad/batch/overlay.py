@@ -6,11 +6,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
-from nacrad.bundle.serving import RESEARCH_USE
-from nacrad.features.maps import FeatureMap
-from nacrad.imaging.display import for_display, grey_window, scale_bar_centimetres
-from nacrad.imaging.itk import grid_of, to_itk
-from nacrad.imaging.volume import Array, Grid, Image
+from nacrad.arrays import Array
+from nacrad.bundle.servable import RESEARCH_USE
+from nacrad.features.engines.maps import FeatureMap
+from nacrad.imaging.geometry.display import for_display, grey_window, scale_bar_centimetres
+from nacrad.imaging.geometry.itk import grid_of, to_itk
+from nacrad.imaging.geometry.volume import Grid, Image
 
 _OUTLINED = {"color": "white", "path_effects": [withStroke(linewidth=3, foreground="black")]}
 

@@ -1,21 +1,24 @@
 """The feature table of a batch: one row for each lesion, in the order of the cases."""
 
 import functools
+import hashlib
 import json
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nacrad import columns
-from nacrad.batch.cases import Case, Lesion, Row, Search, each_outcome
-from nacrad.batch.journal import Journal, fingerprint
-from nacrad.batch.workers import Workers
-from nacrad.features import names
-from nacrad.features.engines import Request
+from nacrad import __version__
+from nacrad.batch.cases import Case, Lesion, LesionSearch, each_outcome
+from nacrad.features.api import Request
+from nacrad.features.parameters import names
 from nacrad.files import write_atomically
+from nacrad.journal import Journal
+from nacrad.parallel import Workers
 from nacrad.refusal import Refusal
-from nacrad.tables import to_csv
+from nacrad.tables import columns
+from nacrad.tables.table import Row, to_csv
 
 
 @dataclass(frozen=True)
@@ -25,12 +28,12 @@ class Summary:
     failures: list[Refusal]
 
 
-def search_for(request: Request) -> Search:
+def search_for(request: Request) -> LesionSearch:
     """Refuses a request that cannot be met."""
     if not request.has_roles:
-        return Search(request.open().label, request.open().margin)
+        return LesionSearch(request.open().label, request.open().margin)
     engine = request.open_for_roles()
-    return Search(engine.label, engine.margin, engine.roles)
+    return LesionSearch(engine.label, engine.margin, engine.roles)
 
 
 def case_rows(request: Request, case: Case) -> list[Row | Refusal]:
@@ -124,3 +127,12 @@ def write_table(
     if not (failures or incomplete) or not (lesions or journal.had_rows):
         journal.path.unlink()
     return Summary(lesions, resumed, [refusal for n in sorted(failures) for refusal in failures[n]])
+
+
+def fingerprint(case: Case, request: object) -> str:
+    """Changes with the request, the case's files, and nacrad's version."""
+    digest = hashlib.sha256(f"{__version__} {request} {case}".encode(errors="replace"))
+    for path in case.files():
+        status = path.stat() if os.path.exists(path) else None  # noqa: PTH110 (never raises)
+        digest.update(repr((str(path), status and (status.st_size, status.st_mtime_ns))).encode())
+    return digest.hexdigest()

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import onnxruntime
 
+from nacrad.arrays import Array
 from nacrad.bundle.archive import damaged
 from nacrad.clinical import Variable
-from nacrad.imaging.volume import Array
 
 INPUT = "inputs"
 OUTPUT = "probabilities"

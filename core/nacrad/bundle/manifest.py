@@ -12,12 +12,11 @@ from pydantic import (
 )
 
 from nacrad.clinical import Variable
-from nacrad.features.parameters import Parameters
-from nacrad.features.role_parameters import RoleParameters
-from nacrad.imaging.role import MAIN
+from nacrad.features.parameters.parameters import Parameters
+from nacrad.features.parameters.roles import RoleParameters
+from nacrad.imaging.roles.role import MAIN
 
 FORMAT_VERSION = 2
-MAIN_IMAGE = MAIN
 LESION = "lesion"
 
 # No part may start with a dot, so a name cannot leave the bundle.
@@ -31,11 +30,11 @@ LesionRule = Literal["largest", "first", "mean"]
 Aspect = Literal["pixel_spacing", "slice_spacing", "lesion_size", "shape", "intensity", "texture"]
 
 
-class Part(BaseModel):
+class ManifestPart(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Gauge(Part):
+class TrainingDistribution(ManifestPart):
     """How a feature or a spacing was spread among the training patients."""
 
     aspect: Aspect
@@ -52,7 +51,7 @@ class Gauge(Part):
         return self
 
 
-class TrainingImages(Part):
+class TrainingImages(ManifestPart):
     """What the training images were like. Empty where the table did not say."""
 
     contrast: tuple[str, ...] = ()
@@ -61,10 +60,10 @@ class TrainingImages(Part):
     pixel_spacing: Span | None = None
     slice_spacing: Span | None = None
     # By the engine's name for a feature, of any role; a spacing's is its aspect.
-    gauges: dict[str, Gauge] = {}
+    gauges: dict[str, TrainingDistribution] = {}
 
 
-class ImageRole(Part):
+class ImageRole(ManifestPart):
     """One image that the model needs of each lesion. The main one holds all roles' parameters."""
 
     modality: str | None = None
@@ -80,7 +79,7 @@ class ImageRole(Part):
         return Parameters.load(self.parameters).roles if "images" in (self.parameters or {}) else {}
 
 
-class RegionRule(Part):
+class RegionRule(ManifestPart):
     """The lesion itself, or the shell between two distances from its surface (inside negative)."""
 
     shell_mm: Span | None = None
@@ -95,7 +94,7 @@ class RegionRule(Part):
         return kind and f"{kind}-{outside - inside:g}mm_"
 
 
-class Input(Part):
+class Input(ManifestPart):
     name: str
     # A column is a number from the training table that nothing can supply when serving.
     source: Literal["feature", "clinical", "column"]
@@ -112,16 +111,16 @@ class Input(Part):
     def role_prefix(self) -> str:
         if self.is_delta:
             return f"delta-{self.image}_"
-        return "" if self.image == MAIN_IMAGE else f"role-{self.image}_"
+        return "" if self.image == MAIN else f"role-{self.image}_"
 
 
-class Estimate(Part):
+class Estimate(ManifestPart):
     value: float
     low: float
     high: float
 
 
-class Validation(Part):
+class Validation(ManifestPart):
     method: str
     patients: int
     positives: int
@@ -134,7 +133,7 @@ class Validation(Part):
         return self.metrics["auc"].value
 
 
-class Difference(Part):
+class Difference(ManifestPart):
     """Of one model's AUC from another's, on the same patients."""
 
     test: str
@@ -142,12 +141,12 @@ class Difference(Part):
     p_value: Probability  # two-sided
 
 
-class Comparison(Difference):
+class VariantComparison(Difference):
     variant: VariantName
     against: VariantName
 
 
-class Variant(Part):
+class Variant(ManifestPart):
     name: VariantName
     graph: FileName
     inputs: tuple[Input, ...] = Field(min_length=1)
@@ -158,7 +157,7 @@ class Variant(Part):
     external: tuple[Validation, ...] = ()  # on other cohorts, each named in its method
 
 
-class Provenance(Part):
+class Provenance(ManifestPart):
     created: str
     recipe: str
     settings: dict[str, Setting] = {}  # the recipe's constants
@@ -171,7 +170,7 @@ class Provenance(Part):
     imported: bool = False
 
 
-class Manifest(Part):
+class Manifest(ManifestPart):
     format_version: Literal[1, 2] = 2
     name: Label
     version: Label
@@ -184,7 +183,7 @@ class Manifest(Part):
     regions: dict[str, RegionRule]
     clinical: tuple[Variable, ...]
     variants: tuple[Variant, ...] = Field(min_length=1, max_length=3)
-    comparisons: tuple[Comparison, ...] = ()
+    comparisons: tuple[VariantComparison, ...] = ()
     provenance: Provenance
     notes: tuple[str, ...] = ()  # its makers' credits and limits
 
@@ -192,9 +191,9 @@ class Manifest(Part):
     @classmethod
     def _as_the_parameters_name_them(cls, images: dict[str, ImageRole]) -> dict[str, ImageRole]:
         """The parameters decide what is measured, so the roles can never say otherwise."""
-        if MAIN_IMAGE not in images:
-            raise ValueError(f"there is no image role {MAIN_IMAGE}, the one that is segmented")
-        main, declared = images[MAIN_IMAGE], dict(images)
+        if MAIN not in images:
+            raise ValueError(f"there is no image role {MAIN}, the one that is segmented")
+        main, declared = images[MAIN], dict(images)
         for name, role in main.roles.items():
             phase = None if role.phase is None else str(role.phase)
             stated = {"sequence": role.sequence, "phase": phase, "time_point": role.time_point}
@@ -223,6 +222,15 @@ class Manifest(Part):
         """A model of clinical variables alone can answer beside images of any kind."""
         return any(i.source != "clinical" for variant in self.variants for i in variant.inputs)
 
+    @property
+    def beats_chance(self) -> bool:
+        """A model none of whose variants beat chance predicts nothing, unless that is allowed."""
+        return bool(self.usable_variants())
+
+    def usable_variants(self, allow_chance: bool = False) -> list[Variant]:
+        """Return the variants that may give a prediction."""
+        return [v for v in self.variants if allow_chance or v.validation.beats_chance]
+
     def auc_in_words(self, variant: Variant) -> str:
         """With what it rests on."""
         own = f"AUC {variant.validation.auc:.2f}"
@@ -236,7 +244,7 @@ class Manifest(Part):
     def measurable_features(self) -> dict[str, str]:
         """The inputs that the parameters' images can give, and `CaseEngine`'s names for them."""
         prefixes = {name: rule.prefix for name, rule in self.regions.items()}
-        measured = {MAIN_IMAGE, *((self.images[MAIN_IMAGE].parameters or {}).get("images") or ())}
+        measured = {MAIN, *((self.images[MAIN].parameters or {}).get("images") or ())}
         return {
             item.name: f"{item.role_prefix}{prefixes[item.region]}{item.feature}"
             for variant in self.variants

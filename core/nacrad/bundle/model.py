@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from nacrad.arrays import Array
 from nacrad.bundle.archive import Archive, Damaged, damaged, read_archive
 from nacrad.bundle.graph import Graph, design_matrix
 from nacrad.bundle.manifest import Variant
-from nacrad.bundle.reference import Reference, phantom_inputs
-from nacrad.imaging.volume import Array
+from nacrad.bundle.reference import BundleReference, phantom_inputs
 from nacrad.refusal import Refusal
 
 FEATURE_TOLERANCE = 1e-6
@@ -44,7 +44,7 @@ class Model:
         self.manifest = archive.manifest
         self.checksum = archive.checksum
         self._graphs = {v.name: Graph(archive.file(v.graph)) for v in self.manifest.variants}
-        self._replay(Reference.read(archive))
+        self._replay(BundleReference.read(archive))
 
     @classmethod
     def load(cls, bundle: str | Path) -> "Model":
@@ -61,7 +61,7 @@ class Model:
     ) -> Prediction:
         """With the best-validated variant whose inputs are all known, or `only` the one named."""
         known = {name for name, value in values.items() if math.isfinite(value)}
-        variants = [v for v in self.manifest.variants if allow_chance or v.validation.beats_chance]
+        variants = self.manifest.usable_variants(allow_chance)
         variants = [variant for variant in variants if only in (None, variant.name)]
         if not variants:
             raise Refusal(
@@ -85,7 +85,7 @@ class Model:
             raise damaged("a graph gave a value that is no probability")
         return Prediction(variant, probability, inputs)
 
-    def _replay(self, reference: Reference) -> None:
+    def _replay(self, reference: BundleReference) -> None:
         cases = reference.cases
         measured = phantom_inputs(self.manifest, reference.image, reference.mask, cases.spacing)
         checked = [name for name in self.manifest.measurable_features() if name in cases.features]

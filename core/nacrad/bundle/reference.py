@@ -6,41 +6,43 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nacrad.arrays import Array
 from nacrad.bundle.archive import Archive, damaged
-from nacrad.bundle.manifest import MAIN_IMAGE, Manifest, Part
-from nacrad.features.case_engine import CaseEngine
-from nacrad.features.parameters import Parameters
-from nacrad.imaging.volume import Array, Grid, Image, Region
+from nacrad.bundle.manifest import Manifest, ManifestPart
+from nacrad.features.engines.by_role import CaseEngine
+from nacrad.features.parameters.parameters import Parameters
+from nacrad.imaging.geometry.volume import Grid, Image, Region
+from nacrad.imaging.roles.role import MAIN
 from nacrad.refusal import Refusal
 
 _CASES = "reference/cases.json"
 _ARRAYS = ("reference/image.npy", "reference/mask.npy")
 
 
-class Rows(Part):
+class Rows(ManifestPart):
     """A variant's inputs and outputs. The first row holds the phantom's features."""
 
     inputs: list[list[float | None]]
     probabilities: list[float]
 
 
-class Cases(Part):
+class ReferenceCases(ManifestPart):
     spacing: tuple[float, float, float]
     features: dict[str, float]
     variants: dict[str, Rows]
 
 
 @dataclass(frozen=True)
-class Reference:
+class BundleReference:
     image: Array
     mask: Array
-    cases: Cases
+    cases: ReferenceCases
 
     @classmethod
-    def read(cls, archive: Archive) -> "Reference":
+    def read(cls, archive: Archive) -> "BundleReference":
         try:
             image, mask = (np.load(io.BytesIO(archive.file(name))) for name in _ARRAYS)
-            cases = Cases.model_validate_json(archive.file(_CASES))
+            cases = ReferenceCases.model_validate_json(archive.file(_CASES))
             if image.ndim != 3 or mask.shape != image.shape:
                 raise ValueError("not a volume and its mask")
         except (ValueError, EOFError, MemoryError) as error:
@@ -62,7 +64,7 @@ def phantom_inputs(
 
     There are none without parameters, or if these turn the phantom down, as resegmentRange can.
     """
-    document, wanted = manifest.images[MAIN_IMAGE].parameters, manifest.measurable_features()
+    document, wanted = manifest.images[MAIN].parameters, manifest.measurable_features()
     if document is None or not wanted:
         return {}
     engine = CaseEngine(Parameters.load(document), wanted.values())

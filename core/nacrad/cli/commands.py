@@ -55,12 +55,12 @@ def extract(
 
     After an interruption, the same command goes on where it stopped.
     """
-    from nacrad.batch.finding import find_cases
+    from nacrad.batch.case_sources import find_cases
     from nacrad.batch.table import check_replaceable, search_for, write_table
-    from nacrad.batch.workers import open_workers
-    from nacrad.features.engines import Request
-    from nacrad.imaging.dicom import silence_libraries
-    from nacrad.imaging.recognition import SiteRules
+    from nacrad.features.api import Request
+    from nacrad.imaging.dicom.files import silence_libraries
+    from nacrad.imaging.roles.site_rules import SiteRules
+    from nacrad.parallel import open_workers
 
     silence_libraries()
     check_replaceable(out)
@@ -87,11 +87,11 @@ def maps(
     params: _Params = None,
 ) -> None:
     """Map features voxel by voxel, as NIfTI files and pictures."""
-    from nacrad.batch.finding import find_cases
+    from nacrad.batch.case_sources import find_cases
     from nacrad.batch.maps import write_maps
-    from nacrad.features import names
-    from nacrad.features.engines import Request
-    from nacrad.imaging.dicom import silence_libraries
+    from nacrad.features.api import Request
+    from nacrad.features.parameters import names
+    from nacrad.imaging.dicom.files import silence_libraries
 
     silence_libraries()
     # In `--feature A B`, the parser takes B for a path.
@@ -124,12 +124,12 @@ def landmarks(
     """
     import yaml
 
-    from nacrad.batch.finding import find_cases
+    from nacrad.batch.case_sources import find_cases
     from nacrad.batch.landmarks import learn_landmarks
-    from nacrad.features.parameters import Parameters
+    from nacrad.features.parameters.parameters import Parameters
     from nacrad.files import write_atomically
-    from nacrad.imaging.dicom import silence_libraries
-    from nacrad.imaging.recognition import SiteRules
+    from nacrad.imaging.dicom.files import silence_libraries
+    from nacrad.imaging.roles.site_rules import SiteRules
 
     silence_libraries()
     _check_new_file(out)
@@ -155,8 +155,8 @@ def segment(
 ) -> None:
     """Grow a lesion that is drawn on one slice into a volume, for review."""
     from nacrad.files import write_atomically
-    from nacrad.imaging.dicom import silence_libraries
-    from nacrad.imaging.recognition import SiteRules
+    from nacrad.imaging.dicom.files import silence_libraries
+    from nacrad.imaging.roles.site_rules import SiteRules
     from nacrad.segmenting.proposal import propose
 
     silence_libraries()
@@ -198,7 +198,7 @@ def phantoms(
     from nacrad.phantom.mr_study import MrStudy
     from nacrad.phantom.patient import Patient
     from nacrad.phantom.study import Study
-    from nacrad.tables import to_csv
+    from nacrad.tables.table import to_csv
 
     if modality == "CT" and time_points > 1:
         raise Refusal("bad-option", "Only MR phantoms have two time points.", "Add --modality MR.")

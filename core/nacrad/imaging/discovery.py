@@ -12,8 +12,9 @@ import numpy as np
 from pydicom import Dataset, uid
 from pydicom.misc import is_dicom
 
-from nacrad.imaging import dicom, segmentation
-from nacrad.imaging.slices import Slice, slices_of
+from nacrad.imaging.dicom import files as dicom
+from nacrad.imaging.dicom.slices import Slice, slices_of
+from nacrad.imaging.segmentations import reading as segmentation
 from nacrad.refusal import Refusal
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nacrad.imaging.volume import Array, Grid
+from nacrad.arrays import Array
+from nacrad.imaging.geometry.volume import Grid
 from nacrad.phantom.patient import Patient
 
 _AIR, _LUNG, _FAT, _GLAND, _MUSCLE, _BONE = -1000, -820, -100, 25, 45, 450

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nacrad.imaging.reslicing import resliced
-from nacrad.imaging.volume import Array, Image
+from nacrad.arrays import Array
+from nacrad.imaging.geometry.reslicing import resliced
+from nacrad.imaging.geometry.volume import Image
 from nacrad.phantom.anatomy import centred, coordinates, lesion
 from nacrad.phantom.patient import Patient
 

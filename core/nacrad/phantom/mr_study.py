@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydicom import Dataset, uid
 
-from nacrad.imaging.volume import Image
+from nacrad.imaging.geometry.volume import Image
 from nacrad.phantom.mr_anatomy import MrPhantom, breast
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import image_of, segmentation

@@ -10,7 +10,8 @@ from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.sr.codedict import codes
 
 from nacrad import __version__
-from nacrad.imaging.volume import Array, Grid
+from nacrad.arrays import Array
+from nacrad.imaging.geometry.volume import Grid
 from nacrad.phantom import MANUFACTURER
 from nacrad.phantom.anatomy import Phantom, chest
 from nacrad.phantom.patient import Patient

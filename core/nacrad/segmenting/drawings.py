@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nacrad.features.role_parameters import SEGMENTED_ALONE, RoleParameters
-from nacrad.imaging.outlines import Segmentation
-from nacrad.imaging.placement import Placement
-from nacrad.imaging.recognition import SiteRules
-from nacrad.imaging.reslicing import resliced
-from nacrad.imaging.role import BEFORE, MAIN
-from nacrad.imaging.roles import LesionImages, images_by_role
-from nacrad.imaging.segments import Segment
-from nacrad.imaging.slices import Slice
-from nacrad.imaging.visits import study_of
-from nacrad.imaging.volume import Image
+from nacrad.features.parameters.roles import SEGMENTED_ALONE, RoleParameters
+from nacrad.imaging.dicom.slices import Slice
+from nacrad.imaging.geometry.reslicing import resliced
+from nacrad.imaging.geometry.volume import Image
+from nacrad.imaging.placement.placement import Placement
+from nacrad.imaging.roles.finding import LesionImages, images_by_role
+from nacrad.imaging.roles.role import BEFORE, MAIN
+from nacrad.imaging.roles.site_rules import SiteRules
+from nacrad.imaging.roles.visits import study_of
+from nacrad.imaging.segmentations.outlines import Segmentation
+from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal
 
 _DYNAMIC = "dce"

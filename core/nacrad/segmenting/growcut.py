@@ -4,8 +4,8 @@ import heapq
 
 import numpy as np
 
-from nacrad.features.compiling import kernel
-from nacrad.imaging.volume import Array
+from nacrad.arrays import Array
+from nacrad.kernels import kernel
 
 
 def grow_cut(seeds: Array, features: Array) -> Array:

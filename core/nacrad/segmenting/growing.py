@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-from nacrad.imaging.itk import to_itk
-from nacrad.imaging.volume import Array, Grid, Image, Region, check_box
+from nacrad.arrays import Array
+from nacrad.imaging.geometry.itk import to_itk
+from nacrad.imaging.geometry.volume import Grid, Image, Region, check_box
 from nacrad.refusal import Refusal
 from nacrad.segmenting.growcut import grow_cut
 from nacrad.segmenting.mixture import Mixture

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nacrad.imaging.volume import Array
+from nacrad.arrays import Array
 
 ROUNDS = 30
 # Added to each variance. The points are expected to have a spread of about 1.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nacrad.imaging.discovery import discover
-from nacrad.imaging.recognition import SiteRules
-from nacrad.imaging.segmentation import read_segmentation
+from nacrad.imaging.roles.site_rules import SiteRules
+from nacrad.imaging.segmentations.reading import read_segmentation
 from nacrad.refusal import Refusal
 from nacrad.segmenting.drawings import drawings
 from nacrad.segmenting.growing import grow

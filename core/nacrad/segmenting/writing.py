@@ -12,12 +12,13 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from nacrad import __version__
-from nacrad.imaging import dicom, segments
-from nacrad.imaging.drawing import indices, positions
-from nacrad.imaging.placement import Placement
-from nacrad.imaging.segments import Segment
-from nacrad.imaging.slices import Slice
-from nacrad.imaging.volume import Array, Grid, Region
+from nacrad.arrays import Array
+from nacrad.imaging.dicom import files as dicom
+from nacrad.imaging.dicom.slices import Slice
+from nacrad.imaging.geometry.volume import Grid, Region
+from nacrad.imaging.placement.placement import Placement
+from nacrad.imaging.segmentations import segments
+from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal
 from nacrad.uids import derived_uid
 
@@ -75,8 +76,8 @@ def _as_stored(region: Region, grid: Grid, first: Slice) -> tuple[Array, ...]:
     direction = np.vstack([first.plane.axes[:2], np.reshape(grid.direction, (3, 3)).T[2]]).T
     spacing = *first.plane.pixel_spacing[::-1], grid.spacing[2]
     stored = Grid(grid.shape, spacing, first.plane.position, tuple(direction.ravel()))
-    points = positions(np.argwhere(region.mask) + region.start, grid)
-    return tuple(indices(points, stored).round().astype(int).T)
+    points = grid.positions(np.argwhere(region.mask) + region.start)
+    return tuple(stored.indices(points).round().astype(int).T)
 
 
 def _completed(header: Dataset) -> Dataset:

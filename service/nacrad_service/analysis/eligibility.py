@@ -3,13 +3,14 @@
 from fnmatch import fnmatchcase
 
 from nacrad import Refusal
-from nacrad.bundle.manifest import MAIN_IMAGE, Manifest
-from nacrad.imaging.acquisition import Acquisition
-from nacrad.imaging.orientation import plane_of
-from nacrad.imaging.segments import Segment, may_lie_in
-from nacrad_service.analysis.measurement import Measured
+from nacrad.bundle.manifest import Manifest
+from nacrad.imaging.geometry.orientation import plane_of
+from nacrad.imaging.placement.acquisition import Acquisition
+from nacrad.imaging.roles.role import MAIN
+from nacrad.imaging.segmentations.segments import Segment, may_lie_in
+from nacrad_service.analysis.measurement import LesionMeasurement
 from nacrad_service.clinical.selection import Context
-from nacrad_service.settings import Settings
+from nacrad_service.settings.settings import Settings
 
 
 def is_lesion(segment: Segment, settings: Settings) -> bool:
@@ -62,7 +63,7 @@ def check_untreated(context: Context) -> None:
         )
 
 
-def check_measured(measured: Measured, manifest: Manifest) -> None:
+def check_measured(measured: LesionMeasurement, manifest: Manifest) -> None:
     if manifest.measurable_features() and not measured.features:
         raise Refusal(
             "images-purged",
@@ -74,7 +75,7 @@ def check_measured(measured: Measured, manifest: Manifest) -> None:
 def check_images(acquisition: Acquisition, manifest: Manifest) -> None:
     if not manifest.needs_images:
         return
-    role = manifest.images[MAIN_IMAGE]
+    role = manifest.images[MAIN]
     if acquisition.modality != role.modality:
         raise _unlike("modality", "The images are", acquisition.modality, [role.modality or ""])
     if acquisition.lossy:

@@ -7,7 +7,7 @@ import numpy as np
 
 from nacrad.bundle.manifest import LESION, Input, Manifest
 from nacrad.bundle.model import Model, Prediction
-from nacrad.features import names
+from nacrad.features.parameters import names
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from nacrad import Refusal
 from nacrad.bundle.model import Model, Prediction
-from nacrad.imaging.segments import Segment
+from nacrad.imaging.segmentations.segments import Segment
 from nacrad_service.analysis.explanation import Influence
-from nacrad_service.analysis.measurement import Measured, Measurement
+from nacrad_service.analysis.measurement import CaseMeasurement, LesionMeasurement
 from nacrad_service.clinical.selection import Context
 
 RECORD_VERSION = 1
@@ -20,7 +20,7 @@ Record = dict[str, Any]
 @dataclass(frozen=True)
 class Finding:
     segment: Segment
-    measured: Measured | None = None
+    measured: LesionMeasurement | None = None
     prediction: Prediction | None = None
     reason: Refusal | None = None  # why there is no prediction, or no measurement either
     influences: tuple[Influence, ...] = ()
@@ -30,7 +30,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Analysis:
-    measurement: Measurement
+    measurement: CaseMeasurement
     model: Model | None
     findings: tuple[Finding, ...]
     chosen: Finding | None  # the lesion that the model is, or would be, asked about
@@ -52,7 +52,7 @@ class Analysis:
     def is_demo(self) -> bool:
         return self.model is not None and self.model.manifest.provenance.trained_on_phantoms
 
-    def measured(self) -> list[tuple[Finding, Measured]]:
+    def measured(self) -> list[tuple[Finding, LesionMeasurement]]:
         """The scored lesion first, then other tumours, then the rest; larger before smaller."""
         found = [(finding, finding.measured) for finding in self.findings if finding.measured]
         return sorted(found, key=lambda f: (not f[0].prediction, not f[1].features, -f[1].volume))

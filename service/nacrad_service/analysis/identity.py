@@ -7,8 +7,8 @@ from pathlib import Path
 from pydicom import DataElement, Dataset, config
 from pydicom.datadict import dictionary_VR
 
-from nacrad.imaging import dicom
-from nacrad.imaging.slices import Slice
+from nacrad.imaging.dicom import files as dicom
+from nacrad.imaging.dicom.slices import Slice
 
 # A PACS knows the patient and the order by these, so they are never changed.
 _KEYS = ("PatientID", "PatientName", "StudyInstanceUID", "AccessionNumber")
@@ -28,21 +28,21 @@ _CHECKED = {
 
 
 @dataclass(frozen=True)
-class Reference:
+class InstanceReference:
     study: str
     series: str
     sop_class: str
     instance: str
 
     @classmethod
-    def of(cls, image: Slice) -> "Reference":
+    def of(cls, image: Slice) -> "InstanceReference":
         return cls(image.study_uid, image.series_uid, image.sop_class, image.uid)
 
 
 @dataclass(frozen=True)
 class Identity:
     attributes: dict[str, str]
-    seg: Reference
+    seg: InstanceReference
 
     @classmethod
     def of(cls, segmentation: Path, image: Path | None) -> "Identity":
@@ -54,7 +54,7 @@ class Identity:
                 if not re.fullmatch(pattern.encode(), attributes[keyword].encode(errors="replace")):
                     attributes[keyword] = ""
             keywords = "StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID"
-            return cls(attributes, Reference(*(dicom.uid_of(seg, key) for key in keywords)))
+            return cls(attributes, InstanceReference(*(dicom.uid_of(seg, key) for key in keywords)))
 
     def summary(self) -> dict[str, str]:
         return {key: self.attributes[key] for key in _KEYS} | {"SegmentationUID": self.seg.instance}

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, TypeAdapter, with_config
 
 from nacrad import Refusal
-from nacrad.imaging.acquisition import Acquisition
-from nacrad.imaging.placement import Placement
-from nacrad.imaging.segments import Segment
-from nacrad_service.analysis.identity import Identity, Reference
+from nacrad.imaging.placement.acquisition import Acquisition
+from nacrad.imaging.placement.placement import Placement
+from nacrad.imaging.segmentations.segments import Segment
+from nacrad_service.analysis.identity import Identity, InstanceReference
 
 # More would not fit the 16-bit length of a report's GraphicData.
 _MAX_POINTS = 4000
@@ -25,41 +25,41 @@ _Reason = Annotated[
 
 @dataclass(frozen=True)
 class ImageContour:
-    image: Reference
+    image: InstanceReference
     frame: int | None
     points: list[tuple[float, float]]  # column and row; the last is the first
 
 
 @dataclass(frozen=True)
-class Measured:
+class LesionMeasurement:
     acquisition: Acquisition
     scanned: str  # the date of the study before treatment, as DICOM writes it
     volume: float
     diameter: float
     mean: float
     features: dict[str, float]  # the full set for a tumour, and none for another segment
-    images: tuple[Reference, ...]  # those that it spans
+    images: tuple[InstanceReference, ...]  # those that it spans
     contours: tuple[ImageContour, ...] | None  # of an RTSTRUCT
     resampled: bool
     picture: Annotated[Callable[[], Any] | None, Field(exclude=True)] = None  # its key slice
 
 
 @dataclass(frozen=True)
-class Reading:
+class SegmentMeasurement:
     segment: Segment
     size: float  # by which the largest lesion is chosen, measured or not
-    measured: Measured | None = None
+    measured: LesionMeasurement | None = None
     refusal: _Reason | None = None
 
 
 @with_config(ConfigDict(ser_json_inf_nan="constants"))
 @dataclass(frozen=True)
-class Measurement:
+class CaseMeasurement:
     identity: Identity
     parameters: dict[str, Any]
     digest: str  # of the parameters and the features' names
     outline: str  # a digest of the segmentation
-    readings: tuple[Reading, ...] = ()
+    readings: tuple[SegmentMeasurement, ...] = ()
     refusal: _Reason | None = None  # of the whole segmentation
     format_version: Literal[1] = 1
 
@@ -67,15 +67,15 @@ class Measurement:
         return _JSON.dump_json(self)
 
     @classmethod
-    def from_json(cls, content: bytes) -> "Measurement":
+    def from_json(cls, content: bytes) -> "CaseMeasurement":
         return _JSON.validate_json(content)
 
 
-_JSON = TypeAdapter(Measurement)
+_JSON = TypeAdapter(CaseMeasurement)
 
 
-def references(placement: Placement) -> tuple[Reference, ...]:
-    return tuple(dict.fromkeys(map(Reference.of, placement.slices)))
+def references(placement: Placement) -> tuple[InstanceReference, ...]:
+    return tuple(dict.fromkeys(map(InstanceReference.of, placement.slices)))
 
 
 def image_contours(placement: Placement) -> Iterator[ImageContour]:
@@ -88,4 +88,6 @@ def image_contours(placement: Placement) -> Iterator[ImageContour]:
         pixels = (points - image.plane.position) @ np.linalg.pinv(image.plane.steps)
         if len(points) > 2 and np.abs(heights).min() < 0.5:
             closed = (np.vstack([pixels, pixels[:1]])[:, ::-1] + 0.5).clip(0, image.size[::-1])
-            yield ImageContour(Reference.of(image), image.frame, list(map(tuple, closed.tolist())))
+            yield ImageContour(
+                InstanceReference.of(image), image.frame, list(map(tuple, closed.tolist()))
+            )

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from nacrad import Refusal, clinical
-from nacrad.clinical import Variable
+from nacrad.clinical import Variable, canonical_class
 from nacrad_service.clinical.dates import parse_date
 
 TREATMENT_START = "treatment_start"
@@ -83,11 +83,6 @@ def outcome_value(name: str, cell: str) -> str | None:
     return canonical_class(_free_text(name, cell))
 
 
-def canonical_class(text: str) -> str:
-    binary = clinical.binary_value(text)
-    return text.strip().casefold().removesuffix(".0") if binary is None else f"{binary:g}"
-
-
 def _free_text(name: str, cell: str) -> str:
     if max(len(name), len(cell.strip())) > _LONGEST or not (name + cell.strip()).isprintable():
         raise bad_value(
@@ -108,3 +103,8 @@ def past(day: date) -> str:
     if day > date.today() + timedelta(days=1):
         raise bad_value(f"The date {day} is in the future.", "Correct it.")
     return day.isoformat()
+
+
+class PatientKey(NamedTuple):
+    id: str
+    issuer: str

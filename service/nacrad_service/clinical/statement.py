@@ -10,8 +10,7 @@ from nacrad import clinical
 from nacrad.clinical import Variable
 from nacrad_service.clinical import entries
 from nacrad_service.clinical.dates import parse_date
-from nacrad_service.clinical.entries import TREATMENT_START, Entry
-from nacrad_service.store.clinical import Patient
+from nacrad_service.clinical.entries import TREATMENT_START, Entry, PatientKey
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=256)]
 _Values = Annotated[dict[_Text, StrictBool | _Text | None], Field(max_length=200)]
@@ -28,7 +27,9 @@ class Statement(BaseModel):
     values: _Values = {}
     outcomes: _Values = {}
 
-    def read(self, variables: Mapping[str, Variable], source: str) -> list[tuple[Patient, Entry]]:
+    def read(
+        self, variables: Mapping[str, Variable], source: str
+    ) -> list[tuple[PatientKey, Entry]]:
         side, source = entries.side_of(self.side or ""), self.source or source
         day = entries.past(parse_date(self.date)) if self.date else None
         found = []
@@ -53,7 +54,7 @@ class Statement(BaseModel):
             raise entries.bad_value("No value is given.", "Give at least one.")
         if len({(entry.kind, entry.name) for entry in found}) < len(found):
             raise entries.bad_value("A variable is given twice.", "Give it once.")
-        return [(Patient(self.patient_id, self.issuer), entry) for entry in found]
+        return [(PatientKey(self.patient_id, self.issuer), entry) for entry in found]
 
 
 def _stated(values: Mapping[str, bool | str | None]) -> list[tuple[str, str]]:

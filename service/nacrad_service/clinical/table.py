@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from nacrad import Refusal, clinical, columns
+from nacrad import Refusal, clinical
 from nacrad.clinical import Variable
-from nacrad.tables import Table
+from nacrad.tables import columns
+from nacrad.tables.table import Table
 from nacrad_service.clinical import entries
 from nacrad_service.clinical.dates import Order, order_of, parse_date
-from nacrad_service.clinical.entries import TREATMENT_START, Entry, Kind
-from nacrad_service.store.clinical import Patient
+from nacrad_service.clinical.entries import TREATMENT_START, Entry, Kind, PatientKey
 
 _ISSUER = ("issuer", "issuer_of_patient_id")
 _SIDE = ("side", "laterality", "breast")
@@ -104,8 +104,8 @@ class ClinicalTable:
                 raise Refusal("ambiguous-column", cause, "Keep one of them.")
         return taken
 
-    def read(self, source: str) -> list[tuple[Patient, Entry]]:
-        found: dict[tuple[object, ...], tuple[Patient, Entry]] = {}
+    def read(self, source: str) -> list[tuple[PatientKey, Entry]]:
+        found: dict[tuple[object, ...], tuple[PatientKey, Entry]] = {}
         errors = []
         has_plus = any("+" in self._table.columns[column] for column in self.taken)
         for column in self.taken:
@@ -133,7 +133,7 @@ class ClinicalTable:
                 raise entries.bad_value(cause, "Give each patient's class, such as yes or no.")
         return list(found.values())
 
-    def _row(self, row: int, source: str) -> list[tuple[Patient, Entry]]:
+    def _row(self, row: int, source: str) -> list[tuple[PatientKey, Entry]]:
         def cell(column: str | None) -> str:
             return self._table.columns[column][row].strip() if column else ""
 
@@ -142,7 +142,7 @@ class ClinicalTable:
             return []
         if not cell(self._id):
             raise entries.bad_value("It has no patient ID.", "Give one.")
-        patient = Patient(cell(self._id), cell(self._issuer) or self._choices.issuer or "")
+        patient = PatientKey(cell(self._id), cell(self._issuer) or self._choices.issuer or "")
         side, day = entries.side_of(cell(self._side)), None
         if cell(self._date).casefold() not in clinical.MISSING:
             day = entries.past(parse_date(cell(self._date), self._orders[self._date or ""]))
@@ -163,7 +163,7 @@ class ClinicalTable:
         return found
 
 
-def classes_in(given: Iterable[tuple[Patient, Entry]]) -> dict[str, Counter[str]]:
+def classes_in(given: Iterable[tuple[PatientKey, Entry]]) -> dict[str, Counter[str]]:
     """How often each outcome has each value."""
     found: dict[str, Counter[str]] = defaultdict(Counter)
     for _, entry in given:

@@ -2,10 +2,10 @@
 
 from typer import Typer
 
-from nacrad_service.commands import cases, clinical, operation, serving
+from nacrad_service.commands import administration, cases, clinical, serving
 
 app = Typer()
 app.add_typer(serving.app)
 app.add_typer(cases.app, name="cases")
 app.add_typer(clinical.app, name="clinical")
-app.add_typer(operation.app)
+app.add_typer(administration.app)

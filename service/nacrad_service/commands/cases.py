@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer, confirm
 
 from nacrad import Refusal
 from nacrad_service.commands.options import AsJson, Config, Data, database, plain, print_table
-from nacrad_service.store.states import State
+from nacrad_service.store.cases.states import State
 
 app = Typer(help="Find, retry, retract, export and erase cases.", no_args_is_help=True)
 
@@ -27,7 +27,8 @@ def list_(
     data: Data = None,
 ) -> None:
     """List the newest cases, and what each is waiting for."""
-    from nacrad_service.store import audit, overview
+    from nacrad_service.store import audit
+    from nacrad_service.store.cases import overview
 
     with database(config, data) as store:
         with store.reading() as db:
@@ -56,8 +57,9 @@ def show(
     data: Data = None,
 ) -> None:
     """Show a case's state, results, clinical values and history."""
-    from nacrad_service.settings import Settings
-    from nacrad_service.store import audit, overview
+    from nacrad_service.settings.settings import Settings
+    from nacrad_service.store import audit
+    from nacrad_service.store.cases import overview
 
     with database(config, data) as store:
         with store.reading() as db:
@@ -85,7 +87,8 @@ def retry(
     key: Annotated[str, Argument(help=_KEY)], config: Config = None, data: Data = None
 ) -> None:
     """Have a case analysed, its images fetched and its result delivered, now."""
-    from nacrad_service.store import audit, interventions, overview
+    from nacrad_service.store import audit
+    from nacrad_service.store.cases import interventions, overview
 
     with database(config, data) as store, store.transaction() as db:
         rows = overview.search(db, key, None, _EVERY)
@@ -107,7 +110,8 @@ def retract(
     data: Data = None,
 ) -> None:
     """Replace a wrong result with a report that retracts it."""
-    from nacrad_service.store import audit, interventions, overview
+    from nacrad_service.store import audit
+    from nacrad_service.store.cases import interventions, overview
 
     if (reason is not None) == undo:
         raise Refusal("bad-option", "Give --reason, or else --undo.", "The PACS shows the reason.")
@@ -134,18 +138,18 @@ def export(
 ) -> None:
     """Write a pseudonymised table of features, clinical values and outcomes, for `nacrad train`."""
     from nacrad.batch.table import check_replaceable
-    from nacrad.features.parameters import Parameters
+    from nacrad.features.parameters.parameters import Parameters
     from nacrad.files import write_atomically
-    from nacrad.imaging.dicom import silence_libraries
-    from nacrad_service.analysis.measuring import Measurer
-    from nacrad_service.export import export
-    from nacrad_service.settings import Settings
+    from nacrad.imaging.dicom.files import silence_libraries
+    from nacrad_service.analysis.measure import CaseMeasurer
+    from nacrad_service.operations.cohort_export import export
+    from nacrad_service.settings.settings import Settings
     from nacrad_service.store import audit
 
     silence_libraries()
     check_replaceable(out)
     settings = Settings.load(config, data=data)
-    measurer = Measurer(Parameters.load(params), settings)
+    measurer = CaseMeasurer(Parameters.load(params), settings)
     with database(config, data) as store:
         done = export(store, measurer, settings, site and site.lower(), audit.shell_user())
     write_atomically(out, done.content)

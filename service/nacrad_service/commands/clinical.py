@@ -41,7 +41,7 @@ def import_(
     data: Data = None,
 ) -> None:
     """Import clinical values and outcomes. Cases that they change are scored again."""
-    from nacrad.tables import read_table
+    from nacrad.tables.table import read_table
     from nacrad_service.clinical.table import Choices, ClinicalTable, classes_in
     from nacrad_service.store import audit, models
     from nacrad_service.store import clinical as stored

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from nacrad.bundle.serving import PHANTOM_NOTICE
+from nacrad.bundle.servable import PHANTOM_NOTICE
 from nacrad_service.store.models import title
 
 _GROUPS = {

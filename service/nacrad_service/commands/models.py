@@ -13,7 +13,7 @@ from nacrad import Refusal
 from nacrad_service.commands.options import AsJson, Config, Data, database, plain, print_table
 
 if TYPE_CHECKING:
-    from nacrad_service.lifecycle import Lifecycle
+    from nacrad_service.operations.model_registry import ModelRegistry
 
 app = Typer()
 
@@ -23,15 +23,17 @@ _Maybe = Annotated[str | None, Argument(metavar="[BUNDLE]", help=_HELP)]
 
 
 @contextmanager
-def _lifecycle(config: Path | None, data: Path | None, **options: Any) -> Iterator["Lifecycle"]:
-    from nacrad_service.lifecycle import Lifecycle
-    from nacrad_service.settings import Settings
+def _lifecycle(config: Path | None, data: Path | None, **options: Any) -> Iterator["ModelRegistry"]:
+    from nacrad_service.operations.model_registry import ModelRegistry
+    from nacrad_service.settings.settings import Settings
     from nacrad_service.store import audit
-    from nacrad_service.verification import verify
+    from nacrad_service.workers.verification import verify
 
     settings = Settings.load(config, data=data, **options)
     with database(config, data, create=True) as store:
-        yield Lifecycle(store, settings, lambda path: verify(path, settings), audit.shell_user())
+        yield ModelRegistry(
+            store, settings, lambda path: verify(path, settings), audit.shell_user()
+        )
 
 
 def _one_of(bundle: str | None, none: bool) -> None:
@@ -39,8 +41,8 @@ def _one_of(bundle: str | None, none: bool) -> None:
         raise Refusal("bad-option", "Name a bundle, or give --none.", "See `nacrad model list`.")
 
 
-def _say(role: str, model: dict[str, Any] | None, lifecycle: "Lifecycle") -> None:
-    from nacrad.bundle.serving import PHANTOM_NOTICE
+def _say(role: str, model: dict[str, Any] | None, lifecycle: "ModelRegistry") -> None:
+    from nacrad.bundle.servable import PHANTOM_NOTICE
     from nacrad_service.store.models import title
 
     where = lifecycle.folder.root.resolve()
@@ -79,7 +81,7 @@ def list_(as_json: AsJson = False, config: Config = None, data: Data = None) -> 
 
 def _has_data(config: Path | None, data: Path | None) -> bool:
     """A folder that is named must exist; without one, there is just nothing to show."""
-    from nacrad_service.settings import Settings
+    from nacrad_service.settings.settings import Settings
 
     settings = Settings.load(config, data=data)
     return "data" in settings.model_fields_set or settings.data.exists()
@@ -91,9 +93,9 @@ def show(
 ) -> None:
     """Show a model, by default the live one: its validation, and how it fares here."""
     from nacrad.bundle.archive import read_archive
-    from nacrad_service import performance
     from nacrad_service.commands.model_text import describe
-    from nacrad_service.lifecycle import summarise
+    from nacrad_service.monitoring import model_performance
+    from nacrad_service.operations.model_registry import summarise
     from nacrad_service.store import models
 
     model = summarise(read_archive(bundle)) if bundle and Path(bundle).exists() else None
@@ -101,7 +103,7 @@ def show(
         with database(config, data) as store, store.reading() as db:
             reference = model["checksum"] if model else bundle or models.lineup(db).live
             if known := reference and models.find(db, reference):
-                model = known | performance.of_model(db, known)
+                model = known | model_performance.of_model(db, known)
     if model is None and bundle is None:
         raise Refusal("no-model", "No model is active.", "Name one; see `nacrad model list`.")
     model = model or summarise(read_archive(bundle or ""))
@@ -112,7 +114,7 @@ def show(
 def verify(bundle: _Bundle, config: Config = None, data: Data = None) -> None:
     """Replay a bundle's reference cases, from image to probability."""
     from nacrad.bundle.model import Model
-    from nacrad.bundle.serving import obstacles
+    from nacrad.bundle.servable import obstacles
     from nacrad_service.store import models
 
     path: str | Path = bundle

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from nacrad.tables.text import aligned
+
 if TYPE_CHECKING:
     from nacrad_service.store.database import Database
 
@@ -32,7 +34,7 @@ AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 def database(
     config: Path | None, data: Path | None, create: bool = False
 ) -> "AbstractContextManager[Database]":
-    from nacrad_service.settings import Settings
+    from nacrad_service.settings.settings import Settings
     from nacrad_service.store.data_folder import DataFolder
     from nacrad_service.store.database import opened
 
@@ -46,6 +48,4 @@ def plain(value: object) -> str:
 
 def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = [heads, *([plain(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    for row in table:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(*aligned(table), sep="\n")

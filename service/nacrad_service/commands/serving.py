@@ -27,8 +27,9 @@ def demo(
     once: Annotated[bool, Option("--once", help="Exit after the first report.")] = False,
 ) -> None:
     """Run the service and its console with a stand-in PACS and phantom studies."""
-    from nacrad_service import demo, logs
-    from nacrad_service.service import stop_signal
+    from nacrad_service import logs
+    from nacrad_service.app import stop_signal
+    from nacrad_service.commands import demo
 
     logs.configure("text", quiet=once)
     demo.run(once, stop_signal())
@@ -50,8 +51,8 @@ def serve(
     Each setting is also an environment variable, NACRAD_<NAME>.
     """
     from nacrad_service import logs
-    from nacrad_service.service import Service, stop_signal
-    from nacrad_service.settings import Settings
+    from nacrad_service.app import Service, stop_signal
+    from nacrad_service.settings.settings import Settings
 
     settings = Settings.load(
         config,
@@ -89,9 +90,9 @@ def predict(
     ] = False,
 ) -> None:
     """Write the service's report and card for each segmentation in some files."""
-    from nacrad.imaging.dicom import silence_libraries
-    from nacrad_service.prediction import predict_files
-    from nacrad_service.settings import Settings
+    from nacrad.imaging.dicom.files import silence_libraries
+    from nacrad_service.commands.predict import predict_files
+    from nacrad_service.settings.settings import Settings
 
     silence_libraries()
     settings = Settings.load(

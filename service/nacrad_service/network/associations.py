@@ -12,8 +12,10 @@ from pynetdicom.association import Association
 from pynetdicom.events import Event
 
 from nacrad_service.network import tls
-from nacrad_service.network.peers import DicomPeer, Unreachable
-from nacrad_service.settings import Settings
+from nacrad_service.settings.peers import (
+    DicomPeer,
+)
+from nacrad_service.settings.settings import Settings
 
 CONNECT_SECONDS = 5
 
@@ -42,7 +44,7 @@ def associate(ae: AE, host: str, port: int, called: str, **options: Any) -> Asso
     return association
 
 
-class _Telling(ssl.SSLSocket):
+class _ErrorRecordingSocket(ssl.SSLSocket):
     """pynetdicom only logs why a handshake failed."""
 
     def do_handshake(self, block: bool = False) -> None:
@@ -68,7 +70,7 @@ class Link:
         secure = bool(settings.tls_certificate) if peer.tls is None else peer.tls
         self._tls = tls.client_context(settings) if secure else None
         if self._tls:
-            self._tls.sslsocket_class = _Telling
+            self._tls.sslsocket_class = _ErrorRecordingSocket
 
     @contextmanager
     def open(self) -> Iterator[Association]:
@@ -105,3 +107,7 @@ class Link:
         for association in self._ae.active_associations:
             with suppress(OSError, AttributeError):
                 cast(Any, association.dul.socket).socket.shutdown(socket.SHUT_RDWR)
+
+
+class Unreachable(Exception):
+    """A peer could not be talked to. The message says why, and completes "because ..."."""

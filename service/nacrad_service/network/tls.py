@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from nacrad import Refusal
-from nacrad_service.settings import Settings
+from nacrad_service.settings.settings import Settings
 
 
 def server_context(settings: Settings) -> ssl.SSLContext | None:

@@ -6,20 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple
 
-from nacrad_service.clinical.entries import Chart, Entry, bad_value
+from nacrad_service.clinical.entries import Chart, Entry, PatientKey, bad_value
 from nacrad_service.store import audit
 from nacrad_service.store.database import Database
 
 ENTRY_COLUMNS = "kind, name, value, side, date, source, entered"
 _PATIENTS_IN_TURN = 500
 _OF_PATIENT = "patient_id = :id COLLATE NOCASE AND patient_id = :id AND issuer = :issuer"
-
-
-class Patient(NamedTuple):
-    id: str
-    issuer: str
 
 
 @dataclass(frozen=True)
@@ -29,7 +23,7 @@ class Stored:
     cases: list[int]  # that are scored again
 
 
-def entries_of(db: sqlite3.Connection, patient: Patient) -> list[Entry]:
+def entries_of(db: sqlite3.Connection, patient: PatientKey) -> list[Entry]:
     rows = db.execute(
         f"SELECT {ENTRY_COLUMNS} FROM clinical WHERE patient_id = ? AND issuer = ? ORDER BY id",
         patient,
@@ -37,7 +31,7 @@ def entries_of(db: sqlite3.Connection, patient: Patient) -> list[Entry]:
     return [Entry(*row) for row in rows]
 
 
-def chart_of(db: sqlite3.Connection, patient: Patient, but_for: int | None = None) -> Chart:
+def chart_of(db: sqlite3.Connection, patient: PatientKey, but_for: int | None = None) -> Chart:
     """`but_for` is a case whose own lesions the caller knows better."""
     others = db.execute(
         f"""SELECT sides, study_date FROM cases
@@ -48,7 +42,7 @@ def chart_of(db: sqlite3.Connection, patient: Patient, but_for: int | None = Non
     return Chart(entries_of(db, patient), sides, max((day for _, day in others), default=""))
 
 
-def store(db: sqlite3.Connection, given: Iterable[tuple[Patient, Entry]], actor: str) -> Stored:
+def store(db: sqlite3.Connection, given: Iterable[tuple[PatientKey, Entry]], actor: str) -> Stored:
     """An entry replaces that of the same name, side and date."""
     by_patient = _by_patient(given)
     today, changed, cases = date.today().isoformat(), 0, list[int]()
@@ -94,7 +88,7 @@ def _news(given: list[Entry], known: list[Entry]) -> list[Entry]:
 
 
 def store_in_turns(
-    database: Database, given: Sequence[tuple[Patient, Entry]], actor: str
+    database: Database, given: Sequence[tuple[PatientKey, Entry]], actor: str
 ) -> Stored:
     """Some patients at a time, so that a large table does not hold up the intake."""
     patients = list(_by_patient(given).items())
@@ -108,8 +102,8 @@ def store_in_turns(
     return Stored(len(patients), changed, cases)
 
 
-def _by_patient(given: Iterable[tuple[Patient, Entry]]) -> dict[Patient, list[Entry]]:
-    found: dict[Patient, dict[object, Entry]] = defaultdict(dict)
+def _by_patient(given: Iterable[tuple[PatientKey, Entry]]) -> dict[PatientKey, list[Entry]]:
+    found: dict[PatientKey, dict[object, Entry]] = defaultdict(dict)
     for patient, entry in given:
         if found[patient].setdefault(_key(entry), entry).value != entry.value:
             cause = f"A patient is given two values of {entry.name}."
@@ -117,7 +111,9 @@ def _by_patient(given: Iterable[tuple[Patient, Entry]]) -> dict[Patient, list[En
     return {patient: list(entries.values()) for patient, entries in found.items()}
 
 
-def score_again(db: sqlite3.Connection, patient: Patient, but_for: int | None = None) -> list[int]:
+def score_again(
+    db: sqlite3.Connection, patient: PatientKey, but_for: int | None = None
+) -> list[int]:
     """As an errand, so that a large import does not hold up new studies."""
     rows = db.execute(
         f"""UPDATE cases SET rewritten = 1, is_errand = due IS NULL OR is_errand,
@@ -131,9 +127,11 @@ def score_again(db: sqlite3.Connection, patient: Patient, but_for: int | None = 
     return [number for (number,) in rows.fetchall()]
 
 
-def unmatched(db: sqlite3.Connection, patients: Iterable[Patient]) -> dict[Patient, str | None]:
+def unmatched(
+    db: sqlite3.Connection, patients: Iterable[PatientKey]
+) -> dict[PatientKey, str | None]:
     """Those without a case, each with the reason if a case comes close."""
-    found: dict[Patient, str | None] = {}
+    found: dict[PatientKey, str | None] = {}
     for patient in patients:
         padded = [patient.id.zfill(n) for n in range(len(patient.id), 17) if patient.id.isdecimal()]
         spellings = padded or [patient.id]
@@ -143,11 +141,11 @@ def unmatched(db: sqlite3.Connection, patients: Iterable[Patient]) -> dict[Patie
             spellings,
         ).fetchall()
         if patient not in map(tuple, near):
-            found[patient] = _difference(patient, Patient(*near[0])) if near else None
+            found[patient] = _difference(patient, PatientKey(*near[0])) if near else None
     return found
 
 
-def _difference(given: Patient, known: Patient) -> str:
+def _difference(given: PatientKey, known: PatientKey) -> str:
     if given.id != known.id:
         return "their images have the ID with leading zeros, or in another letter case"
     return f"their images name {f'the issuer {known.issuer}' if known.issuer else 'no issuer'}"

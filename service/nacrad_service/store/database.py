@@ -58,7 +58,7 @@ class Database:
         schema = resources.files(__package__).joinpath("schema.sql").read_text()
         with self._writer as db:
             if version(db):
-                from nacrad_service.store import migration
+                from nacrad_service.store.migrations import from_version_1 as migration
 
                 db.executescript(f"BEGIN IMMEDIATE; {migration.SET_ASIDE} {schema}")
                 migration.from_version_1(db, self.folder)

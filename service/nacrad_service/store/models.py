@@ -17,7 +17,7 @@ _SHORTEST_CHECKSUM = 8
 
 
 @dataclass(frozen=True)
-class Lineup:
+class ActiveModels:
     """Bundles by checksum."""
 
     live: str | None = None
@@ -36,14 +36,14 @@ def note_setting(db: sqlite3.Connection, name: str, value: object) -> None:
     db.execute("REPLACE INTO facts VALUES (?, ?)", [name, value])
 
 
-def lineup(db: sqlite3.Connection) -> Lineup:
+def lineup(db: sqlite3.Connection) -> ActiveModels:
     facts = dict(db.execute("SELECT name, value FROM facts").fetchall())
     live, shadow = _history(db, 1)[0], facts.get("shadow")
     scopes = db.execute("SELECT scope FROM models WHERE checksum IN (?, ?)", [live, shadow])
     scope = _SCOPES[max((_SCOPES.index(scope) for (scope,) in scopes), default=0)]
     if problem := facts.get("problem"):
-        return Lineup(None, shadow, facts["generation"], scope, Refusal(*json.loads(problem)))
-    return Lineup(live, shadow, facts["generation"], scope)
+        return ActiveModels(None, shadow, facts["generation"], scope, Refusal(*json.loads(problem)))
+    return ActiveModels(live, shadow, facts["generation"], scope)
 
 
 def _history(db: sqlite3.Connection, count: int) -> list[str | None]:

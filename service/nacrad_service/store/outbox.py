@@ -13,7 +13,7 @@ _BATCH = 50
 
 
 @dataclass(frozen=True)
-class Letter:
+class OutboxItem:
     id: int
     result_uid: str
     form: str
@@ -23,7 +23,7 @@ class Letter:
     created: float
 
 
-def post(db: sqlite3.Connection, result_uid: str, destinations: Iterable[str]) -> None:
+def enqueue(db: sqlite3.Connection, result_uid: str, destinations: Iterable[str]) -> None:
     """Within the caller's transaction, and at most once for each destination."""
     db.executemany(
         "INSERT OR IGNORE INTO outbox (result_uid, form, destination, due) VALUES (?, ?, ?, ?)",
@@ -31,7 +31,7 @@ def post(db: sqlite3.Connection, result_uid: str, destinations: Iterable[str]) -
     )
 
 
-def hurry(db: sqlite3.Connection, case_id: int) -> None:
+def retry_now(db: sqlite3.Connection, case_id: int) -> None:
     db.execute(
         """UPDATE outbox SET due = 0, attempts = 0
         WHERE delivered IS NULL AND result_uid IN (SELECT uid FROM results WHERE case_id = ?)""",
@@ -59,7 +59,7 @@ def resume(database: Database, destinations: list[str]) -> None:
         for number, uid, destination in db.execute(waiting).fetchall():
             if destinations and destination not in destinations:
                 db.execute("DELETE FROM outbox WHERE id = ?", [number])
-                post(db, uid, destinations)
+                enqueue(db, uid, destinations)
         db.execute("UPDATE outbox SET due = 0, attempts = 0 WHERE delivered IS NULL")
 
 
@@ -69,7 +69,7 @@ class Outbox:
     def __init__(self, database: Database, destination: str) -> None:
         self._database, self._destination = database, destination
 
-    def pending(self) -> list[Letter]:
+    def pending(self) -> list[OutboxItem]:
         """Those due first. A result never overtakes the one that it replaces."""
         with self._database.reading() as db:
             rows = db.execute(
@@ -82,9 +82,9 @@ class Outbox:
                 ORDER BY due, id LIMIT :batch""",
                 {"to": self._destination, "batch": _BATCH},
             )
-            return [Letter(*row) for row in rows]
+            return [OutboxItem(*row) for row in rows]
 
-    def mark_delivered(self, letter: Letter) -> None:
+    def mark_delivered(self, letter: OutboxItem) -> None:
         now, detail = time.time(), f"{letter.form} to {self._destination}"
         with self._database.transaction() as db:
             db.execute(
@@ -93,7 +93,7 @@ class Outbox:
             db.execute("UPDATE cases SET idle_since = ? WHERE id = ?", [now, letter.case_id])
             audit.note_case(db, audit.SERVICE, "delivered", letter.case_id, detail)
 
-    def retry_at(self, letter: Letter, due: float, problem: str) -> None:
+    def retry_at(self, letter: OutboxItem, due: float, problem: str) -> None:
         with self._database.transaction() as db:
             db.execute(
                 """UPDATE outbox SET attempts = attempts + 1, due = ?, problem = ?, held = 0

@@ -2,13 +2,13 @@
 
 import time
 
-from nacrad_service.jobs import Files
-from nacrad_service.settings import Settings
+from nacrad_service.settings.settings import Settings
 from nacrad_service.store import audit
-from nacrad_service.store.case import Case, fetch, keep
+from nacrad_service.store.cases.case import Case, fetch, keep
+from nacrad_service.store.cases.states import ENDED, State
 from nacrad_service.store.database import Database
 from nacrad_service.store.erasure import erase_case, sweep_series
-from nacrad_service.store.states import ENDED, State
+from nacrad_service.workers.messages import Files
 
 DAY = 86_400
 _BATCH = 20

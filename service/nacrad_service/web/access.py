@@ -9,7 +9,7 @@ import time
 from flask import abort, g, request, session
 from werkzeug.datastructures import Authorization
 
-from nacrad_service.metrics import Metrics
+from nacrad_service.monitoring.metrics import Metrics
 from nacrad_service.store import audit, users
 from nacrad_service.store.database import Database
 from nacrad_service.store.users import Role, User

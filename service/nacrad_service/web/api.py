@@ -13,9 +13,9 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from nacrad import Refusal, __version__
 from nacrad.bundle.archive import MAX_BYTES
 from nacrad.refusal import problems
+from nacrad_service.clinical.entries import PatientKey
 from nacrad_service.clinical.statement import Statement
-from nacrad_service.store.clinical import Patient
-from nacrad_service.store.states import State
+from nacrad_service.store.cases.states import State
 from nacrad_service.web.access import require_role
 from nacrad_service.web.desk import Desk, Json
 
@@ -23,7 +23,7 @@ _MAX_JSON_BYTES = 10 << 20
 _Given = TypeVar("_Given")
 
 
-class Search(BaseModel):
+class CaseSearch(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     q: Annotated[str, Field(max_length=256)] | None = None
@@ -45,8 +45,8 @@ def checked(kind: type[_Given], given: object) -> _Given:
         ) from error
 
 
-def search() -> Search:
-    return checked(Search, {name: value for name, value in request.args.items() if value})
+def search() -> CaseSearch:
+    return checked(CaseSearch, {name: value for name, value in request.args.items() if value})
 
 
 def _body() -> Any:
@@ -83,7 +83,7 @@ def blueprint(desk: Desk) -> Blueprint:
 
     @api.get("/clinical")
     def entries() -> Json:
-        patient = Patient(request.args["patient_id"], request.args.get("issuer", ""))
+        patient = PatientKey(request.args["patient_id"], request.args.get("issuer", ""))
         return {"entries": desk.entries(patient)}
 
     return api

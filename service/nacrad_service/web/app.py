@@ -22,8 +22,8 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import HTTPException, InternalServerError, Unauthorized
 
 from nacrad import Refusal
-from nacrad_service.intake import Intake
-from nacrad_service.metrics import Metrics
+from nacrad_service.intake.receiving import Intake
+from nacrad_service.monitoring.metrics import Metrics
 from nacrad_service.web import api, console, dicomweb
 from nacrad_service.web.access import Access, check_csrf
 from nacrad_service.web.desk import Desk

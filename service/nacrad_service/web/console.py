@@ -6,12 +6,13 @@ from flask import Blueprint, Response, flash, g, redirect, render_template, requ
 from flask.typing import ResponseReturnValue
 
 from nacrad import Refusal
-from nacrad.bundle.serving import PHANTOM_NOTICE, RESEARCH_USE
+from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_service.clinical.entries import TREATMENT_START
 from nacrad_service.clinical.statement import Statement
-from nacrad_service.performance import LATEST
-from nacrad_service.store import models, overview
-from nacrad_service.store.states import State
+from nacrad_service.monitoring.model_performance import LATEST
+from nacrad_service.store import models
+from nacrad_service.store.cases import overview
+from nacrad_service.store.cases.states import State
 from nacrad_service.web.access import Access, csrf_token, may, require_role
 from nacrad_service.web.api import checked, search
 from nacrad_service.web.desk import Desk

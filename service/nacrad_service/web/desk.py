@@ -14,16 +14,18 @@ from pydicom import dcmread
 
 from nacrad import Refusal, __version__
 from nacrad.bundle.archive import read_archive
-from nacrad_service import performance
+from nacrad_service.clinical.entries import PatientKey
 from nacrad_service.clinical.statement import Statement
-from nacrad_service.lifecycle import Lifecycle
-from nacrad_service.settings import Settings
-from nacrad_service.store import audit, clinical, interventions, models, overview, scores
-from nacrad_service.store.case import fetch
+from nacrad_service.monitoring import model_performance
+from nacrad_service.operations.model_registry import ModelRegistry
+from nacrad_service.settings.settings import Settings
+from nacrad_service.store import audit, clinical, models
+from nacrad_service.store.cases import interventions, overview, scores
+from nacrad_service.store.cases.case import fetch
 from nacrad_service.store.data_folder import result_path
 from nacrad_service.store.database import Database
 from nacrad_service.web.access import actor, require_role
-from nacrad_service.worker import verify_apart
+from nacrad_service.workers.process import verify_apart
 
 Json = dict[str, Any]
 
@@ -63,10 +65,10 @@ class Desk:
         self._note_reading(number, "")
         return found
 
-    def patient_of(self, number: int) -> clinical.Patient:
+    def patient_of(self, number: int) -> PatientKey:
         with self.database.reading() as db:
             row = _case(db, number)
-        return clinical.Patient(row["patient_id"], row["issuer"])
+        return PatientKey(row["patient_id"], row["issuer"])
 
     def _note_reading(self, number: int, what: str) -> None:
         with self.database.transaction() as db:
@@ -112,7 +114,7 @@ class Desk:
             ]
         }
 
-    def entries(self, patient: clinical.Patient) -> list[Json]:
+    def entries(self, patient: PatientKey) -> list[Json]:
         with self.database.transaction() as db:
             audit.note(db, actor(), "read", "clinical values", patient_id=patient.id)
             return [vars(entry) for entry in clinical.entries_of(db, patient)]
@@ -124,7 +126,7 @@ class Desk:
     def model(self, reference: str) -> Json:
         with self.database.reading() as db:
             found = _model(db, reference)
-            return found | performance.of_model(db, found, performance.LATEST)
+            return found | model_performance.of_model(db, found, model_performance.LATEST)
 
     def model_report(self, reference: str) -> tuple[bytes, str]:
         """With its media type."""
@@ -135,9 +137,9 @@ class Desk:
             return files["report.html"], "text/html"
         return files.get("report.txt", b"The bundle has no report."), "text/plain"
 
-    def lifecycle(self) -> Lifecycle:
+    def lifecycle(self) -> ModelRegistry:
         require_role("admin")
-        return Lifecycle(self.database, self.settings, self._verify, actor())
+        return ModelRegistry(self.database, self.settings, self._verify, actor())
 
     def _verify(self, bundle: Path) -> None:
         with self._verifying:  # Each takes a worker's memory.

@@ -8,7 +8,7 @@ from flask import Blueprint, Response, abort, json, request
 from python_multipart import MultipartParser
 from python_multipart.exceptions import MultipartParseError
 
-from nacrad_service.intake import OUT_OF_RESOURCES, SUCCESS, Intake, Receipt
+from nacrad_service.intake.receiving import OUT_OF_RESOURCES, SUCCESS, Intake, Receipt
 from nacrad_service.web.access import actor, require_role
 
 _MAX_PARTS = 100_000

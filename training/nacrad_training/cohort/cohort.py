@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from nacrad import Refusal, clinical
+from nacrad.arrays import Array
 from nacrad.bundle.graph import design_matrix
 from nacrad.bundle.manifest import VariantName
 from nacrad.clinical import Variable
-from nacrad.features import names
-from nacrad.imaging.volume import Array
-from nacrad.tables import Table, name_key
+from nacrad.features.parameters import names
+from nacrad.tables.table import Table, name_key
 from nacrad_training.cohort.labels import Classes
 from nacrad_training.cohort.lesions import LesionChoice
 from nacrad_training.cohort.notes import Notes, few

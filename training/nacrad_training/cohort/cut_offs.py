@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nacrad import Refusal, clinical
-from nacrad.imaging.volume import Array
+from nacrad.arrays import Array
 from nacrad_training.cohort.patients import Patients
 
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"

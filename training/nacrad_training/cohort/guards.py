@@ -6,8 +6,8 @@ import numpy as np
 from scipy import stats
 
 from nacrad import Refusal
-from nacrad.imaging.volume import Array
-from nacrad.tables import name_key
+from nacrad.arrays import Array
+from nacrad.tables.table import name_key
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.cohort.notes import few
 from nacrad_training.cohort.selection import matching

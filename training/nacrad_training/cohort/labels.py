@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nacrad import Refusal, clinical
-from nacrad.imaging.volume import Array
+from nacrad.arrays import Array
+from nacrad.clinical import canonical_class
 from nacrad_training.cohort.cut_offs import CutOff
 from nacrad_training.cohort.notes import few
 from nacrad_training.cohort.patients import Patients
@@ -39,12 +40,12 @@ class LabelColumn:
     def read(self, patients: Patients) -> tuple[Array, Classes]:
         """1, 0 or NaN for each patient."""
         cells = patients.column(self.name, "--label")
-        stated = set(map(_canonical, (*self.positive, *self.negative)))
-        spelt = dict(sorted((_canonical(cell), cell.removesuffix(".0")) for cell in cells))
+        stated = set(map(canonical_class, (*self.positive, *self.negative)))
+        spelt = dict(sorted((canonical_class(cell), cell.removesuffix(".0")) for cell in cells))
         spelt = {key: cell for key, cell in spelt.items() if key not in clinical.MISSING - stated}
         positive, negative = self._sides(spelt)
         value = dict.fromkeys(negative, 0.0) | dict.fromkeys(positive, 1.0)
-        labels = np.array([value.get(_canonical(cell), math.nan) for cell in cells])
+        labels = np.array([value.get(canonical_class(cell), math.nan) for cell in cells])
         no, yes = (" or ".join(spelt[key] for key in sorted(s)) for s in (negative, positive))
         return labels, (no, yes)
 
@@ -74,7 +75,7 @@ class LabelColumn:
 
     def _implied(self, spelt: dict[str, str]) -> set[str]:
         if self.trained:
-            no, yes = map(_canonical, self.trained)
+            no, yes = map(canonical_class, self.trained)
             if spelt.keys() == {no, yes}:
                 return {yes}
             if no == "1":
@@ -84,13 +85,8 @@ class LabelColumn:
 
 def _listed(given: Sequence[str], spelt: dict[str, str]) -> set[str]:
     """Commas separate values, unless a value has one itself."""
-    parts = ([text] if _canonical(text) in spelt else text.split(",") for text in given)
-    return {_canonical(item) for items in parts for item in items if item.strip()}
-
-
-def _canonical(cell: str) -> str:
-    value = clinical.binary_value(cell)
-    return cell.strip().casefold().removesuffix(".0") if value is None else f"{value:g}"
+    parts = ([text] if canonical_class(text) in spelt else text.split(",") for text in given)
+    return {canonical_class(item) for items in parts for item in items if item.strip()}
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nacrad import Refusal, clinical, columns
+from nacrad import Refusal, clinical
 from nacrad.bundle.manifest import LesionRule
-from nacrad.features import names
-from nacrad.imaging.segments import may_lie_in
-from nacrad.tables import Table
+from nacrad.features.parameters import names
+from nacrad.imaging.segmentations.segments import may_lie_in
+from nacrad.tables import columns
+from nacrad.tables.table import Table
 from nacrad_training.cohort.notes import Notes, few
 
 _VOLUMES = (names.VOLUME, "original_shape_MeshVolume", columns.VOLUME)

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nacrad import Refusal, columns
-from nacrad.tables import Table, name_key
+from nacrad import Refusal
+from nacrad.tables import columns
+from nacrad.tables.table import Table, name_key
 from nacrad_training.cohort.lesions import LesionChoice
 from nacrad_training.cohort.notes import Notes, few
 

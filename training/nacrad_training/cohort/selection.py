@@ -5,11 +5,12 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from nacrad import Refusal, columns
+from nacrad import Refusal
 from nacrad.bundle.manifest import LesionRule
 from nacrad.clinical import Variable
-from nacrad.features import names
-from nacrad.tables import Table, name_key
+from nacrad.features.parameters import names
+from nacrad.tables import columns
+from nacrad.tables.table import Table, name_key
 from nacrad_training.cohort.labels import LabelRule
 from nacrad_training.cohort.patients import require_column
 

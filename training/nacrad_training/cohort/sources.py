@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nacrad import Refusal
-from nacrad.table_files import is_workbook, sheet_rows, unreadable
-from nacrad.tables import Table, name_key, read_table, table_of
+from nacrad.tables.files import is_workbook, sheet_rows, unreadable
+from nacrad.tables.table import Table, name_key, read_table, table_of
 from nacrad_training.cohort.notes import Notes, few
 
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 import numpy as np
 
 from nacrad import Refusal, clinical
+from nacrad.arrays import Array
 from nacrad.clinical import Variable
-from nacrad.imaging.volume import Array
 from nacrad_training.cohort.notes import Notes
 from nacrad_training.cohort.patients import Patients
 

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from nacrad.bundle.manifest import Setting
 from nacrad.refusal import Refusal, problems
-from nacrad_training.parts.base import Estimator
+from nacrad_training.estimators.base import Estimator
 from nacrad_training.recipes.auto import auto
 from nacrad_training.recipes.design import Design
 from nacrad_training.recipes.forests import boruta_forest, delta_forest

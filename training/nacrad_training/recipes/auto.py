@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from nacrad_training.parts import (
+from nacrad_training.estimators import (
     Blend,
     Calibrated,
     ClinicalFirst,
@@ -13,7 +13,7 @@ from nacrad_training.parts import (
     RelevanceRidge,
     Squasher,
 )
-from nacrad_training.parts.base import Estimator
+from nacrad_training.estimators.base import Estimator
 from nacrad_training.recipes.design import Count, Design, Folds, median_imputer
 
 

@@ -7,8 +7,8 @@ from pydantic import Field
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
-from nacrad_training.parts import Calibrated
-from nacrad_training.parts.base import Estimator
+from nacrad_training.estimators import Calibrated
+from nacrad_training.estimators.base import Estimator
 
 # Types for a recipe's constants.
 Count = Annotated[int, Field(ge=1, le=10_000)]

@@ -7,7 +7,7 @@ from pydantic import Field
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from nacrad_training.parts import (
+from nacrad_training.estimators import (
     BorutaSelector,
     CullingSelector,
     ElasticNetSelector,
@@ -17,7 +17,7 @@ from nacrad_training.parts import (
     Oversampled,
     RandomForest,
 )
-from nacrad_training.parts.base import Estimator
+from nacrad_training.estimators.base import Estimator
 from nacrad_training.recipes.design import Count, Design, Folds, Rate, calibrated
 from nacrad_training.recipes.groups import Combination, columns_in
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 from nacrad import Refusal
-from nacrad.features import names
+from nacrad.features.parameters import names
 
 Combination = Literal[
     "volumetric",

@@ -6,7 +6,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from nacrad_training.parts.base import Estimator
+from nacrad_training.estimators.base import Estimator
 from nacrad_training.recipes.design import Design, median_imputer
 
 

@@ -6,7 +6,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler
 from sklearn.svm import SVC
 
-from nacrad_training.parts import (
+from nacrad_training.estimators import (
     BalancedVote,
     BoostedSVC,
     BoostedTrees,
@@ -16,7 +16,7 @@ from nacrad_training.parts import (
     NeuralNetwork,
     RandomForest,
 )
-from nacrad_training.parts.base import Estimator
+from nacrad_training.estimators.base import Estimator
 from nacrad_training.recipes.design import Count, Design, Positive, Rate, calibrated
 
 Voter = Literal["adaboost-tree", "adaboost-svm", "svm", "tree", "mlp", "forest", "hybrid"]

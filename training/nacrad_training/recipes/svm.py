@@ -6,7 +6,7 @@ from pydantic import Field
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from nacrad_training.parts import (
+from nacrad_training.estimators import (
     Clipper,
     ForwardSVC,
     GeneticSVC,
@@ -15,8 +15,8 @@ from nacrad_training.parts import (
     MrmrSelector,
     RankFilter,
 )
-from nacrad_training.parts.base import Estimator
-from nacrad_training.parts.evolution import Evolution
+from nacrad_training.estimators.base import Estimator
+from nacrad_training.estimators.svm.evolution import Evolution
 from nacrad_training.recipes.design import Count, Design, Folds, Positive, Share, calibrated
 
 

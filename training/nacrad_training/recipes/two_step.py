@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from nacrad_training.parts import (
+from nacrad_training.estimators import (
     AggregatingSelector,
     BestClassifier,
     CfsSelector,
@@ -23,7 +23,7 @@ from nacrad_training.parts import (
     RandomForest,
     ReliefFSelector,
 )
-from nacrad_training.parts.base import Estimator
+from nacrad_training.estimators.base import Estimator
 from nacrad_training.recipes.design import Count, Design, Folds, calibrated
 
 Classifiers = Literal["best", "svm", "naive-bayes", "knn", "forest", "mlp", "tree"]

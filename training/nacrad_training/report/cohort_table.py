@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from nacrad.arrays import Array
 from nacrad.clinical import Variable
-from nacrad.imaging.volume import Array
 from nacrad_training.cohort.cohort import Cohort
-from nacrad_training.evaluation.univariate import Association
 from nacrad_training.report.wording import p_text
+from nacrad_training.validation.univariate import Association
 
 _FEWEST_SHOWN = 5
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from nacrad.bundle.serving import PHANTOM_NOTICE, RESEARCH_USE
+from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_training.cohort.cohort import Cohort
-from nacrad_training.evaluation.contest import Contest
-from nacrad_training.export.manifests import is_of_phantoms
+from nacrad_training.export.manifest.manifests import is_of_phantoms
 from nacrad_training.recipes import Recipe
 from nacrad_training.report import contests, summary
 from nacrad_training.report.page import rendered
+from nacrad_training.validation.comparison import Comparison
 
 _CAUTION = (
     "The highest of several figures is too high: test the recipe that you choose on other patients."
@@ -19,7 +19,7 @@ _CAUTION = (
 @dataclass(frozen=True)
 class ComparisonReport:
     cohort: Cohort
-    contest: Contest
+    contest: Comparison
     recipes: Mapping[str, Recipe]
     seed: int
     confirmed: Sequence[str]

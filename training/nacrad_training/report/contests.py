@@ -1,14 +1,14 @@
 """A contest in words, rows and figures, for whichever report holds it."""
 
-from nacrad_training.evaluation.contest import Contest, Entry
-from nacrad_training.evaluation.inference import ALPHA
 from nacrad_training.report import plots
 from nacrad_training.report.wording import METRICS, Verdict, interval, p_text, signed_interval
+from nacrad_training.validation.comparison import ComparedModel, Comparison
+from nacrad_training.validation.inference import ALPHA
 
 _IN_BRIEF = "auc", "balanced_accuracy", "brier"
 
 
-def verdicts(contest: Contest) -> list[Verdict]:
+def verdicts(contest: Comparison) -> list[Verdict]:
     name, entry = contest.leader, contest.entries[contest.leader]
     skilled = [other for other, found in contest.entries.items() if _beats_chance(found)]
     own = [pair for pair in contest.pairs if pair.better == name]
@@ -32,7 +32,7 @@ def verdicts(contest: Contest) -> list[Verdict]:
     ]
 
 
-def entry_rows(contest: Contest, metrics: tuple[str, ...] = _IN_BRIEF) -> list[list[str]]:
+def entry_rows(contest: Comparison, metrics: tuple[str, ...] = _IN_BRIEF) -> list[list[str]]:
     """The first row is the header, as in `pair_rows`."""
     rows = [
         [
@@ -49,7 +49,7 @@ def entry_rows(contest: Contest, metrics: tuple[str, ...] = _IN_BRIEF) -> list[l
     ]
 
 
-def pair_rows(contest: Contest) -> list[list[str]]:
+def pair_rows(contest: Comparison) -> list[list[str]]:
     rows = [
         [
             f"{pair.better} - {pair.worse}",
@@ -62,7 +62,7 @@ def pair_rows(contest: Contest) -> list[list[str]]:
     return [["Models", "Difference in AUC", "Alone", "Corrected"], *rows]
 
 
-def method(contest: Contest) -> str:
+def method(contest: Comparison) -> str:
     return (
         f"Paired test: {contest.pairs[0].difference.test}. Holm's correction counts "
         f"{len(contest.pairs)} pair(s), and {len(contest.entries)} models against chance. "
@@ -70,7 +70,7 @@ def method(contest: Contest) -> str:
     )
 
 
-def section(contest: Contest) -> dict[str, object]:
+def section(contest: Comparison) -> dict[str, object]:
     """What the macro `contest` of the pages shows."""
     aucs = {name: entry.validation.metrics["auc"] for name, entry in contest.entries.items()}
     samples = {name: contest.scheme.samples(o.folds) for name, o in contest.outcomes.items()}
@@ -83,7 +83,7 @@ def section(contest: Contest) -> dict[str, object]:
     }
 
 
-def figures(contest: Contest) -> dict[str, object]:
+def figures(contest: Comparison) -> dict[str, object]:
     return {
         "highest": contest.leader,
         "verdict": list(map(str, verdicts(contest))),
@@ -109,5 +109,5 @@ def figures(contest: Contest) -> dict[str, object]:
     }
 
 
-def _beats_chance(entry: Entry) -> bool:
+def _beats_chance(entry: ComparedModel) -> bool:
     return entry.validation.beats_chance and entry.adjusted < ALPHA

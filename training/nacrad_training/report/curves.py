@@ -6,9 +6,9 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.metrics import roc_curve
 
-from nacrad.imaging.volume import Array
-from nacrad_training.evaluation.held_out import HeldOut
-from nacrad_training.evaluation.inference import precision_weights
+from nacrad.arrays import Array
+from nacrad_training.validation.held_out import HeldOut
+from nacrad_training.validation.inference import precision_weights
 
 _PATIENTS_IN_A_BIN = 20
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from nacrad.bundle.manifest import Comparison, Manifest
-from nacrad.bundle.serving import obstacles
+from nacrad.bundle.manifest import Manifest, VariantComparison
+from nacrad.bundle.servable import obstacles
 from nacrad_training.cohort.notes import Notes
-from nacrad_training.evaluation.external import External
-from nacrad_training.evaluation.inference import ALPHA
 from nacrad_training.report import contests, wording
-from nacrad_training.training import Trained
+from nacrad_training.validation.inference import ALPHA
+from nacrad_training.workflows.evaluate import External
+from nacrad_training.workflows.train import Trained
 
 
 def of_training(trained: Trained, notes: Notes) -> dict[str, object]:
@@ -38,7 +38,7 @@ def of_external(result: External) -> dict[str, object]:
 def _common(
     manifest: Manifest,
     validations: wording.Validations,
-    comparisons: Sequence[Comparison],
+    comparisons: Sequence[VariantComparison],
     notes: Notes,
     held_out: bool = True,
 ) -> dict[str, object]:

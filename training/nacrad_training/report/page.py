@@ -8,28 +8,28 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nacrad.bundle.manifest import Manifest
-from nacrad.bundle.serving import PHANTOM_NOTICE, RESEARCH_USE
-from nacrad.tables import to_csv
-from nacrad_training.evaluation.auc import auc
-from nacrad_training.evaluation.contest import Contest
-from nacrad_training.evaluation.folds import LEADING
-from nacrad_training.evaluation.held_out import HeldOut
-from nacrad_training.evaluation.inference import ALPHA, rankable
-from nacrad_training.evaluation.schemes import LeaveOneSiteOut
-from nacrad_training.evaluation.study import Study
-from nacrad_training.evaluation.univariate import Association
+from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
+from nacrad.tables.table import to_csv
 from nacrad_training.report import contests, plots, summary, wording
 from nacrad_training.report.cohort_table import cohort_rows
+from nacrad_training.validation.auc import auc
+from nacrad_training.validation.comparison import Comparison
+from nacrad_training.validation.cross_validation import CrossValidation
+from nacrad_training.validation.folds import LEADING
+from nacrad_training.validation.held_out import HeldOut
+from nacrad_training.validation.inference import ALPHA, rankable
+from nacrad_training.validation.schemes import LeaveOneSiteOut
+from nacrad_training.validation.univariate import Association
 
 _MOST_FREQUENT, _DESCRIBED, _STRONGEST, _LISTED = 15, 9, 10, 30
 
 
 def report_files(
     manifest: Manifest,
-    study: Study,
+    study: CrossValidation,
     tests: Sequence[Association],
     confirmed: Sequence[str],
-    groups: Contest | None,
+    groups: Comparison | None,
 ) -> dict[str, bytes]:
     return {
         "report.html": _page(manifest, study, tests, confirmed, groups).encode(errors="replace"),
@@ -52,10 +52,10 @@ def rendered(template: str, **values: object) -> str:
 
 def _page(
     manifest: Manifest,
-    study: Study,
+    study: CrossValidation,
     tests: Sequence[Association],
     confirmed: Sequence[str],
-    groups: Contest | None,
+    groups: Comparison | None,
 ) -> str:
     cohort, scheme, validations = study.cohort, study.scheme, wording.validations_of(manifest)
     samples = {name: scheme.samples(outcome.folds) for name, outcome in study.outcomes.items()}
@@ -108,7 +108,7 @@ def _confusion(held: HeldOut) -> list[list[str]]:
     return [[f"{round(count / rounds, 1):g}" for count in row] for row in held.confusion.tolist()]
 
 
-def _site_rows(study: Study) -> list[list[str]]:
+def _site_rows(study: CrossValidation) -> list[list[str]]:
     if not isinstance(study.scheme, LeaveOneSiteOut):
         return []
     by_site = zip(*(outcome.folds for outcome in study.outcomes.values()), strict=True)

@@ -13,13 +13,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import rankdata
 
+from nacrad.arrays import Array
 from nacrad.bundle.manifest import Estimate, VariantName
-from nacrad.imaging.volume import Array
 from nacrad_training.cohort.cohort import Cohort
-from nacrad_training.evaluation.held_out import HeldOut
-from nacrad_training.parts.base import unit_columns
+from nacrad_training.estimators.base import unit_columns
 from nacrad_training.report import curves
 from nacrad_training.report.cohort_table import common_levels
+from nacrad_training.validation.held_out import HeldOut
 
 _Arguments = ParamSpec("_Arguments")
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
-from nacrad.bundle.manifest import Comparison, Manifest, VariantName
-from nacrad.bundle.serving import PHANTOM_NOTICE, RESEARCH_USE
-from nacrad_training.evaluation.contest import Contest
-from nacrad_training.evaluation.external import External
+from nacrad.bundle.manifest import Manifest, VariantComparison, VariantName
+from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
+from nacrad.tables.text import aligned
 from nacrad_training.report import contests, wording
+from nacrad_training.validation.comparison import Comparison
+from nacrad_training.workflows.evaluate import External
 
 
-def of_training(manifest: Manifest, groups: Contest | None = None) -> str:
+def of_training(manifest: Manifest, groups: Comparison | None = None) -> str:
     """It is printed, and kept in the bundle."""
     validations = wording.validations_of(manifest)
     positive = f"{manifest.provenance.label}: {manifest.positive_class}"
@@ -33,9 +34,9 @@ def of_external(result: External) -> str:
     return "\n".join([*_heading(result.manifest), *results, RESEARCH_USE, ""])
 
 
-def of_contest(contest: Contest) -> str:
+def of_contest(contest: Comparison) -> str:
     verdicts = map(str, contests.verdicts(contest))
-    entries, pairs = _aligned(contests.entry_rows(contest)), _aligned(contests.pair_rows(contest))
+    entries, pairs = aligned(contests.entry_rows(contest)), aligned(contests.pair_rows(contest))
     return "\n".join([*verdicts, "", *entries, "", *pairs, "", contests.method(contest), ""])
 
 
@@ -44,7 +45,7 @@ def optimism(manifest: Manifest, aucs: Mapping[VariantName, float]) -> str:
         return ""
     rows = [[v.name, f"{aucs[v.name]:.2f}", f"{v.validation.auc:.2f}"] for v in manifest.variants]
     title = "Optimism: the AUC that selection outside the folds would claim. Do not report it."
-    return "\n".join(["", title, *_aligned([["Variant", "Claimed", "Honest"], *rows]), ""])
+    return "\n".join(["", title, *aligned([["Variant", "Claimed", "Honest"], *rows]), ""])
 
 
 def _heading(manifest: Manifest) -> list[str]:
@@ -57,7 +58,7 @@ def _heading(manifest: Manifest) -> list[str]:
 
 def _results(
     validations: wording.Validations,
-    comparisons: Sequence[Comparison],
+    comparisons: Sequence[VariantComparison],
     positive: str,
     rows: list[list[str]],
     instead: wording.Verdict | None = None,
@@ -69,15 +70,10 @@ def _results(
         "",
         *map(str, [instead] if instead else wording.verdicts(validations, comparisons)),
         "",
-        *_aligned([["Variant", *validations], *rows]),
+        *aligned([["Variant", *validations], *rows]),
         "",
     ]
     if comparisons:
         lines.append(f"Differences in AUC, by {comparisons[0].test}:")
-        lines += [*_aligned(wording.comparison_rows(comparisons)), ""]
+        lines += [*aligned(wording.comparison_rows(comparisons)), ""]
     return lines
-
-
-def _aligned(table: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]

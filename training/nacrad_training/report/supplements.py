@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nacrad.bundle.manifest import Manifest, VariantName
-from nacrad.bundle.serving import PHANTOM_NOTICE, RESEARCH_USE
-from nacrad_training.evaluation.held_out import HeldOut
+from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_training.report import plots, summary, wording
+from nacrad_training.validation.held_out import HeldOut
 
 PAGE, TEXT = "report.html", "report.txt"
 Scored = Mapping[VariantName, HeldOut]

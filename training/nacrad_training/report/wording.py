@@ -3,18 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from nacrad.bundle.manifest import (
-    MAIN_IMAGE,
-    Comparison,
-    Estimate,
-    Manifest,
-    Validation,
-    VariantName,
-)
-from nacrad.bundle.serving import obstacles
-from nacrad.imaging.roles import needs_two_visits
-from nacrad_training.evaluation.inference import ALPHA
+from nacrad.bundle.manifest import Estimate, Manifest, Validation, VariantComparison, VariantName
+from nacrad.bundle.servable import obstacles
+from nacrad.imaging.roles.finding import needs_two_visits
+from nacrad.imaging.roles.role import MAIN
 from nacrad_training.recipes import RECIPES
+from nacrad_training.validation.inference import ALPHA
 
 METRICS = {
     "auc": "AUC",
@@ -65,7 +59,7 @@ def no_verdict(manifest: Manifest) -> Verdict:
     return Verdict("Better than chance?", "Not tested", reason)
 
 
-def verdicts(validations: Validations, comparisons: Sequence[Comparison]) -> list[Verdict]:
+def verdicts(validations: Validations, comparisons: Sequence[VariantComparison]) -> list[Verdict]:
     """About the first variant only: the best of three would beat chance too often."""
     name, validation = next(iter(validations.items()))
     area = f"AUC {interval(validation.metrics['auc'])}, {p_text(validation.p_value)}"
@@ -102,7 +96,7 @@ def training_rows(manifest: Manifest) -> list[list[str]]:
     return [["Inputs used", *inputs], *metric_rows(validations_of(manifest))]
 
 
-def comparison_rows(comparisons: Sequence[Comparison]) -> list[list[str]]:
+def comparison_rows(comparisons: Sequence[VariantComparison]) -> list[list[str]]:
     return [
         [f"{c.variant} - {c.against}", signed_interval(c.auc), p_text(c.p_value)]
         for c in comparisons
@@ -119,7 +113,7 @@ def cautions(manifest: Manifest) -> list[str]:
         found.append(f"This bundle cannot be served: {'; '.join(reasons)}.")
     if not all(variant.validation.beats_chance for variant in manifest.variants):
         found.append("A variant that did not beat chance is served only with --allow-chance-level.")
-    if manifest.needs_images and needs_two_visits(manifest.images[MAIN_IMAGE].roles):
+    if manifest.needs_images and needs_two_visits(manifest.images[MAIN].roles):
         found.append("Its features need a scan after treatment, so cannot foretell a response.")
     made = manifest.provenance
     if (recipe := RECIPES.get(made.recipe)) and recipe.keeps_rows_with(made.settings):

@@ -1,0 +1,63 @@
+"""How well scores rank patients: the area under the ROC curve, and its uncertainty."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nacrad.arrays import Array
+from nacrad.refusal import Refusal
+
+_Z_95 = NormalDist().inv_cdf(0.975)
+
+
+def auc_with_interval(truth: ArrayLike, scores: ArrayLike) -> dict[str, float]:
+    """`value`, and the `low` and `high` ends of DeLong's 95% interval.
+
+    Where his variance is zero or undefined, as for a perfect ranking, a typical one stands in.
+    """
+    positive, ranked = np.asarray(truth, bool), np.asarray(scores, float)
+    if positive.all() or not positive.any():
+        raise Refusal("too-few-patients", "An AUC needs both outcomes.", "Add more patients.")
+    if not np.isfinite(ranked).all():
+        raise Refusal("bad-value", "An AUC needs a score for each patient.", "Leave the rest out.")
+    sides = placements(positive, ranked)
+    area, counts = float(sides[1].mean()), list(map(len, sides))
+    variance = delong_variance(*sides) if min(counts) > 1 else 0
+    variance = variance or typical_variance(short_of_perfect(area, len(ranked)), *counts)
+    reach = _Z_95 * math.sqrt(variance)
+    return {"value": area, "low": max(area - reach, 0.0), "high": min(area + reach, 1.0)}
+
+
+def placements(truth: Array, scores: Array) -> tuple[Array, Array]:
+    """For each negative and each positive, the share of the other class that it is ranked right to.
+
+    The mean of either is the AUC.
+    """
+
+    def share_below(own: Array, others: Array) -> Array:
+        others = np.sort(others)
+        # A tie counts as half.
+        twice = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
+        return np.asarray(twice / (2 * len(others)))
+
+    negatives, positives = scores[~truth], scores[truth]
+    return 1 - share_below(negatives, positives), share_below(positives, negatives)
+
+
+def delong_variance(*sides: Array) -> float:
+    """From the two classes' placements, or from the differences between two models' placements."""
+    return float(sum(np.var(side, ddof=1) / len(side) for side in sides))
+
+
+def typical_variance(area: float, negatives: float, positives: float) -> float:
+    """Hanley and McNeil's, with Newcombe's symmetric counts. At 0.5 it is Mann and Whitney's."""
+    half = (negatives + positives) / 2 - 1
+    spread = 1 + half * ((1 - area) / (2 - area) + area / (1 + area))
+    return area * (1 - area) * spread / (negatives * positives)
+
+
+def short_of_perfect(area: float, patients: int) -> float:
+    """A perfect ranking of a few patients is no proof that the variance is zero."""
+    return (area * patients + 1) / (patients + 2)

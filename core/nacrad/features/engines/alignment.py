@@ -1,0 +1,44 @@
+"""Each role's image as it is measured: rescaled, and then on the grid of its time point."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from nacrad.features.parameters.roles import RoleParameters
+from nacrad.features.parameters.settings import ExtractionSettings
+from nacrad.features.preparation import shells
+from nacrad.features.preparation.preparation import normalised
+from nacrad.imaging.geometry.registration import deformation
+from nacrad.imaging.geometry.reslicing import check_covered, resliced
+from nacrad.imaging.geometry.volume import Image, Region
+from nacrad.imaging.roles.finding import LesionImages
+from nacrad.imaging.roles.role import grid_roles
+from nacrad.imaging.roles.voxels import check_enhancement, image_of_role
+
+
+class Alignment:
+    def __init__(
+        self,
+        lesion: LesionImages,
+        roles: Mapping[str, RoleParameters],
+        settings: Mapping[str, ExtractionSettings],
+        regions: Sequence[str],
+    ) -> None:
+        check_enhancement(lesion, roles)
+        self._lesion, self._roles, self._settings = lesion, roles, settings
+        self._measured = {
+            time_point: [at.region, *(shells.shell(at.image, at.region, name) for name in regions)]
+            for time_point, at in lesion.placements.items()
+        }
+
+    def of_role(self, name: str) -> tuple[Image, Region]:
+        role = self._roles[name]
+        placement = self._lesion.placements[role.time_point]
+        grid, region = placement.image.grid, placement.region
+        image, transform = image_of_role(self._lesion, name, role), None
+        check_covered(image.grid, grid, self._measured[role.time_point])
+        if role.registration == "deformable":
+            fixed = grid_roles(self._roles)[role.time_point]
+            onto = image_of_role(self._lesion, fixed, self._roles[fixed])
+            transform = deformation(image, resliced(onto, grid), region)
+        rescaled = normalised(image, replace(region, grid=grid), self._settings[name])
+        return resliced(rescaled, grid, transform), region

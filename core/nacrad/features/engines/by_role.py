@@ -1,0 +1,137 @@
+"""Measuring a case under any parameters: of the segmented image, or of several by role."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from nacrad.features.engines.native import NativeEngine
+from nacrad.features.engines.protocol import Engine
+from nacrad.features.parameters.names import FeatureName
+from nacrad.features.parameters.parameters import Parameters
+from nacrad.features.parameters.roles import SEGMENTED_ALONE
+from nacrad.features.preparation.preparation import normalised
+from nacrad.imaging.dicom.slices import Slice
+from nacrad.imaging.geometry.volume import Image, Margin, Region
+from nacrad.imaging.roles.finding import LesionImages, images_by_role
+from nacrad.imaging.roles.role import BEFORE, MAIN
+from nacrad.imaging.roles.site_rules import SiteRules
+from nacrad.imaging.segmentations.outlines import Segmentation
+from nacrad.imaging.segmentations.segments import Segment
+from nacrad.refusal import Refusal
+
+
+class CaseEngine:
+    """Measures `features`; by default all that the parameters give.
+
+    For parameters without `images`, its values, margin and digest are those of `NativeEngine`.
+    `engine_for` gives another engine for one image's parameters and regions.
+    """
+
+    def __init__(
+        self,
+        parameters: Parameters,
+        features: Iterable[str] | None = None,
+        regions: Iterable[str] = (),
+        threads: int | None = None,
+        engine_for: Callable[[Parameters, list[str]], Engine] | None = None,
+    ) -> None:
+        self.parameters, self.document = parameters, parameters.document()
+        self.label = parameters.setting.label
+        self._chosen = {str(name): name for name in parameters.choose(features, regions)}
+        self.names = list(self._chosen)
+        self.digest = parameters.digest(self.names)
+        self.roles = parameters.roles or SEGMENTED_ALONE
+        self._regions = sorted({name.region for name in self._chosen.values() if name.region})
+        wanted: dict[str, list[str]] = {}
+        for name in self._chosen.values():
+            for role in self._roles_of(name):
+                wanted.setdefault(role, []).append(str(name.in_one_image))
+        self._settings = {role: parameters.of_role(role).setting for role in wanted}
+        self._engines: dict[str, Engine] = {}
+        for role, own in wanted.items():
+            plain = parameters.of_role(role)
+            if parameters.roles:
+                # Intensities are rescaled before reslicing, which crops and smooths the histogram.
+                done = plain.setting.model_copy(update={"normalize": False, "landmarks": None})
+                plain = plain.model_copy(update={"setting": done})
+            self._engines[role] = (
+                engine_for(plain, self._regions)
+                if engine_for
+                else NativeEngine(plain, own, threads=threads)
+            )
+
+    @property
+    def margin(self) -> Margin | None:
+        """The slices around a lesion that the result depends on; None for whole series."""
+        if self.parameters.roles:
+            return None
+        return self._engines[MAIN].margin if self._engines else Margin(0, 0)
+
+    def locate(
+        self,
+        seg: Path,
+        segmentations: Mapping[Path, Segmentation],
+        slices: Sequence[Slice],
+        rules: SiteRules | None = None,
+        orientations: Sequence[str] = (),
+    ) -> dict[Segment, LesionImages | Refusal]:
+        """`images_by_role` for these parameters."""
+        rules = rules or SiteRules()
+        return images_by_role(
+            seg, segmentations, slices, self.roles, rules, self.margin, orientations
+        )
+
+    def measure(self, lesion: LesionImages) -> dict[str, float]:
+        if not self.parameters.roles:
+            main = lesion.placements[BEFORE]
+            return self._measure(lambda role: (main.image, main.region))
+        # Imported on use: SimpleITK is slow to load.
+        from nacrad.features.engines.alignment import Alignment
+
+        return self._measure(Alignment(lesion, self.roles, self._settings, self._regions).of_role)
+
+    def replay(self, image: Image, lesion: Region) -> dict[str, float]:
+        """From one phantom, which stands for every role with another wave laid over it.
+
+        Each role is rescaled, filtered, measured and compared as in a study. None is resliced or
+        registered.
+        """
+
+        def of_role(role: str) -> tuple[Image, Region]:
+            if not self.parameters.roles:
+                return image, lesion
+            varied = _varied(image, list(self.roles).index(role))
+            return normalised(varied, lesion, self._settings[role]), lesion
+
+        return self._measure(of_role)
+
+    def _roles_of(self, name: FeatureName) -> list[str]:
+        role = name.role or MAIN
+        other = self.roles[role].compared_with
+        return [role, other] if name.is_delta and other else [role]
+
+    def _measure(self, of_role: Callable[[str], tuple[Image, Region]]) -> dict[str, float]:
+        by_role = {}
+        for role, engine in self._engines.items():
+            try:
+                by_role[role] = engine.measure(*of_role(role))
+            except Refusal as refusal:
+                if not self.parameters.roles:
+                    raise
+                raise refusal.about(f"The image {role}") from refusal
+        found = {}
+        for text, name in self._chosen.items():
+            plain, sources = str(name.in_one_image), [by_role[r] for r in self._roles_of(name)]
+            if all(plain in source for source in sources):
+                found[text] = sources[0][plain] - (sources[1][plain] if name.is_delta else 0)
+        return found
+
+
+def _varied(image: Image, number: int) -> Image:
+    """Bundles store what this gives, so it must never change. Its arithmetic is exact."""
+    if not number:
+        return image
+    z, y, x = np.indices(image.grid.shape)
+    wave = np.abs((x * (number % 3 + 1) + y * (number % 2 + 1) + 3 * z + number) % 16 - 8)
+    return Image.of(image.voxels().astype(np.float64) + wave * (number + 2), image.grid)

@@ -1,0 +1,63 @@
+"""Voxel-wise maps: each voxel gets the features of the small window around it."""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from nacrad.arrays import Array
+from nacrad.features import families, filters
+from nacrad.features.engines.native import NativeEngine
+from nacrad.features.preparation.preparation import normalised
+from nacrad.features.texture.lattice import Lattice
+from nacrad.features.texture.levels import Levels
+from nacrad.features.texture.windows import Windows, batches
+from nacrad.imaging.geometry.volume import Grid, Image, Region
+from nacrad.refusal import Refusal
+
+MAX_VALUES = 500_000_000
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    """On the region's box, widened by the window's radius."""
+
+    name: str
+    grid: Grid
+    mask: Array
+    values: Array
+
+
+def feature_maps(engine: NativeEngine, image: Image, lesion: Region) -> Iterator[FeatureMap]:
+    """Of the engine's features, which must not be shapes."""
+    options = engine.parameters.voxel_setting
+    image = normalised(image, lesion, engine.parameters.setting)
+    for region, wanted in engine.wanted.items():
+        prepared = engine.prepare(image, lesion, region)
+        near, inner = prepared.image.around(prepared.region, [options.kernel_radius] * 3)
+        mask = np.zeros(near.grid.shape, np.bool_)
+        mask[inner.box] = inner.mask
+        if mask.size * len(engine.names) > MAX_VALUES:
+            raise Refusal("too-large", "These maps would need over 4 GB.", "Ask for fewer at once.")
+        # The voxels that windows may hold, and that decide the grey levels.
+        corner = tuple(np.subtract(prepared.region.start, inner.start).tolist())
+        support = Region(corner, mask if options.masked_kernel else np.ones_like(mask))
+        images = [engine.images[name] for name in wanted if name]
+        reach = max(options.kernel_radius, *(max(i.settings.distances) for i in images))
+        lattice = Lattice(support.mask, reach)
+        for name, read in filters.readers(prepared.image, support, images).items():
+            levels = Levels.of(read(), lattice, engine.images[name].settings, near.grid.spacing)
+            jobs = [
+                functools.partial(_describe, windows, wanted[name])
+                for windows in batches(levels, lattice.places(mask))
+            ]
+            parts = engine.run(jobs, large=True)
+            for feature in parts[0]:
+                values = np.full(mask.shape, options.init_value)
+                values[mask] = np.concatenate([part[feature] for part in parts])
+                yield FeatureMap(feature, near.grid, mask, values)
+
+
+def _describe(windows: Callable[[], Windows], wanted: families.Wanted) -> dict[str, Array]:
+    return {name: values.copy() for name, values in families.describe(windows(), wanted).items()}

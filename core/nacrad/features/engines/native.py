@@ -1,0 +1,153 @@
+"""nacrad's own engine: only the lesion's box, and only the features asked for."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from nacrad.arrays import Array
+from nacrad.features import families, filters
+from nacrad.features.families.shape import shape, shape2d
+from nacrad.features.parameters.names import OWN_FAMILIES, SHAPES
+from nacrad.features.parameters.parameters import Parameters, several_images
+from nacrad.features.parameters.regions import bounds
+from nacrad.features.preparation import shells
+from nacrad.features.preparation.preparation import Prepared, for_shells, normalised, prepare
+from nacrad.features.texture.lattice import Lattice
+from nacrad.features.texture.levels import Levels
+from nacrad.imaging.geometry.volume import Image, Margin, Region
+from nacrad.kernels import default_threads
+from nacrad.refusal import Refusal
+
+# Below this, starting threads costs more than they save.
+_VOXELS_WORTH_THREADS = 20_000
+
+
+_Result = TypeVar("_Result")
+_Job = Callable[[], dict[str, float]]
+
+
+class NativeEngine:
+    """Measures `features`; by default all that the parameters give the lesion and `regions`."""
+
+    def __init__(
+        self,
+        parameters: Parameters,
+        features: Iterable[str] | None = None,
+        regions: Iterable[str] = (),
+        threads: int | None = None,
+    ) -> None:
+        if parameters.roles:
+            raise several_images()
+        self.parameters = parameters
+        self.document = parameters.document()
+        self.label = parameters.setting.label
+        self.threads = threads or default_threads()
+        self.images = {image.name: image for image in parameters.images()}
+        chosen = parameters.choose(features, regions)
+        self.names = list(dict.fromkeys(map(str, chosen)))
+        # By region, image and family. Shapes are under the image None.
+        self.wanted: dict[str | None, dict[str | None, dict[str, dict[str, str]]]] = {}
+        for name in chosen:
+            image = None if name.family in SHAPES else name.image
+            by_family = self.wanted.setdefault(name.region, {}).setdefault(image, {})
+            by_family.setdefault(name.family, {})[name.feature] = str(name)
+
+    @property
+    def digest(self) -> str:
+        """Of all that decides its results."""
+        return self.parameters.digest(self.names)
+
+    @functools.cached_property
+    def margin(self) -> Margin | None:
+        """The slices around a lesion that the result depends on; None for the whole series."""
+        settings = self.parameters.setting
+        used = {image for by_image in self.wanted.values() for image in by_image if image}
+        margins = [filters.margin(self.images[image]) for image in used]
+        if settings.pre_crop:
+            margins = [Margin(settings.pad_distance, settings.pad_distance)]
+        if settings.resampled_pixel_spacing or settings.rescales or None in margins:
+            return None
+        known = [Margin(0, 0), *filter(None, margins)]
+        return Margin(
+            max(margin.before for margin in known),
+            max(margin.after for margin in known),
+            max((bounds(region)[1] for region in self.wanted if region), default=0.0),
+        )
+
+    def measure(self, image: Image, lesion: Region) -> dict[str, float]:
+        """As in pyradiomics, a lesion that is not flat has no shape2D, and a tiny image no LoG."""
+        image, found = normalised(image, lesion, self.parameters.setting), {}
+        for region in self.wanted:
+            prepared = self.prepare(image, lesion, region)
+            jobs = self._jobs(prepared, region)
+            for part in self.run(jobs, prepared.region.mask.size > _VOXELS_WORTH_THREADS):
+                found.update(part)
+        if not found:
+            raise Refusal(
+                "no-features",
+                "None of the chosen features applies to this lesion.",
+                "shape2D needs force2D and a lesion on one slice; LoG a sigma that fits the image.",
+            )
+        return {name: found[name] for name in self.names if name in found}
+
+    def prepare(self, image: Image, lesion: Region, region: str | None) -> Prepared:
+        settings = self.parameters.setting
+        if region:
+            lesion = shells.shell(image, for_shells(image, lesion, settings), region)
+        return prepare(image, lesion, settings)
+
+    def run(self, jobs: Sequence[Callable[[], _Result]], large: bool) -> list[_Result]:
+        if self.threads > 1 and len(jobs) > 1 and large:
+            started = [_pool(self.threads, os.getpid()).submit(job) for job in jobs]
+            try:
+                return [future.result() for future in started]
+            finally:
+                # After a refusal or Ctrl-C, no job runs on behind the caller's back.
+                wait([future for future in started if not future.cancel()])
+        return [job() for job in jobs]
+
+    def _jobs(self, prepared: Prepared, region: str | None) -> list[_Job]:
+        """One for the shape, and one for each derived image."""
+        wanted, spacing = self.wanted[region], prepared.image.grid.spacing
+        jobs: list[_Job] = []
+        if None in wanted:
+            jobs.append(
+                functools.partial(self._shape, prepared.outline.mask, spacing, wanted[None])
+            )
+        if images := [self.images[name] for name in wanted if name]:
+            reach = max(max(image.settings.distances) for image in images)
+            if any(family in OWN_FAMILIES for image in images for family in wanted[image.name]):
+                reach = max(reach, self.parameters.voxel_setting.kernel_radius)
+            lattice = Lattice(prepared.region.mask, reach)
+
+            def describe(name: str, read: Callable[[], Array]) -> dict[str, float]:
+                levels = Levels.of(read(), lattice, self.images[name].settings, spacing)
+                return {k: v.item() for k, v in families.describe(levels, wanted[name]).items()}
+
+            readers = filters.readers(prepared.image, prepared.region, images)
+            # The approximation comes last and takes longest, so threads start with it.
+            jobs[:0] = [functools.partial(describe, *pair) for pair in reversed(readers.items())]
+        return jobs
+
+    def _shape(
+        self, mask: Array, spacing: tuple[float, ...], wanted: families.Wanted
+    ) -> dict[str, float]:
+        found, settings = {}, self.parameters.setting
+        normal = 0 if settings.planar else settings.force_2d_dimension
+        if "shape" in wanted:
+            found["shape"] = shape.features(mask, spacing)
+        if "shape2D" in wanted and mask.shape[normal] == 1:
+            found["shape2D"] = shape2d.features(mask, spacing, normal)
+        return {
+            name: values[feature]
+            for family, values in found.items()
+            for feature, name in wanted[family].items()
+        }
+
+
+@functools.cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Kept, because a new thread starts with cold memory. A forked process gets its own."""
+    return ThreadPoolExecutor(threads, "nacrad")

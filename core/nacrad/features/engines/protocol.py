@@ -1,0 +1,16 @@
+"""What an engine for one image offers."""
+
+from typing import Protocol
+
+from nacrad.features.parameters.parameters import Document
+from nacrad.imaging.geometry.volume import Image, Margin, Region
+
+
+class Engine(Protocol):
+    document: Document
+    label: int
+
+    @property
+    def margin(self) -> Margin | None: ...
+
+    def measure(self, image: Image, lesion: Region) -> dict[str, float]: ...

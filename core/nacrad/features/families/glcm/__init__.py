@@ -1,0 +1,1 @@
+"""This package computes the grey level co-occurrence features, and the means of their maps."""

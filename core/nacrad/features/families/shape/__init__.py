@@ -1,0 +1,1 @@
+"""This package computes the shape features, in three dimensions and in two."""

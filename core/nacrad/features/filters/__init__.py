@@ -1,0 +1,103 @@
+"""The images that are derived from the original, at a region's voxels only."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from nacrad.arrays import Array
+from nacrad.features.filters import gabor, wavelet
+from nacrad.features.parameters.parameters import DerivedImage
+from nacrad.imaging.geometry.volume import Image, Margin, Region
+
+# The recursive Gaussian's weight falls below rounding error within this many sigma.
+_LOG_REACH = 26
+
+
+def _square_root(x: Array, peak: float) -> Array:
+    return np.asarray(np.sign(x) * np.sqrt(np.abs(x) * peak))
+
+
+def _logarithm(x: Array, peak: float) -> Array:
+    return np.asarray(np.sign(x) * np.log(np.abs(x) + 1) * (peak / np.log(peak + 1)))
+
+
+# Each is scaled by the largest magnitude in the whole image, so as to keep its range.
+_POINTWISE: dict[str, Callable[[Array, float], Array]] = {
+    "Square": lambda x, peak: (1 / np.sqrt(peak) * x) ** 2,
+    "SquareRoot": _square_root,
+    "Logarithm": _logarithm,
+    "Exponential": lambda x, peak: np.exp(np.log(peak) / peak * x),
+}
+
+
+def margin(derived: DerivedImage) -> Margin | None:
+    """The voxels around a region that the image depends on; None for the whole volume."""
+    if derived.type == "Wavelet":
+        return wavelet.halo(derived)
+    if derived.type == "Gradient":
+        return Margin(1, 1)
+    # The Gabor filter stays within each slice.
+    return Margin(0, 0) if derived.type in ("Original", "Gabor") else None
+
+
+def readers(
+    image: Image, region: Region, wanted: Sequence[DerivedImage]
+) -> dict[str, Callable[[], Array]]:
+    """By name, what gives each image's values. Slices are decoded now, so threads may call these.
+
+    As in pyradiomics, there is no LoG of a volume that is too small for its sigma.
+    """
+    original = functools.cache(lambda: image.take(region.indices())[region.mask])
+    peak = functools.cache(lambda: _largest_magnitude(image))
+    bands = [derived for derived in wanted if derived.type == "Wavelet"]
+    sub_bands = wavelet.SubBands(image, region, bands) if bands else None
+    found: dict[str, Callable[[], Array]] = {}
+    for derived in wanted:
+        if sub_bands and derived.type == "Wavelet":
+            found[derived.name] = functools.partial(sub_bands.values, derived)
+        elif derived.type in _POINTWISE:
+            with np.errstate(all="ignore"):
+                values = _POINTWISE[derived.type](original().astype(np.float64), peak())
+            found[derived.name] = values.view
+        elif derived.type == "Gabor":
+            found[derived.name] = gabor.magnitudes(image, region, derived).view
+        elif derived.type == "Original":
+            found[derived.name] = original().view
+        elif derived.type == "Gradient" or _fits_log(image, derived):
+            found[derived.name] = _itk_filtered(image, region, derived).view
+    return found
+
+
+def _largest_magnitude(image: Image) -> float:
+    planes = map(image.plane, range(image.grid.shape[0]))
+    return float(np.max([(-float(plane.min()), float(plane.max())) for plane in planes]))
+
+
+def _fits_log(image: Image, derived: DerivedImage) -> bool:
+    axes = list(zip(image.grid.shape, image.grid.spacing[::-1], strict=True))
+    least = (
+        (size, max(4, math.ceil(derived.sigma / step) + 1))
+        for size, step in axes[derived.settings.planar :]
+    )
+    return all(size >= needed for size, needed in least)
+
+
+def _itk_filtered(image: Image, region: Region, derived: DerivedImage) -> Array:
+    # Imported on use: SimpleITK is slow to load.
+    import SimpleITK as sitk
+
+    from nacrad.imaging.geometry.itk import to_itk
+
+    is_log, spacing = derived.type == "LoG", image.grid.spacing[::-1]
+    reach = [math.ceil(_LOG_REACH * derived.sigma / step) + 3 if is_log else 1 for step in spacing]
+    near, inner = image.around(region, reach)
+    source = to_itk(near.voxels(), near.grid)
+    source = source[:, :, 0] if derived.settings.planar else source
+    if is_log:
+        filtered = sitk.LaplacianRecursiveGaussian(source, derived.sigma, True)
+    else:
+        filtered = sitk.GradientMagnitude(source, derived.settings.gradient_use_spacing)
+    values = sitk.GetArrayViewFromImage(filtered).reshape(near.grid.shape)
+    return np.asarray(values[inner.box][inner.mask])

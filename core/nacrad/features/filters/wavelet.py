@@ -1,0 +1,128 @@
+"""The undecimated wavelet transform of a region, equal bit for bit to that of the whole volume."""
+
+import functools
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import pywt
+
+from nacrad.arrays import Array
+from nacrad.features.parameters.parameters import DerivedImage
+from nacrad.imaging.geometry.volume import MAX_BOX_VOXELS, Image, Margin, Region, check_box
+from nacrad.kernels import kernel, unsigned
+
+
+def halo(image: DerivedImage) -> Margin:
+    """Every level repeats the same filter, undilated."""
+    length = pywt.Wavelet(image.settings.wavelet).dec_len
+    return Margin(image.level * (length // 2 - 1), image.level * (length // 2))
+
+
+class SubBands:
+    """The region's values in sub-bands of one wavelet, which share their earlier passes.
+
+    The box is one flat array. A pass leaves each value at the place of its first input, so every
+    array has the box's strides, and the region ends up at its corner.
+    """
+
+    def __init__(self, image: Image, region: Region, bands: Iterable[DerivedImage]) -> None:
+        bands = list(bands)
+        deepest = max(bands, key=lambda band: band.level)
+        self._wavelet, self._axes = deepest.settings.wavelet, deepest.settings.axes[::-1]
+        self._levels, self._sizes = deepest.level, image.grid.shape
+        # The volume is periodic, after an odd axis has had its first plane appended.
+        self._indices = [
+            (wide if axis in self._axes else tight) % (size + size % 2)
+            for axis, (wide, tight, size) in enumerate(
+                zip(region.indices(*halo(deepest)[:2]), region.indices(), self._sizes, strict=True)
+            )
+        ]
+        self._shape = tuple(map(len, self._indices))
+        # Memory grows with the levels, and time with the filter's length too.
+        check_box(
+            self._shape,
+            MAX_BOX_VOXELS // self._levels // (len(pywt.Wavelet(self._wavelet).dec_lo) // 12 + 1),
+        )
+        self._strides = [math.prod(self._shape[axis + 1 :]) for axis in range(3)]
+        box = image.take([at % size for at, size in zip(self._indices, self._sizes, strict=True)])
+        precision = np.float32 if image.dtype == np.float32 else np.float64
+        self._runs = _runs(region.mask, self._shape)
+        self._passes = {"": box.astype(precision, copy=False).ravel()}
+        for band in bands:
+            path = self._path(band)
+            for length in range(1, len(path)):
+                if path[:length] not in self._passes:
+                    self._passes[path[:length]] = self._filter(path[:length], None)
+
+    def values(self, band: DerivedImage) -> Array:
+        unused = (self._levels - band.level) * (len(self._taps("L")) // 2 - 1)
+        corner = unused * sum(self._strides[axis] for axis in self._axes)
+        return self._filter(self._path(band), self._runs + corner)
+
+    def _path(self, band: DerivedImage) -> str:
+        """A letter for each pass from the image to the band."""
+        return "L" * len(self._axes) * (band.level - 1) + band.band
+
+    def _taps(self, letter: str) -> Array:
+        return _taps(self._wavelet, self._passes[""].dtype)[letter]
+
+    def _filter(self, path: str, runs: Array | None) -> Array:
+        """The last pass of a path, at the flat indices in `runs` or else wherever it is defined."""
+        source, taps = self._passes[path[:-1]], self._taps(path[-1])
+        earlier, turn = divmod(len(path) - 1, len(self._axes))
+        axis, reach = self._axes[turn], len(taps) - 1
+        stride, size = self._strides[axis], self._sizes[axis]
+        runs = np.array([[0, len(source) - reach * stride]]) if runs is None else runs
+
+        def convolved(runs: Array, order: Array) -> Array:
+            out = np.empty(int((runs[:, 1] - runs[:, 0]).sum()), source.dtype)
+            _convolve(source, tuple(taps[order]), tuple((reach - order) * stride), runs, out)
+            return out
+
+        order = np.arange(len(taps))
+        out = convolved(runs, order)
+        # In flat tissue, high-pass values lie on a bin edge and rounding decides. So the taps are
+        # added in PyWavelets' order, which is reversed for those that reach past an axis' end.
+        centres = self._indices[axis][(earlier + 1) * (len(taps) // 2 - 1) :]
+        overhangs = centres + len(taps) // 2 + 1 - (size + size % 2)
+        if overhangs.max() > 2:
+            places = np.concatenate([np.arange(*run) for run in runs])
+            at_place = np.resize(overhangs, self._shape[axis])[places // stride % self._shape[axis]]
+            for overhang in np.unique(overhangs[overhangs > 2]):
+                chosen = at_place == overhang
+                reversed_ = np.concatenate([order[:overhang][::-1], order[overhang:]])
+                out[chosen] = convolved(places[chosen, None] + [0, 1], reversed_)
+        return out
+
+
+def _runs(mask: Array, shape: tuple[int, ...]) -> Array:
+    """Start and stop of the mask's runs along x, as flat indices of a wider box."""
+    wide = np.zeros(len(mask) * shape[1] * shape[2] + 2, np.bool_)
+    wide[1:-1].reshape(-1, *shape[1:])[:, : mask.shape[1], : mask.shape[2]] = mask
+    return np.flatnonzero(wide[1:] != wide[:-1]).reshape(-1, 2)
+
+
+@functools.cache
+def _taps(name: str, dtype: np.dtype[np.floating]) -> dict[str, Array]:
+    # From the response to an impulse: PyWavelets' single-precision taps are not its double ones
+    # rounded.
+    impulse = np.zeros(pywt.Wavelet(name).dec_len, dtype)
+    impulse[len(impulse) // 2] = 1
+    return dict(zip("LH", pywt.swt(impulse, name, level=1)[0], strict=True))
+
+
+@kernel
+def _convolve(
+    source: Array, taps: tuple[float, ...], shifts: tuple[int, ...], runs: Array, out: Array
+) -> None:
+    """Taps come as tuples, so that the loop over them is unrolled for each length."""
+    done = 0
+    for run in range(len(runs)):
+        start, length = runs[run, 0], runs[run, 1] - runs[run, 0]
+        for n in range(length):
+            total = taps[0] * source[unsigned(start + shifts[0] + n)]
+            for tap in range(1, len(taps)):
+                total += taps[tap] * source[unsigned(start + shifts[tap] + n)]
+            out[unsigned(done + n)] = total
+        done += length

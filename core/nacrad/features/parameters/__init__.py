@@ -1,0 +1,1 @@
+"""Extraction parameters say which features are measured, and how."""

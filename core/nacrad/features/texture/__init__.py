@@ -1,0 +1,1 @@
+"""The texture families share these grey levels, neighbourhoods and matrices."""

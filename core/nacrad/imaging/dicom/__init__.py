@@ -1,0 +1,1 @@
+"""This package reads DICOM files, and describes each image as a slice."""

@@ -1,0 +1,45 @@
+"""The frames of a DICOM object, and the functional groups that describe each."""
+
+from dataclasses import dataclass
+
+from pydicom import Dataset
+
+from nacrad.imaging.dicom import files as dicom
+from nacrad.imaging.dicom.plane import Plane
+from nacrad.refusal import Refusal
+
+MAX_FRAMES = 50_000
+
+
+@dataclass(frozen=True)
+class Frame:
+    number: int | None  # from 1; None in an object without functional groups
+    own: Dataset
+    shared: Dataset
+
+    def group(self, keyword: str) -> Dataset:
+        """A single-frame image has the attributes of every group at its top level."""
+        if self.number is None:
+            return self.own
+        items: list[Dataset] = self.own.get(keyword) or self.shared.get(keyword) or [Dataset()]
+        return items[0]
+
+    def plane(self) -> Plane:
+        return Plane(
+            dicom.numbers(self.group("PlanePositionSequence"), "ImagePositionPatient", 3),
+            dicom.numbers(self.group("PlaneOrientationSequence"), "ImageOrientationPatient", 6),
+            dicom.numbers(self.group("PixelMeasuresSequence"), "PixelSpacing", 2),
+        )
+
+
+def frames_of(dataset: Dataset) -> list[Frame]:
+    count = int(dataset.get("NumberOfFrames") or 1)
+    if count > MAX_FRAMES:
+        raise Refusal("too-large", f"It has over {MAX_FRAMES:,} frames.", "Export fewer.")
+    if "PerFrameFunctionalGroupsSequence" not in dataset and count == 1:
+        return [Frame(None, dataset, dataset)]
+    shared = (dataset.get("SharedFunctionalGroupsSequence") or [Dataset()])[0]
+    groups = dataset.get("PerFrameFunctionalGroupsSequence") or ()
+    if len(groups) != count:
+        raise dicom.unreadable("It does not describe each of its frames.")
+    return [Frame(number, own, shared) for number, own in enumerate(groups, 1)]

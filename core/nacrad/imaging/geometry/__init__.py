@@ -1,0 +1,1 @@
+"""This package holds images on regular grids, and moves them between grids."""

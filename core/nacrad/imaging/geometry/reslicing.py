@@ -1,0 +1,65 @@
+"""One image on the grid of another, by their positions in the patient."""
+
+import functools
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+
+from nacrad.arrays import Array
+from nacrad.imaging.geometry.itk import to_itk
+from nacrad.imaging.geometry.volume import Grid, Image, Region
+from nacrad.refusal import Incomplete
+
+# In voxels. Scanners round positions.
+_SAME = 0.02
+_CACHED_BYTES = 256 << 20
+
+
+def resliced(image: Image, grid: Grid, transform: Any = None) -> Image:
+    """Linear, and a plane at a time. Beyond the image's edge, that edge goes on.
+
+    `transform` leads from a point of the grid to the image's. On the same grid and without one,
+    the voxels stay as they are.
+    """
+    corners = np.array(list(itertools.product(*((0, size) for size in grid.shape))))
+    shifts = np.abs(image.grid.indices(grid.positions(corners)) - corners)
+    if transform is None and image.grid.shape == grid.shape and shifts.max() <= _SAME:
+        return Image(grid, image.dtype, image.plane)
+
+    @functools.cache
+    def source() -> Any:
+        planes = [image.plane(z).astype(np.float32) for z in range(image.grid.shape[0])]
+        return to_itk(np.array(planes), image.grid)
+
+    @functools.lru_cache(_CACHED_BYTES // (4 * grid.shape[1] * grid.shape[2]) + 1)
+    def plane(z: int) -> Array:
+        found = sitk.Resample(
+            source(),
+            (grid.shape[2], grid.shape[1], 1),
+            transform or sitk.Transform(),
+            sitk.sitkLinear,
+            grid.positions(np.array([z, 0, 0])).tolist(),
+            grid.spacing,
+            grid.direction,
+            useNearestNeighborExtrapolator=True,
+        )
+        return np.asarray(sitk.GetArrayFromImage(found)[0])
+
+    return Image(grid, np.dtype(np.float32), plane)
+
+
+def check_covered(source: Grid, grid: Grid, regions: Iterable[Region]) -> None:
+    """Each voxel of the regions, which are of `grid`, must lie within the source."""
+    for region in regions:
+        for z, mask in enumerate(region.mask):
+            voxels = np.argwhere(mask[None]) + np.add(region.start, (z, 0, 0))
+            found = source.indices(grid.positions(voxels))
+            if (found < -0.5 - _SAME).any() or (found > np.add(source.shape, _SAME - 0.5)).any():
+                raise Incomplete(
+                    "missing-slices",
+                    "It does not cover the whole lesion, or a region around it.",
+                    "Send its whole series.",
+                )

@@ -1,0 +1,156 @@
+"""An outline drawn onto a grid: a voxel belongs to it if its centre does."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nacrad.arrays import Array
+from nacrad.imaging.geometry.volume import Grid, Region, check_box
+from nacrad.imaging.segmentations.outlines import Contour, Patch
+from nacrad.refusal import Refusal
+
+# How far a SEG's pixel may lie from the centre of a voxel and still be that voxel, in voxels.
+TOLERANCE = 0.1
+# Outlines are moved by this, in millimetres. A centre exactly on an edge then falls on the same
+# side of it in the patient, whichever way round anything is stored. Contours move far less, since
+# their points pass close to centres by chance.
+_NUDGE = np.array([-1.1e-4, -1.3e-4, -1.7e-4])
+_MAX_CROSSINGS = 20_000_000
+
+
+def off_grid(how: str) -> Refusal:
+    return Refusal(
+        "mask-off-grid",
+        f"The segmentation {how}.",
+        "Check that it belongs to these images, and export it with their geometry.",
+    )
+
+
+def _canvas(points: Array, spill: Array, grid: Grid) -> tuple[Array, Array]:
+    """An empty mask that holds the points and `spill` voxels more, and the index of its corner."""
+    found = grid.indices(points)
+    if (found.min(axis=0) < -1).any() or (found.max(axis=0) > grid.shape).any():
+        raise off_grid("reaches outside the images")
+    low = np.floor(found.min(axis=0) - spill).clip(min=0).astype(int)
+    high = np.ceil(found.max(axis=0) + spill + 1).clip(max=grid.shape).astype(int)
+    check_box((high - low).tolist())
+    return np.zeros(high - low, np.bool_), low
+
+
+def _drawn(mask: Array, corner: Array) -> Region:
+    if not mask.any():
+        raise Refusal(
+            "lesion-too-small", "The segment covers no voxel of the images.", "Outline the lesion."
+        )
+    return Region.of(mask, corner.tolist())
+
+
+def is_on_pixels(patch: Patch, grid: Grid) -> bool:
+    """Whether its pixels are the image's, however flipped, transposed or cropped."""
+    turn = (patch.plane.steps @ np.linalg.inv(grid.steps))[:, 1:]
+    found = grid.indices(patch.points)[:, 1:]
+    spans = np.subtract(patch.pixels.mask.shape[1:], 1)
+    nearest = found[0].round() + np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * spans @ turn.round()
+    return bool(
+        np.array_equal(turn.round() @ turn.round().T, np.eye(2))
+        and np.abs(turn - turn.round()).max() <= TOLERANCE
+        and np.abs(found - nearest).max() <= TOLERANCE
+    )
+
+
+def reach(patch: Patch, depth: float, along: Array) -> Any:
+    """How far its pixels, as cells of that depth, extend from their centres along a vector."""
+    return (
+        np.abs(np.vstack([patch.plane.steps, patch.plane.axes[2] * depth]) @ along).sum(axis=0) / 2
+    )
+
+
+def draw_patches(patches: Sequence[Patch], grid: Grid, depth: float | None) -> Region:
+    """Each frame fills a slab `depth` thick, or for None just the slice that it lies on."""
+    spill = reach(patches[0], depth or 0, np.linalg.inv(grid.steps))
+    mask, corner = _canvas(np.vstack([patch.points for patch in patches]), spill, grid)
+    for patch in patches:
+        found = grid.indices(patch.points)
+        low = np.floor(found.min(axis=0) - spill).astype(int).clip(corner)
+        high = np.ceil(found.max(axis=0) + spill + 1).astype(int).clip(max=corner + mask.shape)
+        if depth is None:
+            low[0] = round(found[0, 0])
+            high[0] = low[0] + 1
+        # From the grid's indices to the frame's rows, columns and slabs.
+        cell = np.vstack([patch.plane.steps, patch.plane.axes[2] * (depth or 1)])
+        to_frame = np.linalg.inv(cell)
+        origin = (grid.origin - patch.points[0] - _NUDGE) @ to_frame + 0.5
+        along = grid.steps @ to_frame
+        y, x = np.ogrid[low[1] : high[1], low[2] : high[2]]
+        pixels = np.pad(patch.pixels.mask[0], 1)
+        for z in range(low[0], high[0]):
+            row, column, slab = (
+                np.floor(origin[k] + z * along[0, k] + y * along[1, k] + x * along[2, k])
+                for k in range(3)
+            )
+            covered = pixels[
+                (row + 1).clip(0, len(pixels) - 1).astype(int),
+                (column + 1).clip(0, pixels.shape[1] - 1).astype(int),
+            ]
+            box = map(slice, (low - corner)[1:], (high - corner)[1:])
+            mask[z - corner[0], *box] |= covered if depth is None else covered & (slab == 0)
+    return _drawn(mask, corner)
+
+
+def draw_contours(contours: Sequence[Contour], grid: Grid) -> Region:
+    """A contour inside another is a hole. Contours that overlap or repeat add up."""
+    mask, corner = _canvas(np.vstack([contour.points for contour in contours]), np.zeros(3), grid)
+    by_plane: dict[int, list[tuple[Array, bool]]] = defaultdict(list)
+    for contour in sorted(contours, key=lambda contour: -float(np.linalg.norm(contour.area))):
+        points = grid.indices(contour.points + _NUDGE / 1000) - corner
+        by_plane[round(points[0, 0])].append((points[:, 1:], contour.exclusive))
+    lengths = (np.abs(np.diff(p[:, 0])).sum() for found in by_plane.values() for p, _ in found)
+    if sum(lengths) > _MAX_CROSSINGS:
+        raise Refusal("too-large", "The contours are too long.", "Export the lesions alone.")
+    for z, polygons in by_plane.items():
+        nesting, seen = np.zeros(mask[z].size, np.int32), set()
+        for points, exclusive in polygons:
+            inside = _enclosed(points, mask.shape[1:])
+            if exclusive:
+                nesting[inside] += 1
+            elif len(inside) and (key := hash(inside.tobytes())) not in seen:
+                seen.add(key)
+                nesting[inside] = np.maximum(nesting[inside], nesting[inside].min() + 1)
+        mask[z] = nesting.reshape(mask[z].shape) % 2
+    return _drawn(mask, corner)
+
+
+def _enclosed(starts: Array, shape: tuple[int, ...]) -> Array:
+    """The flat indices of the pixels within a polygon of (row, column), by the even-odd rule."""
+    ends = np.roll(starts, -1, axis=0)
+    first, stop = np.sort(np.ceil([starts[:, 0], ends[:, 0]]), axis=0).clip(0, shape[0])
+    edge = np.repeat(np.arange(len(starts)), (stop - first).astype(int))
+    rows = _ranges(first.astype(int), stop.astype(int))
+    share = (rows - starts[edge, 0]) / (ends - starts)[edge, 0]
+    columns = np.ceil(starts[edge, 1] + share * (ends - starts)[edge, 1]).clip(0, shape[1])
+    # In order, the crossings pair up into runs.
+    crossings = np.sort(rows * shape[1] + columns.astype(int))
+    return _ranges(crossings[::2], crossings[1::2])
+
+
+def _ranges(starts: Array, stops: Array) -> Array:
+    counts = stops - starts
+    return np.asarray(np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum()))
+
+
+def check_unbroken(region: Region) -> None:
+    """A lesion that is outlined on every second slice would be measured at half its size."""
+    planes = np.flatnonzero(region.mask.any(axis=(1, 2)))
+    gaps = sum(
+        b - a > 1 and bool((region.mask[a] & region.mask[b]).any())
+        for a, b in itertools.pairwise(planes)
+    )
+    if gaps >= max(2, len(planes) // 4):
+        raise Refusal(
+            "sparse-outline",
+            "The segment skips slices again and again.",
+            "Outline every slice, or interpolate between them before exporting.",
+        )

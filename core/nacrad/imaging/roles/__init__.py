@@ -1,0 +1,1 @@
+"""This package finds a lesion's images by sequence, phase and time point."""

@@ -1,0 +1,214 @@
+"""Finding each lesion's images by role. `extract`, `predict` and `serve` share this one rule."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from nacrad.imaging.dicom.slices import Slice
+from nacrad.imaging.geometry.volume import Margin, empty_segment
+from nacrad.imaging.placement.pairing import source_series
+from nacrad.imaging.placement.placement import Placement, place
+from nacrad.imaging.roles import visits
+from nacrad.imaging.roles.phases import Volume, has_own_baseline, only_volume, phases_of
+from nacrad.imaging.roles.role import (
+    AFTER,
+    BEFORE,
+    SEGMENTED,
+    Role,
+    TimePoint,
+    first_phase,
+    grid_roles,
+)
+from nacrad.imaging.roles.site_rules import SiteRules
+from nacrad.imaging.segmentations.outlines import Segmentation
+from nacrad.imaging.segmentations.segments import Segment
+from nacrad.refusal import Incomplete, Refusal
+
+
+@dataclass(frozen=True)
+class LesionImages:
+    # By time point: the segmentation and its segment, and that on the grid that all roles share.
+    lesions: dict[TimePoint, visits.Lesion]
+    placements: dict[TimePoint, Placement]
+    # By role, its sequence's volumes, phase by phase. None for the segmented image.
+    volumes: dict[str, Sequence[Volume] | None]
+    rules: SiteRules
+
+    @property
+    def settled(self) -> bool:
+        """Whether nothing still to come could change it. Another series could, where rules pick."""
+        alone = len(self.placements) == 1 and not any(self.volumes.values())
+        return alone and self.placements[BEFORE].settled
+
+    @property
+    def slices(self) -> list[Slice]:
+        """All that it may be measured from."""
+        volumes = (volume for found in self.volumes.values() for volume in found or ())
+        stacks = *(p.stack for p in self.placements.values()), *(v.slices for v in volumes)
+        return list(dict.fromkeys(image for stack in stacks for image in stack))
+
+
+def needs_two_visits(roles: Mapping[str, Role]) -> bool:
+    return any(role.time_point == AFTER for role in roles.values())
+
+
+def images_by_role(
+    seg: Path,
+    segmentations: Mapping[Path, Segmentation],
+    slices: Sequence[Slice],
+    roles: Mapping[str, Role],
+    rules: SiteRules,
+    margin: Margin | None = None,
+    orientations: Sequence[str] = (),
+) -> dict[Segment, LesionImages | Refusal]:
+    """For each segment of `seg`, from all of its patient's segmentations and slices, in any order.
+
+    Decodes no image. A missing role is `Incomplete`, and an ambiguous one a `Refusal`; they are
+    raised where they concern every segment. With two time points, a segmentation of either gives
+    the same images, and organs beside its tumours are passed over.
+    """
+    finder = _Finder(segmentations, slices, roles, rules, margin, orientations)
+    segments = list(segmentations[seg].outlines)
+    pair = None
+    if needs_two_visits(roles):
+        pair = visits.paired_visits(seg, segmentations, slices, rules)
+        segments = list(filter(visits.is_followed, segments)) or segments
+    else:
+        finder.sources(seg, BEFORE)
+    found: dict[Segment, LesionImages | Refusal] = {}
+    for segment in segments:
+        try:
+            lesion = seg, segment
+            found[segment] = finder.images(_at_both(lesion, pair) if pair else {BEFORE: lesion})
+        except Refusal as refusal:
+            found[segment] = refusal
+    return found
+
+
+def _at_both(
+    lesion: visits.Lesion, pair: Mapping[TimePoint, visits.Visit]
+) -> dict[TimePoint, visits.Lesion]:
+    if lesion in pair[BEFORE].lesions:
+        return {BEFORE: lesion, AFTER: visits.counterpart(lesion, pair[BEFORE], pair[AFTER])}
+    if lesion in pair[AFTER].lesions:
+        return {BEFORE: visits.counterpart(lesion, pair[AFTER], pair[BEFORE]), AFTER: lesion}
+    raise empty_segment()
+
+
+@dataclass(frozen=True)
+class _Sources:
+    segmentation: Segmentation
+    series: Sequence[Slice]  # that it is placed on
+    volumes: dict[str, Sequence[Volume] | None]
+
+
+@dataclass
+class _Finder:
+    segmentations: Mapping[Path, Segmentation]
+    slices: Sequence[Slice]
+    roles: Mapping[str, Role]
+    rules: SiteRules
+    margin: Margin | None
+    orientations: Sequence[str]
+
+    def __post_init__(self) -> None:
+        # A segmentation's segments share their images.
+        self.sources = functools.cache(self._sources)
+
+    def images(self, lesions: dict[TimePoint, visits.Lesion]) -> LesionImages:
+        placements: dict[TimePoint, Placement] = {}
+        volumes: dict[str, Sequence[Volume] | None] = {}
+        for time_point, (seg, segment) in lesions.items():
+            found = self.sources(seg, time_point)
+            volumes |= found.volumes
+            placements[time_point] = place(
+                found.segmentation, segment, found.series, self.margin, self.orientations
+            )
+        if len({placement.image.grid.orientation for placement in placements.values()}) > 1:
+            raise Refusal(
+                "different-planes",
+                "The two studies were acquired in different planes, so their textures differ.",
+                "Use studies with the same protocol.",
+            )
+        self._check_baselines(volumes)
+        return LesionImages(lesions, placements, volumes, self.rules)
+
+    def _check_baselines(self, volumes: Mapping[str, Sequence[Volume] | None]) -> None:
+        """A treated lesion need not enhance, so only the first study can show what this lacks."""
+        own = {
+            (role.sequence, role.time_point): has_own_baseline(phases, rule)
+            for name, role in self.roles.items()
+            if role.phase is not None and (phases := volumes[name])
+            if not (rule := self.rules.sequence(role.sequence)).phases
+        }
+        for sequence, _ in own:
+            if own.get((sequence, BEFORE)) and own.get((sequence, AFTER)) is False:
+                raise Incomplete(
+                    "missing-role",
+                    f"The sequence {sequence} has a series from before contrast only in the "
+                    f"{BEFORE} study.",
+                    "Send the other, or state `phases` in its rule under roles.sequences.",
+                )
+
+    def _sources(self, seg: Path, time_point: TimePoint) -> _Sources:
+        segmentation = self.segmentations[seg]
+        roles = {name: role for name, role in self.roles.items() if role.time_point == time_point}
+        volumes: dict[str, Sequence[Volume] | None] = dict.fromkeys(roles)
+        if named := {name: role for name, role in roles.items() if role.sequence != SEGMENTED}:
+            study = visits.study_of(segmentation, self.slices)
+            visits.check_all_listed(segmentation, self.slices)
+            self._check_time_point(study[0], time_point)
+            volumes |= self._volumes(named, study, segmentation)
+        grid_role = grid_roles(self.roles)[time_point]
+        if not (on := volumes[grid_role]):
+            series = source_series(segmentation, self.slices)
+            self._check_time_point(series[0], time_point)
+            return _Sources(segmentation, series, volumes)
+        # By position alone: it may have been drawn on another phase, or on a map made from them.
+        nothing: frozenset[Any] = frozenset()
+        anywhere = replace(segmentation, series_uids=nothing, listed_uids=nothing, drawn_on=nothing)
+        return _Sources(anywhere, on[first_phase(roles[grid_role])].slices, volumes)
+
+    def _check_time_point(self, image: Slice, time_point: TimePoint) -> None:
+        if not self.rules.may_be(time_point, image):
+            raise Refusal(
+                "wrong-time-point",
+                f"By its description, the study is not {time_point}.",
+                "Send that study, or correct roles.time_points.",
+            )
+
+    def _volumes(
+        self, roles: Mapping[str, Role], study: list[Slice], segmentation: Segmentation
+    ) -> dict[str, Sequence[Volume]]:
+        @functools.cache
+        def of_sequence(name: str, is_dynamic: bool) -> list[Volume]:
+            rule = self.rules.sequence(name)
+            if not (fitting := list(filter(rule.fits, study))):
+                raise Incomplete(
+                    "missing-role",
+                    "No series fits it.",
+                    f"Send it, or correct the rule roles.sequences.{name}.",
+                )
+            if is_dynamic:
+                return phases_of(fitting, rule, segmentation, self.orientations)
+            return [only_volume(fitting, segmentation, self.orientations)]
+
+        found: dict[str, Sequence[Volume]] = {}
+        refusals = []
+        for name, role in sorted(roles.items()):
+            try:
+                found[name] = of_sequence(role.sequence, role.phase is not None)
+                if (needed := first_phase(role)) >= len(found[name]):
+                    raise Incomplete(
+                        "missing-role",
+                        f"It lacks phase {needed}: its phases end at {len(found[name]) - 1}.",
+                        "Send the others, or use parameters that need fewer.",
+                    )
+            except Refusal as refusal:
+                refusals.append(refusal.about(f"The {role.time_point} sequence {role.sequence}"))
+        if refusals:
+            # Waiting for one role is of no use where another is ambiguous.
+            raise min(refusals, key=lambda refusal: isinstance(refusal, Incomplete))
+        return found

@@ -1,0 +1,1 @@
+"""This package reads SEG and RTSTRUCT objects, and says which segments are lesions."""

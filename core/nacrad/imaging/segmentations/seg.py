@@ -1,0 +1,151 @@
+"""Reading a DICOM SEG."""
+
+import zlib
+from collections.abc import Iterator
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset, uid
+from pydicom.encaps import encapsulate, generate_frames
+from pydicom.pixels.utils import iter_pixels
+
+from nacrad.arrays import Array
+from nacrad.imaging.dicom import files as dicom
+from nacrad.imaging.dicom.frames import Frame, frames_of
+from nacrad.imaging.geometry.volume import Region
+from nacrad.imaging.segmentations import outlines
+from nacrad.imaging.segmentations.outlines import Patch, Segmentation
+from nacrad.imaging.segmentations.segments import Segment
+from nacrad.refusal import Refusal
+
+LABEL_MAP_STORAGE = uid.UID("1.2.840.10008.5.1.4.1.1.66.7")
+DEFLATED_FRAMES = uid.UID("1.2.840.10008.1.2.8.1")
+SYNTAXES = (
+    *dicom.UNCOMPRESSED_SYNTAXES,
+    uid.RLELossless,
+    DEFLATED_FRAMES,
+    uid.JPEGLSLossless,
+    uid.JPEG2000Lossless,
+)
+MAX_PIXELS = 1 << 33
+MAX_OUTLINED_PIXELS = 1 << 30
+
+
+def series_uids(header: Dataset) -> frozenset[str]:
+    return outlines.uids_in(header.get("ReferencedSeriesSequence") or [], "SeriesInstanceUID")
+
+
+def frame_uid(header: Dataset) -> str:
+    return dicom.text(header, "FrameOfReferenceUID")
+
+
+def read(dataset: Dataset) -> Segmentation:
+    outlines.check_segment_count(dataset.SegmentSequence)
+    frames = frames_of(dataset)
+    drawn_on = [
+        source
+        for frame in frames
+        for source in frame.group("DerivationImageSequence").get("SourceImageSequence") or ()
+    ]
+    listed = drawn_on + [
+        instance
+        for series in dataset.get("ReferencedSeriesSequence") or ()
+        for instance in series.get("ReferencedInstanceSequence") or ()
+    ]
+    outlines.check_source_kind(listed)
+    measures = frames[0].group("PixelMeasuresSequence")
+    spacing, thickness = (
+        abs(dicom.optional_number(measures, keyword) or 0) or None
+        for keyword in ("SpacingBetweenSlices", "SliceThickness")
+    )
+    return Segmentation(
+        patient_id=dicom.text(dataset, "PatientID"),
+        patient_key=dicom.patient_key(dataset),
+        frame_uid=frame_uid(dataset),
+        series_uids=series_uids(dataset),
+        listed_uids=outlines.uids_in(listed),
+        drawn_on=outlines.frames_in(drawn_on),
+        outlines=_patches(dataset, frames),
+        slice_spacing=spacing,
+        slice_thickness=thickness,
+    )
+
+
+def _too_large() -> Refusal:
+    return Refusal(
+        "too-large", "The segmentation has too many pixels.", "Export the lesions alone."
+    )
+
+
+def _patches(dataset: Dataset, frames: list[Frame]) -> dict[Segment, list[Patch]]:
+    kind = dataset.SegmentationType
+    if kind not in ("BINARY", "FRACTIONAL", "LABELMAP"):
+        raise dicom.unreadable("SegmentationType is not BINARY, FRACTIONAL or LABELMAP.")
+    segments = {segment.number: segment for segment in map(Segment.of, dataset.SegmentSequence)}
+    if len(segments) != len(dataset.SegmentSequence) or not segments:
+        raise dicom.unreadable("The segmentation does not give each segment its own number.")
+    if kind == "LABELMAP":
+        segments.pop(dataset.get("PixelPaddingValue") or 0, None)
+    patches: dict[Segment, list[Patch]] = {segments[number]: [] for number in sorted(segments)}
+    kept = 0
+    for frame, pixels in zip(frames, _frame_pixels(dataset, len(frames)), strict=True):
+        if kind == "LABELMAP":
+            present = segments.keys() & set(np.unique(pixels).tolist())
+            masks = ((number, pixels == number) for number in present)
+        else:
+            number = frame.group("SegmentIdentificationSequence").ReferencedSegmentNumber
+            least = (dataset.MaximumFractionalValue + 1) // 2 if kind == "FRACTIONAL" else 1
+            masks = ((number, mask) for mask in [pixels >= max(least, 1)] if mask.any())
+        for number, mask in masks:
+            patch = Patch(frame.plane(), Region.of(mask[None]))
+            patches[segments[number]].append(patch)
+            kept += patch.pixels.mask.size
+            if kept > MAX_OUTLINED_PIXELS:
+                raise _too_large()
+    return patches
+
+
+def _frame_pixels(dataset: Dataset, count: int) -> Iterator[Array]:
+    rows, columns = dicom.matrix_size(dataset)
+    syntax, size = dataset.file_meta.TransferSyntaxUID, rows * columns
+    if count * size > MAX_PIXELS:
+        raise _too_large()
+    one_bit = dataset.BitsAllocated == 1
+    with dicom.decoding(dataset):
+        if syntax == DEFLATED_FRAMES or (syntax == uid.RLELossless and one_bit):
+            length = -(-size * dataset.BitsAllocated // 8)
+            for frame in generate_frames(dataset.PixelData, number_of_frames=count):
+                packed = _unpacked_frame(frame, syntax, length)
+                values = _bits(packed, 0, size) if one_bit else packed.view(f"<u{length // size}")
+                yield values.reshape(rows, columns)
+            return
+        dicom.check_pixel_length(dataset)
+        if syntax.is_compressed or not one_bit:
+            yield from iter_pixels(dataset, decoding_plugin=dicom.decoder_for(dataset))
+            return
+        # Frames of single bits need not start on a byte, which pydicom's frame access assumes.
+        packed = np.frombuffer(dataset.PixelData, np.uint8)
+        if not syntax.is_little_endian and dataset["PixelData"].VR == "OW":
+            packed = packed.view(np.uint16).byteswap().view(np.uint8)
+        for first in range(0, count * size, size):
+            yield _bits(packed, first, size).reshape(rows, columns)
+
+
+def _bits(packed: Array, first: int, count: int) -> Array:
+    bits = np.unpackbits(packed[first // 8 : (first + count + 7) // 8], bitorder="little")
+    return bits[first % 8 :][:count]
+
+
+def _unpacked_frame(frame: bytes, syntax: str, length: int) -> Array:
+    """For the two encodings of packed bits that pydicom does not decode."""
+    if syntax == DEFLATED_FRAMES:
+        content = zlib.decompressobj(-zlib.MAX_WBITS).decompress(frame, length + 2)
+        if len(content) not in (length, length + length % 2):
+            raise ValueError("a frame of the wrong length")
+        return np.frombuffer(content, np.uint8, length)
+    # To the decoder, the bytes are an image of their own.
+    side = next(n for n in range(int(length**0.5), 0, -1) if length % n == 0)
+    as_bytes = Dataset()
+    as_bytes.file_meta = FileMetaDataset()
+    as_bytes.set_pixel_data(np.zeros((side, length // side), np.uint8), "MONOCHROME2", 8)
+    as_bytes.file_meta.TransferSyntaxUID, as_bytes.PixelData = uid.RLELossless, encapsulate([frame])
+    return as_bytes.pixel_array.ravel()

@@ -1,0 +1,1 @@
+"""This package reads and writes tables, and names the columns of a feature table."""

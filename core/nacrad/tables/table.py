@@ -1,0 +1,149 @@
+"""Tables as people save them: CSV or TSV, gzipped or not, and Excel. Every cell stays text."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from nacrad.tables import files as table_files
+from nacrad.tables.files import Rows, unreadable
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *table_files.WORKBOOKS)
+_COMMA_NUMBER = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
+_POINT_NUMBER = re.compile(r"[+-]?\d*\.\d+([eE][+-]?\d+)?")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[,.]\d{3}")
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: dict[str, list[str]]
+    lines: list[int]  # where each row stands in the file
+    decimal_comma: bool
+    sheet: str | None = None  # in a workbook with several
+    repeated: tuple[str, ...] = ()  # names of several columns, which are "name [1]" and so on
+
+    @property
+    def title(self) -> str:
+        return _title(self.path, self.sheet)
+
+    def find(self, name: str) -> str | None:
+        """The column of that name; else the one that differs in case, spaces, commas or `_`."""
+        if name in self.columns:
+            return name
+        found = self._by_key.get(name_key(name), [])
+        if len(found) > 1:
+            remedy = f"Rename one, or call them {found[0]!r} and {found[1]!r}."
+            raise unreadable(self.title, f"two columns are named {name}", remedy)
+        return found[0] if found else None
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for column in self.columns:
+            found[name_key(column)].append(column)
+            if (shared := column.rpartition(" [")[0]) in self.repeated:
+                found[name_key(shared)].append(column)
+        return found
+
+    def plain(self, cell: str) -> str:
+        """A number with a decimal point, whichever mark the table uses."""
+        if self.decimal_comma and _COMMA_NUMBER.fullmatch(cell):
+            return cell.replace(",", ".")
+        if self.decimal_comma and _THOUSANDS.fullmatch(cell):
+            raise unreadable(self.title, f"it has decimal commas, so {cell!r} is ambiguous")
+        return cell
+
+
+def name_key(name: str) -> str:
+    return re.sub(r"[\s_,]", "", name.casefold())
+
+
+def _title(path: Path, sheet: str | None) -> str:
+    return f"{path}, sheet {sheet}" if sheet else str(path)
+
+
+def read_table(path: Path, header_row: int | None = None, sheet: str | None = None) -> Table:
+    """A text file, or a workbook's only sheet, or the one that is named."""
+    if not table_files.is_workbook(path):
+        return table_of(table_files.text_rows(path), path, header_row)
+    sheets = table_files.sheet_rows(path)
+    chosen = [
+        rows for name, rows in sheets.items() if not sheet or name_key(name) == name_key(sheet)
+    ]
+    if len(chosen) != 1:
+        cause = f"it has {len(sheets)} sheets: {', '.join(sheets)}"
+        raise unreadable(path, cause, "Name one with --sheet, or save it as a file of its own.")
+    return table_of(chosen[0], path, header_row, sheet)
+
+
+def table_of(
+    rows: Rows, path: Path, header_row: int | None = None, sheet: str | None = None
+) -> Table:
+    """`header_row` counts from 1, as a spreadsheet does. Without it, the header is looked for."""
+    numbered = [(line, row) for line, row in enumerate(rows, 1) if any(row)]
+    # A title, or a note, fills few of a row's cells.
+    filled = {line: sum(map(bool, row)) for line, row in numbered}
+    enough = max(1, max(filled.values(), default=0) / 2)
+    start = header_row or next((line for line, count in filled.items() if count > enough), 0)
+    header = rows[start - 1] if start in filled else []
+    body = [(line, row) for line, row in numbered if line > start and row != header]
+    if not header or not body:
+        where = f" in row {header_row}" if header_row else ""
+        raise unreadable(_title(path, sheet), f"it has no header{where} with rows below it")
+    width = max(n for n, name in enumerate(header, 1) if name)
+    for line, row in body:
+        if any(row[len(header) :]) or 1 < len(row) < width:
+            reason = f"row {line} has {len(row)} cells, and the header {width}"
+            raise unreadable(_title(path, sheet), reason)
+    names, repeated = _distinct(header)
+    cells = itertools.zip_longest(names, *(row for _, row in body), fillvalue="")
+    columns = {name: list(column) for name, *column in cells if name}
+    lines = [line for line, _ in body]
+    return Table(path, columns, lines, _has_decimal_commas(columns), sheet, repeated)
+
+
+def _distinct(header: list[str]) -> tuple[list[str], tuple[str, ...]]:
+    """Numbers the names that repeat. They are a mistake only if someone asks for one."""
+    counts, seen = Counter(filter(None, header)), Counter[str]()
+    names = []
+    for name in header:
+        if counts[name] > 1:
+            seen[name] += 1
+        names.append(f"{name} [{seen[name]}]" if seen[name] else name)
+    return names, tuple(seen)
+
+
+def _has_decimal_commas(columns: dict[str, list[str]]) -> bool:
+    """By the first number that can be read in only one way."""
+    for cell in itertools.chain.from_iterable(columns.values()):
+        comma = _COMMA_NUMBER.fullmatch(cell)
+        if (comma or _POINT_NUMBER.fullmatch(cell)) and not _THOUSANDS.fullmatch(cell):
+            return bool(comma)
+    return False
+
+
+def to_csv(rows: Iterable[Mapping[str, str | float]], header: Sequence[str] = ()) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    if not header:
+        rows = list(rows)
+        header = list(rows[0])
+    for cells in itertools.chain([header], ([row.get(n, "") for n in header] for row in rows)):
+        writer.writerow([_guarded(cell) if isinstance(cell, str) else cell for cell in cells])
+    return text.getvalue().encode(errors="replace")
+
+
+def _guarded(cell: str) -> str:
+    is_number = _POINT_NUMBER.fullmatch(cell) or cell[1:].isdecimal()
+    runs = re.match(table_files.FORMULA, cell) and not (is_number and cell[0] == "-")
+    return f"'{cell}" if runs else cell
+
+
+Row = dict[str, str | float]

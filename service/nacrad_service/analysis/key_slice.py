@@ -1,0 +1,78 @@
+"""The slice where a lesion is largest, with its contour."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from nacrad.arrays import Array
+from nacrad.imaging.geometry.display import for_display, grey_window, scale_bar_centimetres
+from nacrad.imaging.placement.placement import Placement
+from nacrad_service.results.card.pen import TEXT, WARNING, font
+
+SIDE = 560
+_LEAST_VIEW_MM = 150
+_INSET = 150
+
+
+def key_slice(placement: Placement, is_ct: bool, side: int = SIDE) -> Image.Image:
+    """A square around the lesion, and the whole slice small in its corner."""
+    grid, region = placement.image.grid, placement.region
+    z = int(region.mask.sum(axis=(1, 2)).argmax())
+    across, down, left, top = for_display(grid.orientation)
+    mask = np.zeros(grid.shape[1:], np.bool_)
+    mask[region.box[1:]] = region.mask[z]
+    pixels, mask = (a[::down, ::across] for a in (placement.image.plane(region.start[0] + z), mask))
+
+    spacing, inside = np.array(grid.spacing[:2]), np.argwhere(mask)[:, ::-1]
+    low, high = inside.min(axis=0), inside.max(axis=0) + 1
+    view_mm = max(_LEAST_VIEW_MM, 1.6 * float(((high - low) * spacing).max()))
+    corner = (low + high) / 2 - view_mm / 2 / spacing
+    extent = tuple(np.concatenate([corner, corner + view_mm / spacing]).tolist())
+    around = tuple(
+        slice(max(a - (b - a) // 2, 0), b + (b - a) // 2) for a, b in zip(low, high, strict=True)
+    )
+    black, white = grey_window(pixels[around[::-1]], is_ct)
+    grey = Image.fromarray(
+        ((pixels - float(black)) * (255 / (white - black))).clip(0, 255).astype(np.uint8)
+    )
+
+    def zoomed(image: Image.Image, method: Image.Resampling) -> Image.Image:
+        return image.transform((side, side), Image.Transform.EXTENT, extent, method)
+
+    picture = zoomed(grey, Image.Resampling.BILINEAR).convert("RGB")
+    covered = (
+        np.asarray(zoomed(Image.fromarray(mask * np.uint8(255)), Image.Resampling.BILINEAR)) > 127
+    )
+    picture.paste(WARNING, mask=Image.fromarray(_outline(covered)))
+
+    scale = _INSET / float((spacing * grey.size).max()) * spacing
+    inset = grey.resize(
+        tuple(np.ceil(scale * grey.size).astype(int).tolist()), Image.Resampling.BOX
+    ).convert("RGB")
+    ImageDraw.Draw(inset).rectangle(
+        (np.array(extent) * np.tile(scale, 2)).tolist(), outline=WARNING
+    )
+    picture.paste(inset, (side - inset.width - 10, side - inset.height - 10))
+
+    draw, centimetres = ImageDraw.Draw(picture), scale_bar_centimetres(view_mm)
+    draw.rectangle(
+        (side - inset.width - 11, side - inset.height - 11, side - 10, side - 10), outline=TEXT
+    )
+    length = round(10 * centimetres / view_mm * side)
+    draw.rectangle((19, side - 27, 20 + length, side - 20), TEXT, "black")
+    labels = {
+        (18, side // 2): left,
+        (side // 2, 20): top,
+        (20 + length // 2, side - 44): f"{centimetres} cm",
+    }
+    for place, label in labels.items():
+        draw.text(place, label, TEXT, font(22), "mm", stroke_width=2, stroke_fill="black")
+    return picture
+
+
+def _outline(covered: Array) -> Array:
+    """Two pixels wide, just outside."""
+    grown = covered.copy()
+    for _ in range(2):
+        padded = np.pad(grown, 1)
+        grown |= padded[2:, 1:-1] | padded[:-2, 1:-1] | padded[1:-1, 2:] | padded[1:-1, :-2]
+    return np.asarray(grown & ~covered)

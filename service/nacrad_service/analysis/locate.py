@@ -1,0 +1,112 @@
+"""A segmentation's segments on the images in hand, and whether more images could matter."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nacrad.features.parameters.roles import SEGMENTED_ALONE
+from nacrad.imaging.dicom.slices import Slice
+from nacrad.imaging.geometry.volume import Margin
+from nacrad.imaging.placement.placement import Placement
+from nacrad.imaging.roles.finding import LesionImages, images_by_role, needs_two_visits
+from nacrad.imaging.roles.role import BEFORE, Role
+from nacrad.imaging.roles.site_rules import SiteRules
+from nacrad.imaging.segmentations.outlines import Patch, Segmentation
+from nacrad.imaging.segmentations.reading import read_segmentation
+from nacrad.imaging.segmentations.segments import Segment
+from nacrad.refusal import Incomplete, Refusal
+from nacrad.uids import derived_uid
+
+
+@dataclass(frozen=True)
+class Location:
+    seg: Path
+    settled: bool  # no image that is still to come could change the result
+    refusal: Refusal | None = None
+    lesions: dict[Segment, LesionImages | Refusal] = field(default_factory=dict)
+    sizes: dict[Segment, float] = field(default_factory=dict)  # before treatment
+    absent: int = 0  # images that the segmentation lists, without which nothing is settled
+    outline: str = ""  # a digest of what it says
+
+    @property
+    def placements(self) -> dict[Segment, Placement | Refusal]:
+        """In the segmentation's own study."""
+        return {
+            segment: found if isinstance(found, Refusal) else self.own(found)
+            for segment, found in self.lesions.items()
+        }
+
+    def own(self, images: LesionImages) -> Placement:
+        return next(
+            images.placements[t] for t, (seg, _) in images.lesions.items() if seg == self.seg
+        )
+
+    @property
+    def lacking(self) -> Incomplete | None:
+        found = (self.refusal, *self.lesions.values())
+        return next((reason for reason in found if isinstance(reason, Incomplete)), None)
+
+    @property
+    def needs_whole_series(self) -> bool:
+        return any(isinstance(i, LesionImages) and not i.settled for i in self.lesions.values())
+
+
+def locate(
+    seg: Path,
+    slices: Sequence[Slice],
+    margin: Margin | None,
+    orientations: Sequence[str] = (),
+    roles: Mapping[str, Role] = SEGMENTED_ALONE,
+    rules: SiteRules | None = None,
+    others: Sequence[Path] = (),
+) -> Location:
+    """Decodes no image. `others` are the patient's segmentations."""
+    try:
+        segmentations = {seg: (own := read_segmentation(seg))}
+    except Refusal as refusal:
+        return Location(seg, settled=True, refusal=refusal)
+    for path in set(others) - {seg} if needs_two_visits(roles) else ():
+        with suppress(Refusal):  # It is refused as a case of its own.
+            segmentations[path] = read_segmentation(path)
+    listed = frozenset() if own.may_be_stale else own.listed_uids
+    absent = len(listed - {image.uid for image in slices})
+    try:
+        lesions = images_by_role(
+            seg, segmentations, slices, roles, rules or SiteRules(), margin, orientations
+        )
+    except Refusal as refusal:
+        return Location(seg, settled=False, refusal=refusal, absent=absent, outline=_digest(own))
+    sizes = {}
+    for segment, found in lesions.items():
+        path, before = (seg, segment) if isinstance(found, Refusal) else found.lesions[BEFORE]
+        sizes[segment] = segmentations[path].size(before)
+    settled = all(
+        found.settled if isinstance(found, LesionImages) else not sizes[segment]
+        for segment, found in lesions.items()
+    )
+    return Location(seg, settled, None, lesions, sizes, absent, _digest(own))
+
+
+def outline_digest(seg: Path) -> str:
+    try:
+        return _digest(read_segmentation(seg))
+    except Refusal:
+        return ""
+
+
+def _digest(segmentation: Segmentation) -> str:
+    """The same for any encoding of it."""
+    parts = sorted(
+        (
+            segment.number,
+            segment.label,
+            str((segment.side, segment.site, segment.is_tumour)),
+            (part.points.round(2) + 0.0).tolist(),
+            zlib.crc32(part.pixels.mask.tobytes()) if isinstance(part, Patch) else 0,
+        )
+        for segment, outline in segmentation.outlines.items()
+        for part in outline
+    )
+    return derived_uid(segmentation.patient_key, parts)

@@ -1,0 +1,104 @@
+"""From located segments to their measurements, under one set of parameters."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from nacrad import Refusal
+from nacrad.bundle.manifest import Manifest
+from nacrad.features.engines.by_role import CaseEngine
+from nacrad.features.engines.native import NativeEngine
+from nacrad.features.parameters import names
+from nacrad.features.parameters.parameters import Parameters
+from nacrad.imaging.dicom.slices import Slice
+from nacrad.imaging.placement.acquisition import Acquisition
+from nacrad.imaging.roles.finding import LesionImages
+from nacrad.imaging.roles.role import BEFORE, MAIN
+from nacrad.imaging.segmentations.segments import Segment
+from nacrad_service.analysis import eligibility
+from nacrad_service.analysis.identity import Identity
+from nacrad_service.analysis.key_slice import key_slice
+from nacrad_service.analysis.locate import Location, locate
+from nacrad_service.analysis.measurement import (
+    CaseMeasurement,
+    LesionMeasurement,
+    SegmentMeasurement,
+    image_contours,
+    references,
+)
+from nacrad_service.settings.settings import Settings
+
+
+class CaseMeasurer:
+    def __init__(
+        self,
+        parameters: Parameters,
+        settings: Settings,
+        regions: Sequence[str] = (),
+        orientations: Sequence[str] = (),
+    ) -> None:
+        self._settings, self.orientations = settings, orientations
+        self.engine = CaseEngine(parameters, regions=regions)
+        settings.roles.check(self.engine.roles)
+        # On the scanner's grid, so that the reported size and density do not depend on the model.
+        self._basics = NativeEngine(Parameters.load(), (names.VOLUME, names.DIAMETER, names.MEAN))
+
+    @classmethod
+    def of(cls, manifest: Manifest | None, settings: Settings) -> "CaseMeasurer":
+        """Without a model, of the 851 set."""
+        if manifest is None:
+            return cls(Parameters.load(), settings)
+        image, measurable = manifest.images[MAIN], manifest.measurable_features()
+        regions = {name.region for name in map(names.parse, measurable.values()) if name}
+        parameters = Parameters.load(image.parameters)
+        return cls(parameters, settings, sorted(filter(None, regions)), image.training.orientation)
+
+    def is_lesion(self, segment: Segment) -> bool:
+        return eligibility.is_lesion(segment, self._settings)
+
+    def locate(self, seg: Path, slices: Sequence[Slice], others: Sequence[Path] = ()) -> Location:
+        engine, rules = self.engine, self._settings.roles
+        return locate(seg, slices, engine.margin, self.orientations, engine.roles, rules, others)
+
+    def measure(self, location: Location) -> CaseMeasurement:
+        readings, first = [], None
+        for segment, images in location.lesions.items():
+            size = location.sizes[segment]
+            try:
+                if isinstance(images, Refusal):
+                    raise images
+                readings.append(
+                    SegmentMeasurement(segment, size, self._measure(segment, images, location))
+                )
+                first = first or location.own(images).slices[0].path
+            except Refusal as refusal:
+                readings.append(SegmentMeasurement(segment, size, refusal=refusal))
+        identity, engine = Identity.of(location.seg, first), self.engine
+        return CaseMeasurement(
+            identity,
+            engine.document,
+            engine.digest,
+            location.outline,
+            tuple(readings),
+            location.refusal,
+        )
+
+    def _measure(
+        self, segment: Segment, images: LesionImages, location: Location
+    ) -> LesionMeasurement:
+        own, before = location.own(images), images.placements[BEFORE]
+        volume, diameter, mean = self._basics.measure(own.image, own.region).values()
+        features = self.engine.measure(images) if self.is_lesion(segment) else {}
+        acquisition = Acquisition.of(before)
+        if self.engine.parameters.roles:
+            acquisition = replace(acquisition, lossy=any(image.lossy for image in images.slices))
+        return LesionMeasurement(
+            acquisition,
+            before.slices[0].study_date,
+            *(volume, diameter, mean, features),
+            references(own),
+            tuple(image_contours(own)) if own.contours else None,
+            any(placement.resampled for placement in images.placements.values()),
+            partial(key_slice, own, acquisition.modality == "CT"),
+        )

@@ -1,0 +1,122 @@
+"""What a case keeps beyond its images: its measurements, and each tumour's crop and key slice."""
+
+import io
+import math
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from PIL import Image
+
+from nacrad import Refusal
+from nacrad.imaging.dicom.slices import Slice
+from nacrad.imaging.geometry import orientation
+from nacrad.imaging.geometry.itk import as_pair, opened, to_itk
+from nacrad.imaging.placement.placement import Placement
+from nacrad.imaging.placement.stack import CONTEXT
+from nacrad_service.analysis.locate import Location, locate
+from nacrad_service.analysis.measure import CaseMeasurer
+from nacrad_service.analysis.measurement import CaseMeasurement, SegmentMeasurement
+
+_MARGIN = CONTEXT._replace(millimetres=20.0)
+
+
+def measurement_file(measurement: CaseMeasurement) -> dict[str, bytes]:
+    return {f"{measurement.digest}.json": measurement.to_json()}
+
+
+def crop_files(measurer: CaseMeasurer, used: Location, slices: Sequence[Slice]) -> dict[str, bytes]:
+    """For each tumour an NRRD image and mask, by file name."""
+    wide = locate(used.seg, slices, _MARGIN, measurer.orientations).placements
+    files: dict[str, bytes] = {}
+    # Where slices further out are missing or irregular, those that the result used.
+    for segment, placement in [*wide.items(), *used.placements.items()]:
+        names = [f"{segment.number}-{part}.nrrd" for part in ("image", "mask")]
+        if (
+            isinstance(placement, Placement)
+            and measurer.is_lesion(segment)
+            and names[0] not in files
+        ):
+            with suppress(Refusal):
+                files |= zip(names, _crop(placement), strict=True)
+    return files
+
+
+def picture_files(measurement: CaseMeasurement) -> dict[str, bytes]:
+    files = {}
+    for reading in measurement.readings:
+        if reading.measured and reading.measured.features and reading.measured.picture:
+            reading.measured.picture().save(buffer := io.BytesIO(), "PNG", compress_level=3)
+            files[f"{reading.segment.number}-slice.png"] = buffer.getvalue()
+    return files
+
+
+def _crop(placement: Placement) -> list[bytes]:
+    spacing = placement.image.grid.spacing[::-1]
+    reach = [math.ceil(_MARGIN.millimetres / step) + _MARGIN.after for step in spacing]
+    image, region = placement.image.around(placement.region, reach)
+    mask = np.zeros(image.grid.shape, np.uint8)
+    mask[region.box] = region.mask
+    with tempfile.TemporaryDirectory() as scratch:
+        path, files = Path(scratch, "crop.nrrd"), []
+        for voxels in (image.voxels(), mask):
+            sitk.WriteImage(to_itk(voxels, image.grid), path, useCompression=True)
+            files.append(path.read_bytes())
+    return files
+
+
+def stored(folder: Path, digest: str | None = None) -> CaseMeasurement | None:
+    """Under the parameters with that digest, or under any."""
+    path = folder / f"{digest}.json" if digest else min(folder.glob("*.json"), default=None)
+    if path is None or not path.exists():
+        return None
+    measurement = CaseMeasurement.from_json(path.read_bytes())
+    return replace(measurement, readings=tuple(_pictured(r, folder) for r in measurement.readings))
+
+
+def _pictured(reading: SegmentMeasurement, folder: Path) -> SegmentMeasurement:
+    if reading.measured is None:
+        return reading
+    path = folder / f"{reading.segment.number}-slice.png"
+    picture = partial(Image.open, path) if path.exists() else None
+    return replace(reading, measured=replace(reading.measured, picture=picture))
+
+
+def from_crops(folder: Path, measurer: CaseMeasurer) -> CaseMeasurement | None:
+    """Under other parameters. A tumour whose features its crop cannot give exactly gets none."""
+    if (known := stored(folder)) is None:
+        return None
+    readings, engine = [], measurer.engine
+    for reading in known.readings:
+        if reading.measured:
+            try:
+                features = _features(folder, reading.segment.number, measurer)
+            except Refusal:
+                features = {}
+            reading = replace(reading, measured=replace(reading.measured, features=features))
+        readings.append(reading)
+    return replace(
+        known, parameters=engine.document, digest=engine.digest, readings=tuple(readings)
+    )
+
+
+def _features(folder: Path, segment: int, measurer: CaseMeasurer) -> dict[str, float]:
+    if (margin := measurer.engine.margin) is None:
+        return {}
+    voxels, mask = (opened(folder / f"{segment}-{part}.nrrd") for part in ("image", "mask"))
+    image, region = as_pair(voxels, mask, 1)
+    grid = image.grid
+    reach = np.ceil(margin.millimetres / np.array(grid.spacing[::-1]))
+    # Filters wrap round at an edge, and the crop's edges are not those of the series.
+    is_inside = (region.start - reach >= margin.before).all() and (
+        region.stop + reach + margin.after <= grid.shape
+    ).all()
+    normal = np.reshape(grid.direction, (3, 3))[:, 2]
+    if not is_inside or orientation.choose(normal, measurer.orientations) != grid.orientation:
+        return {}
+    return measurer.engine.replay(image, region)

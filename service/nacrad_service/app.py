@@ -1,0 +1,158 @@
+"""The running service: its parts, started and stopped in order."""
+
+import logging
+import shutil
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Self
+
+from nacrad import Refusal
+from nacrad.bundle.archive import locate
+from nacrad.files import make_folder
+from nacrad_service.delivery.loop import DeliveryLoop
+from nacrad_service.intake.listener import Listener
+from nacrad_service.intake.receiving import Intake
+from nacrad_service.intake.retrieval import Retriever
+from nacrad_service.loop import Loop
+from nacrad_service.monitoring.metrics import Metrics
+from nacrad_service.operations.model_registry import follow_setting
+from nacrad_service.settings.settings import Settings
+from nacrad_service.store import audit, outbox
+from nacrad_service.store.cases.queue import CaseQueue
+from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.database import Database
+from nacrad_service.web.access import Access
+from nacrad_service.web.app import build_app
+from nacrad_service.web.desk import Desk
+from nacrad_service.web.server import WebServer
+from nacrad_service.workers.dispatcher import Dispatcher
+from nacrad_service.workers.retention_loop import RetentionLoop
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    """Runs within a `with` block."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def __enter__(self) -> Self:
+        with ExitStack() as parts:
+            self._start(parts)
+            self._parts = parts.pop_all()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._parts.close()
+        log.info("Stopped.")
+
+    def _start(self, parts: ExitStack) -> None:
+        settings = self._settings
+        if settings.model:
+            locate(settings.model)  # before a data folder is made
+        database = _take_over(DataFolder(settings.data), settings, parts)
+        metrics = Metrics(database, settings.destinations)
+        self._dispatchers = [
+            Dispatcher(number + 1, settings, database, metrics, self._wake)
+            for number in range(settings.workers)
+        ]
+        metrics.workers.set_function(lambda: sum(d.post.is_ready for d in self._dispatchers))
+        self._loops: list[Loop] = [
+            *(dispatcher.loop for dispatcher in self._dispatchers),
+            *(
+                DeliveryLoop(to, settings, database, metrics).loop
+                for to in settings.destinations.values()
+            ),
+            RetentionLoop(settings, database).loop,
+        ]
+        if pacs := settings.retrieve_from:
+            self._loops.append(Retriever(pacs, settings, database, metrics, self._wake).loop)
+        for loop in self._loops:
+            parts.callback(loop.stop)
+        for loop in self._loops:
+            parts.callback(loop.ask_to_stop)
+
+        self._intake = Intake(settings, database, metrics, self._wake)
+        parts.callback(self._intake.stop)
+        with _listening(settings.host, settings.dicom_port, "--dicom-port"):
+            self.listener = Listener(settings, self._intake, metrics)
+        parts.callback(self.listener.stop)
+        for loop in self._loops:
+            loop.start()
+        self.database, self.access = database, Access(database, metrics)
+        desk = Desk(settings, database, self.unready, self._wake)
+        self.app = build_app(desk, self.unhealthy, metrics, self.access, self._intake)
+
+        def may_upload(authorization: str) -> bool:
+            return bool(self.access.by_header(authorization)) and not self._intake.disk_problem()
+
+        with _listening(settings.host, settings.http_port, "--http-port"):
+            web = WebServer(self.app, settings.host, settings.http_port, may_upload)
+        parts.callback(web.stop)
+
+        self.dicom_port, self.http_port = self.listener.port, web.port
+        log.info(
+            "Listening on %s: DICOM%s as %s on port %d, HTTP on port %d.",
+            *(settings.host, " over TLS" if settings.tls_certificate else "", settings.ae_title),
+            *(self.dicom_port, self.http_port),
+        )
+        if not settings.send_to:
+            log.warning("No --send-to is set, so results are only kept in the data folder.")
+
+    def _wake(self) -> None:
+        for loop in self._loops:
+            loop.wake()
+
+    def _faults(self) -> list[str]:
+        problems = [f"The {loop.name} is failing." for loop in self._loops if not loop.healthy]
+        return problems if self.listener.alive else [*problems, "The DICOM listener has stopped."]
+
+    def unhealthy(self) -> list[str]:
+        lost = any(dispatcher.post.has_lost_worker for dispatcher in self._dispatchers)
+        return self._faults() + ["A worker has stopped, and is being replaced."] * lost
+
+    def unready(self) -> list[str]:
+        """One worker is enough to take studies."""
+        warm = [dispatcher.post for dispatcher in self._dispatchers if dispatcher.post.is_ready]
+        of_worker = warm[0].model_problem if warm else "No worker is warm."
+        return self._faults() + [str(p) for p in (self._intake.disk_problem(), of_worker) if p]
+
+
+def _take_over(folder: DataFolder, settings: Settings, parts: ExitStack) -> Database:
+    """Locks the data folder, and clears up after the last stop, however sudden that was."""
+    make_folder(folder.root)
+    parts.callback(folder.lock().release)
+    database = parts.enter_context(closing(Database(folder, locked=True)))
+    shutil.rmtree(folder.incoming, ignore_errors=True)
+    make_folder(folder.incoming)
+    follow_setting(database, settings)
+    CaseQueue(database, settings.destinations).recover()
+    outbox.resume(database, list(settings.destinations))
+    with database.transaction() as db:
+        where = ", ".join(settings.destinations) or "nowhere"
+        detail = f"sending to {where}"
+        audit.note(db, audit.shell_user(), "started", detail)
+    return database
+
+
+@contextmanager
+def _listening(host: str, port: int, option: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise Refusal(
+            "cannot-listen",
+            f"Cannot listen on {host}, port {port}: {getattr(error, 'strerror', error)}.",
+            f"Change {option} or the setting host.",
+        ) from error
+
+
+def stop_signal() -> threading.Event:
+    """Set by Ctrl-C or SIGTERM."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop

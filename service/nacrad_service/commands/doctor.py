@@ -1,0 +1,193 @@
+"""`nacrad doctor`: each check says what is well, or raises the reason why it is not."""
+
+import errno
+import json
+import os
+import shutil
+import socket
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+import urllib3
+
+from nacrad import Refusal
+from nacrad.bundle.archive import read_archive
+from nacrad.bundle.servable import PHANTOM_NOTICE
+from nacrad.uids import derived_uid
+from nacrad_service.delivery.senders import CARD_CLASSES, REPORT_CLASSES, Broken, WebSender
+from nacrad_service.intake.query import PacsClient
+from nacrad_service.network import tls
+from nacrad_service.network.associations import Link, Unreachable
+from nacrad_service.settings.peers import Destination, DicomPeer, WebPeer
+from nacrad_service.settings.settings import Settings, is_loopback
+from nacrad_service.store import database, models
+from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.workers.verification import verify
+
+_VERIFICATION = "1.2.840.10008.1.1"
+
+
+class _Fault(Exception):
+    pass
+
+
+class _Caution(Exception):
+    """It will work, but perhaps not as the operator hopes."""
+
+
+def examine(settings: Settings, config: Path | None) -> Iterator[tuple[str, str, str]]:
+    """Each subject, with its verdict and the reason."""
+    checks: dict[str, Callable[[Settings], str]] = {
+        "settings": partial(_settings, config),
+        "disk": _disk,
+        "database": _database,
+        "model": _model,
+        "TLS": _tls,
+        "ports": _ports,
+        **{
+            f"send to {name}": partial(_destination, to)
+            for name, to in settings.destinations.items()
+        },
+    }
+    if settings.retrieve_from:
+        checks[f"retrieve from {settings.retrieve_from}"] = partial(
+            _archive, settings.retrieve_from
+        )
+    for subject, check in checks.items():
+        try:
+            yield subject, "ok", check(settings)
+        except _Caution as caution:
+            yield subject, "warn", str(caution)
+        except (Refusal, _Fault, Unreachable, Broken, OSError, sqlite3.Error) as fault:
+            yield subject, "FAIL", str(fault)
+
+
+def _settings(config: Path | None, settings: Settings) -> str:
+    if not settings.send_to:
+        raise _Caution("no send_to is set, so results are only stored")
+    has_secret = any(
+        isinstance(to, WebPeer) and (to.password or to.token) for to in settings.send_to
+    )
+    if config and has_secret and config.stat().st_mode & 0o004:
+        raise _Caution(f"{config} may hold a password, and anyone can read it")
+    return "valid"
+
+
+def _disk(settings: Settings) -> str:
+    root = settings.data.resolve()
+    place = next(folder for folder in (root, *root.parents) if folder.exists())
+    try:
+        with tempfile.TemporaryFile(dir=place) as file:
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise _Fault(f"{place} cannot be written: {error.strerror}") from error
+    free, floor = shutil.disk_usage(place).free / 1e6, settings.min_free_megabytes
+    if free < floor:
+        raise _Fault(f"{free:,.0f} MB are free, and min_free_megabytes is {floor}")
+    if exposed := [
+        path.name for path in root.glob("nacrad.sqlite*") if path.stat().st_mode & 0o077
+    ]:
+        raise _Fault(f"other users can read {exposed[0]}; run chmod -R go= {root}")
+    return f"{root} {'has' if place == root else 'will be made, with'} {free / 1e3:,.1f} GB free"
+
+
+def _database(settings: Settings) -> str:
+    path = DataFolder(settings.data).database
+    if not path.exists():
+        return "none yet"
+    with closing(sqlite3.connect(path)) as db:
+        version = database.version(db)
+        if (found := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise _Fault(f"it is damaged ({found}); restore it from a backup")
+    upgrade = ", which the next start upgrades" if version < database.FORMAT_VERSION else ""
+    return f"sound, with format version {version}{upgrade}"
+
+
+def _model(settings: Settings) -> str:
+    bundle: str | Path | None = settings.model
+    if (folder := DataFolder(settings.data)).database.exists():
+        with closing(sqlite3.connect(folder.database)) as db, suppress(sqlite3.DatabaseError):
+            live, configured = models.lineup(db).live, models.setting(db, "configured")
+            # As at a start: the setting counts only if it has changed.
+            stated = settings.model and read_archive(settings.model).checksum
+            if stated == configured or (not stated and live != configured):
+                bundle = live and folder.model(live)
+    if not bundle:
+        return "none is active, so cases get measurements only"
+    manifest = verify(bundle, settings)[0].manifest
+    name = f"{manifest.name}, version {manifest.version}, reproduces its reference cases"
+    if not settings.allow_chance_level and not any(
+        variant.validation.beats_chance for variant in manifest.variants
+    ):
+        raise _Caution(f"{name}, but did not beat chance, and so predicts nothing")
+    if manifest.provenance.trained_on_phantoms:
+        raise _Caution(f"{name}. {PHANTOM_NOTICE}")
+    return name
+
+
+def _tls(settings: Settings) -> str:
+    tls.client_context(settings)
+    if tls.server_context(settings):
+        return f"on; callers {'need a' if settings.tls_client_ca else 'need no'} certificate"
+    if not is_loopback(settings.host):
+        raise _Caution("off, so images cross the network in the clear")
+    return "off, on loopback"
+
+
+def _ports(settings: Settings) -> str:
+    family, taken = socket.AF_INET6 if ":" in settings.host else socket.AF_INET, []
+    for port in (settings.dicom_port, settings.http_port):
+        try:
+            socket.create_server((settings.host, port), family=family).close()
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise _Fault(f"cannot listen on {settings.host}, port {port}: {error}") from error
+            taken.append(port)
+    if not taken:
+        return f"{settings.dicom_port} and {settings.http_port} are free"
+    try:
+        if DataFolder(settings.data).database.exists():
+            DataFolder(settings.data).lock().release()
+    except Refusal:
+        return _running_service(settings)
+    raise _Fault(f"another program listens on port {taken[0]}")
+
+
+def _running_service(settings: Settings) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    try:
+        with urllib3.HTTPConnectionPool(host, settings.http_port, timeout=5, retries=False) as pool:
+            problems = json.loads(pool.request("GET", "/readyz").data)["problems"]
+    except (urllib3.exceptions.HTTPError, ValueError, LookupError, TypeError) as error:
+        raise _Fault("the service is running, but /readyz does not answer") from error
+    if problems:
+        raise _Fault(f"the service is running, but is not ready: {' '.join(problems)}")
+    return "the service is running, and is ready"
+
+
+def _destination(destination: Destination, settings: Settings) -> str:
+    if isinstance(destination, WebPeer):
+        # An empty request shows whether the address and the login are right.
+        status, _ = WebSender(destination, settings).post([])
+        if status >= 500:
+            raise _Caution(f"it takes the login, but answered an empty request with HTTP {status}")
+        return "it answers, and takes the login"
+    classes = (_VERIFICATION, *REPORT_CLASSES, *CARD_CLASSES)
+    with Link(destination, settings, classes).open() as association:
+        accepted = {str(context.abstract_syntax) for context in association.accepted_contexts}
+        for needed in (REPORT_CLASSES, CARD_CLASSES):
+            if accepted.isdisjoint(needed):
+                raise _Fault(f"it does not accept {needed[0].name}")
+        if _VERIFICATION in accepted and association.send_c_echo().get("Status") != 0:
+            raise _Fault("it does not answer C-ECHO")
+    return "it accepts reports and cards"
+
+
+def _archive(peer: DicomPeer, settings: Settings) -> str:
+    with PacsClient(peer, settings).open() as pacs:
+        pacs.image_series(derived_uid("no such study"))
+    return "it answers C-FIND, and offers C-MOVE"

@@ -1,0 +1,1 @@
+"""This package reports how the service and its models are doing."""

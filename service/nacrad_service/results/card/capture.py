@@ -1,0 +1,35 @@
+"""The card as a Secondary Capture image."""
+
+import highdicom as hd
+import numpy as np
+from PIL.Image import Image
+from pydicom import Dataset
+
+from nacrad.uids import derived_uid
+from nacrad_service.analysis.findings import Analysis
+from nacrad_service.analysis.identity import Identity
+from nacrad_service.results.sr.origin import origin
+
+_SERIES_NUMBER = 9002
+
+
+def build_capture(page: Image, analysis: Analysis, identity: Identity, report_uid: str) -> Dataset:
+    capture = hd.sc.SCImage(
+        np.asarray(page),
+        hd.PhotometricInterpretationValues.RGB,
+        8,
+        hd.CoordinateSystemNames.PATIENT,
+        study_instance_uid=identity.attributes["StudyInstanceUID"],
+        series_instance_uid=derived_uid(report_uid, "card series"),
+        series_number=_SERIES_NUMBER,
+        sop_instance_uid=derived_uid(report_uid, "card"),
+        patient_orientation=("L", "P"),
+        **origin(analysis, "card"),
+    )
+    # A page has no orientation in the patient, and a viewer must not label its sides.
+    capture.PatientOrientation = []
+    sides = [finding.segment.side or "" for finding, _ in analysis.measured()]
+    capture.Laterality = sides[0][:1].upper() if sides else ""
+    capture.ConversionType, capture.BurnedInAnnotation = "SYN", "NO"
+    identity.stamp(capture)
+    return capture

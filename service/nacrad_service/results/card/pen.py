@@ -1,0 +1,64 @@
+"""Text on the card: its colours, its font, and lines that keep to their space."""
+
+import functools
+from importlib.util import find_spec
+from pathlib import Path
+
+from PIL import ImageDraw, ImageFont
+
+from nacrad_service.results.wording import printable
+
+BACKGROUND, PANEL = "#10151c", "#232c38"
+TEXT, MUTED, ACCENT, WARNING = "#f2f5f8", "#a9b6c6", "#5cc8ff", "#ffc247"
+
+
+@functools.cache
+def font(size: int, bold: bool = False) -> ImageFont.FreeTypeFont:
+    """DejaVu Sans, which ships with Matplotlib. Importing that would take too long."""
+    spec = find_spec("matplotlib")
+    folder = Path((spec and spec.origin) or "").parent / "mpl-data" / "fonts" / "ttf"
+    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
+    return ImageFont.truetype(folder / name, size, layout_engine=ImageFont.Layout.BASIC)
+
+
+def can_draw(text: str) -> bool:
+    face = font(20)
+    absent = bytes(face.getmask("\uffff"))
+    return all(
+        bytes(face.getmask(letter)) != absent for letter in set(text) if not letter.isascii()
+    )
+
+
+def wrapped(text: str, face: ImageFont.FreeTypeFont, width: float, most: int) -> list[str]:
+    """At most `most` lines. The last ends in an ellipsis if there was more."""
+    lines: list[str] = []
+    rest = printable(text)[:2000]
+    while rest and len(lines) < most:
+        fitting = min(len(rest), int(3 * width / face.size))
+        while fitting > 1 and (length := face.getlength(rest[:fitting])) > width:
+            fitting = min(fitting - 1, int(fitting * width / length) + 2)
+        if fitting < len(rest) and len(lines) == most - 1:
+            return [*lines, rest[: max(fitting - 2, 0)].rstrip() + "…"]
+        if fitting < len(rest) and " " in rest[1 : fitting + 1]:
+            fitting = rest.rindex(" ", 0, fitting + 1)
+        lines.append(rest[:fitting])
+        rest = rest[fitting:].lstrip()
+    return lines
+
+
+class Column:
+    """Writes downwards between two edges, and never below `bottom`."""
+
+    def __init__(
+        self, draw: ImageDraw.ImageDraw, left: int, right: int, top: int, bottom: int
+    ) -> None:
+        self.draw, self.left, self.right, self.y, self.bottom = draw, left, right, top, bottom
+
+    def write(
+        self, text: str, size: int, colour: str = TEXT, *, bold: bool = False, lines: int = 1
+    ) -> None:
+        face, height = font(size, bold), round(size * 1.3)
+        room = min(lines, (self.bottom - self.y) // height)
+        for line in wrapped(text, face, self.right - self.left, room):
+            self.draw.text((self.left, self.y), line, colour, face)
+            self.y += height

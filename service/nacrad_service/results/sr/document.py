@@ -1,0 +1,73 @@
+"""The report as a Comprehensive 3D SR object."""
+
+import highdicom as hd
+from pydicom import Dataset
+from pydicom.uid import Comprehensive3DSRStorage
+
+from nacrad.uids import derived_uid
+from nacrad_service.analysis.findings import Analysis, Finding
+from nacrad_service.analysis.identity import Identity, InstanceReference
+from nacrad_service.analysis.measurement import LesionMeasurement
+from nacrad_service.results.sr import concepts
+from nacrad_service.results.sr.content import content_tree
+from nacrad_service.results.sr.feature_items import add_features
+from nacrad_service.results.sr.origin import origin
+
+_SERIES_NUMBER = 9001
+
+
+def build_report(analysis: Analysis, identity: Identity, uid: str, replaces: str | None) -> Dataset:
+    images = dict.fromkeys(
+        image for _, measured in analysis.measured() for image in measured.images
+    )
+    study, kind = identity.attributes["StudyInstanceUID"], Comprehensive3DSRStorage
+    previous = [InstanceReference(study, _series_of(replaces), kind, replaces)] if replaces else []
+    report = hd.sr.Comprehensive3DSR(
+        evidence=[_evidence(reference, identity) for reference in (*images, identity.seg)],
+        content=content_tree(analysis, identity.seg),
+        series_instance_uid=_series_of(uid),
+        series_number=_SERIES_NUMBER,
+        sop_instance_uid=uid,
+        is_complete=True,
+        previous_versions=[_evidence(reference, identity) for reference in previous] or None,
+        coding_schemes=[
+            hd.coding_schemes.CodingSchemeIdentificationItem(
+                concepts.PRIVATE_SCHEME, name="nacrad private codes"
+            )
+        ],
+        **origin(analysis, "report"),
+    )
+    identity.stamp(report)
+    if measured := analysis.measured():
+        container = report.ContentSequence[-2]
+        for group, (finding, values) in zip(container.ContentSequence, measured, strict=True):
+            if features := _reported_features(analysis, finding, values):
+                add_features(report, container, group, features, values.acquisition.modality)
+    return report
+
+
+def _reported_features(
+    analysis: Analysis, finding: Finding, measured: LesionMeasurement
+) -> dict[str, float]:
+    if analysis.all_features or not (finding.prediction and analysis.model):
+        return measured.features if analysis.all_features else {}
+    known = analysis.model.manifest.measurable_features()
+    return {
+        known[name]: value for name, value in finding.prediction.inputs.items() if name in known
+    }
+
+
+def _series_of(report_uid: str) -> str:
+    return derived_uid(report_uid, "series")
+
+
+def _evidence(reference: InstanceReference, identity: Identity) -> Dataset:
+    """With a blank identity: highdicom rejects values that real studies have."""
+    evidence = Dataset()
+    for keyword in identity.attributes:
+        setattr(evidence, keyword, None)
+    evidence.StudyInstanceUID = reference.study
+    evidence.SeriesInstanceUID = reference.series
+    evidence.SOPClassUID = reference.sop_class
+    evidence.SOPInstanceUID = reference.instance
+    return evidence

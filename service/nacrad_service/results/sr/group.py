@@ -1,0 +1,134 @@
+"""One segment's measurement group: the prediction, the lesion, and what the model was given."""
+
+from collections.abc import Iterator
+from typing import Any, cast
+
+import numpy as np
+from highdicom import sr
+from pydicom import config
+from pydicom.sr.coding import Code
+from pydicom.uid import UID
+
+from nacrad import __version__
+from nacrad.bundle.model import Model, Prediction
+from nacrad.clinical import Variable
+from nacrad.imaging.segmentations.segments import Segment
+from nacrad.uids import derived_uid
+from nacrad_service.analysis.findings import Analysis, Finding
+from nacrad_service.analysis.identity import InstanceReference
+from nacrad_service.analysis.measurement import ImageContour, LesionMeasurement
+from nacrad_service.results import wording
+from nacrad_service.results.sr import concepts
+from nacrad_service.results.sr.items import CONTAINS, MODIFIES, text, valid_code
+
+
+def lesion_group(
+    analysis: Analysis, finding: Finding, measured: LesionMeasurement, seg: InstanceReference
+) -> sr.ContentItem:
+    segment, prediction, model = finding.segment, finding.prediction, analysis.model
+    group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
+        tracking_identifier=_tracking(segment, seg),
+        finding_type=valid_code(segment.type),
+        finding_sites=_sites(segment),
+        measurements=_measurements(measured),
+        **_source(segment, measured, seg),
+    )[0]
+    first = [text(concepts.NO_PREDICTION, finding.reason)] if finding.reason else []
+    caveats = [text(concepts.CAVEAT, caveat) for caveat in wording.caveats(finding, model)]
+    scored = [*_prediction(finding, prediction, model)] if prediction and model else []
+    given = [*_clinical(prediction, model, analysis)] if prediction and model else []
+    context, rest = group.ContentSequence[:2], group.ContentSequence[2:]
+    group.ContentSequence = sr.ContentSequence([*context, *scored, *first, *caveats, *rest, *given])
+    return cast(sr.ContentItem, group)
+
+
+def _tracking(segment: Segment, seg: InstanceReference) -> sr.TrackingIdentifier:
+    tracked = segment.tracking_id and UID(segment.tracking_uid, config.IGNORE).is_valid
+    name = wording.printable(segment.tracking_id if tracked else segment.label)
+    return sr.TrackingIdentifier(
+        segment.tracking_uid if tracked else derived_uid(seg.instance, segment.number),
+        name or f"Segment {segment.number}",
+    )
+
+
+def _sites(segment: Segment) -> list[sr.FindingSite] | None:
+    site = valid_code(segment.region) or concepts.SITES.get(segment.site or "")
+    side = concepts.SIDES.get(segment.side or "")
+    return [sr.FindingSite(site or concepts.BODY, side)] if site or side else None
+
+
+def _source(
+    segment: Segment, measured: LesionMeasurement, seg: InstanceReference
+) -> dict[str, Any]:
+    if measured.contours is not None:
+        return {"referenced_regions": list(map(_image_region, measured.contours))}
+    series = sr.SourceSeriesForSegmentation(measured.images[0].series)
+    return {
+        "referenced_segment": sr.ReferencedSegment(
+            seg.sop_class, seg.instance, segment.number, source_series=series
+        )
+    }
+
+
+def _image_region(contour: ImageContour) -> sr.ImageRegion:
+    image, frames = contour.image, [contour.frame] if contour.frame else None
+    return sr.ImageRegion(
+        sr.GraphicTypeValues.POLYLINE,
+        np.array(contour.points),
+        sr.SourceImageForRegion(image.sop_class, image.instance, frames),
+    )
+
+
+def _measurements(measured: LesionMeasurement) -> list[sr.Measurement]:
+    modality, engine = (
+        measured.acquisition.modality,
+        sr.AlgorithmIdentification("nacrad", __version__),
+    )
+    intensity, unit = concepts.INTENSITY[modality], concepts.INTENSITY_UNITS[modality]
+    return [
+        sr.Measurement(concepts.VOLUME, measured.volume, concepts.MM3, algorithm_id=engine),
+        sr.Measurement(
+            concepts.DIAMETER, measured.diameter, concepts.MM, derivation=concepts.MAXIMUM
+        ),
+        sr.Measurement(intensity, measured.mean, unit, derivation=concepts.MEAN),
+    ]
+
+
+def _prediction(finding: Finding, prediction: Prediction, model: Model) -> Iterator[sr.ContentItem]:
+    manifest, variant = model.manifest, prediction.variant
+    algorithm = sr.AlgorithmIdentification(
+        manifest.name, manifest.version, [f"variant={variant.name}", f"sha256={model.checksum}"]
+    )
+    yield text(concepts.ENDPOINT, manifest.endpoint or "")
+    yield from sr.Measurement(
+        concepts.PROBABILITY, prediction.probability, concepts.NO_UNITS, algorithm_id=algorithm
+    )
+    yield from sr.Measurement(concepts.THRESHOLD, variant.threshold, concepts.NO_UNITS)
+    yield text(concepts.CLASS, wording.predicted_class(prediction, manifest))
+    yield from sr.Measurement(concepts.BASE_RATE, variant.base_rate, concepts.NO_UNITS)
+    if isinstance(alone := finding.clinical_only, Prediction) and variant.name != "clinical":
+        yield from sr.Measurement(concepts.CLINICAL_ONLY, alone.probability, concepts.NO_UNITS)
+    yield text(concepts.MODEL, wording.model_line(prediction, manifest))
+
+
+def _clinical(prediction: Prediction, model: Model, analysis: Analysis) -> Iterator[sr.ContentItem]:
+    for name, variable in model.manifest.variables.items():
+        if name in prediction.inputs:
+            item = _clinical_value(variable, prediction.inputs[name])
+            entry = analysis.context.used.get(name)
+            source = entry.source if entry else "from the images"
+            source += f", dated {entry.date}" if entry and entry.date else ""
+            item.ContentSequence = sr.ContentSequence([text(concepts.SOURCE, source, MODIFIES)])
+            yield item
+
+
+def _clinical_value(variable: Variable, value: float) -> sr.ContentItem:
+    name = concepts.CLINICAL_VARIABLES.get(variable.name)
+    if name is None:
+        return text(concepts.CLINICAL, f"{variable.description}: {variable.show(value)}")
+    if variable.type == "binary":
+        return sr.CodeContentItem(name, concepts.POSITIVE if value else concepts.NEGATIVE, CONTAINS)
+    unit = {"a": Code("a", "UCUM", "year"), "mm": concepts.MM}.get(
+        variable.unit or "", concepts.NO_UNITS
+    )
+    return sr.NumContentItem(name, value, unit, relationship_type=CONTAINS)

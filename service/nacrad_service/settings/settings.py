@@ -1,0 +1,157 @@
+"""The service's settings: from options, then NACRAD_<NAME> variables, then a YAML file."""
+
+import difflib
+import ipaddress
+import json
+import math
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    FilePath,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    NoDecode,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from nacrad.imaging.roles.site_rules import SiteRules
+from nacrad.refusal import Refusal, problems
+from nacrad.yaml_file import read_mapping
+from nacrad_service.settings.peers import AeTitle, Caller, Destination, DicomPeer, Port
+
+_PREFIX = "NACRAD_"
+
+
+def _decoded(value: Any) -> Any:
+    is_json = isinstance(value, str) and value.lstrip().startswith(("{", "[{", '["'))
+    return json.loads(value) if is_json else value
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value := _decoded(value), str):
+        return [
+            item.strip()
+            for item in value.strip().removeprefix("[").removesuffix("]").split(",")
+            if item.strip()
+        ]
+    return [value] if isinstance(value, dict) else value
+
+
+def _endless(value: Any) -> Any:
+    return math.inf if value is None or str(value).lower().replace(" ", "") == "forever" else value
+
+
+_Item = TypeVar("_Item")
+_List = Annotated[tuple[_Item, ...], NoDecode, BeforeValidator(_listed)]
+_Period = Annotated[float, Field(gt=0, le=1e8)]
+_Days = Annotated[float, BeforeValidator(_endless), Field(gt=0)]
+
+
+class Settings(BaseSettings):
+    """docs/service.md explains each."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, coerce_numbers_to_str=True
+    )
+
+    data: Annotated[Path, AfterValidator(Path.expanduser)] = Path("nacrad-data")
+    model: str | None = None
+    host: str = "127.0.0.1"
+    dicom_port: Port = 11112
+    http_port: Port = 8080
+    ae_title: AeTitle = "NACRAD"
+    allowed_callers: _List[Caller] = ()
+    send_to: _List[Destination] = ()
+    retrieve_from: Annotated[DicomPeer | None, NoDecode, BeforeValidator(_decoded)] = None
+    log_format: Literal["json", "text"] = "json"
+
+    tls_certificate: FilePath | None = None
+    tls_key: FilePath | None = None
+    tls_client_ca: FilePath | None = None
+    tls_ca: FilePath | None = None
+
+    lesion_labels: _List[str] = ()
+    other_labels: _List[str] = ()
+    all_features: bool = False
+    allow_chance_level: bool = False
+    clinical_days: _Period = 180
+    roles: SiteRules = SiteRules()
+
+    workers: Annotated[int, Field(ge=1, le=64)] = 2
+    worker_megabytes: Annotated[int, Field(ge=500)] = 4000
+    analysis_seconds: _Period = 300
+    quiet_seconds: _Period = 10
+    patience_seconds: _Period = 600
+    retrieve_seconds: _Period = 2
+    retry_seconds: _Period = 1
+    peer_seconds: _Period = 30
+
+    keep_images_days: _Days = 7
+    keep_unclaimed_days: _Days = 30
+    keep_results_days: _Days = math.inf
+    min_free_megabytes: Annotated[int, Field(ge=0)] = 500
+
+    @model_validator(mode="after")
+    def _closed_unless_told(self) -> Self:
+        if not self.allowed_callers and not is_loopback(self.host):
+            raise ValueError(
+                "listening beyond loopback needs allowed_callers, such as PACS@10.1.2.3"
+            )
+        if (self.tls_key or self.tls_client_ca) and not self.tls_certificate:
+            raise ValueError("tls_key and tls_client_ca need tls_certificate")
+        return self
+
+    @property
+    def destinations(self) -> dict[str, Destination]:
+        return {str(destination): destination for destination in self.send_to}
+
+    @classmethod
+    def load(cls, config: Path | None = None, **options: Any) -> "Settings":
+        values = {
+            str(key): value for key, value in (read_mapping(config) if config else {}).items()
+        }
+        if unknown := sorted(values.keys() - cls.model_fields.keys()) + cls._mistyped_variables():
+            raise _invalid("; ".join(f"{name}: no such setting" for name in unknown))
+        # A period that is left empty has no end.
+        values = {k: v for k, v in values.items() if v is not None or k.startswith("keep_")}
+        try:
+            values |= EnvSettingsSource(cls)()
+            values |= {key: value for key, value in options.items() if value is not None}
+            return cls.model_validate(values)
+        except ValidationError as error:
+            found = problems(error).replace("Extra inputs are not permitted", "no such setting")
+            raise _invalid(found) from error
+        except SettingsError as error:
+            raise _invalid("NACRAD_ROLES is not JSON") from error
+
+    @classmethod
+    def _mistyped_variables(cls) -> list[str]:
+        """Only near misses: Kubernetes, for one, sets NACRAD_ variables of its own."""
+        names = {v: v.removeprefix(_PREFIX).lower() for v in os.environ if v.startswith(_PREFIX)}
+        return [
+            variable
+            for variable, name in names.items()
+            if name not in cls.model_fields
+            and difflib.get_close_matches(name, cls.model_fields, cutoff=0.85)
+        ]
+
+
+def _invalid(found: str) -> Refusal:
+    return Refusal("bad-settings", f"The settings are not valid ({found}).", "Correct them.")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,1 @@
+"""This package stores each case's state, its results and its scores."""

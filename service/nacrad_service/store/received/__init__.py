@@ -1,0 +1,1 @@
+"""This package stores received objects, and opens or wakes the cases that need them."""

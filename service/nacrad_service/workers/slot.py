@@ -1,0 +1,100 @@
+"""Keeps one worker warm, with the models that the next case needs."""
+
+import logging
+from pathlib import Path
+
+from nacrad import Refusal
+from nacrad_service.monitoring.metrics import Metrics
+from nacrad_service.settings.settings import Settings
+from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.models import ActiveModels
+from nacrad_service.workers.messages import (
+    Answer,
+    Crashed,
+    Job,
+    Load,
+    ModelChoice,
+    WarmUp,
+    model_unusable,
+)
+from nacrad_service.workers.process import Worker, load_problem
+
+log = logging.getLogger(__name__)
+
+
+class WorkerSlot:
+    def __init__(self, number: int, settings: Settings, metrics: Metrics) -> None:
+        self.number, self._settings, self._metrics = number, settings, metrics
+        self._worker, self._has_started = Worker(settings), False
+        self._loaded: set[Path] = set()
+        self._unusable: dict[Path, Refusal] = {}
+        self._lineup: ActiveModels | None = None  # that the worker is ready for
+        self._tried_in = 0
+
+    @property
+    def is_warm(self) -> bool:
+        return self._worker.ready
+
+    @property
+    def is_ready(self) -> bool:
+        return self.is_warm and self._lineup is not None
+
+    @property
+    def has_lost_worker(self) -> bool:
+        return self._has_started and not self.is_warm
+
+    @property
+    def model_problem(self) -> Refusal | None:
+        live = self._lineup and self.live(self._lineup)
+        return live if isinstance(live, Refusal) else None
+
+    def kill(self) -> None:
+        self._worker.kill()
+
+    def fill(self) -> str | None:
+        """With a new worker. Returns why that failed, if it did."""
+        if self._has_started:
+            log.warning("Worker %d has stopped, and is being replaced.", self.number)
+            self._metrics.worker_restarts.inc()
+        self.kill()
+        self._worker, self._loaded, self._lineup = Worker(self._settings), set(), None
+        answer = self._worker.start(WarmUp())
+        self._has_started = True
+        return answer.how if isinstance(answer, Crashed) else None
+
+    def is_ready_for(self, lineup: ActiveModels) -> bool:
+        return (
+            self.is_warm
+            and self._lineup is not None
+            and self._lineup.generation == lineup.generation
+        )
+
+    def prepare(self, lineup: ActiveModels) -> None:
+        """A bundle that fails is not tried again until the models change."""
+        if lineup.generation != self._tried_in:
+            self._unusable, self._tried_in = {}, lineup.generation
+        wanted = [self._path(checksum) for checksum in (lineup.live, lineup.shadow) if checksum]
+        self._loaded &= set(wanted)
+        for path in wanted:
+            if path in self._loaded or path in self._unusable or not self.is_warm:
+                continue
+            answer = self.run(Load(path, wanted))
+            if isinstance(answer, Crashed) and answer.strikes < 1:
+                return  # Something else killed the worker.
+            if problem := load_problem(answer):
+                self._unusable[path] = model_unusable(problem)
+            else:
+                self._loaded.add(path)
+        self._lineup = lineup
+
+    def live(self, lineup: ActiveModels) -> ModelChoice:
+        return model_unusable(lineup.problem) if lineup.problem else self.choice(lineup.live)
+
+    def choice(self, checksum: str | None) -> ModelChoice:
+        return self._unusable.get(path := self._path(checksum), path) if checksum else None
+
+    def _path(self, checksum: str) -> Path:
+        return DataFolder(self._settings.data).model(checksum)
+
+    def run(self, job: Job) -> Answer:
+        return self._worker.run(job)

@@ -1,0 +1,129 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from nacrad import Refusal
+from nacrad.bundle import archive
+from nacrad.bundle.archive import read_archive, write_archive
+from nacrad.bundle.model import Model
+from nacrad.bundle.servable import obstacles
+from nacrad.imaging.roles.role import MAIN
+from support.command import ROOT
+
+DEMO = read_archive(ROOT / "models" / "demo")
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    return shutil.copytree(ROOT / "models" / "demo", tmp_path / "demo")
+
+
+def typical(variant):
+    return {item.name: round(np.mean(item.training_range), 9) for item in variant.inputs}
+
+
+def test_folder_zip_and_shipped_name_are_one_bundle(bundle, tmp_path):
+    inside = shutil.make_archive(tmp_path / "inside", "zip", bundle)
+    around = shutil.make_archive(tmp_path / "around", "zip", tmp_path, "demo")
+    assert {Model.load(b).checksum for b in (bundle, inside, around, "demo")} == {DEMO.checksum}
+
+
+@pytest.mark.parametrize("name", DEMO.files)
+def test_an_altered_or_missing_file(bundle, name):
+    content = bytearray((bundle / name).read_bytes())
+    content[len(content) // 2] ^= 1
+    (bundle / name).write_bytes(content)
+    with pytest.raises(Refusal, match=f"{name} does not match its checksum"):
+        Model.load(bundle)
+    (bundle / name).unlink()
+    with pytest.raises(Refusal, match=f"{name} is missing"):
+        Model.load(bundle)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda m: m["variants"][0].update(threshold=0.1), "manifest.json does not match"),
+        (lambda m: m.update(format_version=3), "manifest.json does not match"),
+        (lambda m: m["files"].update({"../outside": "0"}), "not a manifest"),
+        (lambda m: m.clear(), "not a manifest"),
+    ],
+)
+def test_an_altered_manifest(bundle, change, cause):
+    manifest = json.loads((bundle / "manifest.json").read_text())
+    change(manifest)
+    (bundle / "manifest.json").write_text(json.dumps(manifest))
+    with pytest.raises(Refusal, match=cause):
+        Model.load(bundle)
+
+
+def test_a_later_format(tmp_path):
+    write_archive(
+        tmp_path / "b", DEMO.manifest.model_copy(update={"format_version": 3}), DEMO.files
+    )
+    with pytest.raises(Refusal, match="format version 3"):
+        Model.load(tmp_path / "b")
+
+
+def test_a_zip_that_unpacks_past_the_limit(bundle, tmp_path, monkeypatch):
+    zipped = shutil.make_archive(tmp_path / "demo", "zip", bundle)
+    monkeypatch.setattr(archive, "MAX_BYTES", (tmp_path / "demo.zip").stat().st_size)
+    with pytest.raises(Refusal, match="unpacks to more"):
+        Model.load(zipped)
+
+
+def test_reference_cases_catch_other_parameters_under_good_checksums(tmp_path):
+    role = DEMO.manifest.images[MAIN]
+    role = role.model_copy(update={"parameters": {"setting": {"binWidth": 24}}})
+    manifest = DEMO.manifest.model_copy(update={"images": {MAIN: role}})
+    write_archive(tmp_path / "b", manifest, DEMO.files)
+    with pytest.raises(Refusal, match=r"on its phantom.*reference-mismatch"):
+        Model.load(tmp_path / "b")
+
+
+def test_reference_cases_catch_exchanged_inputs_under_good_checksums(tmp_path):
+    combined, imaging, clinical = DEMO.manifest.variants
+    imaging = imaging.model_copy(update={"inputs": imaging.inputs[::-1]})
+    manifest = DEMO.manifest.model_copy(update={"variants": (combined, imaging, clinical)})
+    write_archive(tmp_path / "b", manifest, DEMO.files)
+    with pytest.raises(Refusal, match="variant imaging is off"):
+        Model.load(tmp_path / "b")
+
+
+def test_the_best_variant_whose_inputs_are_known_is_used():
+    model = Model(DEMO)
+    for variant in model.manifest.variants:
+        assert model.predict(typical(variant)).variant == variant
+    combined = typical(model.manifest.variants[0])
+    assert model.predict(combined | {"her2": np.nan}).variant.name == "imaging"
+    with pytest.raises(Refusal, match="needs er, pr, her2"):
+        model.predict({"age": 50})
+
+
+def test_other_image_roles_and_regions_are_stored_but_not_served(tmp_path):
+    document = DEMO.manifest.model_dump()
+    document["images"]["late"] = {"modality": "MR", "phase": "late"}
+    document["regions"]["ring"] = {"shell_mm": (2, 5)}
+    document["variants"] = document["variants"][:2]
+    for variant, change in zip(
+        document["variants"], [{"image": "late"}, {"region": "ring"}], strict=True
+    ):
+        variant["inputs"][0].update(change, name="elsewhere")
+    write_archive(tmp_path / "b.zip", type(DEMO.manifest).model_validate(document), DEMO.files)
+    manifest = Model.load(tmp_path / "b.zip").manifest
+    assert manifest.regions["ring"].shell_mm == (2, 5)
+    assert obstacles(manifest) == ["each variant has inputs that nacrad cannot measure"]
+
+
+def test_the_released_format_1_loads_and_predicts():
+    released = read_archive(ROOT / "tests" / "released" / "bundle-1.zip")
+    model, stored = Model(released), json.loads(released.file("reference/cases.json"))["variants"]
+    assert model.manifest.format_version == 1
+    assert obstacles(model.manifest) == []
+    for variant in model.manifest.variants:
+        names, rows = [item.name for item in variant.inputs], stored[variant.name]
+        prediction = model.predict(dict(zip(names, rows["inputs"][1], strict=True)))
+        assert prediction.variant == variant
+        assert prediction.probability == pytest.approx(rows["probabilities"][1])

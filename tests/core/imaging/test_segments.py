@@ -1,0 +1,84 @@
+import pytest
+
+from nacrad.imaging.segmentations.segments import Code, Segment
+
+TISSUE = Code("85756007", "SCT", "Tissue")
+MASS = Code("M-03000", "SRT", "Mass")
+
+
+def segment(label, type_=TISSUE, region=None):
+    return Segment(1, label, None, type_, region, "", "")
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        "Tumour",
+        "tumor_1",
+        "GTV-1",
+        "Left LESION",
+        "adenocarcinoma",
+        "Peripheral mass",
+        "Necrotic tumour",
+        "Tumour no. 1",
+        "Rim-enhancing mass",
+    ],
+)
+def test_labels_of_tumours(label):
+    assert segment(label).is_tumour
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        "Segment_1",
+        "Breast",
+        "Tumor bed",
+        "peri-tumour",
+        "Masseter",
+        "Breast-GTV",
+        "GTV+5mm",
+        "GTV_LN",
+        "non-tumour",
+    ],
+)
+def test_labels_of_other_things(label):
+    assert not segment(label).is_tumour
+
+
+def test_a_code_marks_a_tumour_unless_the_label_denies_it():
+    assert segment("Segment_1", MASS).is_tumour
+    assert not segment("Axillary lymph node", MASS).is_tumour
+
+
+@pytest.mark.parametrize(
+    ("region", "site"),
+    [
+        (Code("T-28000", "SRT", "Lunge"), "lung"),
+        (Code("76365002", "SCT", "Upper outer quadrant of breast"), "breast"),
+        (Code("10200004", "SCT", "Liver"), "liver"),
+        (Code("51185008", "SCT", "Chest"), None),
+        (None, None),
+    ],
+)
+def test_sites(region, site):
+    assert segment("Tumour", region=region).site == site
+
+
+def test_a_label_names_the_site_where_no_code_does():
+    assert segment("Liver tumour").site == "liver"
+    assert segment("Hepatic lesion").site == "liver"
+
+
+@pytest.mark.parametrize(
+    ("label", "region", "side"),
+    [
+        ("GTV_L", None, "left"),
+        ("Rt breast mass", None, "right"),
+        ("Tumour", Code("44029006", "SCT", "Left lung"), "left"),
+        ("Right tumour", Code("80248007", "SCT", "Left breast"), None),
+        ("Tumour", None, None),
+    ],
+)
+def test_sides(label, region, side):
+    assert segment(label, region=region).side == side

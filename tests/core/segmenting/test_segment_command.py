@@ -1,0 +1,187 @@
+from dataclasses import replace
+
+import numpy as np
+import pydicom
+import pytest
+from pydicom import uid
+from scipy import ndimage
+from sklearn import mixture
+
+from nacrad.imaging.discovery import discover
+from nacrad.imaging.placement.pairing import source_series
+from nacrad.imaging.placement.placement import place
+from nacrad.imaging.segmentations.reading import read_segmentation
+from nacrad.phantom.mr_anatomy import breast, for_mr
+from nacrad.phantom.mr_study import MrStudy
+from nacrad.phantom.patient import Patient
+from nacrad.phantom.study import Study
+from nacrad.segmenting.growcut import grow_cut
+from nacrad.segmenting.mixture import RIDGE, ROUNDS, Mixture
+from support.command import nacrad, peer, run
+from support.encodings import as_enhanced, as_rtstruct, enhanced, refer_to, restored
+from support.studies import segment, segmentation, small
+
+
+def automaton(seeds, features):
+    """As published: every cell is attacked by its neighbours, until nothing changes."""
+    labels, strengths = seeds.copy(), (seeds > 0).astype(float)
+    diagonal = 1.001 * np.linalg.norm(np.ptp(features, axis=(0, 1, 2)))
+    steps = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+    while True:
+        old_labels, old = labels.copy(), strengths.copy()
+        for cell in np.ndindex(seeds.shape):
+            for other in map(tuple, np.clip(cell + steps, 0, np.subtract(seeds.shape, 1))):
+                likeness = 1 - np.linalg.norm(features[cell] - features[other]) / diagonal
+                if old[other] * likeness > strengths[cell]:
+                    strengths[cell], labels[cell] = old[other] * likeness, old_labels[other]
+        if np.array_equal(old, strengths):
+            return labels
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_grow_cut_reaches_the_automatons_final_state(seed):
+    random = np.random.default_rng(seed)
+    seeds = random.choice(3, (4, 6, 7), p=[0.94, 0.03, 0.03])
+    features = random.normal(size=(*seeds.shape, 2))
+    assert np.array_equal(grow_cut(seeds, features), automaton(seeds, features))
+
+
+@pytest.mark.filterwarnings("ignore:Best performing")
+@pytest.mark.parametrize("seed", range(3))
+def test_the_mixture_equals_scikit_learns(seed):
+    random = np.random.default_rng(seed)
+    points = random.normal(size=(400, 3)) + 2 * random.normal(size=(3, 3))[np.arange(400) % 3]
+    start = Mixture.start(points, 3)
+    theirs = mixture.GaussianMixture(
+        3,
+        tol=0,
+        max_iter=ROUNDS,
+        reg_covar=RIDGE,
+        init_params="random",
+        weights_init=start.weights,
+        means_init=start.means,
+        precisions_init=np.linalg.inv(start.covariances),
+    ).fit(points)
+    assert Mixture.fit(points, 3).log_density(points) == pytest.approx(theirs.score_samples(points))
+
+
+def dice(a, b):
+    return 2 * (a & b).sum() / (a.sum() + b.sum())
+
+
+def one_slice(mask, z=None):
+    z = mask.sum(axis=(1, 2)).argmax() if z is None else z
+    return mask & (np.arange(len(mask)) == z)[:, None, None]
+
+
+def read_back(seg, images):
+    """The placement of its first segment, and that as a whole volume."""
+    found = read_segmentation(seg)
+    series = source_series(found, discover([seg, images]).cases[seg])
+    placement = place(found, next(iter(found.outlines)), series, None)
+    mask = np.zeros(placement.image.grid.shape, bool)
+    mask[placement.region.box] = placement.region.mask
+    return placement, mask
+
+
+def grown(folder, out):
+    outcome = nacrad("segment", folder, "--out", out)
+    assert outcome.ok, outcome.err
+    assert run(peer("dciodvfy"), out).stderr.split() == ["Segmentation"]
+    return outcome.err, *read_back(out, folder)
+
+
+def test_a_drawing_on_one_phase_grows_in_all_and_stays_on_its_own(tmp_path):
+    patient = for_mr(Patient.generate(0, 1))
+    study, truth = MrStudy.of(patient), breast(patient).mask
+    drawn_on, drawing = study.series["dce"][32:48], one_slice(truth)
+    seg = segmentation(drawn_on, [drawing], [segment("Left tumeur é")])
+    for image in study.images:
+        del image.PatientBirthDate, image.AccessionNumber
+    seg.SpecificCharacterSet = "ISO_IR 100"
+    MrStudy(study.series, seg).write(tmp_path / "in")
+    said, placement, mask = grown(tmp_path / "in", tmp_path / "out.dcm")
+    assert "4 phases" in said
+    assert dice(mask, truth) > 0.95
+    assert np.array_equal(one_slice(mask, drawing.sum(axis=(1, 2)).argmax()), drawing)
+    assert [image.uid for image in placement.stack] == [i.SOPInstanceUID for i in drawn_on]
+    (kept,) = read_segmentation(tmp_path / "out.dcm").outlines
+    assert (kept.label, kept.side, kept.is_tumour) == ("Left tumeur é", "left", True)
+    assert "already exists" in nacrad("segment", tmp_path / "in", "--out", tmp_path / "out.dcm").err
+
+
+@pytest.mark.parametrize("kind", ["plain", "turned", "enhanced", "rtstruct"])
+def test_ct_however_it_is_stored(tmp_path, kind):
+    truth, _ = small()
+    drawing = replace(truth, mask=one_slice(truth.mask))
+    drawing = restored(drawing, (0, 2, 1), (0, 1)) if kind == "turned" else drawing
+    study = Study.of(Patient.generate(7, 1), drawing)
+    study = as_enhanced(study) if kind == "enhanced" else study
+    study = as_rtstruct(study, drawing) if kind == "rtstruct" else study
+    study.write(tmp_path / "in")
+    said, _, mask = grown(tmp_path / "in", tmp_path / "out.dcm")
+    assert "one image" in said
+    assert dice(mask, truth.mask) > 0.95
+
+
+def test_the_result_names_the_frames_of_one_phase(tmp_path):
+    truth, _ = small()
+    study = Study.of(Patient.generate(7, 1), replace(truth, mask=one_slice(truth.mask)))
+    volume, count = enhanced(study.images, phases=3), len(study.images)
+    numbers = {image.SOPInstanceUID: count + n for n, image in enumerate(study.images, 1)}
+    Study([volume], refer_to(study.seg, volume, numbers)).write(tmp_path / "in")
+    _, placement, _ = grown(tmp_path / "in", tmp_path / "out.dcm")
+    assert [image.frame for image in placement.stack] == list(numbers.values())
+
+
+def test_a_volume_or_two_drawings_are_refused(tmp_path):
+    _, study = small()
+    study.write(tmp_path)
+    assert "not-one-slice" in nacrad("segment", tmp_path, "--out", tmp_path / "out.dcm").err
+    study.seg.SOPInstanceUID = uid.generate_uid()
+    study.seg.save_as(tmp_path / "other.dcm")
+    assert "2 segmentations" in nacrad("segment", tmp_path, "--out", tmp_path / "out.dcm").err
+    assert not (tmp_path / "out.dcm").exists()
+
+
+@pytest.mark.parametrize(("offset", "least"), [(0, 0.9), (5, 0.6)])
+def test_dice_on_the_real_tumour(data, tmp_path, offset, least):
+    folder = data / "breast-mr"
+    enhancement, tissue = read_back(folder / "tissue-seg.dcm", folder / "pe1")
+    truth = tissue & (enhancement.image.voxels() >= 70)
+    truth &= ndimage.convolve(truth * 1, np.ones((3, 3, 3), int), mode="constant") > 4
+    assert truth.sum() == 41098
+    parts = ndimage.label(one_slice(truth, truth.sum(axis=(1, 2)).argmax() + offset))[0]
+    drawing = parts == np.bincount(parts.ravel())[1:].argmax() + 1
+    images = [pydicom.dcmread(path) for path in sorted(folder.glob("dce/*.dcm"))[60:120]]
+    segmentation(images, [drawing]).save_as(tmp_path / "drawn.dcm")
+    assert np.array_equal(read_back(tmp_path / "drawn.dcm", folder / "dce")[1], drawing)
+
+    out = tmp_path / "out.dcm"
+    assert "3 phases" in nacrad("segment", tmp_path / "drawn.dcm", folder, "--out", out).err
+    assert "Error" not in run(peer("dciodvfy"), out).stderr
+    score = dice(read_back(out, folder / "dce")[1], truth)
+    print(f"Dice from {offset} slices beside the largest: {score:.3f}")
+    assert score > least
+
+
+@pytest.mark.parametrize("case", ["STS_001/CT", "STS_001/MR_T1", "STS_002/CT", "STS_002/MR_T1"])
+def test_dice_on_real_sarcomas(data, tmp_path, case):
+    folder = data / "sarcoma" / case / "dicom"
+    (path,) = (folder / "mask").iterdir()
+    structures, truth = pydicom.dcmread(path), read_back(path, folder)[1]
+    (roi,) = structures.ROIContourSequence
+    largest = max(
+        next(iter(read_segmentation(path).outlines.values())), key=lambda c: c.area @ c.area
+    )
+    roi.ContourSequence = [
+        c for c in roi.ContourSequence if np.allclose(c.ContourData[:3], largest.points[0])
+    ]
+    structures.save_as(drawn := tmp_path / "drawn.dcm")
+    assert nacrad("segment", drawn, folder / "image", "--out", tmp_path / "out.dcm").ok
+    # The images' StudyID is too long, and is copied as it is.
+    said = run(peer("dciodvfy"), tmp_path / "out.dcm").stderr.splitlines()
+    assert ["Study ID" in line for line in said if "Error" in line] == [True, False]
+    score = dice(read_back(tmp_path / "out.dcm", folder / "image")[1], truth)
+    print(f"Dice on {case}: {score:.3f}")
+    assert score > 0.7

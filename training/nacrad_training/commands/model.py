@@ -1,0 +1,159 @@
+"""`nacrad model import` and `nacrad model annotate`: bundles that `nacrad train` does not write."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from nacrad import Refusal
+from nacrad.cli import split_lists
+from nacrad_training.commands import options
+from nacrad_training.commands.options import Texts
+
+app = Typer()
+
+_Out = Annotated[Path, Option(help="The new bundle: a folder, or a name ending in .zip.")]
+_Columns = Annotated[
+    Texts, Option("--column", metavar="INPUT=COL", help="An input that the table calls otherwise.")
+]
+
+
+def _pipeline_file(path: Path) -> Path:
+    """Runs before the other arguments are missed, which someone with a bundle will not give."""
+    options.require_train_extra()
+    from nacrad_training.workflows.importing.pipeline import check_no_bundle
+
+    check_no_bundle(path)
+    return path
+
+
+@app.command("import")
+def import_pipeline(
+    pipeline: Annotated[
+        Path,
+        Argument(help="A fitted scikit-learn classifier.", callback=_pipeline_file, is_eager=True),
+    ],
+    tables: options.Tables,
+    out: _Out,
+    label: Annotated[str, Option(metavar="COL", help="The table's column with the outcome.")],
+    ids: options.Ids = None,
+    features: Annotated[
+        Texts, Option(metavar="GLOB,GLOB", help="Its columns in order, if it knows no names.")
+    ] = None,
+    clinical: Annotated[
+        Texts, Option(metavar="COL,COL", help="Its clinical columns, beside the standard ones.")
+    ] = None,
+    columns: _Columns = None,
+    positive: options.Positive = None,
+    negative: options.Negative = None,
+    positive_class: Annotated[
+        str | None, Option(metavar="CLASS", help="The pipeline's, if the label is spelt otherwise.")
+    ] = None,
+    threshold: Annotated[float, Option(min=0, max=1, help="From which it calls positive.")] = 0.5,
+    confirm: Annotated[
+        Texts, Option(metavar="GLOB,GLOB", help="Inputs that may all but equal the label.")
+    ] = None,
+    name: Annotated[str | None, Option(help="The model's name. Default: that of --out.")] = None,
+    version: Annotated[str, Option(help="The model's version.")] = "1",
+    endpoint: Annotated[str | None, Option(help="What the positive class means, in words.")] = None,
+    params: Annotated[
+        Path | None, Option(help="The extraction parameters, if the table does not record them.")
+    ] = None,
+    site: Annotated[str | None, Option(help="The organ, such as breast.")] = None,
+    modality: Annotated[str | None, Option(help="CT or MR.")] = None,
+    as_json: options.Json = False,
+    sheets: options.Sheets = None,
+    header_rows: options.HeaderRows = None,
+    missing: options.Missing = None,
+) -> None:
+    """Turn your own joblib pipeline and a validation table into a bundle.
+
+    Loading a pickle runs the code in it. Import only a file that you trust, on your own machine.
+    """
+    from nacrad.bundle.archive import write_archive
+    from nacrad.files import check_vacant
+    from nacrad_training.cohort.labels import LabelColumn
+    from nacrad_training.cohort.notes import Notes
+    from nacrad_training.cohort.selection import Selection
+    from nacrad_training.cohort.sources import Sources
+    from nacrad_training.report import figures, supplements
+    from nacrad_training.workflows.importing.bundling import Description, bundled
+    from nacrad_training.workflows.importing.pipeline import ForeignPipeline
+    from nacrad_training.workflows.train import Trained
+
+    check_vacant(out)
+    stated = Description(
+        name=name or out.resolve().name.removesuffix(".zip"),
+        threshold=threshold,
+        positive_class=positive_class,
+        renamed=options.pairs(columns, "--column"),
+        confirmed=split_lists(confirm),
+        version=version,
+        endpoint=endpoint,
+        modality=modality,
+        params=params,
+    )
+    rule, notes = LabelColumn(label, positive or (), negative or ()), Notes(options.say)
+    organ = site and site.strip().lower()
+    selection = Selection(
+        rule, split_lists(ids), split_lists(clinical), split_lists(features), site=organ
+    )
+    read = Sources(tables, sheets or (), header_rows or (), split_lists(missing)).read(notes)
+    archive = bundled(ForeignPipeline.load(pipeline, notes), read, selection, stated, notes)
+    checksum = write_archive(out, archive.manifest, archive.files)
+    if as_json:
+        found = figures.of_training(Trained(archive.manifest, checksum, [], {}), notes)
+        del found["verdict"], found["comparisons"], found["univariate"]
+        print(json.dumps({"bundle": str(out), **found, "notes": archive.manifest.notes}))
+    else:
+        print(f"\n{archive.files[supplements.TEXT].decode()}\nWrote {out}.")
+
+
+@app.command()
+def annotate(
+    bundle: Annotated[str, Argument(help="A folder, a zip, or the name of a shipped bundle.")],
+    out: _Out,
+    tables: Annotated[
+        list[Path] | None, Argument(help="Tables of other patients, joined by patient ID.")
+    ] = None,
+    cohort: Annotated[str | None, Option(metavar="NAME", help="What to call them.")] = None,
+    notes: Annotated[
+        Texts, Option("--note", metavar="TEXT", help="A credit or a limit. Repeatable.")
+    ] = None,
+    columns: _Columns = None,
+    label: options.LabelName = None,
+    positive: options.Positive = None,
+    negative: options.Negative = None,
+    ids: options.Ids = None,
+    missing: options.Missing = None,
+    sheets: options.Sheets = None,
+    header_rows: options.HeaderRows = None,
+) -> None:
+    """Copy a bundle, adding an external validation and notes to its manifest and report."""
+    options.require_train_extra()
+    from nacrad.bundle.archive import read_archive, write_archive
+    from nacrad.bundle.model import Model
+    from nacrad_training.cohort.labels import LabelColumn
+    from nacrad_training.cohort.notes import Notes
+    from nacrad_training.cohort.sources import Sources
+    from nacrad_training.report.supplements import TEXT
+    from nacrad_training.workflows.annotate import annotated
+    from nacrad_training.workflows.evaluate import evaluate
+
+    texts = list(filter(None, (" ".join(note.split()) for note in notes or ())))
+    if bool(tables) != bool(cohort) or not (tables or texts):
+        remedy = "Give tables with --cohort NAME, or --note TEXT, or both."
+        raise Refusal("bad-option", "It is not clear what to add.", remedy)
+    model, result = Model(archive := read_archive(bundle)), None
+    if tables:
+        manifest, said = model.manifest, Notes(options.say)
+        trained = manifest.negative_class, manifest.positive_class
+        label = label or manifest.provenance.label
+        rule = LabelColumn(label, positive or (), negative or (), trained)
+        read = Sources(tables, sheets or (), header_rows or (), split_lists(missing)).read(said)
+        renamed = options.pairs(columns, "--column")
+        result = evaluate(model, read, rule, split_lists(ids), renamed, said)
+    changed = annotated(archive, result, cohort or "", texts)
+    write_archive(out, changed.manifest, changed.files)
+    print(f"{changed.files[TEXT].decode()}\nWrote {out}.")

@@ -1,0 +1,81 @@
+"""The scikit-learn estimators from which recipes are built.
+
+In a design matrix, the clinical columns come last. A part that treats them differently takes
+their number.
+"""
+
+from nacrad_training.estimators.classifiers.classic import (
+    NaiveBayes,
+    NearestNeighbours,
+    NeuralNetwork,
+)
+from nacrad_training.estimators.ensembles.blend import Blend
+from nacrad_training.estimators.ensembles.calibration import Calibrated, ClinicalFirst
+from nacrad_training.estimators.ensembles.model_choice import AggregatingSelector, BestClassifier
+from nacrad_training.estimators.ensembles.voting import BalancedVote, MedianVote
+from nacrad_training.estimators.preprocessing.oversampling import Oversampled
+from nacrad_training.estimators.preprocessing.scaling import Clipper, Squasher
+from nacrad_training.estimators.selection.boruta import BorutaSelector
+from nacrad_training.estimators.selection.cfs import CfsSelector
+from nacrad_training.estimators.selection.correlation import CorrelationSelector, RelevanceRidge
+from nacrad_training.estimators.selection.elimination import CullingSelector, EliminationSelector
+from nacrad_training.estimators.selection.filters import (
+    ChiSquaredSelector,
+    FisherSelector,
+    GiniSelector,
+    InformationSelector,
+    ReliefFSelector,
+)
+from nacrad_training.estimators.selection.fixed import FixedSelector
+from nacrad_training.estimators.selection.forward_bootstrap import BootstrapForwardSelector
+from nacrad_training.estimators.selection.lasso import ElasticNetSelector, LassoSelector
+from nacrad_training.estimators.selection.lasso_elimination import LassoEliminationSelector
+from nacrad_training.estimators.selection.mrmr import MrmrSelector
+from nacrad_training.estimators.selection.rank_filter import RankFilter
+from nacrad_training.estimators.svm.balanced import BalancedSVC
+from nacrad_training.estimators.svm.genetic import GeneticSVC
+from nacrad_training.estimators.svm.search import ForwardSVC, GridSVC
+from nacrad_training.estimators.trees.boosting import BoostedSVC, BoostedTrees
+from nacrad_training.estimators.trees.forest import DecisionTree, RandomForest
+
+__all__ = [
+    "AggregatingSelector",
+    "BalancedSVC",
+    "BalancedVote",
+    "BestClassifier",
+    "Blend",
+    "BoostedSVC",
+    "BoostedTrees",
+    "BootstrapForwardSelector",
+    "BorutaSelector",
+    "Calibrated",
+    "CfsSelector",
+    "ChiSquaredSelector",
+    "ClinicalFirst",
+    "Clipper",
+    "CorrelationSelector",
+    "CullingSelector",
+    "DecisionTree",
+    "ElasticNetSelector",
+    "EliminationSelector",
+    "FisherSelector",
+    "FixedSelector",
+    "ForwardSVC",
+    "GeneticSVC",
+    "GiniSelector",
+    "GridSVC",
+    "InformationSelector",
+    "LassoEliminationSelector",
+    "LassoSelector",
+    "MedianVote",
+    "MrmrSelector",
+    "NaiveBayes",
+    "NearestNeighbours",
+    "NeuralNetwork",
+    "Oversampled",
+    "RandomForest",
+    "RankFilter",
+    "RelevanceRidge",
+    "ReliefFSelector",
+    "Squasher",
+]

@@ -1,0 +1,1 @@
+"""These classifiers are neither trees nor support vector machines."""

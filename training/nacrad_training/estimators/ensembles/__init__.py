@@ -1,0 +1,1 @@
+"""These estimators combine, calibrate or choose among other estimators."""

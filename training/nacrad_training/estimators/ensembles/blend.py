@@ -1,0 +1,62 @@
+"""Weighted sums of classifiers' scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.base import clone
+
+from nacrad.arrays import Array
+from nacrad_training.estimators.base import Classifier, Estimator, raw_score
+
+
+@dataclass(frozen=True)
+class Term:
+    """A classifier fitted on some columns, whose training scores have mean 0 and deviation 1.
+
+    That makes scores comparable between classifiers, and between folds.
+    """
+
+    fitted: Estimator
+    columns: slice
+    mean: float
+    scale: float
+
+    @classmethod
+    def fit(
+        cls, estimator: Estimator, matrix: Array, labels: Array, columns: slice = slice(None)
+    ) -> "Term":
+        fitted = clone(estimator).fit(matrix[:, columns], labels)
+        scores = raw_score(fitted, matrix[:, columns])
+        spread = float(scores.std())
+        return cls(fitted, columns, float(scores.mean()), spread if spread > 1e-9 else 1.0)
+
+    def score(self, matrix: Array) -> Array:
+        return (raw_score(self.fitted, matrix[:, self.columns]) - self.mean) / self.scale
+
+
+class WeightedSum(Classifier):
+    """A subclass sets these three."""
+
+    terms_: list[Term]
+    weights_: Array
+    intercept_: float
+
+    def _score(self, matrix: Array) -> Array:
+        scores = np.column_stack([term.score(matrix) for term in self.terms_])
+        return np.asarray(scores @ self.weights_ + self.intercept_)
+
+
+class Blend(WeightedSum):
+    """The mean of its members' standardised scores, with fixed `weights`."""
+
+    def __init__(
+        self, members: Sequence[Estimator], weights: Sequence[float] | None = None
+    ) -> None:
+        self.members = members
+        self.weights = weights
+
+    def _learn(self, matrix: Array, labels: Array) -> None:
+        self.terms_ = [Term.fit(member, matrix, labels) for member in self.members]
+        weights = np.array(self.weights or [1] * len(self.members), float)
+        self.weights_, self.intercept_ = weights / weights.sum(), 0.0

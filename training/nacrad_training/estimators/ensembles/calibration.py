@@ -1,0 +1,113 @@
+"""Probabilities from scores, learnt on patients whom the whole classifier has not seen.
+
+scikit-learn's CalibratedClassifierCV would let the slope turn negative by chance, which reverses
+the ranking, and would pool inner models whose scores have different scales.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from nacrad.arrays import Array
+from nacrad_training.estimators.base import Estimator, inner_folds
+from nacrad_training.estimators.ensembles.blend import Term, WeightedSum
+
+# In log odds for each standard deviation of a score.
+_LEAST_SLOPE = 0.01  # a useless score gives nearly the base rate, and keeps its ranking
+_SLOPE_PRIOR = 3.0  # keeps the slope finite where a small sample separates
+# The likelihood-ratio statistic at which imaging gets half of its fitted weight.
+_HALF_TRUST = 4.0
+
+
+class LogOdds(WeightedSum):
+    """A weighted sum that is the log odds of the positive class."""
+
+    folds: int
+    random_state: int
+
+    def predict_proba(self, X: Any) -> Array:
+        positive = expit(self.decision_function(X))
+        return np.column_stack([1 - positive, positive])
+
+    def _fit_terms(
+        self, members: Sequence[tuple[Estimator, slice]], matrix: Array, labels: Array
+    ) -> Array:
+        """Fits each on all rows, and returns its held-out scores as a column."""
+        held_out = np.empty((len(labels), len(members)))
+        for train, test in inner_folds(labels, self.folds, self.random_state):
+            for number, (member, columns) in enumerate(members):
+                term = Term.fit(member, matrix[train], labels[train], columns)
+                held_out[test, number] = term.score(matrix[test])
+        self.terms_ = [Term.fit(member, matrix, labels, columns) for member, columns in members]
+        return held_out
+
+
+class Calibrated(LogOdds):
+    """Platt's sigmoid on the held-out scores of `estimator`, selection and resampling included.
+
+    Only real patients are scored, so probabilities refer to the real prevalence.
+    """
+
+    def __init__(self, estimator: Estimator, folds: int = 3, random_state: int = 0) -> None:
+        self.estimator = estimator
+        self.folds = folds
+        self.random_state = random_state
+
+    def _learn(self, matrix: Array, labels: Array) -> None:
+        scores = self._fit_terms([(self.estimator, slice(None))], matrix, labels)
+        self.weights_, self.intercept_, _ = _sigmoid(scores, labels, [_LEAST_SLOPE])
+
+
+class ClinicalFirst(LogOdds):
+    """Calibrates a clinical and an imaging classifier together, and makes imaging earn its weight.
+
+    The last `clinical_columns` go to the first, and the rest to the second. The result lies
+    between the clinical model and the joint one, by `trust_`: near 0 unless the imaging score
+    adds more on held-out patients than chance would.
+    """
+
+    def __init__(
+        self,
+        clinical: Estimator,
+        imaging: Estimator,
+        clinical_columns: int = 1,
+        folds: int = 3,
+        random_state: int = 0,
+    ) -> None:
+        self.clinical = clinical
+        self.imaging = imaging
+        self.clinical_columns = clinical_columns
+        self.folds = folds
+        self.random_state = random_state
+
+    def _learn(self, matrix: Array, labels: Array) -> None:
+        split = matrix.shape[1] - self.clinical_columns
+        if not 0 < split < matrix.shape[1]:
+            raise ValueError(f"{matrix.shape[1]} feature(s) cannot be split between two models.")
+        members = (self.clinical, slice(split, None)), (self.imaging, slice(split))
+        scores = self._fit_terms(members, matrix, labels)
+        alone, alone_intercept, alone_loss = _sigmoid(scores[:, :1], labels, [_LEAST_SLOPE])
+        joint, joint_intercept, joint_loss = _sigmoid(scores, labels, [_LEAST_SLOPE, 0])
+        evidence = max(2 * (alone_loss - joint_loss), 0)
+        self.trust_ = evidence / (evidence + _HALF_TRUST)
+        self.weights_ = self.trust_ * joint + (1 - self.trust_) * np.r_[alone, 0]
+        self.intercept_ = self.trust_ * joint_intercept + (1 - self.trust_) * alone_intercept
+
+
+def _sigmoid(scores: Array, labels: Array, least: Sequence[float]) -> tuple[Array, float, float]:
+    """Logistic regression with slopes of at least `least`: the slopes, intercept and loss."""
+    design = np.column_stack([scores, np.ones(len(labels))])
+    precision = np.r_[[_SLOPE_PRIOR**-2] * len(least), 0]
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        odds = design @ weights
+        value = (np.logaddexp(0, odds) - labels * odds).sum() + precision @ weights**2 / 2
+        return value, design.T @ (expit(odds) - labels) + precision * weights
+
+    bounds = [*((low, None) for low in least), (None, None)]
+    start = np.r_[least, logit(labels.mean())]
+    found = minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-13, "gtol": 1e-8})
+    return found.x[:-1], float(found.x[-1]), float(found.fun)

@@ -1,0 +1,99 @@
+"""What a fitted recipe chose. A part that nests estimators registers itself with both functions."""
+
+from functools import partial, singledispatch
+
+import numpy as np
+from sklearn.base import OneToOneFeatureMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from nacrad.arrays import Array
+from nacrad_training.estimators.base import Estimator
+from nacrad_training.estimators.ensembles.blend import Blend, WeightedSum
+from nacrad_training.estimators.ensembles.calibration import ClinicalFirst
+from nacrad_training.estimators.ensembles.model_choice import BestClassifier
+from nacrad_training.estimators.preprocessing.oversampling import Oversampled
+from nacrad_training.estimators.selection.correlation import RelevanceRidge
+from nacrad_training.estimators.svm.search import SearchedSVC
+
+
+@singledispatch
+def used_columns(fitted: Estimator) -> Array:
+    """A mask of the input columns on which the output depends."""
+    if hasattr(fitted, "get_support"):
+        return np.asarray(fitted.get_support())
+    return np.ones(fitted.n_features_in_, bool)
+
+
+@used_columns.register(Pipeline)
+def _used_by_pipeline(fitted: Pipeline) -> Array:
+    used = used_columns(fitted[-1])
+    for _, step in reversed(fitted.steps[:-1]):
+        given = used_columns(step).copy()
+        passes_columns_on = isinstance(step, OneToOneFeatureMixin | SimpleImputer)
+        if (passes_columns_on or hasattr(step, "get_support")) and given.sum() == len(used):
+            given[np.flatnonzero(given)] = used
+        used = given
+    return used
+
+
+@used_columns.register(WeightedSum)
+def _used_by_sum(fitted: WeightedSum) -> Array:
+    used = np.zeros(fitted.n_features_in_, bool)
+    for term in fitted.terms_:
+        used[term.columns] |= used_columns(term.fitted)
+    return used
+
+
+@singledispatch
+def with_choices_frozen(fitted: Estimator) -> Estimator:
+    """An estimator that refits only the last classifier, and keeps the selection and the tuning.
+
+    Cross-validating it on the same patients is the leak that many papers report.
+    """
+    return clone(fitted)
+
+
+@with_choices_frozen.register(Pipeline)
+def _frozen_pipeline(fitted: Pipeline) -> Estimator:
+    steps = [FrozenEstimator(step) for _, step in fitted.steps[:-1] if hasattr(step, "transform")]
+    return make_pipeline(*steps, with_choices_frozen(fitted[-1]))
+
+
+@with_choices_frozen.register(SearchedSVC)
+def _frozen_search(fitted: SearchedSVC) -> Estimator:
+    return make_pipeline(_taking(np.flatnonzero(fitted.support_)), clone(fitted.svm_))
+
+
+@with_choices_frozen.register(BestClassifier)
+def _frozen_winner(fitted: BestClassifier) -> Estimator:
+    return Oversampled(clone(fitted.fitted_), fitted.random_state)
+
+
+@with_choices_frozen.register(RelevanceRidge)
+def _frozen_weights(fitted: RelevanceRidge) -> Estimator:
+    weighing = FunctionTransformer(partial(np.multiply, fitted.weights_))
+    return make_pipeline(weighing, RelevanceRidge(0, fitted.penalty))
+
+
+@with_choices_frozen.register(WeightedSum)
+def _frozen_sum(fitted: WeightedSum) -> Estimator:
+    columns = np.arange(fitted.n_features_in_)
+    members = [
+        make_pipeline(_taking(columns[term.columns]), with_choices_frozen(term.fitted))
+        for term in fitted.terms_
+    ]
+    return Blend(members, fitted.weights_.tolist())
+
+
+@with_choices_frozen.register(ClinicalFirst)
+def _frozen_pair(fitted: ClinicalFirst) -> Estimator:
+    """Its weights are fitted again, because the leak would mislead them too."""
+    clinical, imaging = (with_choices_frozen(term.fitted) for term in fitted.terms_)
+    return clone(fitted).set_params(clinical=clinical, imaging=imaging)
+
+
+def _taking(columns: Array) -> Estimator:
+    return FunctionTransformer(np.take, kw_args={"indices": columns, "axis": 1})

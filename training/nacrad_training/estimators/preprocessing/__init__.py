@@ -1,0 +1,1 @@
+"""These steps rescale columns, and balance the classes."""

@@ -1,0 +1,1 @@
+"""These selectors choose the columns that a classifier is given."""

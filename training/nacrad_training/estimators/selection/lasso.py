@@ -1,0 +1,44 @@
+"""Selection by the LASSO and the elastic net."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import ElasticNetCV
+
+from nacrad.arrays import Array
+from nacrad_training.estimators.base import Selector, inner_folds, relevance
+
+
+class LassoSelector(Selector):
+    """Keeps the columns with a weight, at the penalty with the least error in inner folds.
+
+    Where that is none, it keeps the one that would enter first. Columns must be standardised.
+    """
+
+    l1_ratio = 1.0
+
+    def __init__(self, folds: int = 5, bypass: int = 0, random_state: int = 0) -> None:
+        self.folds = folds
+        self.bypass = bypass
+        self.random_state = random_state
+
+    def _choose(self, matrix: Array, labels: Array) -> list[int]:
+        folds = inner_folds(labels, self.folds, self.random_state)
+        lasso = ElasticNetCV(
+            l1_ratio=self.l1_ratio, alphas=20, eps=0.05, tol=1e-3, cv=folds, precompute=False
+        )
+        with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
+            weights = lasso.fit(matrix, labels).coef_
+        first = int(relevance(matrix, labels).argmax())
+        return np.flatnonzero(np.abs(weights) > 1e-12).tolist() or [first]
+
+
+class ElasticNetSelector(LassoSelector):
+    """The same, with only the share `l1_ratio` of the penalty on the weights' sizes."""
+
+    def __init__(
+        self, l1_ratio: float = 0.5, folds: int = 5, bypass: int = 0, random_state: int = 0
+    ) -> None:
+        super().__init__(folds, bypass, random_state)
+        self.l1_ratio = l1_ratio

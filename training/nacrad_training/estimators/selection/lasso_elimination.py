@@ -1,0 +1,44 @@
+"""Recursive elimination by the LASSO's weights."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import lasso_path
+
+from nacrad.arrays import Array
+from nacrad_training.estimators.base import Selector
+
+
+class LassoEliminationSelector(Selector):
+    """Drops the column with the smallest weight and fits again; the last `count` are `order_`.
+
+    `penalty` is a share of that at which every weight is zero. Columns must be standardised.
+    """
+
+    def __init__(self, count: int = 10, penalty: float = 0.2, bypass: int = 0) -> None:
+        self.count = count
+        self.penalty = penalty
+        self.bypass = bypass
+
+    def _choose(self, matrix: Array, labels: Array) -> list[int]:
+        centred, target = matrix - matrix.mean(axis=0), labels - labels.mean()
+        pulls = np.abs(target @ centred) / len(labels)
+        alpha = max(self.penalty * pulls.max(), 1e-9)
+        left, dropped = np.flatnonzero(np.ptp(matrix, axis=0) > 0), []
+        while len(left):
+            weights = np.abs(_weights(centred[:, left], target, alpha))
+            weakest = np.lexsort((pulls[left], weights))
+            # Dropping a column without weight changes no other's, so all those go at once.
+            going = weakest[: max(int((weights == 0).sum()), 1)]
+            dropped += left[going].tolist()
+            left = np.delete(left, going)
+        self.order_: list[int] = dropped[::-1][: self.count]
+        return self.order_
+
+
+def _weights(centred: Array, target: Array, alpha: float) -> Array:
+    with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
+        columns = np.asfortranarray(centred)
+        path = lasso_path(columns, target, alphas=[alpha], precompute=False, check_input=False)
+    return np.asarray(path[1][:, 0])

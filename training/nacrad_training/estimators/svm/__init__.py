@@ -1,0 +1,1 @@
+"""This package holds the support vector machines, and the searches that tune them."""

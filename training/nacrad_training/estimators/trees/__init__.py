@@ -1,0 +1,1 @@
+"""This package holds the decision trees, and the forests and boosted models made of them."""

@@ -1,0 +1,1 @@
+"""This package builds a bundle's manifest and its reference cases."""

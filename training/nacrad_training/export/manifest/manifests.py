@@ -1,0 +1,86 @@
+"""Describing a trained model in a manifest."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import numpy as np
+
+from nacrad import phantom
+from nacrad.bundle.manifest import LESION, Input, Provenance, RegionRule, Setting, Variant
+from nacrad.features.parameters import names
+from nacrad.features.parameters.regions import bounds
+from nacrad.imaging.roles.role import MAIN
+from nacrad.tables import columns
+from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.export.manifest.limits import input_limits
+from nacrad_training.recipes import Recipe
+
+_SOFTWARE = ("nacrad", "numpy", "scikit-learn", "imbalanced-learn", "skl2onnx", "onnxruntime")
+
+
+def input_of(name: str, cohort: Cohort, modality: str | None) -> Input:
+    values = cohort.values[name]
+    span = float(np.nanmin(values)), float(np.nanmax(values))
+    if variable := cohort.variables.get(name):
+        return Input(
+            name=name,
+            source="clinical",
+            type=variable.type,
+            unit=variable.unit,
+            training_range=span,
+        )
+    feature = names.parse(name)
+    # Only the parameters that `nacrad extract` records say which image a role is.
+    if feature and (not feature.role or cohort.distinct(columns.PARAMETERS)):
+        return Input(
+            name=name,
+            source="feature",
+            image=feature.role or MAIN,
+            region=feature.region or LESION,
+            feature=str(feature.in_one_image._replace(region=None)),
+            is_delta=feature.is_delta,
+            unit=names.unit(feature, modality),
+            training_range=span,
+            limits=input_limits(name, values),
+        )
+    return Input(name=name, source="column", training_range=span, limits=input_limits(name, values))
+
+
+def regions_of(variants: Sequence[Variant]) -> dict[str, RegionRule]:
+    used = {item.region for variant in variants for item in variant.inputs if item.region}
+    shelled = {name: RegionRule(shell_mm=bounds(name)) for name in sorted(used - {LESION})}
+    return {LESION: RegionRule(), **shelled}
+
+
+def provenance_of(cohort: Cohort, recipe: Recipe, seed: int) -> Provenance:
+    return _provenance(cohort, recipe.name, recipe.settings, seed)
+
+
+def provenance_of_import(cohort: Cohort, steps: str, checksum: str) -> Provenance:
+    made = _provenance(cohort, "imported", {"steps": steps, "checksum": checksum}, seed=0)
+    return made.model_copy(update={"imported": True})
+
+
+def _provenance(cohort: Cohort, recipe: str, settings: dict[str, Setting], seed: int) -> Provenance:
+    label = cohort.selection.label
+    return Provenance(
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        recipe=recipe,
+        settings=settings,
+        seed=seed,
+        label=label.name if label else "",
+        table_checksums=table_checksums(cohort),
+        software={name: version(name) for name in _SOFTWARE},
+        trained_on_phantoms=is_of_phantoms(cohort),
+    )
+
+
+def is_of_phantoms(cohort: Cohort) -> bool:
+    return phantom.MANUFACTURER in cohort.distinct(columns.MANUFACTURER)
+
+
+def table_checksums(cohort: Cohort) -> tuple[str, ...]:
+    paths = dict.fromkeys(table.path for table in cohort.patients.tables)
+    return tuple(hashlib.sha256(path.read_bytes()).hexdigest() for path in paths)

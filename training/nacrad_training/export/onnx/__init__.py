@@ -1,0 +1,1 @@
+"""This package converts a fitted estimator into an ONNX graph."""

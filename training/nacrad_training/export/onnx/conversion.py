@@ -1,0 +1,32 @@
+"""A fitted pipeline as an ONNX graph, proved to agree with it."""
+
+import numpy as np
+
+from nacrad import Refusal
+from nacrad.arrays import Array
+from nacrad.bundle.graph import INPUT, Graph
+from nacrad_training.estimators.base import Estimator
+from nacrad_training.export.onnx.builder import Builder
+from nacrad_training.export.onnx.operators import probability
+
+TOLERANCE = 5e-6
+
+
+def to_graph(fitted: Estimator, matrix: Array, kept: Array | None = None) -> bytes:
+    """The graph takes only the columns in the mask `kept`. Agreement is checked on every row."""
+    kept = np.ones(matrix.shape[1], bool) if kept is None else kept
+    node = Builder()
+    # The estimator ignores the other columns, so any value will do in their place.
+    widened = node.columns(INPUT, np.where(kept, kept.cumsum() - 1, 0))
+    positive = probability(fitted, node, widened)
+    both = node("Concat", node("Sub", 1, positive), positive, axis=1)
+    content = node.serialised(int(kept.sum()), both)
+    found = Graph(content).probabilities(np.ascontiguousarray(matrix[:, kept]))
+    error = np.abs(found - fitted.predict_proba(matrix)[:, 1]).max()
+    if not error <= TOLERANCE:
+        raise Refusal(
+            "export-mismatch",
+            f"The ONNX graph differs from the fitted model by {error:.2g} in probability.",
+            "Report this, with the recipe and the versions of scikit-learn and skl2onnx.",
+        )
+    return content

@@ -1,0 +1,266 @@
+"""Each estimator as ONNX nodes. Scores and probabilities are matrices of one column.
+
+skl2onnx converts what is not registered here. Its imputer and SVM work in single precision only,
+and it does not know our parts.
+"""
+
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+from skl2onnx import convert_sklearn
+from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType
+from sklearn.feature_selection import SelectorMixin
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import RobustScaler, StandardScaler
+from sklearn.svm import SVC
+
+from nacrad.arrays import Array
+from nacrad_training.estimators import (
+    BalancedSVC,
+    BalancedVote,
+    BestClassifier,
+    BoostedSVC,
+    Clipper,
+    MedianVote,
+    NaiveBayes,
+    NearestNeighbours,
+    NeuralNetwork,
+    Oversampled,
+    RelevanceRidge,
+    Squasher,
+)
+from nacrad_training.estimators.base import VOTE_MARGIN, Estimator
+from nacrad_training.estimators.ensembles.blend import WeightedSum
+from nacrad_training.estimators.ensembles.calibration import LogOdds
+from nacrad_training.estimators.svm.search import SearchedSVC
+from nacrad_training.estimators.trees.forest import TreeSum
+from nacrad_training.export.onnx.builder import OPSETS, Builder
+from nacrad_training.export.onnx.trees import tree_sum
+
+_TAME = 30  # a size up to which squares keep twelve decimals
+
+
+@singledispatch
+def transformed(step: Estimator, node: Builder, x: str) -> str:
+    return node.embed(_converted(step, DoubleTensorType, None), x)
+
+
+@singledispatch
+def score(fitted: Estimator, node: Builder, x: str) -> str:
+    """What `raw_score` gives."""
+    if hasattr(fitted, "decision_function"):
+        return _converted_classifier(fitted, node, x, raw_scores=True)
+    return probability(fitted, node, x)
+
+
+@singledispatch
+def probability(fitted: Estimator, node: Builder, x: str) -> str:
+    return _converted_classifier(fitted, node, x)
+
+
+def _converted(fitted: Estimator, tensor: Any, options: dict[str, bool] | None) -> Any:
+    return convert_sklearn(
+        fitted,
+        name="part",
+        initial_types=[("x", tensor([None, fitted.n_features_in_]))],
+        options={id(fitted): options} if options else None,
+        target_opset=OPSETS,
+    )
+
+
+def _converted_classifier(fitted: Estimator, node: Builder, x: str, **options: bool) -> str:
+    # scikit-learn's trees also compare in single precision.
+    model = _converted(fitted, FloatTensorType, {"zipmap": False, **options})
+    both = node.embed(model, node("Cast", x, to=TensorProto.FLOAT))
+    return node("Cast", node.columns(both, [1]), to=TensorProto.DOUBLE)
+
+
+@transformed.register(SimpleImputer)
+def _imputed(step: SimpleImputer, node: Builder, x: str) -> str:
+    return node("Where", node("IsNaN", x), step.statistics_, x)
+
+
+@transformed.register(StandardScaler)
+def _standardised(step: StandardScaler, node: Builder, x: str) -> str:
+    centred = node("Sub", x, step.mean_) if step.with_mean else x
+    return node("Div", centred, step.scale_) if step.with_std else centred
+
+
+@transformed.register(RobustScaler)
+def _robustly_scaled(step: RobustScaler, node: Builder, x: str) -> str:
+    centred = node("Sub", x, step.center_) if step.with_centering else x
+    return node("Div", centred, step.scale_) if step.with_scaling else centred
+
+
+@transformed.register(Clipper)
+def _clipped(step: Clipper, node: Builder, x: str) -> str:
+    return node("Min", node("Max", x, step.low_), step.high_)
+
+
+@transformed.register(Squasher)
+def _squashed(step: Squasher, node: Builder, x: str) -> str:
+    scaled = node("Div", node("Sub", x, step.centre_), step.scale_)
+    bend = node("Add", node("Div", node("Mul", scaled, scaled), step.LIMIT**2), 1)
+    return node("Div", scaled, node("Sqrt", bend))
+
+
+@transformed.register(SelectorMixin)
+def _selected(step: SelectorMixin, node: Builder, x: str) -> str:
+    return node.columns(x, step.get_support(indices=True))
+
+
+def _before_last_step(fitted: Pipeline, node: Builder, x: str) -> str:
+    for _, step in fitted.steps[:-1]:
+        # A sampler acts in training only.
+        x = x if hasattr(step, "fit_resample") else transformed(step, node, x)
+    return x
+
+
+@score.register(Pipeline)
+def _pipeline_score(fitted: Pipeline, node: Builder, x: str) -> str:
+    return score(fitted[-1], node, _before_last_step(fitted, node, x))
+
+
+@probability.register(Pipeline)
+def _pipeline_probability(fitted: Pipeline, node: Builder, x: str) -> str:
+    return probability(fitted[-1], node, _before_last_step(fitted, node, x))
+
+
+@probability.register(LogOdds)
+@probability.register(LogisticRegression)
+def _sigmoid(fitted: Estimator, node: Builder, x: str) -> str:
+    return _expit(node, score(fitted, node, x))
+
+
+def _expit(node: Builder, odds: str) -> str:
+    return node("Div", 1, node("Add", node("Exp", node("Neg", odds)), 1))
+
+
+@score.register(RelevanceRidge)
+@score.register(LogisticRegression)
+def _linear(fitted: Estimator, node: Builder, x: str) -> str:
+    return node("Add", node("MatMul", x, fitted.coef_.reshape(-1, 1)), fitted.intercept_)
+
+
+@score.register(WeightedSum)
+def _weighted_sum(fitted: WeightedSum, node: Builder, x: str) -> str:
+    total: str | float = fitted.intercept_
+    for term, weight in zip(fitted.terms_, fitted.weights_, strict=True):
+        own = node.columns(x, np.arange(fitted.n_features_in_)[term.columns])
+        centred = node("Sub", score(term.fitted, node, own), term.mean)
+        total = node("Add", node("Mul", centred, weight / term.scale), total)
+    return str(total)
+
+
+@score.register(SearchedSVC)
+def _searched(fitted: SearchedSVC, node: Builder, x: str) -> str:
+    return score(fitted.svm_, node, node.columns(x, np.flatnonzero(fitted.support_)))
+
+
+@score.register(BalancedSVC)
+def _balanced(fitted: BalancedSVC, node: Builder, x: str) -> str:
+    return score(fitted.svc_, node, x)
+
+
+@score.register(SVC)
+def _support_vectors(fitted: SVC, node: Builder, x: str) -> str:
+    gamma = 1 / fitted.n_features_in_ if fitted.gamma == "auto" else fitted.gamma
+    if fitted.kernel != "rbf" or isinstance(gamma, str):
+        return _converted_classifier(fitted, node, x)
+    return _machines(node, x, fitted.support_vectors_, gamma, fitted.dual_coef_, fitted.intercept_)
+
+
+def _machines(node: Builder, x: str, rows: Array, gamma: float, duals: Array, biases: Array) -> str:
+    """A column for each RBF machine on the same rows."""
+    kernel = node("Exp", node("Mul", _squared_distances(node, x, rows), -gamma))
+    return node("Add", node("MatMul", kernel, duals.T), biases)
+
+
+def _squared_distances(node: Builder, x: str, rows: Array) -> str:
+    # Expanding the square is quick, but would lose every digit in a column with a far outlier.
+    is_wild = np.abs(rows).max(axis=0) > _TAME
+    tame, x_tame = rows * ~is_wild, node("Mul", x, ~is_wild)
+    lengths = node("MatMul", node("Mul", x_tame, x_tame), np.ones((len(is_wild), 1)))
+    both = node("Add", lengths, (tame**2).sum(axis=1))
+    total = node("Sub", both, node("MatMul", x_tame, 2 * tame.T))
+    for column in np.flatnonzero(is_wild):
+        # Each waits for the sum so far, or the runtime would hold all their matrices at once.
+        own = node("Expand", node.columns(x, [column]), node("Shape", total))
+        gaps = node("Sub", own, rows[:, column])
+        total = node("Add", total, node("Mul", gaps, gaps))
+    return total
+
+
+def _votes(node: Builder, scores: str) -> str:
+    return node("Cast", node("Greater", scores, VOTE_MARGIN), to=TensorProto.DOUBLE)
+
+
+@score.register(BoostedSVC)
+def _boosted_machines(fitted: BoostedSVC, node: Builder, x: str) -> str:
+    margins = _machines(node, x, fitted.rows_, fitted.gamma, fitted.duals_, fitted.biases_)
+    signs = node("Sub", node("Mul", _votes(node, margins), 2), 1)
+    return node("MatMul", signs, fitted.says_[:, None])
+
+
+@score.register(TreeSum)
+def _trees(fitted: TreeSum, node: Builder, x: str) -> str:
+    return tree_sum(fitted.trees_, node, x)
+
+
+@score.register(Oversampled)
+@score.register(BestClassifier)
+def _inner(fitted: Oversampled | BestClassifier, node: Builder, x: str) -> str:
+    return score(fitted.fitted_, node, x)
+
+
+def _voters_scores(fitted: BalancedVote | MedianVote, node: Builder, x: str) -> str:
+    return node("Concat", *(score(voter, node, x) for voter in fitted.voters_), axis=1)
+
+
+@score.register(BalancedVote)
+def _share_of_votes(fitted: BalancedVote, node: Builder, x: str) -> str:
+    count = len(fitted.voters_)
+    votes = node("MatMul", _votes(node, _voters_scores(fitted, node, x)), np.ones((count, 1)))
+    return node("Sub", node("Div", votes, count), 0.5)
+
+
+@score.register(MedianVote)
+def _median(fitted: MedianVote, node: Builder, x: str) -> str:
+    scores, count = _voters_scores(fitted, node, x), len(fitted.voters_)
+    middle = (node.kth_smallest(scores, place) for place in ((count + 1) // 2, count // 2 + 1))
+    return node("Div", node("Add", *middle), 2)
+
+
+@score.register(NearestNeighbours)
+def _neighbours(fitted: NearestNeighbours, node: Builder, x: str) -> str:
+    distances = _squared_distances(node, x, fitted.rows_)
+    last = node.kth_smallest(distances, fitted.count_)
+    reach = node("Add", last, node("Mul", node("Add", last, 1), fitted.TIE))
+    near = node("Cast", node("LessOrEqual", distances, reach), to=TensorProto.DOUBLE)
+    labels = fitted.labels_[:, None]
+    share = node("Div", node("MatMul", near, labels), node("MatMul", near, np.ones(labels.shape)))
+    return node("Sub", share, 0.5)
+
+
+@score.register(NaiveBayes)
+def _bayes(fitted: NaiveBayes, node: Builder, x: str) -> str:
+    gaps = (node("Sub", x, means) for means in fitted.means_)
+    far = (
+        node("Div", node("Mul", gap, gap), 2 * variances)
+        for gap, variances in zip(gaps, fitted.variances_, strict=True)
+    )
+    odds = node("MatMul", node("Sub", *far), np.ones((fitted.n_features_in_, 1)))
+    return node("Sub", _expit(node, node("Add", odds, fitted.intercept_)), 0.5)
+
+
+@score.register(NeuralNetwork)
+def _network(fitted: NeuralNetwork, node: Builder, x: str) -> str:
+    weights, biases = fitted.network_.coefs_, fitted.network_.intercepts_
+    hidden = node("Max", node("Add", node("MatMul", x, weights[0]), biases[0]), 0)
+    return node(
+        "Sub", _expit(node, node("Add", node("MatMul", hidden, weights[1]), biases[1])), 0.5
+    )

@@ -1,0 +1,51 @@
+"""Our compiled trees as one ONNX node, which compares and sums in double precision."""
+
+import numpy as np
+from onnx import TensorProto, numpy_helper
+
+from nacrad.arrays import Array
+from nacrad_training.estimators.trees.growth import LEAF, Trees
+from nacrad_training.export.onnx.builder import Builder
+
+
+def tree_sum(trees: Trees, node: Builder, x: str) -> str:
+    column, value, kept = _pruned(trees)
+    owner = np.repeat(np.arange(len(trees.starts) - 1), np.diff(trees.starts))
+    places = kept.cumsum() - 1
+    first = places[trees.starts[owner]]
+    number, left = (places - first)[kept], (places[trees.child] - first)[kept]
+    owner, column, value = owner[kept], column[kept], value[kept]
+    is_leaf = column == LEAF
+    total = node(
+        "TreeEnsembleRegressor",
+        x,
+        domain="ai.onnx.ml",
+        n_targets=1,
+        nodes_treeids=owner.tolist(),
+        nodes_nodeids=number.tolist(),
+        nodes_modes=np.where(is_leaf, b"LEAF", b"BRANCH_LEQ").tolist(),
+        nodes_featureids=np.where(is_leaf, 0, column).tolist(),
+        nodes_values_as_tensor=numpy_helper.from_array(np.where(is_leaf, 0, value)),
+        nodes_truenodeids=np.where(is_leaf, 0, left).tolist(),
+        nodes_falsenodeids=np.where(is_leaf, 0, left + 1).tolist(),
+        target_treeids=owner[is_leaf].tolist(),
+        target_nodeids=number[is_leaf].tolist(),
+        target_ids=[0] * int(is_leaf.sum()),
+        target_weights_as_tensor=numpy_helper.from_array(value[is_leaf]),
+    )
+    return node("Cast", total, to=TensorProto.DOUBLE)
+
+
+def _pruned(trees: Trees) -> tuple[Array, Array, Array]:
+    """Columns, values and the nodes to keep, once splits between equal leaves are undone."""
+    column, value, kept = trees.column.copy(), trees.value.copy(), np.ones(len(trees.value), bool)
+    while True:
+        splits = np.flatnonzero(column != LEAF)
+        left = trees.child[splits]
+        idle = (
+            (column[left] == LEAF) & (column[left + 1] == LEAF) & (value[left] == value[left + 1])
+        )
+        if not idle.any():
+            return column, value, kept
+        column[splits[idle]], value[splits[idle]] = LEAF, value[left[idle]]
+        kept[left[idle]] = kept[left[idle] + 1] = False

@@ -1,0 +1,79 @@
+"""Fitting a whole recipe, with its calibration and threshold, on one fold's training patients."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+from joblib import parallel_config
+from pydantic import BaseModel
+from scipy.special import expit
+from sklearn.base import clone
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+
+from nacrad.arrays import Array
+from nacrad_training.estimators.base import Estimator, Split, relevance
+from nacrad_training.estimators.ensembles.blend import Term
+from nacrad_training.estimators.introspection import used_columns
+from nacrad_training.validation.held_out import HeldOut
+
+LEADING = 10
+
+
+def threshold(labels: Array) -> float:
+    """The base rate: for true probabilities, the cut with the best balanced accuracy."""
+    return float(labels.mean())
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """A sum shared among threads rounds differently each time. On Dask, a forest would share it."""
+    with threadpool_limits(1), parallel_config("sequential"):
+        yield
+
+
+class FoldResult(BaseModel):
+    probabilities: list[float]
+    scores: list[float]
+    threshold: float
+    used: list[int] | None  # the columns, unless it used all
+    leading: list[int]  # of those used, the ones that its score follows most closely
+
+    def held_out(self, labels: Array, test: Array) -> HeldOut:
+        probabilities = np.array(self.probabilities)
+        calls = probabilities >= self.threshold
+        return HeldOut(test, labels[test] == 1, probabilities, calls, np.array(self.scores))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """An unfitted estimator and its data."""
+
+    estimator: Estimator
+    matrix: Array
+    labels: Array
+
+    def fit(self) -> Estimator:
+        with _one_thread():
+            return clone(self.estimator).fit(self.matrix, self.labels)
+
+    def fold(self, split: Split) -> FoldResult:
+        (train, test), labels = (self.matrix[rows] for rows in split), self.labels[split[0]]
+        with _one_thread():
+            term = Term.fit(self.estimator, train, labels)
+            scores, used = term.score(test), used_columns(term.fitted)
+            known = ~np.isnan(train)
+            means = np.nansum(train, axis=0) / np.maximum(known.sum(axis=0), 1)
+            closeness = relevance(np.where(known, train, means), term.score(train))
+            # Of an estimator without probabilities, only the ranking means anything.
+            calibrated = hasattr(term.fitted, "predict_proba")
+            probabilities = term.fitted.predict_proba(test)[:, 1] if calibrated else expit(scores)
+        columns = np.flatnonzero(used)
+        return FoldResult(
+            probabilities=probabilities.tolist(),
+            # Equal rows must tie, wherever they stand in the matrix product.
+            scores=scores.round(10).tolist(),
+            threshold=threshold(labels),
+            used=None if used.all() else columns.tolist(),
+            leading=columns[np.argsort(-closeness[used], kind="stable")[:LEADING]].tolist(),
+        )

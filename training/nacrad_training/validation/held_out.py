@@ -1,0 +1,36 @@
+"""What a model said of patients whom it had not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from nacrad.arrays import Array
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Each array has an element for each patient."""
+
+    rows: Array  # in the cohort
+    truth: Array
+    probabilities: Array
+    calls: Array  # whether the probability reached the model's threshold
+    scores: Array  # for ranking: in the order of the probabilities, but comparable between folds
+
+    @classmethod
+    def pooled(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+    def __getitem__(self, chosen: Array) -> "HeldOut":
+        return HeldOut(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    @property
+    def classes(self) -> tuple[int, int]:
+        """How many are negative, and how many positive."""
+        return int((~self.truth).sum()), int(self.truth.sum())
+
+    @property
+    def confusion(self) -> Array:
+        """Rows are the truth and columns the call, negative first."""
+        return np.bincount(2 * self.truth + self.calls, minlength=4).reshape(2, 2)

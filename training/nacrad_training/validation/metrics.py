@@ -1,0 +1,39 @@
+"""The figures other than the AUC, each with its variance among independent patients."""
+
+from typing import NamedTuple
+
+from nacrad_training.validation.held_out import HeldOut
+
+
+class Figure(NamedTuple):
+    value: float
+    variance: float
+
+
+def figures(held: HeldOut) -> dict[str, Figure]:
+    (right_negatives, false_alarms), (misses, hits) = held.confusion.tolist()
+    sensitivity = _share(hits, hits + misses)
+    specificity = _share(right_negatives, right_negatives + false_alarms)
+    # F1 is a function of one binomial share, 2j / (1 + j).
+    overlap = _share(hits, hits + misses + false_alarms)
+    errors = (held.probabilities - held.truth) ** 2
+    return {
+        "accuracy": _share(hits + right_negatives, len(held.truth)),
+        "balanced_accuracy": Figure(
+            (sensitivity.value + specificity.value) / 2,
+            (sensitivity.variance + specificity.variance) / 4,
+        ),
+        "f1": Figure(
+            2 * overlap.value / (1 + overlap.value),
+            4 * overlap.variance / (1 + overlap.value) ** 4,
+        ),
+        "sensitivity": sensitivity,
+        "specificity": specificity,
+        "brier": Figure(float(errors.mean()), float(errors.var(ddof=1)) / len(errors)),
+    }
+
+
+def _share(count: int, total: int) -> Figure:
+    """With Agresti and Coull's two added successes and failures in the variance."""
+    adjusted = (count + 2) / (total + 4)
+    return Figure(count / total, adjusted * (1 - adjusted) / total)

@@ -1,0 +1,73 @@
+"""Running several trials on the same folds, in parallel."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from nacrad import Refusal
+from nacrad.parallel import Workers
+from nacrad_training.estimators.base import Estimator, Split
+from nacrad_training.validation.folds import FoldResult, Trial
+from nacrad_training.validation.held_out import HeldOut
+from nacrad_training.validation.progress import progress_with_time_left
+from nacrad_training.validation.resuming import FoldStore, fold_keys
+from nacrad_training.validation.schemes import Scheme
+
+_Name = TypeVar("_Name")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    results: list[FoldResult]
+    folds: list[HeldOut]
+    fitted: Estimator  # on all patients; None unless asked for
+
+
+@dataclass(frozen=True)
+class Runner:
+    workers: Workers = field(default_factory=lambda: Workers(jobs=1))
+    store: FoldStore = field(default_factory=FoldStore)
+    say: Callable[[str], object] = len
+
+    def run(
+        self, trials: Mapping[_Name, Trial], scheme: Scheme, *, final: bool = False
+    ) -> dict[_Name, Outcome]:
+        """With `final`, each is also fitted on all patients."""
+        splits = scheme.splits
+        keys = {name: fold_keys(trial, splits) for name, trial in trials.items()}
+        # Fold by fold, so that the time left is judged on a fair mix of the trials.
+        places = [(name, fold) for fold in range(len(splits)) for name in trials]
+        stored = {(name, fold): self.store.get(keys[name][fold]) for name, fold in places}
+        results = {place: result for place, result in stored.items() if result}
+        if results:
+            self.say(f"Resuming after {len(results)} of {len(places)} folds.")
+        left: list[tuple[_Name, int | None]] = [place for place in places if place not in results]
+        left += [(name, None) for name in trials if final]
+        tasks = {
+            number: (trials[name], None if fold is None else splits[fold])
+            for number, (name, fold) in enumerate(left)
+        }
+        fitted = {}
+        with progress_with_time_left("Fitting", len(tasks), self.say) as advance:
+            for done, (number, result) in enumerate(self.workers.map_cases(_perform, tasks), 1):
+                name, fold = left[number]
+                if result is None:
+                    remedy = "Run the command again, with fewer --jobs if memory is short."
+                    raise Refusal("worker-died", "A process died while fitting a fold.", remedy)
+                if fold is None:
+                    fitted[name] = result
+                else:
+                    results[name, fold] = result
+                    self.store.add(keys[name][fold], result)
+                advance(done)
+        outcomes = {}
+        for name, trial in trials.items():
+            own = [results[name, fold] for fold in range(len(splits))]
+            held = [r.held_out(trial.labels, s[1]) for r, s in zip(own, splits, strict=True)]
+            outcomes[name] = Outcome(own, held, fitted.get(name))
+        return outcomes
+
+
+def _perform(task: tuple[Trial, Split | None]) -> FoldResult | Estimator:
+    trial, split = task
+    return trial.fit() if split is None else trial.fold(split)

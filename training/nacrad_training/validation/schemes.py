@@ -1,0 +1,128 @@
+"""Ways of splitting a cohort, in which each row is one patient, and of summing up the folds."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn import model_selection
+
+from nacrad import Refusal
+from nacrad.arrays import Array
+from nacrad.bundle.manifest import Difference, Validation
+from nacrad_training.estimators.base import Split
+from nacrad_training.validation.auc import auc
+from nacrad_training.validation.held_out import HeldOut
+from nacrad_training.validation.inference import Inference, Resampled, Separate, rankable
+from nacrad_training.validation.metrics import Figure, figures
+
+# Recipes split their training patients twice more: to calibrate, and to search.
+MIN_TO_TRAIN_ON = 4
+MAX_LEAVE_ONE_OUT = 2_000
+
+
+class Scheme(ABC):
+    """Its methods take a `HeldOut` for each of `splits`, in order."""
+
+    method: str
+    splits: list[Split]
+    inference: Inference
+
+    @abstractmethod
+    def samples(self, folds: Sequence[HeldOut]) -> list[HeldOut]:
+        """The sets of patients within which the reported AUC is taken."""
+
+    def reported(self, folds: Sequence[HeldOut]) -> HeldOut:
+        """Every prediction behind the reported figures."""
+        return HeldOut.pooled(folds)
+
+    def validation(self, folds: Sequence[HeldOut]) -> Validation:
+        return self.inference.validation(folds, self.method)
+
+    def difference(self, first: Sequence[HeldOut], second: Sequence[HeldOut]) -> Difference:
+        return self.inference.difference(first, second)
+
+
+class RepeatedKFold(Scheme):
+    def __init__(self, labels: Array, seed: int = 0, folds: int = 5, repeats: int = 3) -> None:
+        smaller = int(np.bincount(labels, minlength=2).min())
+        if smaller < folds or smaller + (-smaller // folds) < MIN_TO_TRAIN_ON:
+            raise Refusal(
+                "too-few-patients",
+                f"The smaller class has {smaller} patients, too few for {folds} folds.",
+                f"Each fold must test one and train on {MIN_TO_TRAIN_ON}; change --folds.",
+            )
+        splitter = model_selection.RepeatedStratifiedKFold(
+            n_splits=folds, n_repeats=repeats, random_state=seed
+        )
+        self.method = f"{folds}-fold cross-validation by patient, {repeats} repeat"
+        self.method += "s" * (repeats > 1)
+        self.splits = list(splitter.split(labels, labels))
+        self.inference = Resampled(folds, repeats)
+
+    def samples(self, folds: Sequence[HeldOut]) -> list[HeldOut]:
+        return list(folds)
+
+
+class LeaveOneOut(Scheme):
+    """Its pooled figures have no valid test, so k-fold validation runs too and gives the verdicts.
+
+    The AUC ranks standardised scores. Probabilities would give too low a one: leaving out a
+    positive patient lowers the base rate that she is scored with.
+    """
+
+    def __init__(self, labels: Array, seed: int = 0, folds: int = 5, repeats: int = 3) -> None:
+        if len(labels) > MAX_LEAVE_ONE_OUT:
+            raise Refusal(
+                "too-many-patients",
+                f"Leave-one-out takes at most {MAX_LEAVE_ONE_OUT} patients, not {len(labels)}.",
+                "Use k-fold validation.",
+            )
+        self._beside, self._patients = RepeatedKFold(labels, seed, folds, repeats), len(labels)
+        self._one_round = Resampled(folds, repeats=1)
+        self.method = f"leave-one-out, with tests from {self._beside.method}"
+        self.splits = [*model_selection.LeaveOneOut().split(labels), *self._beside.splits]
+        self.inference = self._beside.inference
+
+    def samples(self, folds: Sequence[HeldOut]) -> list[HeldOut]:
+        return [self.reported(folds)]
+
+    def reported(self, folds: Sequence[HeldOut]) -> HeldOut:
+        return HeldOut.pooled(folds[: self._patients])
+
+    def validation(self, folds: Sequence[HeldOut]) -> Validation:
+        everyone = self.reported(folds)
+        # Dealt into folds, the predictions show their spread; but they are only one round's worth.
+        spreads = self._one_round.figures([everyone[test] for _, test in self._beside.splits])
+        values = {"auc": auc(everyone)} | {name: f.value for name, f in figures(everyone).items()}
+        found = {name: Figure(value, spreads[name].variance) for name, value in values.items()}
+        return self.inference.validation(folds[self._patients :], self.method, found)
+
+    def difference(self, first: Sequence[HeldOut], second: Sequence[HeldOut]) -> Difference:
+        return self._beside.difference(first[self._patients :], second[self._patients :])
+
+
+class LeaveOneSiteOut(Scheme):
+    def __init__(self, labels: Array, sites: Sequence[str]) -> None:
+        self.sites, groups = np.unique(sites, return_inverse=True)
+        count = len(self.sites)
+        if count < 2:
+            cause = f"All patients are from one site, {self.sites[0]}."
+            raise Refusal("too-few-sites", cause, "Check --site-column, or use k-fold validation.")
+        classes = np.bincount(2 * groups + labels, minlength=2 * count).reshape(count, 2)
+        if (classes.min(axis=1) < 2).all():
+            cause = "No site has two patients of each class, so none can give an AUC."
+            raise Refusal("too-few-patients", cause, "Check --site-column.")
+        for site, others in zip(self.sites, classes.sum(axis=0) - classes, strict=True):
+            if others.min() < MIN_TO_TRAIN_ON:
+                raise Refusal(
+                    "too-few-patients",
+                    f"Without site {site}, the smaller class has {others.min()} patients.",
+                    f"Training needs {MIN_TO_TRAIN_ON}; use k-fold validation.",
+                )
+        self.method = f"leave-one-site-out, {count} sites"
+        self.splits = list(model_selection.LeaveOneGroupOut().split(labels, groups=groups))
+        # Nadeau and Bengio's correction, for one round of `count` folds.
+        self.inference = Separate(1 + count / (count - 1), "corrected DeLong's test within sites")
+
+    def samples(self, folds: Sequence[HeldOut]) -> list[HeldOut]:
+        return rankable(folds)

@@ -1,0 +1,1 @@
+"""Each workflow does the work of one command, from a cohort to its files."""

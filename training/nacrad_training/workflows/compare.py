@@ -1,0 +1,74 @@
+"""Which models enter a comparison, and running them."""
+
+from collections.abc import Mapping, Sequence
+
+from nacrad import Refusal
+from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.commands.options import pairs
+from nacrad_training.recipes import RECIPES, Recipe, constant_name, find_recipe
+from nacrad_training.validation.comparison import Comparison
+from nacrad_training.validation.cross_validation import CrossValidation, trial_of
+from nacrad_training.validation.running import Runner
+from nacrad_training.validation.schemes import Scheme
+
+CLINICAL_ALONE = "clinical alone"
+
+
+def named_recipes(given: Sequence[str], shared: Mapping[str, str]) -> dict[str, Recipe]:
+    """Each is `NAME[:CONSTANT=VALUE]...`. A `shared` constant goes to every one that has it."""
+    recipes = {}
+    for text in given or RECIPES:
+        name, *own = (part.strip() for part in text.split(":"))
+        recipe = find_recipe(name)
+        known = {
+            key: value for key, value in shared.items() if constant_name(key) in recipe.settings
+        }
+        title = ":".join([recipe.name, *own])
+        if title in recipes:
+            raise Refusal("bad-option", f"The recipe {title} is named twice.", "Correct --recipe.")
+        recipes[title] = recipe.with_settings(known).with_settings(pairs(own, "--recipe RECIPE:"))
+    for key in shared:
+        if not any(constant_name(key) in recipe.settings for recipe in recipes.values()):
+            cause = f"None of these recipes has a constant {key}."
+            raise Refusal("bad-option", cause, "Correct --set.")
+    return recipes
+
+
+def entrants(cohort: Cohort, recipes: Mapping[str, Recipe]) -> Mapping[str, Recipe]:
+    """One recipe alone stands for its combinations of feature groups."""
+    if len(recipes) == 1:
+        recipes = next(iter(recipes.values())).by_groups(cohort.imaging)
+    if len(recipes) < 2:
+        raise Refusal(
+            "bad-option",
+            "There is nothing to compare one recipe with.",
+            "Name two or more; or boruta-forest alone, on several groups of features.",
+        )
+    return recipes
+
+
+def compare(
+    cohort: Cohort, recipes: Mapping[str, Recipe], scheme: Scheme, runner: Runner, seed: int
+) -> Comparison:
+    """Each gets every input. A clinical model stands beside them, as imaging can drown it."""
+    everything, variants = list(cohort.values), cohort.variants()
+    models = {name: (recipe, everything) for name, recipe in recipes.items()}
+    if "combined" in variants:
+        models[CLINICAL_ALONE] = RECIPES["auto"], variants["clinical"]
+    trials = {name: trial_of(cohort, *model, seed) for name, model in models.items()}
+    owners = {name: cohort.owners(inputs) for name, (_, inputs) in models.items()}
+    return Comparison.of(scheme, runner.run(trials, scheme), owners)
+
+
+def compare_groups(
+    study: CrossValidation, recipe: Recipe, runner: Runner, seed: int
+) -> Comparison | None:
+    """The imaging variant of a recipe that knows groups, against each smaller combination."""
+    cohort, recipes = study.cohort, recipe.by_groups(study.cohort.imaging)
+    if len(recipes) < 2:
+        return None
+    *smaller, whole = recipes
+    cohort.notes.say(f"Comparing {len(recipes)} combinations of feature groups.")
+    trials = {name: trial_of(cohort, recipes[name], cohort.imaging, seed) for name in smaller}
+    outcomes = runner.run(trials, study.scheme) | {whole: study.outcomes["imaging"]}
+    return Comparison.of(study.scheme, outcomes, dict.fromkeys(outcomes, cohort.imaging))

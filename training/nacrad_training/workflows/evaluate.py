@@ -1,0 +1,213 @@
+"""Scoring a bundle on a table that it was not trained on."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nacrad import Refusal, clinical
+from nacrad.bundle.applicability import check_applicability
+from nacrad.bundle.manifest import Manifest, Validation, Variant, VariantComparison, VariantName
+from nacrad.bundle.model import Model
+from nacrad.features.parameters import names
+from nacrad.imaging.roles.role import MAIN
+from nacrad.tables.columns import IDS
+from nacrad.tables.table import Table, name_key
+from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.cohort.guards import check_classes
+from nacrad_training.cohort.labels import LabelRule
+from nacrad_training.cohort.notes import Notes, few
+from nacrad_training.cohort.patients import require_column
+from nacrad_training.cohort.selection import Selection
+from nacrad_training.export.manifest.distributions import features_of, spacings_of
+from nacrad_training.export.manifest.extraction import check_same_extraction
+from nacrad_training.export.manifest.manifests import table_checksums
+from nacrad_training.validation.cross_validation import comparisons
+from nacrad_training.validation.held_out import HeldOut
+from nacrad_training.validation.inference import Separate
+
+_USUALLY_OUTSIDE = 0.5  # of an input's values; beyond it, the unit or scaling is in doubt
+_EXTREMES_MET = 0.2  # of the training ranges' ends; other patients of a public table meet under 6%
+
+
+@dataclass(frozen=True)
+class External:
+    manifest: Manifest
+    cohort: Cohort
+    scored: dict[VariantName, HeldOut]  # the variant that was offered the most inputs first
+    is_external: bool  # false where it has patients that the model was made with
+    withheld: list[Refusal | None]  # why the service would not have answered for a patient
+
+    def validations(self) -> dict[VariantName, Validation]:
+        if not self.cohort.selection.label:
+            return {}
+        method = "external table" if self.is_external else "known patients, so not external"
+        return {name: Separate().validation([held], method) for name, held in self.scored.items()}
+
+    def comparisons(self) -> tuple[VariantComparison, ...]:
+        folds = {name: [held] for name, held in self.scored.items()}
+        is_a_test = self.is_external and self.cohort.selection.label
+        return comparisons(folds, Separate().difference) if is_a_test else ()
+
+    def predictions(self) -> list[dict[str, str | float]]:
+        classes = self.manifest.negative_class, self.manifest.positive_class
+        (main_name, main), *_ = self.scored.items()
+        columns: dict[str, Sequence[str | float]] = {"patient_id": self.cohort.patients.ids}
+        if self.cohort.selection.label:
+            columns["label"] = self.cohort.labels.tolist()
+        columns["probability"] = main.probabilities.tolist()
+        columns["prediction"] = [classes[call] for call in main.calls.tolist()]
+        columns["variant"] = [main_name] * len(main.rows)
+        for name, held in self.scored.items():
+            columns[f"probability_{name}"] = held.probabilities.tolist()
+        if any(self.withheld):
+            columns["withheld"] = [refusal.cause if refusal else "" for refusal in self.withheld]
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def evaluate(
+    model: Model,
+    tables: Sequence[Table],
+    label: LabelRule | None,
+    ids: Sequence[str],
+    renamed: Mapping[str, str],
+    notes: Notes,
+) -> External:
+    """`renamed` gives the column of each input that the tables call something else."""
+    manifest = model.manifest
+    tables = _with_input_names(tables, manifest, renamed)
+    variants = _possible(manifest.variants, {n for table in tables for n in table.columns}, notes)
+    inputs = {item.name: item for variant in variants for item in variant.inputs}
+    selection = Selection(
+        label,
+        ids,
+        clinical=[name for name, item in inputs.items() if item.source == "clinical"],
+        features=[name for name, item in inputs.items() if item.source != "clinical"],
+        site=manifest.site,
+        lesions=manifest.lesion_rule,
+        variables=manifest.variables,
+    )
+    cohort = Cohort.assemble(tables, selection, notes)
+    if label:
+        check_classes(cohort, least=2)
+    if cohort.imaging:
+        check_same_extraction(cohort, manifest.images[MAIN])
+    scored = {}
+    for variant in _possible(variants, set(cohort.values), notes):
+        found = model.probabilities(variant, cohort.rows([item.name for item in variant.inputs]))
+        rows, calls = np.arange(len(found)), found >= variant.threshold
+        scored[variant.name] = HeldOut(rows, cohort.labels == 1, found, calls, found.round(12))
+
+    def outside(name: str) -> float:
+        (low, high), values = inputs[name].training_range, cohort.values[name]
+        return float(((values < low) | (values > high)).sum() / np.isfinite(values).sum())
+
+    if strange := [name for name in cohort.values if outside(name) > _USUALLY_OUTSIDE]:
+        notes.say(f"Warning: mostly outside the training range; check their units: {few(strange)}.")
+    if gaps := int(np.isnan(cohort.rows(list(cohort.values))).any(axis=1).sum()):
+        notes.say(f"Patients with missing values, which are filled as in training: {gaps}.")
+    is_external = _is_external(manifest, cohort)
+    withheld = refusals_of(manifest, cohort)
+    if cohort.imaging:
+        codes = Counter(refusal.code for refusal in withheld if refusal)
+        reasons = ", ".join(f"{code} {count}" for code, count in codes.most_common())
+        notes.say(
+            f"The service would withhold {codes.total()} of {len(withheld)} predictions"
+            + (f" ({reasons}); here they are scored all the same." if codes else ".")
+        )
+    return External(manifest, cohort, scored, is_external, withheld)
+
+
+def refusals_of(manifest: Manifest, cohort: Cohort) -> list[Refusal | None]:
+    """For each patient who lies far outside the model's training data, the reason."""
+    found = features_of(cohort, [*manifest.images[MAIN].training.gauges, *cohort.imaging])
+    rows = np.column_stack([np.empty((len(cohort.patients.ids), 0)), *found.values()]).tolist()
+    return [
+        check_applicability(manifest, dict(zip(found, row, strict=True)), spacing).refusal
+        for row, spacing in zip(rows, spacings_of(cohort), strict=True)
+    ]
+
+
+def _is_external(manifest: Manifest, cohort: Cohort) -> bool:
+    """A bundle knows no patient: only its files, their number, and each input's two extremes."""
+    made = "imported with" if manifest.provenance.imported else "trained on"
+    is_known_file = not set(table_checksums(cohort)).isdisjoint(manifest.provenance.table_checksums)
+    if is_known_file:
+        cohort.notes.say(f"Warning: the model was {made} this very file; use only other patients.")
+    # One file can hold two cohorts.
+    if is_known_file and len(cohort.labels) == manifest.variants[0].validation.patients:
+        return False
+    known = _with_the_extremes(manifest, cohort)
+    cohort.notes.about(known, f"Warning: the model was {made} these patients, and perhaps others")
+    return not known
+
+
+def _with_the_extremes(manifest: Manifest, cohort: Cohort) -> set[str]:
+    """The patients who have the very ends of the training ranges, if chance cannot explain it."""
+    spans = {item.name: item.training_range for v in manifest.variants for item in v.inputs}
+    found = []
+    for name, values in cohort.values.items():
+        low, high = spans[name]
+        known = values[~np.isnan(values)]
+        # Coarse or repeated values are met by chance.
+        if len(np.unique(known)) >= 0.9 * len(known):
+            found += [
+                np.flatnonzero(np.abs(values - end) <= 1e-6 * min(high - low, abs(end)))
+                for end in (low, high)
+                if end != float(f"{end:.4g}")
+            ]
+    rows = [int(equal[0]) for equal in found if len(equal) == 1]
+    is_telling = len(rows) >= max(_EXTREMES_MET * len(found), 3)
+    return {cohort.patients.ids[row] for row in rows if is_telling}
+
+
+def _possible(variants: Sequence[Variant], present: set[str], notes: Notes) -> list[Variant]:
+    lacking = {v.name: [i.name for i in v.inputs if i.name not in present] for v in variants}
+    if all(lacking.values()):
+        raise Refusal(
+            "missing-inputs",
+            f"The model needs {few(min(lacking.values(), key=len))}, which no table holds.",
+            "Add them, or name their columns with --column INPUT=COLUMN.",
+        )
+    for name, absent in lacking.items():
+        if absent:
+            notes.say(f"Warning: the {name} variant is not scored, for lack of {few(absent)}.")
+    return [variant for variant in variants if not lacking[variant.name]]
+
+
+def _with_input_names(
+    tables: Sequence[Table], manifest: Manifest, renamed: Mapping[str, str]
+) -> list[Table]:
+    """Each table gains a column under the name of each input that it holds."""
+    exact = {item.name for variant in manifest.variants for item in variant.inputs}
+    inputs = {name_key(name): name for name in sorted(exact)}
+
+    def input_of(column: str) -> str | None:
+        if column in exact or name_key(column) in map(name_key, IDS):
+            return column if column in exact else None
+        spellings = column, names.respelt(column), clinical.variable_name(column)
+        return next(filter(None, (inputs.get(name_key(name)) for name in spellings)), None)
+
+    stated = {}
+    for given, column in renamed.items():
+        require_column(tables, column, "--column")
+        if not (name := input_of(given)):
+            cause = f"The model has no input {given}."
+            raise Refusal("bad-option", cause, f"It has: {few(list(inputs.values()))}.")
+        stated[name] = column
+    changed = []
+    for table in tables:
+        found = {name: own for name, column in stated.items() if (own := table.find(column))}
+        for column in (*table.columns, *table.repeated):
+            name = input_of(column)
+            if not name or name in stated or (name != column and name in table.columns):
+                continue
+            if found.setdefault(name, column) != column:
+                cause = f"{table.title}: both {found[name]} and {column} could be {name}."
+                raise Refusal("ambiguous-column", cause, "Choose with --column INPUT=COLUMN.")
+        # A column that merely bears an input's name must not stand in for the one chosen.
+        columns = {n: cells for n, cells in table.columns.items() if input_of(n) not in stated}
+        columns |= {name: table.columns[table.find(own) or own] for name, own in found.items()}
+        changed.append(replace(table, columns=columns))
+    return changed

@@ -1,0 +1,127 @@
+"""Validating and fitting each variant of a cohort, and writing the bundle."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from nacrad import Refusal
+from nacrad.bundle.archive import Archive, write_archive
+from nacrad.bundle.manifest import Label, Manifest, Variant, VariantName
+from nacrad.bundle.model import Model
+from nacrad.imaging.roles.role import MAIN
+from nacrad.parallel import Workers
+from nacrad.tables import columns
+from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.estimators.introspection import used_columns
+from nacrad_training.export.manifest.extraction import image_role, stated_or_recorded
+from nacrad_training.export.manifest.manifests import input_of, provenance_of, regions_of
+from nacrad_training.export.manifest.reference_cases import reference_cases
+from nacrad_training.export.onnx.conversion import to_graph
+from nacrad_training.recipes import Recipe
+from nacrad_training.report.page import report_files
+from nacrad_training.validation.comparison import Comparison
+from nacrad_training.validation.cross_validation import CrossValidation, trials_of
+from nacrad_training.validation.folds import threshold
+from nacrad_training.validation.resuming import resumable
+from nacrad_training.validation.running import Runner
+from nacrad_training.validation.schemes import Scheme
+from nacrad_training.validation.univariate import Association, associations
+from nacrad_training.workflows.compare import compare_groups
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the researcher states about a model."""
+
+    name: str
+    recipe: Recipe
+    version: str = "1"
+    seed: int = 0
+    endpoint: str | None = None
+    modality: str | None = None
+    params: Path | None = None
+    show_optimism: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            TypeAdapter(tuple[Label, Label]).validate_python((self.name, self.version))
+        except ValidationError as error:
+            raise Refusal(
+                "bad-option",
+                "A name or version must be 1 to 64 characters on one line, without a backslash.",
+                "Correct --name or --version.",
+            ) from error
+
+
+@dataclass(frozen=True)
+class Trained:
+    manifest: Manifest
+    checksum: str
+    associations: list[Association]
+    optimistic_aucs: dict[VariantName, float]  # never in the bundle
+    groups: Comparison | None = None  # of the combinations of feature groups
+
+
+def train(
+    cohort: Cohort, plan: Plan, scheme: Scheme, out: Path, workers: Workers, confirmed: list[str]
+) -> Trained:
+    """`confirmed` names the columns that were kept although they all but equal the label."""
+    image = image_role(cohort, plan.params, plan.modality)
+    site = stated_or_recorded(cohort, columns.SITE, cohort.selection.site)
+    trials = trials_of(cohort, plan.recipe, plan.seed)
+    sizes = ", ".join(f"{name} {len(inputs)}" for name, inputs in cohort.variants().items())
+    cohort.notes.say(f"Validating on {len(cohort.labels)} patients. Inputs: {sizes}.")
+    with resumable(out) as store:
+        runner = Runner(workers, store, cohort.notes.say)
+        study = CrossValidation.run(cohort, trials, scheme, runner)
+        groups = compare_groups(study, plan.recipe, runner, plan.seed)
+        optimistic = study.optimistic_aucs(runner) if plan.show_optimism else {}
+        exported = [_export(study, name, image.modality) for name in trials]
+        variants = tuple(variant for variant, _ in exported)
+        # A bare 0 or 1 would mean nothing in a report.
+        classes = ("no", "yes") if cohort.classes == ("0", "1") else cohort.classes
+        manifest = Manifest(
+            name=plan.name,
+            version=plan.version,
+            endpoint=(plan.endpoint or "").strip() or None,
+            negative_class=classes[0],
+            positive_class=classes[1],
+            site=site,
+            lesion_rule=cohort.selection.lesions,
+            images={MAIN: image},
+            regions=regions_of(variants),
+            clinical=tuple(cohort.variables.values()),
+            variants=variants,
+            comparisons=study.comparisons(),
+            provenance=provenance_of(cohort, plan.recipe, plan.seed),
+        )
+        fitted = {str(name): outcome.fitted for name, outcome in study.outcomes.items()}
+        tests = associations(cohort)
+        files = {variant.graph: graph for variant, graph in exported}
+        files |= reference_cases(manifest, fitted, cohort).files()
+        files |= report_files(manifest, study, tests, confirmed, groups)
+        # A bundle that would not load is never written.
+        Model(Archive(manifest, files, checksum=""))
+        return Trained(manifest, write_archive(out, manifest, files), tests, optimistic, groups)
+
+
+def _export(
+    study: CrossValidation, name: VariantName, modality: str | None
+) -> tuple[Variant, bytes]:
+    """A variant asks only for the inputs that its estimator uses."""
+    cohort, fitted = study.cohort, study.outcomes[name].fitted
+    offered = cohort.variants()[name]
+    owners = np.array(cohort.owners(offered))
+    used = list(dict.fromkeys(owners[used_columns(fitted)].tolist()))
+    variant = Variant(
+        name=name,
+        graph=f"{name}.onnx",
+        inputs=tuple(input_of(item, cohort, modality) for item in used),
+        offered=len(offered),
+        threshold=threshold(cohort.labels),
+        base_rate=float(cohort.labels.mean()),
+        validation=study.validation(name),
+    )
+    return variant, to_graph(fitted, study.trials[name].matrix, np.isin(owners, used))
