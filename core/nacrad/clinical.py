@@ -1,16 +1,18 @@
-"""Clinical variables: their units, their usual spellings, and their values as numbers."""
+"""This module reads clinical values, for training and for each way into the service alike."""
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from nacrad.refusal import Refusal
 
-# Equivocal is missing, never negative.
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "unknown", "missing", "equivocal"}
+# These take back what was known. Equivocal is missing, never negative.
+_WITHDRAWALS = {"equivocal", "unknown"}
+_NOT_YET = {"pending", "awaited", "tbd", "not done", "not available", "not assessed"}
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "missing", *_NOT_YET, *_WITHDRAWALS}
 _BINARY = {
     **dict.fromkeys(("1", "1.0", "+", "+ve", "pos", "positive", "yes", "y", "true"), 1.0),
     **dict.fromkeys(("0", "0.0", "-", "-ve", "neg", "negative", "no", "n", "false"), 0.0),
@@ -28,19 +30,21 @@ class Variable(BaseModel):
     categories: tuple[str, ...] = ()  # in lower case; the value is the index
 
     def parse(self, cell: str) -> float:
-        """The value as a number, or NaN if it is missing."""
+        """Return the value as a number, or NaN if it is missing. A size may end in mm or cm."""
         spelling = cell.strip().casefold()
         if spelling in MISSING or spelling in _NOT_ASSESSED.get(self.name, ()):
             return math.nan
         value = self._value(spelling)
         low, high = self.valid or (-math.inf, math.inf)
         if value is None or not math.isfinite(value) or not low <= value <= high:
-            raise Refusal(
-                "bad-clinical-value",
-                f"{cell!r} is not a value of {self.name}.",
-                f"Give {self._expected()}.",
-            )
+            raise bad_value(f"{cell!r} is not a value of {self.name}.", f"Give {self._expected()}.")
         return value
+
+    def canonical(self, cell: str) -> str | None:
+        """Return the value in one spelling, which `parse` reads back, or None if it is missing."""
+        if math.isnan(value := self.parse(cell)):
+            return None
+        return self.show(value) if self.type in ("binary", "category") else f"{value:.12g}"
 
     def show(self, value: float) -> str:
         if self.type == "binary":
@@ -57,10 +61,9 @@ class Variable(BaseModel):
         if self.type == "ordinal":
             stage = _STAGE.fullmatch(spelling)
             return float(stage[1] or len(stage[2])) if stage else None
-        try:
-            return float(spelling)
-        except ValueError:
-            return None
+        if self.unit == "mm" and (size := _SIZE.fullmatch(spelling)):
+            return float(size[1]) * (10 if size[2] == "c" else 1)
+        return _number(spelling)
 
     def _expected(self) -> str:
         if self.type == "binary":
@@ -73,6 +76,7 @@ class Variable(BaseModel):
 
 _UNIT_WORDS = {None: "", "a": "years"}
 _STAGE = re.compile(r"(?:grade|g|c?n)? ?(?:(\d)(?:\.0|[abc])?|(i{1,3}))")
+_SIZE = re.compile(r"(\d+\.?\d*) ?([cm])m")
 _NOT_ASSESSED = {"grade": ("gx", "x"), "nodal_status": ("nx", "cnx", "x")}
 
 STANDARD = {
@@ -102,15 +106,28 @@ _OTHER_NAMES = {
 }
 
 
+def bad_value(cause: str, remedy: str) -> Refusal:
+    return Refusal("bad-clinical-value", cause, remedy)
+
+
+def is_withdrawal(cell: str) -> bool:
+    return cell.strip().casefold() in _WITHDRAWALS
+
+
+def says_nothing(cell: str) -> bool:
+    """Tell whether a cell neither gives a value nor takes one back."""
+    return cell.strip().casefold() in MISSING and not is_withdrawal(cell)
+
+
 def variable_name(column: str) -> str:
-    """The standard name for any of its usual spellings; another name in lower case."""
+    """Return the standard name for any of its usual spellings, and another name in lower case."""
     letters = re.sub(r"[\W_]", "", column.casefold())
     standard = (name for name, others in _OTHER_NAMES.items() if letters in (name, *others))
     return next(standard, column.strip().casefold())
 
 
 def binary_value(spelling: str) -> float | None:
-    """1 or 0 for the usual spellings of positive and negative."""
+    """Return 1 or 0 for the usual spellings of positive and negative."""
     return _BINARY.get(spelling.strip().casefold())
 
 
@@ -121,22 +138,44 @@ def canonical_class(value: object) -> str:
     return spelling if binary is None else f"{binary:g}"
 
 
-def check_millimetres(variable: Variable, values: Sequence[float]) -> None:
-    """Each size in centimetres is a valid one in millimetres, so only a whole column can tell."""
-    if variable.unit == "mm" and sum(v < 10 for v in values) > sum(v >= 10 for v in values):
-        raise Refusal(
-            "bad-value",
-            f"Most values of {variable.name} are below 10, so they look like centimetres.",
-            "Give millimetres.",
-        )
+def check_millimetres(variable: Variable, cells: Iterable[str]) -> None:
+    """Refuse sizes without a unit if most are below 10, as they may then be in centimetres."""
+    if variable.unit != "mm":
+        return
+    sizes = [size for size in map(_number, cells) if size is not None and math.isfinite(size)]
+    if sum(size < 10 for size in sizes) <= sum(size >= 10 for size in sizes):
+        return
+    if len(sizes) == 1:
+        size = f"{sizes[0]:g}"
+        cause = f"A {variable.name} of {size} could be in centimetres."
+        raise bad_value(cause, f"Write {size} mm or {size} cm.")
+    raise Refusal(
+        "bad-value",
+        f"Most values of {variable.name} are below 10, so they look like centimetres.",
+        "Give millimetres, or write mm or cm after each.",
+    )
 
 
-def check_dashes(column: str, cells: Iterable[str], plus_is_used: bool = False) -> None:
-    """A dash means negative beside a plus. Beside words, it as often means no value."""
-    spellings = {cell.strip().casefold() for cell in cells} - MISSING
-    if "-" in spellings and "+" not in spellings and (len(spellings) > 1 or not plus_is_used):
-        raise Refusal(
-            "bad-clinical-value",
-            f"In the column {column}, a dash could mean negative or no value.",
-            "Write negative, or leave the cell empty.",
-        )
+def check_dashes(columns: Mapping[str, Iterable[str]]) -> None:
+    """Refuse a table's dashes unless they stand beside a plus. Beside words, one may mean no value.
+
+    A column of nothing but dashes passes if another of these columns uses a plus.
+    """
+    spelt = {
+        column: {cell.strip().casefold() for cell in cells} - MISSING
+        for column, cells in columns.items()
+    }
+    uses_plus = any("+" in spellings for spellings in spelt.values())
+    for column, spellings in spelt.items():
+        if "-" in spellings and "+" not in spellings and (len(spellings) > 1 or not uses_plus):
+            raise bad_value(
+                f"In the column {column}, a dash could mean negative or no value.",
+                "Write negative, or leave the cell empty.",
+            )
+
+
+def _number(spelling: str) -> float | None:
+    try:
+        return float(spelling)
+    except ValueError:
+        return None

@@ -1,1 +1,1 @@
-"""The DICOM service, and `nacrad predict`, which does the same from files."""
+"""This package is the DICOM service. `nacrad predict` runs the same analysis on files."""

@@ -1,4 +1,4 @@
-"""The running service: its parts, started and stopped in order."""
+"""This module starts the service's parts, and stops them, in order."""
 
 import logging
 import shutil
@@ -18,6 +18,7 @@ from nacrad_service.intake.retrieval import Retriever
 from nacrad_service.loop import Loop
 from nacrad_service.monitoring.metrics import Metrics
 from nacrad_service.operations.model_registry import follow_setting
+from nacrad_service.operations.user_context import UserContext
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store import audit, outbox
 from nacrad_service.store.cases.queue import CaseQueue
@@ -25,7 +26,7 @@ from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
 from nacrad_service.web.access import Access
 from nacrad_service.web.app import build_app
-from nacrad_service.web.desk import Desk
+from nacrad_service.web.backend import Backend
 from nacrad_service.web.server import WebServer
 from nacrad_service.workers.dispatcher import Dispatcher
 from nacrad_service.workers.retention_loop import RetentionLoop
@@ -34,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 class Service:
-    """Runs within a `with` block."""
+    """The service runs for the length of a `with` block."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -59,7 +60,7 @@ class Service:
             Dispatcher(number + 1, settings, database, metrics, self._wake)
             for number in range(settings.workers)
         ]
-        metrics.workers.set_function(lambda: sum(d.post.is_ready for d in self._dispatchers))
+        metrics.workers.set_function(lambda: sum(d.slot.is_ready for d in self._dispatchers))
         self._loops: list[Loop] = [
             *(dispatcher.loop for dispatcher in self._dispatchers),
             *(
@@ -83,8 +84,8 @@ class Service:
         for loop in self._loops:
             loop.start()
         self.database, self.access = database, Access(database, metrics)
-        desk = Desk(settings, database, self.unready, self._wake)
-        self.app = build_app(desk, self.unhealthy, metrics, self.access, self._intake)
+        backend = Backend(settings, database, self.unhealthy, self.unready, self._wake)
+        self.app = build_app(backend, metrics, self.access, self._intake)
 
         def may_upload(authorization: str) -> bool:
             return bool(self.access.by_header(authorization)) and not self._intake.disk_problem()
@@ -111,24 +112,25 @@ class Service:
         return problems if self.listener.alive else [*problems, "The DICOM listener has stopped."]
 
     def unhealthy(self) -> list[str]:
-        lost = any(dispatcher.post.has_lost_worker for dispatcher in self._dispatchers)
-        return self._faults() + ["A worker has stopped, and is being replaced."] * lost
+        if any(dispatcher.slot.has_lost_worker for dispatcher in self._dispatchers):
+            return [*self._faults(), "A worker has stopped, and is being replaced."]
+        return self._faults()
 
     def unready(self) -> list[str]:
-        """One worker is enough to take studies."""
-        warm = [dispatcher.post for dispatcher in self._dispatchers if dispatcher.post.is_ready]
+        """Return why the service cannot take studies. One warm worker is enough."""
+        warm = [dispatcher.slot for dispatcher in self._dispatchers if dispatcher.slot.is_ready]
         of_worker = warm[0].model_problem if warm else "No worker is warm."
         return self._faults() + [str(p) for p in (self._intake.disk_problem(), of_worker) if p]
 
 
 def _take_over(folder: DataFolder, settings: Settings, parts: ExitStack) -> Database:
-    """Locks the data folder, and clears up after the last stop, however sudden that was."""
+    """Lock the data folder, and clear up after the last stop, however sudden that was."""
     make_folder(folder.root)
     parts.callback(folder.lock().release)
     database = parts.enter_context(closing(Database(folder, locked=True)))
     shutil.rmtree(folder.incoming, ignore_errors=True)
     make_folder(folder.incoming)
-    follow_setting(database, settings)
+    follow_setting(UserContext(settings, database, audit.shell_user()))
     CaseQueue(database, settings.destinations).recover()
     outbox.resume(database, list(settings.destinations))
     with database.transaction() as db:
@@ -151,7 +153,7 @@ def _listening(host: str, port: int, option: str) -> Iterator[None]:
 
 
 def stop_signal() -> threading.Event:
-    """Set by Ctrl-C or SIGTERM."""
+    """Return an event that Ctrl-C or SIGTERM sets."""
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())

@@ -1,4 +1,4 @@
-"""The service's log. Cases appear in it by number, never by a name, an ID or a UID."""
+"""The service's log names a case by its number, never by a name, an ID or a UID."""
 
 import json
 import logging
@@ -56,7 +56,7 @@ class _CaseLog(logging.LoggerAdapter[logging.Logger]):
 
 
 def without_values(error: BaseException) -> str:
-    """An error's type and place. Its message could quote patient data."""
+    """Return an error's type and place, but not its message, which could quote patient data."""
     places = traceback.extract_tb(error.__traceback__)[-1:]
     where = "".join(f" at {Path(place.filename).name}:{place.lineno}" for place in places)
     reason = getattr(error, "strerror", None) or getattr(error, "sqlite_errorname", None)

@@ -1,4 +1,4 @@
-"""A thread that does a piece of work, then sleeps until it is woken or the next is due."""
+"""A loop is a thread that does a piece of work, then sleeps until woken or the next is due."""
 
 import logging
 import threading
@@ -68,5 +68,5 @@ class Loop:
 
 
 def backoff(first: float, failures: int) -> float:
-    """The pause after so many earlier failures."""
+    """Return the pause that follows so many earlier failures."""
     return float(min(first * 2 ** min(failures, 20), max(first, 300)))

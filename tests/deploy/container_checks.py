@@ -90,7 +90,10 @@ class Container:
 
     def command(self, arguments, mount=None, **settings):
         env = [f"--env=NACRAD_{k.upper()}={v}" for k, v in (self.ports | settings).items()]
-        mounts = [f"--volume={self._volume}:/data", *([f"--volume={mount}:/mnt:ro"] * bool(mount))]
+        mounts = [
+            f"--volume={self._volume}:/data",
+            *([f"--volume={mount}:/mnt:ro"] if mount else []),
+        ]
         return self.engine.command(arguments, env, mounts)
 
     def run(self, *arguments, **options):

@@ -59,7 +59,8 @@ class Node(Background):
         found = []
         for child in psutil.Process(self.process.pid).children():
             with suppress(psutil.NoSuchProcess):
-                found += [child] * ("spawn_main" in " ".join(child.cmdline()))
+                if "spawn_main" in " ".join(child.cmdline()):
+                    found.append(child)
         return found
 
     def api(self, password, path, body=None, method=None):

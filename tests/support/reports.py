@@ -71,8 +71,9 @@ def assert_no_errors(path, kind):
 def assert_valid(path):
     """The report, and the card beside it if there is one."""
     card = path.with_stem(f"{path.stem}-card")
-    for file, kind in [(path, "Comprehensive3DSR"), *([(card, "SCImage")] * card.exists())]:
-        assert_no_errors(file, kind)
+    assert_no_errors(path, "Comprehensive3DSR")
+    if card.exists():
+        assert_no_errors(card, "SCImage")
     dumped = run(peer("dsrdump"), path, errors="replace")
     assert dumped.returncode == 0
     assert "E:" not in dumped.stderr

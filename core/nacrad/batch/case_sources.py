@@ -1,4 +1,4 @@
-"""From a command's paths to its cases: a tree of DICOM, a manifest, or one image with its mask."""
+"""A command's cases come from a tree of DICOM files, a manifest, or one image with its mask."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -8,6 +8,7 @@ from nacrad.batch.cases import Case, DicomCase, FileCase
 from nacrad.imaging.discovery import Discovery, Mapper, discover
 from nacrad.imaging.roles.role import Role
 from nacrad.imaging.roles.site_rules import SiteRules
+from nacrad.imaging.segmentations.lesion_rules import LesionLabels
 from nacrad.refusal import Refusal
 from nacrad.tables import columns
 from nacrad.tables.table import SUFFIXES, Row, Table, read_table
@@ -23,16 +24,17 @@ def find_cases(
     mapper: Mapper = map,
     rules: SiteRules | None = None,
     roles: Mapping[str, Role] | None = None,
+    labels: LesionLabels | None = None,
 ) -> tuple[list[Case], list[Refusal]]:
     """With `roles` to find, a case holds all that there is of its patient."""
-    rules = rules or SiteRules()
+    rules, labels = rules or SiteRules(), labels or LesionLabels()
     rules.check(roles or {})
 
     def dicom_case(found: Discovery, seg: Path) -> DicomCase:
         if not roles:
-            return DicomCase(seg, found.cases[seg], rules=rules)
+            return DicomCase(seg, found.cases[seg], rules=rules, labels=labels)
         slices, segmentations = found.slices_of_patient(seg), found.records[seg].segmentations
-        return DicomCase(seg, slices, rules=rules, segmentations=segmentations)
+        return DicomCase(seg, slices, rules=rules, labels=labels, segmentations=segmentations)
 
     if mask:
         if len(paths) > 1:

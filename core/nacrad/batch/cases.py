@@ -1,6 +1,6 @@
-"""The cases of a batch, each of which opens into lesions with their descriptive columns."""
+"""A batch is made of cases, each of which gives lesions with their descriptive columns."""
 
-import contextlib
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,10 +11,15 @@ from nacrad.features.parameters.roles import SEGMENTED_ALONE
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry.volume import Image, Margin, Region
 from nacrad.imaging.placement.acquisition import Acquisition
-from nacrad.imaging.roles.finding import LesionImages, images_by_role, needs_two_visits
+from nacrad.imaging.roles.finding import (
+    LesionImages,
+    images_by_role,
+    read_segmentations,
+)
 from nacrad.imaging.roles.role import AFTER, BEFORE, Role
 from nacrad.imaging.roles.site_rules import SiteRules
-from nacrad.imaging.segmentations.reading import read_segmentation
+from nacrad.imaging.segmentations.lesion_rules import LesionLabels
+from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal
 from nacrad.tables import columns
 from nacrad.tables.table import Row
@@ -30,11 +35,18 @@ class Lesion:
     region: Region
     flat: bool = False  # from a two-dimensional image
     images: LesionImages | None = None  # of a DICOM case
+    # The outlined area of each lesion in its segmentation, of those that are refused too.
+    areas: Mapping[Segment, float] = field(default_factory=dict)
+
+    @property
+    def volume(self) -> float:
+        voxel = math.prod((self.region.grid or self.image.grid).spacing)
+        return int(self.region.mask.sum()) * voxel
 
 
 @dataclass(frozen=True)
 class LesionSearch:
-    """How a batch finds its lesions' images: the segmented one alone, or several by role."""
+    """A batch looks for the segmented image of each lesion alone, or for several by role."""
 
     label: int
     margin: Margin | None
@@ -48,6 +60,7 @@ class DicomCase:
     patient_id: str | None = None  # a manifest's, instead of the files'
     carried: Row = field(default_factory=dict)  # a manifest's other columns
     rules: SiteRules = field(default_factory=SiteRules)
+    labels: LesionLabels = field(default_factory=LesionLabels)
     segmentations: Sequence[Path] = ()  # all of the patient's, where images are found by role
 
     @property
@@ -58,50 +71,42 @@ class DicomCase:
         return [self.seg, *self.segmentations, *(image.path for image in self.slices)]
 
     def lesions(self, search: LesionSearch) -> Iterator[Lesion | Refusal]:
-        roles = search.roles or SEGMENTED_ALONE
-        segmentations = {self.seg: read_segmentation(self.seg)}
-        if needs_two_visits(roles):
-            for path in set(self.segmentations) - {self.seg}:
-                # It is refused as a case of its own.
-                with contextlib.suppress(Refusal):
-                    segmentations[path] = read_segmentation(path)
+        roles, labels = search.roles or SEGMENTED_ALONE, self.labels
+        segmentations = read_segmentations(self.seg, self.segmentations, roles)
         found = images_by_role(
-            self.seg, segmentations, self.slices, roles, self.rules, search.margin
+            self.seg, segmentations, self.slices, roles, self.rules, search.margin, labels=labels
         )
-        patient = self.patient_id or segmentations[self.seg].patient_id
+        own = segmentations[self.seg]
+        areas = {segment: own.size(segment) for segment in found if labels.is_lesion(segment)}
         for segment, images in found.items():
             subject = f"{self.seg}, segment {segment.number}"
             if isinstance(images, Refusal):
                 yield images.about(subject)
             # A lesion's two time points share the row of the first.
             elif images.lesions[BEFORE][0] == self.seg:
-                placement = images.placements[BEFORE]
                 try:
-                    description = {columns.PATIENT: patient, **_description(images)}
+                    acquisition = images.acquisition(bool(search.roles))
                 except Refusal as refusal:
                     yield refusal.about(subject)
                     continue
-                yield Lesion(subject, description, placement.image, placement.region, images=images)
+                patient: Row = {columns.PATIENT: self.patient_id or own.patient_id}
+                description = patient | _description(images, acquisition, segment in areas)
+                at = images.placements[BEFORE]
+                yield Lesion(subject, description, at.image, at.region, images=images, areas=areas)
 
 
-def _description(images: LesionImages) -> Row:
-    (seg, segment), placement = images.lesions[BEFORE], images.placements[BEFORE]
-    acquisition = Acquisition.of(placement)
-    resampled = any(each.resampled for each in images.placements.values())
+def _description(images: LesionImages, acquisition: Acquisition, is_lesion: bool) -> Row:
+    (seg, segment), first = images.lesions[BEFORE], images.placements[BEFORE].slices[0]
     description: Row = {
-        columns.STUDY: placement.slices[0].study_uid,
-        "series_uid": placement.slices[0].series_uid,
+        columns.STUDY: first.study_uid,
+        "series_uid": first.series_uid,
         columns.SEGMENTATION: str(seg),
         columns.SEGMENT: segment.number,
         "segment_label": segment.label,
-        columns.IS_TUMOUR: "yes" if segment.is_tumour else "no",
-        columns.SITE: segment.site or "",
+        **columns.of_segment(segment, is_lesion),
         "side": segment.side or "",
-        "mask_resampled": "yes" if resampled else "no",
-        columns.MODALITY: acquisition.modality,
-        columns.MANUFACTURER: acquisition.manufacturer,
-        columns.CONTRAST: acquisition.contrast,
-        columns.KERNEL: acquisition.kernel,
+        "mask_resampled": columns.yes_or_no(images.resampled),
+        **columns.of_acquisition(acquisition),
     }
     if AFTER in images.lesions:
         description[columns.LATER_STUDY] = images.placements[AFTER].slices[0].study_uid
@@ -112,7 +117,7 @@ def _description(images: LesionImages) -> Row:
 
 @dataclass(frozen=True)
 class FileCase:
-    """A NIfTI or NRRD image, and its mask."""
+    """This case is a NIfTI or NRRD image with its mask."""
 
     image: Path
     mask: Path
@@ -145,7 +150,7 @@ Case = DicomCase | FileCase
 def each_outcome(
     case: Case, search: LesionSearch, work: Callable[[Lesion], _Result]
 ) -> Iterator[_Result | Refusal]:
-    """The result of `work` on each lesion of a case, or the reason why there is none."""
+    """Yield the result of `work` on each lesion of a case, or the reason why there is none."""
     try:
         for lesion in case.lesions(search):
             if isinstance(lesion, Refusal):

@@ -1,19 +1,19 @@
-"""The feature table of a batch: one row for each lesion, in the order of the cases."""
+"""A batch's feature table has one row for each lesion, in the order of the cases."""
 
 import functools
 import hashlib
-import json
-import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nacrad import __version__
 from nacrad.batch.cases import Case, Lesion, LesionSearch, each_outcome
 from nacrad.features.api import Request
-from nacrad.features.parameters import names
 from nacrad.files import write_atomically
+from nacrad.imaging.roles.role import BEFORE
+from nacrad.imaging.segmentations.lesion_rules import BREAST, Candidate, may_lie_in, representative
+from nacrad.imaging.segmentations.segments import Segment
 from nacrad.journal import Journal
 from nacrad.parallel import Workers
 from nacrad.refusal import Refusal
@@ -29,7 +29,7 @@ class Summary:
 
 
 def search_for(request: Request) -> LesionSearch:
-    """Refuses a request that cannot be met."""
+    """Say which images the request needs, or refuse it if it cannot be met."""
     if not request.has_roles:
         return LesionSearch(request.open().label, request.open().margin)
     engine = request.open_for_roles()
@@ -37,27 +37,39 @@ def search_for(request: Request) -> LesionSearch:
 
 
 def case_rows(request: Request, case: Case) -> list[Row | Refusal]:
-    def row(lesion: Lesion) -> Row:
+    dicom_rows: dict[Segment, tuple[Row, float]] = {}
+    areas: dict[Segment, float] = {}
+
+    def row_of(lesion: Lesion) -> Row:
         if request.has_roles and lesion.images:
             by_role = request.open_for_roles()
             document, features = by_role.document, by_role.measure(lesion.images)
         else:
             engine = request.open(lesion.flat)
             document, features = engine.document, engine.measure(lesion.image, lesion.region)
-        grid = lesion.image.grid
-        voxel = math.prod((lesion.region.grid or grid).spacing)
-        volume = {columns.VOLUME: round(int(lesion.region.mask.sum()) * voxel, 6)}
-        row: Row = {
-            **lesion.description,
-            columns.ORIENTATION: grid.orientation,
-            **{name: round(mm, 6) for name, mm in zip(columns.SPACING, grid.spacing, strict=True)},
-            **({} if names.VOLUME in features else volume),
-            columns.PARAMETERS: json.dumps(document),
-            **features,
-        }
-        return row | {f"manifest_{k}" if k in row else k: v for k, v in case.carried.items()}
+        grid, volume = lesion.image.grid, lesion.volume
+        row = lesion.description | columns.of_measurement(
+            grid.orientation, grid.spacing, volume, document, features
+        )
+        row |= {f"manifest_{k}" if k in row else k: v for k, v in case.carried.items()}
+        if lesion.images:
+            dicom_rows[lesion.images.lesions[BEFORE][1]] = row, volume
+            areas.update(lesion.areas)
+        return row
 
-    return list(each_outcome(case, search_for(request), row))
+    outcomes = list(each_outcome(case, search_for(request), row_of))
+    refused = {s: Candidate(None, area) for s, area in areas.items() if s not in dicom_rows}
+    for segment, (row, volume) in dicom_rows.items():
+        if segment in areas and _is_outranked(segment, Candidate(volume, areas[segment]), refused):
+            row[columns.LARGER_REFUSED] = "yes"
+    return outcomes
+
+
+def _is_outranked(segment: Segment, own: Candidate, refused: Mapping[Segment, Candidate]) -> bool:
+    """Tell whether a refused lesion of the same organ stands for the patient instead."""
+    organ = segment.site or BREAST
+    rivals = {other: found for other, found in refused.items() if may_lie_in(organ, other.site)}
+    return representative({segment: own, **rivals}) != segment
 
 
 def _died(case: Case) -> Refusal:
@@ -122,15 +134,14 @@ def write_table(
             header |= dict.fromkeys(row)
             lesions += 1
         if lesions:
-            features_last = sorted(header, key=lambda name: names.parse(name) is not None)
-            write_atomically(out, to_csv(rows(), features_last))
+            write_atomically(out, to_csv(rows(), columns.features_last(header)))
     if not (failures or incomplete) or not (lesions or journal.had_rows):
         journal.path.unlink()
     return Summary(lesions, resumed, [refusal for n in sorted(failures) for refusal in failures[n]])
 
 
 def fingerprint(case: Case, request: object) -> str:
-    """Changes with the request, the case's files, and nacrad's version."""
+    """Return a key that changes with the request, the case's files and nacrad's version."""
     digest = hashlib.sha256(f"{__version__} {request} {case}".encode(errors="replace"))
     for path in case.files():
         status = path.stat() if os.path.exists(path) else None  # noqa: PTH110 (never raises)

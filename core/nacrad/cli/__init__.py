@@ -1,4 +1,4 @@
-"""The `nacrad` command. Each package adds its commands through the `nacrad.commands` entry points.
+"""Each package adds its commands to `nacrad` through the `nacrad.commands` entry points.
 
 Modules of commands import their work inside each function, so that help comes at once.
 """
@@ -56,12 +56,12 @@ def main() -> None:
 
 
 def finish_batch(failures: list[Refusal]) -> None:
-    """Lists what a batch could not do, after it has done the rest."""
+    """List what a batch could not do, after it has done the rest."""
     if failures:
         print(*(f"Error: {failure}" for failure in failures), sep="\n", file=sys.stderr)
         raise typer.Exit(1)
 
 
 def split_lists(lists: list[str] | None) -> list[str]:
-    """The items of an option that can be repeated, or hold several with commas between."""
+    """Return the items of an option that can be repeated, or hold several with commas between."""
     return [item.strip() for items in lists or () for item in items.split(",") if item.strip()]

@@ -1,4 +1,4 @@
-"""`nacrad extract`, `maps`, `landmarks`, `segment` and `phantoms`."""
+"""These are the commands `extract`, `maps`, `landmarks`, `segment` and `phantoms`."""
 
 import sys
 from pathlib import Path
@@ -28,7 +28,8 @@ _Params = Annotated[
     ),
 ]
 _Config = Annotated[
-    Path | None, Option(help="A settings file, whose `roles` say how to recognise MR sequences.")
+    Path | None,
+    Option(help="The service's settings file, for its roles, lesion_labels and other_labels."),
 ]
 
 
@@ -60,14 +61,16 @@ def extract(
     from nacrad.features.api import Request
     from nacrad.imaging.dicom.files import silence_libraries
     from nacrad.imaging.roles.site_rules import SiteRules
+    from nacrad.imaging.segmentations.lesion_rules import LesionLabels
     from nacrad.parallel import open_workers
 
     silence_libraries()
     check_replaceable(out)
     request = Request.of(params, regions=split_lists(region), engine=engine)
     rules, roles = SiteRules.load(config), search_for(request).roles
+    labels = LesionLabels.load(config)
     with open_workers(jobs, scheduler) as workers:
-        cases, failures = find_cases(paths, mask, workers.map_files, rules, roles)
+        cases, failures = find_cases(paths, mask, workers.map_files, rules, roles, labels)
         with progress("Measuring", len(cases)) as done:
             summary = write_table(cases, request, workers, out, done, incomplete=bool(failures))
     if summary.lesions:
@@ -130,11 +133,13 @@ def landmarks(
     from nacrad.files import write_atomically
     from nacrad.imaging.dicom.files import silence_libraries
     from nacrad.imaging.roles.site_rules import SiteRules
+    from nacrad.imaging.segmentations.lesion_rules import LesionLabels
 
     silence_libraries()
     _check_new_file(out)
     parameters = Parameters.load(params)
-    cases, failures = find_cases(paths, mask, map, SiteRules.load(config), parameters.roles)
+    rules, labels = SiteRules.load(config), LesionLabels.load(config)
+    cases, failures = find_cases(paths, mask, map, rules, parameters.roles, labels)
     with progress("Reading", len(cases)) as done:
         learnt = learn_landmarks(cases, parameters, done)
     if learnt.document:
@@ -176,7 +181,7 @@ def _check_new_file(out: Path) -> None:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 @app.command()

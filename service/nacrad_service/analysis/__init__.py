@@ -1,1 +1,1 @@
-"""From a segmentation and its images to findings. It touches no socket and no database."""
+"""This package turns a segmentation and its images into findings, with no socket or database."""

@@ -1,40 +1,26 @@
-"""Whether a model may be applied to a segment."""
-
-from fnmatch import fnmatchcase
+"""These checks decide whether a model may be applied to a segment."""
 
 from nacrad import Refusal
 from nacrad.bundle.manifest import Manifest
 from nacrad.imaging.geometry.orientation import plane_of
 from nacrad.imaging.placement.acquisition import Acquisition
 from nacrad.imaging.roles.role import MAIN
-from nacrad.imaging.segmentations.segments import Segment, may_lie_in
+from nacrad.imaging.segmentations.lesion_rules import may_lie_in
+from nacrad.imaging.segmentations.segments import Segment
 from nacrad_service.analysis.measurement import LesionMeasurement
 from nacrad_service.clinical.selection import Context
-from nacrad_service.settings.settings import Settings
-
-
-def is_lesion(segment: Segment, settings: Settings) -> bool:
-    """A site's rules match a segment's label, or the meaning or value of its type's code."""
-    names = [segment.label, *((segment.type.meaning, segment.type.value) if segment.type else ())]
-
-    def matches(globs: tuple[str, ...]) -> bool:
-        return any(
-            fnmatchcase(name.casefold(), glob.casefold()) for name in names for glob in globs
-        )
-
-    return (segment.is_tumour or matches(settings.lesion_labels)) and not matches(
-        settings.other_labels
-    )
 
 
 def not_a_lesion(segment: Segment) -> Refusal:
+    if segment.is_tumour:
+        cause = "The setting other_labels excludes this segment."
+    elif segment.contrary_word:
+        cause = f'The word "{segment.contrary_word}" marks this segment as no tumour.'
+    else:
+        cause = "Neither its code nor its label marks this segment as a tumour."
     return Refusal(
         "not-a-lesion",
-        "The setting other_labels excludes this segment."
-        if segment.is_tumour
-        else f'The word "{segment.contrary_word}" marks this segment as no tumour.'
-        if segment.contrary_word
-        else "Neither its code nor its label marks this segment as a tumour.",
+        cause,
         "If it is one, name it Tumour, or add its label to the setting lesion_labels "
         "(NACRAD_LESION_LABELS). Then send it again.",
     )
@@ -49,7 +35,7 @@ def not_the_largest() -> Refusal:
 
 
 def in_other_organ(segment: Segment, manifest: Manifest) -> Refusal | None:
-    if may_lie_in(manifest.site or "", segment.site):
+    if may_lie_in(manifest.site, segment.site):
         return None
     return _unlike("organ", "The segment's site is", segment.site or "", [manifest.site or ""])
 

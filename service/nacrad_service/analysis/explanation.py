@@ -1,4 +1,4 @@
-"""What drove a prediction: how it would change if a group of its inputs were typical."""
+"""A prediction is explained by how it would change if a group of its inputs were typical."""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Influence:
 
 
 def influences(model: Model, prediction: Prediction) -> tuple[Influence, ...]:
-    """Strongest first. It holds for any recipe, because a graph fills a missing input itself."""
+    """Return the strongest first. Any recipe works, because a graph fills a missing input."""
     inputs = prediction.variant.inputs
     groups = np.array([_group(item, model.manifest, prediction) for item in inputs])
     distinct = list(dict.fromkeys(groups.tolist()))
@@ -34,7 +34,7 @@ def influences(model: Model, prediction: Prediction) -> tuple[Influence, ...]:
 
 
 def _group(item: Input, manifest: Manifest, prediction: Prediction) -> str:
-    """Single features mean little to a reader, and share their weight with many like them."""
+    """Name the input's group. One feature means little to a reader, and shares its weight."""
     feature = names.parse(item.feature or "")
     if feature is None:
         variable = manifest.variables[item.name]

@@ -1,4 +1,4 @@
-"""Whose report it is: the patient and study, exactly as the images or the SEG state them."""
+"""A report names its patient and study exactly as the images or the SEG state them."""
 
 import re
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ class Identity:
         return {key: self.attributes[key] for key in _KEYS} | {"SegmentationUID": self.seg.instance}
 
     def stamp(self, report: Dataset) -> None:
-        """Unchecked: an over-long ID must stay what the PACS knows the patient by."""
+        """Write the attributes unchecked, as the PACS knows a patient even by an over-long ID."""
         for keyword, value in self.attributes.items():
             vr = dictionary_VR(keyword)
             report.add(DataElement(keyword, vr, value, validation_mode=config.IGNORE))

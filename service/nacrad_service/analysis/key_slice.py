@@ -1,4 +1,4 @@
-"""The slice where a lesion is largest, with its contour."""
+"""This module draws the slice where a lesion is largest, with its contour."""
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 from nacrad.arrays import Array
 from nacrad.imaging.geometry.display import for_display, grey_window, scale_bar_centimetres
 from nacrad.imaging.placement.placement import Placement
-from nacrad_service.results.card.pen import TEXT, WARNING, font
+from nacrad_service.analysis.style import TEXT, WARNING, font
 
 SIDE = 560
 _LEAST_VIEW_MM = 150
@@ -14,7 +14,7 @@ _INSET = 150
 
 
 def key_slice(placement: Placement, is_ct: bool, side: int = SIDE) -> Image.Image:
-    """A square around the lesion, and the whole slice small in its corner."""
+    """Draw a square around the lesion, with the whole slice small in its corner."""
     grid, region = placement.image.grid, placement.region
     z = int(region.mask.sum(axis=(1, 2)).argmax())
     across, down, left, top = for_display(grid.orientation)
@@ -70,7 +70,7 @@ def key_slice(placement: Placement, is_ct: bool, side: int = SIDE) -> Image.Imag
 
 
 def _outline(covered: Array) -> Array:
-    """Two pixels wide, just outside."""
+    """Return a border two pixels wide, just outside the covered pixels."""
     grown = covered.copy()
     for _ in range(2):
         padded = np.pad(grown, 1)

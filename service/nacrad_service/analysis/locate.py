@@ -1,8 +1,7 @@
-"""A segmentation's segments on the images in hand, and whether more images could matter."""
+"""This module places segments on the images in hand, and tells whether more could matter."""
 
 import zlib
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,9 +9,14 @@ from nacrad.features.parameters.roles import SEGMENTED_ALONE
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry.volume import Margin
 from nacrad.imaging.placement.placement import Placement
-from nacrad.imaging.roles.finding import LesionImages, images_by_role, needs_two_visits
+from nacrad.imaging.roles.finding import (
+    LesionImages,
+    images_by_role,
+    read_segmentations,
+)
 from nacrad.imaging.roles.role import BEFORE, Role
 from nacrad.imaging.roles.site_rules import SiteRules
+from nacrad.imaging.segmentations.lesion_rules import LesionLabels
 from nacrad.imaging.segmentations.outlines import Patch, Segmentation
 from nacrad.imaging.segmentations.reading import read_segmentation
 from nacrad.imaging.segmentations.segments import Segment
@@ -32,7 +36,7 @@ class Location:
 
     @property
     def placements(self) -> dict[Segment, Placement | Refusal]:
-        """In the segmentation's own study."""
+        """Return each segment's placement in the segmentation's own study."""
         return {
             segment: found if isinstance(found, Refusal) else self.own(found)
             for segment, found in self.lesions.items()
@@ -61,20 +65,19 @@ def locate(
     roles: Mapping[str, Role] = SEGMENTED_ALONE,
     rules: SiteRules | None = None,
     others: Sequence[Path] = (),
+    labels: LesionLabels | None = None,
 ) -> Location:
-    """Decodes no image. `others` are the patient's segmentations."""
+    """Place each segment without decoding an image. `others` are the patient's segmentations."""
     try:
-        segmentations = {seg: (own := read_segmentation(seg))}
+        segmentations = read_segmentations(seg, others, roles)
     except Refusal as refusal:
         return Location(seg, settled=True, refusal=refusal)
-    for path in set(others) - {seg} if needs_two_visits(roles) else ():
-        with suppress(Refusal):  # It is refused as a case of its own.
-            segmentations[path] = read_segmentation(path)
+    own = segmentations[seg]
     listed = frozenset() if own.may_be_stale else own.listed_uids
     absent = len(listed - {image.uid for image in slices})
     try:
         lesions = images_by_role(
-            seg, segmentations, slices, roles, rules or SiteRules(), margin, orientations
+            seg, segmentations, slices, roles, rules or SiteRules(), margin, orientations, labels
         )
     except Refusal as refusal:
         return Location(seg, settled=False, refusal=refusal, absent=absent, outline=_digest(own))
@@ -97,7 +100,7 @@ def outline_digest(seg: Path) -> str:
 
 
 def _digest(segmentation: Segmentation) -> str:
-    """The same for any encoding of it."""
+    """Return a digest that is the same for any encoding of the segmentation."""
     parts = sorted(
         (
             segment.number,

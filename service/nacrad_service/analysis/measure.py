@@ -1,7 +1,6 @@
-"""From located segments to their measurements, under one set of parameters."""
+"""This module measures located segments under one set of parameters."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -12,11 +11,9 @@ from nacrad.features.engines.native import NativeEngine
 from nacrad.features.parameters import names
 from nacrad.features.parameters.parameters import Parameters
 from nacrad.imaging.dicom.slices import Slice
-from nacrad.imaging.placement.acquisition import Acquisition
 from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import BEFORE, MAIN
 from nacrad.imaging.segmentations.segments import Segment
-from nacrad_service.analysis import eligibility
 from nacrad_service.analysis.identity import Identity
 from nacrad_service.analysis.key_slice import key_slice
 from nacrad_service.analysis.locate import Location, locate
@@ -38,7 +35,8 @@ class CaseMeasurer:
         regions: Sequence[str] = (),
         orientations: Sequence[str] = (),
     ) -> None:
-        self._settings, self.orientations = settings, orientations
+        self._rules, self.labels = settings.roles, settings.labels
+        self.orientations = orientations
         self.engine = CaseEngine(parameters, regions=regions)
         settings.roles.check(self.engine.roles)
         # On the scanner's grid, so that the reported size and density do not depend on the model.
@@ -46,7 +44,7 @@ class CaseMeasurer:
 
     @classmethod
     def of(cls, manifest: Manifest | None, settings: Settings) -> "CaseMeasurer":
-        """Without a model, of the 851 set."""
+        """Measure what the model needs or, without a model, the 851 set."""
         if manifest is None:
             return cls(Parameters.load(), settings)
         image, measurable = manifest.images[MAIN], manifest.measurable_features()
@@ -54,12 +52,11 @@ class CaseMeasurer:
         parameters = Parameters.load(image.parameters)
         return cls(parameters, settings, sorted(filter(None, regions)), image.training.orientation)
 
-    def is_lesion(self, segment: Segment) -> bool:
-        return eligibility.is_lesion(segment, self._settings)
-
     def locate(self, seg: Path, slices: Sequence[Slice], others: Sequence[Path] = ()) -> Location:
-        engine, rules = self.engine, self._settings.roles
-        return locate(seg, slices, engine.margin, self.orientations, engine.roles, rules, others)
+        margin, roles = self.engine.margin, self.engine.roles
+        return locate(
+            seg, slices, margin, self.orientations, roles, self._rules, others, self.labels
+        )
 
     def measure(self, location: Location) -> CaseMeasurement:
         readings, first = [], None
@@ -89,16 +86,14 @@ class CaseMeasurer:
     ) -> LesionMeasurement:
         own, before = location.own(images), images.placements[BEFORE]
         volume, diameter, mean = self._basics.measure(own.image, own.region).values()
-        features = self.engine.measure(images) if self.is_lesion(segment) else {}
-        acquisition = Acquisition.of(before)
-        if self.engine.parameters.roles:
-            acquisition = replace(acquisition, lossy=any(image.lossy for image in images.slices))
+        features = self.engine.measure(images) if self.labels.is_lesion(segment) else {}
+        acquisition = images.acquisition(bool(self.engine.parameters.roles))
         return LesionMeasurement(
             acquisition,
             before.slices[0].study_date,
             *(volume, diameter, mean, features),
             references(own),
             tuple(image_contours(own)) if own.contours else None,
-            any(placement.resampled for placement in images.placements.values()),
+            images.resampled,
             partial(key_slice, own, acquisition.modality == "CT"),
         )

@@ -1,4 +1,4 @@
-"""All that the images say of a case. With it, the case can be scored and reported without them."""
+"""A measurement holds all that the images say, so that a case can be scored without them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,6 +10,12 @@ from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, TypeAda
 from nacrad import Refusal
 from nacrad.imaging.placement.acquisition import Acquisition
 from nacrad.imaging.placement.placement import Placement
+from nacrad.imaging.segmentations.lesion_rules import (
+    Candidate,
+    LesionLabels,
+    may_lie_in,
+    representative,
+)
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad_service.analysis.identity import Identity, InstanceReference
 
@@ -47,7 +53,7 @@ class LesionMeasurement:
 @dataclass(frozen=True)
 class SegmentMeasurement:
     segment: Segment
-    size: float  # by which the largest lesion is chosen, measured or not
+    size: float  # its outlined area, which is known even if it could not be measured
     measured: LesionMeasurement | None = None
     refusal: _Reason | None = None
 
@@ -62,6 +68,20 @@ class CaseMeasurement:
     readings: tuple[SegmentMeasurement, ...] = ()
     refusal: _Reason | None = None  # of the whole segmentation
     format_version: Literal[1] = 1
+
+    def chosen_lesion(self, labels: LesionLabels, organ: str | None) -> SegmentMeasurement | None:
+        """Return the lesion that stands for this case among those that may lie in the organ."""
+        number = representative(
+            {
+                n: Candidate(found.measured.volume if found.measured else None, found.size)
+                for n, found in enumerate(self.readings)
+                if labels.is_lesion(found.segment) and may_lie_in(organ, found.segment.site)
+            }
+        )
+        return None if number is None else self.readings[number]
+
+    def breast_sides(self, labels: LesionLabels) -> frozenset[str]:
+        return labels.breast_sides(found.segment for found in self.readings)
 
     def to_json(self) -> bytes:
         return _JSON.dump_json(self)

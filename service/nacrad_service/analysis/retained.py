@@ -1,4 +1,4 @@
-"""What a case keeps beyond its images: its measurements, and each tumour's crop and key slice."""
+"""A case keeps its measurements, and each tumour's crop and key slice, when its images go."""
 
 import io
 import math
@@ -31,15 +31,15 @@ def measurement_file(measurement: CaseMeasurement) -> dict[str, bytes]:
 
 
 def crop_files(measurer: CaseMeasurer, used: Location, slices: Sequence[Slice]) -> dict[str, bytes]:
-    """For each tumour an NRRD image and mask, by file name."""
+    """Return an NRRD image and mask of each tumour, by file name."""
     wide = locate(used.seg, slices, _MARGIN, measurer.orientations).placements
     files: dict[str, bytes] = {}
-    # Where slices further out are missing or irregular, those that the result used.
+    # If slices further out are missing or irregular, the crop has those that the result used.
     for segment, placement in [*wide.items(), *used.placements.items()]:
         names = [f"{segment.number}-{part}.nrrd" for part in ("image", "mask")]
         if (
             isinstance(placement, Placement)
-            and measurer.is_lesion(segment)
+            and measurer.labels.is_lesion(segment)
             and names[0] not in files
         ):
             with suppress(Refusal):
@@ -71,7 +71,7 @@ def _crop(placement: Placement) -> list[bytes]:
 
 
 def stored(folder: Path, digest: str | None = None) -> CaseMeasurement | None:
-    """Under the parameters with that digest, or under any."""
+    """Read the measurement under the parameters with that digest or, without one, under any."""
     path = folder / f"{digest}.json" if digest else min(folder.glob("*.json"), default=None)
     if path is None or not path.exists():
         return None
@@ -88,7 +88,7 @@ def _pictured(reading: SegmentMeasurement, folder: Path) -> SegmentMeasurement:
 
 
 def from_crops(folder: Path, measurer: CaseMeasurer) -> CaseMeasurement | None:
-    """Under other parameters. A tumour whose features its crop cannot give exactly gets none."""
+    """Measure under other parameters. A tumour gets no features unless its crop is enough."""
     if (known := stored(folder)) is None:
         return None
     readings, engine = [], measurer.engine

@@ -1,4 +1,4 @@
-"""From a case's measurements and its patient's clinical values to a prediction, or why not."""
+"""This module gives a measured case its prediction, or the reason why it gets none."""
 
 import math
 from dataclasses import replace
@@ -14,7 +14,6 @@ from nacrad_service.analysis.findings import Analysis, Finding
 from nacrad_service.analysis.measurement import (
     CaseMeasurement,
     LesionMeasurement,
-    SegmentMeasurement,
 )
 from nacrad_service.clinical.entries import Chart
 from nacrad_service.clinical.selection import Context, context_of
@@ -30,38 +29,36 @@ NO_MODEL = Refusal(
 def score(
     measurement: CaseMeasurement, model: Model | Refusal, chart: Chart, settings: Settings
 ) -> Analysis:
-    """`model` is the model, or the reason why there is none."""
-    active = model if isinstance(model, Model) else None
-    reasons = {r.segment: _why_not(r, model, settings) for r in measurement.readings}
-    # Among the refused ones too: a small lesion is no stand-in for one that failed.
-    lesions = [r for r in measurement.readings if reasons[r.segment] in (None, model)]
-    largest = max(lesions, key=lambda reading: reading.size, default=None)
-    context = Context()
-    if largest and largest.measured:
-        chart = chart.with_sides(reading.segment.side for reading in lesions)
-        side, scanned = largest.segment.side, largest.measured.scanned
-        context = context_of(chart, side, scanned, settings.clinical_days)
-    findings = []
-    for reading in measurement.readings:
-        finding = Finding(reading.segment, reading.measured)
-        if reason := reading.refusal or reasons[reading.segment]:
-            findings.append(replace(finding, reason=reason))
-        elif active and reading is largest and reading.measured:
-            findings.append(_predict(finding, reading.measured, active, context, settings))
+    """Score the lesion that stands for the case. `model` may be the reason why there is none."""
+    active, labels = model if isinstance(model, Model) else None, settings.labels
+    lesion = measurement.chosen_lesion(labels, active.manifest.site if active else None)
+    sides, context = measurement.breast_sides(labels), Context()
+    if lesion and lesion.measured:
+        side, scanned = lesion.segment.side, lesion.measured.scanned
+        context = context_of(chart.with_sides(sides), side, scanned, settings.clinical_days)
+    findings, chosen = [], None
+    for each in measurement.readings:
+        finding = Finding(each.segment, labels.is_lesion(each.segment), each.measured)
+        if reason := each.refusal or _why_not(finding, model):
+            finding = replace(finding, reason=reason)
+        elif active and each is lesion and each.measured:
+            finding = _predict(finding, each.measured, active, context, settings)
         else:
-            findings.append(replace(finding, reason=eligibility.not_the_largest()))
-    chosen = next((f for f in findings if largest and f.segment == largest.segment), None)
-    return Analysis(measurement, active, tuple(findings), chosen, context, settings.all_features)
+            finding = replace(finding, reason=eligibility.not_the_largest())
+        findings.append(finding)
+        if each is lesion:
+            chosen = finding
+    return Analysis(
+        measurement, active, tuple(findings), chosen, context, sides, settings.all_features
+    )
 
 
-def _why_not(
-    reading: SegmentMeasurement, model: Model | Refusal, settings: Settings
-) -> Refusal | None:
-    if not eligibility.is_lesion(reading.segment, settings):
-        return eligibility.not_a_lesion(reading.segment)
+def _why_not(finding: Finding, model: Model | Refusal) -> Refusal | None:
+    if not finding.is_lesion:
+        return eligibility.not_a_lesion(finding.segment)
     if isinstance(model, Refusal):
         return model
-    return eligibility.in_other_organ(reading.segment, model.manifest)
+    return eligibility.in_other_organ(finding.segment, model.manifest)
 
 
 def _predict(

@@ -1,1 +1,1 @@
-"""Clinical values and outcomes: reading them, and choosing those that apply to a lesion."""
+"""This package reads clinical values and outcomes, and chooses those that apply to a lesion."""

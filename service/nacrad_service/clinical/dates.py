@@ -1,4 +1,4 @@
-"""Dates as people type them. One that could be read in two ways is refused."""
+"""This module reads dates as people type them, and refuses one that has two readings."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ _PLAIN = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y"
 
 
 def order_of(cells: Iterable[str]) -> Order | None:
-    """Of day and month in a column, if any of its dates shows it."""
+    """Return the order of day and month in a column, if any of its dates shows it."""
     found: set[Order] = set()
     for cell in cells:
         if parts := _NUMERIC.fullmatch(_TIME.sub("", cell.strip())):

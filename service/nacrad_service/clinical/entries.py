@@ -1,21 +1,18 @@
-"""One statement about a patient: a clinical value, the start of treatment, or an outcome."""
+"""An entry states one thing of a patient: a value, the start of treatment, or an outcome."""
 
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Literal, NamedTuple
 
-from nacrad import Refusal, clinical
-from nacrad.clinical import Variable, canonical_class
+from nacrad import clinical
+from nacrad.clinical import Variable, bad_value, canonical_class
+from nacrad.imaging.segmentations.lesion_rules import are_both_breasts
 from nacrad_service.clinical.dates import parse_date
 
 TREATMENT_START = "treatment_start"
 Kind = Literal["clinical", "outcome"]
-# These take back what was known. Other spellings of a missing value say nothing.
-_WITHDRAWALS = ("equivocal", "unknown")
-_NOT_YET = {"pending", "awaited", "tbd", "not done", "not available", "not assessed"}
 _SIDES = {
     **dict.fromkeys(("l", "lt", "left", "left breast"), "left"),
     **dict.fromkeys(("r", "rt", "right", "right breast"), "right"),
@@ -31,54 +28,49 @@ class Entry:
     side: str | None = None
     date: str | None = None  # ISO
     source: str = "supplied"
-    entered: str = ""  # the ISO date on which it was
+    entered: str = ""  # the ISO date on which it was entered
 
 
 @dataclass(frozen=True)
 class Chart:
-    """A patient's entries, in the order in which they were made, and what her other cases show."""
+    """A chart holds a patient's entries, the oldest first, and what her cases show."""
 
     entries: Sequence[Entry] = ()
     sides: frozenset[str | None] = frozenset()  # of her lesions
     last_scan: str = ""  # as DICOM writes a date
+
+    @classmethod
+    def of(cls, entries: Sequence[Entry], cases: Sequence[tuple[str, str]]) -> "Chart":
+        """Each case is given by its study's date, and by its sides with spaces between them."""
+        sides = frozenset(side for _, found in cases for side in found.split())
+        return cls(entries, sides, max((day for day, _ in cases), default=""))
 
     def with_sides(self, sides: Iterable[str | None]) -> "Chart":
         return replace(self, sides=self.sides | set(sides))
 
     @property
     def is_bilateral(self) -> bool:
-        return {"left", "right"} <= {*self.sides, *(entry.side for entry in self.entries)}
+        return are_both_breasts([*self.sides, *(entry.side for entry in self.entries)])
 
 
-def bad_value(cause: str, remedy: str) -> Refusal:
-    return Refusal("bad-clinical-value", cause, remedy)
-
-
-def says_nothing(cell: str) -> bool:
-    spelling = cell.strip().casefold()
-    return spelling in clinical.MISSING | _NOT_YET and spelling not in _WITHDRAWALS
+def names_to_enter(variables: Mapping[str, Variable]) -> list[str]:
+    """Return the names that a user may give a value for. Age always comes from the images."""
+    return [name for name in (*variables, TREATMENT_START) if name != "age"]
 
 
 def clinical_value(name: str, cell: str, variables: Mapping[str, Variable]) -> str | None:
-    """In one spelling, so that saying the same again changes nothing."""
-    if cell.strip().casefold() in _WITHDRAWALS:
+    """Return the value in one spelling, so that saying the same again changes nothing."""
+    if clinical.is_withdrawal(cell):
         return None
     if name == TREATMENT_START:
         return parse_date(cell).isoformat()
     if name not in variables:
         return _free_text(name, cell)
-    variable = variables[name]
-    if variable.unit == "mm" and (
-        size := re.fullmatch(r"(\d+\.?\d*) ?([cm])m", cell.strip().lower())
-    ):
-        cell = str(float(size[1]) * (10 if size[2] == "c" else 1))
-    if math.isnan(number := variable.parse(cell)):
-        return None
-    return variable.show(number) if variable.type in ("binary", "category") else f"{number:.12g}"
+    return variables[name].canonical(cell)
 
 
 def outcome_value(name: str, cell: str) -> str | None:
-    if cell.strip().casefold() in _WITHDRAWALS:
+    if clinical.is_withdrawal(cell):
         return None
     return canonical_class(_free_text(name, cell))
 
@@ -106,5 +98,7 @@ def past(day: date) -> str:
 
 
 class PatientKey(NamedTuple):
+    """An ID names a patient only together with its issuer."""
+
     id: str
     issuer: str

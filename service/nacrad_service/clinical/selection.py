@@ -1,4 +1,4 @@
-"""Which of a patient's entries apply to one lesion in one scan."""
+"""This module decides which of a patient's entries apply to one lesion in one scan."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ class Context:
     is_treated: bool = False  # the scan was, or may have been, taken after treatment began
 
     def numbers(self, variables: Mapping[str, Variable]) -> dict[str, float]:
-        """A value that is not one of a model's own counts as missing."""
+        """Return the values as numbers. One that the model does not know counts as missing."""
         found = {}
         for name in self.used.keys() & variables.keys():
             with suppress(Refusal):
@@ -28,7 +28,7 @@ class Context:
         return {name: value for name, value in found.items() if not math.isnan(value)}
 
     def summary(self) -> dict[str, str | None]:
-        """All by which it can change a result."""
+        """Return all that can change a result."""
         treated = {TREATMENT_START: "before the scan"} if self.is_treated else {}
         return {name: self.used[name].value for name in sorted(self.used)} | treated
 
@@ -75,7 +75,10 @@ def outcomes_of(chart: Chart, side: str | None, scanned: str) -> Context:
 
 
 def _latest(entries: Sequence[Entry]) -> dict[str, Entry]:
-    """Dates decide among those that have one. Against one without, the later entry does."""
+    """Choose one entry for each name.
+
+    Among dated entries the date decides; against an undated one, the order of entry does.
+    """
     dated = {e.name: e for e in sorted(entries, key=lambda entry: entry.date or "") if e.date}
     return {e.name: e for e in entries if not e.date or e is dated[e.name]}
 
@@ -110,7 +113,7 @@ def _other_time(entry: Entry, day: date | None, start: str | None, days: float) 
 
 
 def _hormone_receptor(known: Mapping[str, Entry]) -> Entry | None:
-    """Positive if either receptor is; negative only if both are known to be."""
+    """HR is positive if ER or PR is, and negative only if both are known to be."""
     values = [known[name].value for name in ("er", "pr") if name in known]
     if "positive" not in values and len(values) < 2:
         return None

@@ -1,11 +1,11 @@
-"""A table of clinical values and outcomes, read as entries. One bad cell refuses all of it."""
+"""This module reads a table of values and outcomes as entries. One bad cell refuses it all."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from nacrad import Refusal, clinical
-from nacrad.clinical import Variable
+from nacrad.clinical import Variable, bad_value
 from nacrad.tables import columns
 from nacrad.tables.table import Table
 from nacrad_service.clinical import entries
@@ -23,7 +23,7 @@ _MAX_CLASSES = 10
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user says of the table."""
+    """These are the user's choices of columns, and of the order of dates."""
 
     id: str | None = None
     issuer: str | None = None
@@ -107,41 +107,40 @@ class ClinicalTable:
     def read(self, source: str) -> list[tuple[PatientKey, Entry]]:
         found: dict[tuple[object, ...], tuple[PatientKey, Entry]] = {}
         errors = []
-        has_plus = any("+" in self._table.columns[column] for column in self.taken)
-        for column in self.taken:
-            clinical.check_dashes(column, self._table.columns[column], has_plus)
+        clinical.check_dashes({column: self._table.columns[column] for column in self.taken})
         for row, line in enumerate(self._table.lines):
             try:
                 for patient, entry in self._row(row, source):
                     key = patient, entry.kind, entry.name, entry.side, entry.date
                     if found.setdefault(key, (patient, entry))[1] != entry:
                         cause = f"An earlier row gives this patient another {entry.name}."
-                        raise entries.bad_value(cause, "Keep one, or give each a side or date.")
+                        raise bad_value(cause, "Keep one, or give each a side or date.")
             except Refusal as refusal:
                 errors.append(f"Row {line}: {refusal.cause} {refusal.remedy}")
         if errors:
-            more = [f"And {len(errors) - _ERRORS_SHOWN} more."] * (len(errors) > _ERRORS_SHOWN)
-            cause = "\n".join([f"{self._table.title}:", *errors[:_ERRORS_SHOWN], *more])
-            raise entries.bad_value(cause, "Nothing was imported.")
-        for name, variable in self._variables.items():
-            if variable.unit == "mm":
-                sizes = [float(e.value) for _, e in found.values() if e.name == name and e.value]
-                clinical.check_millimetres(variable, sizes)
+            if len(errors) > _ERRORS_SHOWN:
+                errors[_ERRORS_SHOWN:] = [f"And {len(errors) - _ERRORS_SHOWN} more."]
+            cause = "\n".join([f"{self._table.title}:", *errors])
+            raise bad_value(cause, "Nothing was imported.")
+        for column, (kind, name) in self.taken.items():
+            if kind == "clinical" and name in self._variables:
+                cells = map(self._table.plain, self._table.columns[column])
+                clinical.check_millimetres(self._variables[name], cells)
         for name, values in classes_in(found.values()).items():
             if len(values) > _MAX_CLASSES:
                 cause = f"The outcome {name} has {len(values)} different values."
-                raise entries.bad_value(cause, "Give each patient's class, such as yes or no.")
+                raise bad_value(cause, "Give each patient's class, such as yes or no.")
         return list(found.values())
 
     def _row(self, row: int, source: str) -> list[tuple[PatientKey, Entry]]:
         def cell(column: str | None) -> str:
             return self._table.columns[column][row].strip() if column else ""
 
-        stated = [column for column in self.taken if not entries.says_nothing(cell(column))]
+        stated = [column for column in self.taken if not clinical.says_nothing(cell(column))]
         if not stated:
             return []
         if not cell(self._id):
-            raise entries.bad_value("It has no patient ID.", "Give one.")
+            raise bad_value("It has no patient ID.", "Give one.")
         patient = PatientKey(cell(self._id), cell(self._issuer) or self._choices.issuer or "")
         side, day = entries.side_of(cell(self._side)), None
         if cell(self._date).casefold() not in clinical.MISSING:
@@ -164,7 +163,7 @@ class ClinicalTable:
 
 
 def classes_in(given: Iterable[tuple[PatientKey, Entry]]) -> dict[str, Counter[str]]:
-    """How often each outcome has each value."""
+    """Count how often each outcome has each value."""
     found: dict[str, Counter[str]] = defaultdict(Counter)
     for _, entry in given:
         if entry.kind == "outcome" and entry.value:

@@ -1,4 +1,4 @@
-"""The service's commands. Each imports its work when it runs, so that help comes at once."""
+"""The service's commands import their work when they run, so that help comes at once."""
 
 from typer import Typer
 

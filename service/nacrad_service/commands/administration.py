@@ -1,4 +1,4 @@
-"""`nacrad doctor`, `nacrad audit` and `nacrad users`."""
+"""These are the commands `doctor`, `audit` and `users`."""
 
 import json
 import sys
@@ -8,7 +8,14 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option, Typer
 
 from nacrad_service.commands import options
-from nacrad_service.commands.options import AsJson, Config, Data, database, print_table
+from nacrad_service.commands.options import (
+    LONGEST_LIST,
+    AsJson,
+    Config,
+    Data,
+    print_table,
+    shell_user,
+)
 
 app = Typer()
 _users = Typer(help="Say who may use HTTP.", no_args_is_help=True)
@@ -51,22 +58,19 @@ def doctor(
 def audit(
     patient: Annotated[str | None, Option(help="Only entries about this patient ID.")] = None,
     since: Annotated[datetime | None, Option(help="In local time.")] = None,
-    limit: Annotated[int, Option(min=1, max=1 << 62, help="How many of the newest.")] = 100,
+    limit: Annotated[int, Option(min=1, max=LONGEST_LIST, help="How many of the newest.")] = 100,
     as_json: AsJson = False,
     config: Config = None,
     data: Data = None,
 ) -> None:
     """Show who sent, read or changed what."""
-    from nacrad_service.store import audit
-    from nacrad_service.store.cases import overview
+    from nacrad_service.operations import administration
 
-    with database(config, data) as store:
-        with store.reading() as db:
-            rows = audit.entries(db, limit + 1, patient, since.timestamp() if since else 0)
-        with store.transaction() as db:
-            audit.note(db, audit.shell_user(), "read", "the audit trail")
-    entries = [overview.entry(row) for row in rows[-limit:]]
-    if len(rows) > limit:
+    with shell_user(config, data) as user:
+        start = since.timestamp() if since else 0
+        entries = administration.audit_trail(user, limit + 1, patient, start)
+    if len(entries) > limit:
+        del entries[0]
         print("There are earlier entries; raise --limit.", file=sys.stderr)
     if as_json:
         print(json.dumps({"entries": entries}))
@@ -87,12 +91,12 @@ def add(
     data: Data = None,
 ) -> None:
     """Add a user, or give one a new password. The password is printed once."""
-    from nacrad_service.store import audit, users
+    from nacrad_service.operations import administration
 
-    with database(config, data, create=True) as store, store.transaction() as db:
-        password = users.add(db, name, role, audit.shell_user())
+    with shell_user(config, data, create=True) as user:
+        password = administration.add_user(user, name, role)
     print(
-        f"The password of {name} for {store.folder.root.resolve()}, shown only now:",
+        f"The password of {name} for {user.database.folder.root.resolve()}, shown only now:",
         file=sys.stderr,
     )
     print(password)
@@ -101,16 +105,17 @@ def add(
 @_users.command()
 def remove(name: str, config: Config = None, data: Data = None) -> None:
     """Shut a user out, at once."""
-    from nacrad_service.store import audit, users
+    from nacrad_service.operations import administration
 
-    with database(config, data) as store, store.transaction() as db:
-        users.remove(db, name, audit.shell_user())
+    with shell_user(config, data) as user:
+        administration.remove_user(user, name)
 
 
 @_users.command("list")
 def list_(config: Config = None, data: Data = None) -> None:
     """List the users and their roles."""
-    from nacrad_service.store import users
+    from nacrad_service.operations import administration
 
-    with database(config, data) as store, store.reading() as db:
-        print_table(("User", "Role"), ((user.name, user.role) for user in users.everyone(db)))
+    with shell_user(config, data) as user:
+        users = administration.list_users(user)
+    print_table(("User", "Role"), ((each.name, each.role) for each in users))

@@ -1,4 +1,4 @@
-"""`nacrad cases`."""
+"""These are the commands under `nacrad cases`."""
 
 import json
 import sys
@@ -8,45 +8,45 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer, confirm
 
 from nacrad import Refusal
-from nacrad_service.commands.options import AsJson, Config, Data, database, plain, print_table
+from nacrad_service.commands.options import (
+    LONGEST_LIST,
+    AsJson,
+    Config,
+    Data,
+    plain,
+    print_table,
+    shell_user,
+)
 from nacrad_service.store.cases.states import State
 
 app = Typer(help="Find, retry, retract, export and erase cases.", no_args_is_help=True)
 
 _KEY = "An accession number, a patient ID, a case number, or a study's, series' or SEG's UID."
-_EVERY = 1 << 62
 
 
 @app.command("list")
 def list_(
     key: Annotated[str | None, Argument(help=_KEY)] = None,
     state: Annotated[State | None, Option(help="Only cases in this state.")] = None,
-    limit: Annotated[int, Option(min=1, max=_EVERY, help="How many of the newest.")] = 50,
+    limit: Annotated[int, Option(min=1, max=LONGEST_LIST, help="How many of the newest.")] = 50,
     as_json: AsJson = False,
     config: Config = None,
     data: Data = None,
 ) -> None:
     """List the newest cases, and what each is waiting for."""
-    from nacrad_service.store import audit
-    from nacrad_service.store.cases import overview
+    from nacrad_service.operations import cases
 
-    with database(config, data) as store:
-        with store.reading() as db:
-            found = [
-                overview.summary(db, row) for row in overview.search(db, key, state, limit + 1)
-            ]
-            unclaimed = overview.unclaimed_series(db, key) if key and not state else []
-        with store.transaction() as db:
-            overview.note_listing(db, audit.shell_user(), found[:limit])
+    with shell_user(config, data) as user:
+        found = cases.listing(user, key, state, limit)
     if as_json:
-        print(json.dumps({"cases": found[:limit], "unclaimed_series": unclaimed}))
+        print(json.dumps({name: found[name] for name in ("cases", "unclaimed_series")}))
         return
     heads = "Case", "Received", "Accession", "Patient", "State", "Waiting for"
     keys = "id", "received", "accession", "patient_id", "state"
-    print_table(heads, ([*map(c.get, keys), " ".join(c["waiting_for"])] for c in found[:limit]))
-    if found[limit:]:
+    print_table(heads, ([*map(c.get, keys), " ".join(c["waiting_for"])] for c in found["cases"]))
+    if found["next_before"]:
         print("There are more; raise --limit.", file=sys.stderr)
-    _print_unclaimed(unclaimed)
+    _print_unclaimed(found["unclaimed_series"])
 
 
 @app.command()
@@ -57,23 +57,13 @@ def show(
     data: Data = None,
 ) -> None:
     """Show a case's state, results, clinical values and history."""
-    from nacrad_service.settings.settings import Settings
-    from nacrad_service.store import audit
-    from nacrad_service.store.cases import overview
+    from nacrad_service.operations import cases
 
-    with database(config, data) as store:
-        with store.reading() as db:
-            rows = overview.search(db, key, None, _EVERY)
-            found = [
-                overview.details(db, store.folder, row, Settings.load(config).clinical_days)
-                for row in rows
-            ]
-            unclaimed = overview.unclaimed_series(db, key)
-        if not found and not unclaimed:
-            raise _not_found()
-        with store.transaction() as db:
-            for case in found:
-                audit.note_case(db, audit.shell_user(), "read", case["id"])
+    with shell_user(config, data) as user:
+        found = [cases.show(user, case.id) for case in cases.matching(user, key)]
+        unclaimed = cases.unclaimed_series(user, key)
+    if not found and not unclaimed:
+        raise _not_found()
     if as_json:
         print(json.dumps({"cases": found, "unclaimed_series": unclaimed}))
         return
@@ -87,18 +77,15 @@ def retry(
     key: Annotated[str, Argument(help=_KEY)], config: Config = None, data: Data = None
 ) -> None:
     """Have a case analysed, its images fetched and its result delivered, now."""
-    from nacrad_service.store import audit
-    from nacrad_service.store.cases import interventions, overview
+    from nacrad_service.operations import cases
 
-    with database(config, data) as store, store.transaction() as db:
-        rows = overview.search(db, key, None, _EVERY)
-        for row in rows:
-            interventions.retry(db, row, audit.shell_user())
-    if not rows:
-        raise _not_found()
-    for row in rows:
-        purged = " Its images were purged: send them again, or set retrieve_from."
-        print(f"Case {row['id']} is queued.{'' if row['holds_images'] else purged}")
+    purged = " Its images were purged: send them again, or set retrieve_from."
+    with shell_user(config, data) as user:
+        if not (found := cases.matching(user, key)):
+            raise _not_found()
+        for case in found:
+            cases.retry(user, case.id)
+            print(f"Case {case.id} is queued.{'' if case.holds_images else purged}")
 
 
 @app.command()
@@ -110,20 +97,18 @@ def retract(
     data: Data = None,
 ) -> None:
     """Replace a wrong result with a report that retracts it."""
-    from nacrad_service.store import audit
-    from nacrad_service.store.cases import interventions, overview
+    from nacrad_service.operations import cases
 
     if (reason is not None) == undo:
         raise Refusal("bad-option", "Give --reason, or else --undo.", "The PACS shows the reason.")
-    with database(config, data) as store, store.transaction() as db:
-        rows = overview.search(db, key, None, _EVERY)
-        if len(rows) > 1:
-            found = "; ".join(f"case {row['id']}, {row['seg_uid']}" for row in rows[:10])
-            raise Refusal("ambiguous-case", f"That fits: {found}.", "Give a segmentation's UID.")
-        if not rows:
+    with shell_user(config, data) as user:
+        if not (found := cases.matching(user, key)):
             raise _not_found()
-        interventions.retract(db, rows[0], reason, audit.shell_user())
-    print(f"Case {rows[0]['id']} gets {'a new result' if undo else 'a retraction'}.")
+        if len(found) > 1:
+            fitting = "; ".join(f"case {case.id}, {case.seg_uid}" for case in found[:10])
+            raise Refusal("ambiguous-case", f"That fits: {fitting}.", "Give a segmentation's UID.")
+        cases.retract(user, found[0].id, reason)
+    print(f"Case {found[0].id} gets {'a new result' if undo else 'a retraction'}.")
 
 
 @app.command()
@@ -141,17 +126,16 @@ def export(
     from nacrad.features.parameters.parameters import Parameters
     from nacrad.files import write_atomically
     from nacrad.imaging.dicom.files import silence_libraries
+    from nacrad.kernels import keep_scratch_memory
     from nacrad_service.analysis.measure import CaseMeasurer
     from nacrad_service.operations.cohort_export import export
-    from nacrad_service.settings.settings import Settings
-    from nacrad_service.store import audit
 
     silence_libraries()
     check_replaceable(out)
-    settings = Settings.load(config, data=data)
-    measurer = CaseMeasurer(Parameters.load(params), settings)
-    with database(config, data) as store:
-        done = export(store, measurer, settings, site and site.lower(), audit.shell_user())
+    keep_scratch_memory()
+    parameters = Parameters.load(params)
+    with shell_user(config, data) as user:
+        done = export(user, CaseMeasurer(parameters, user.settings), site and site.lower())
     write_atomically(out, done.content)
     for reason, count in done.left_out.items():
         print(f"{count} cases are left out. {reason}", file=sys.stderr)
@@ -167,20 +151,13 @@ def delete(
     data: Data = None,
 ) -> None:
     """Erase all that the service keeps of a patient. What the PACS has stays there."""
-    from nacrad_service.store import audit
-    from nacrad_service.store.erasure import Holdings, erase_patient
+    from nacrad_service.operations import cases
 
-    with database(config, data) as store:
-        with store.reading() as db:
-            held = Holdings.of(db, patient_id, issuer)
-        if held and not yes:
+    with shell_user(config, data) as user:
+        if not yes and (held := cases.holdings(user, patient_id, issuer)):
             what = f"{len(held.cases)} cases and {len(held.series)} series"
             confirm(f"Erase {what} of {plain(patient_id)} for good?", abort=True, err=True)
-        held = erase_patient(store, patient_id, issuer, audit.shell_user())
-    if not held:
-        raise Refusal(
-            "no-case", "Nothing is kept under that patient ID.", "See `nacrad cases list`."
-        )
+        held = cases.erase(user, patient_id, issuer)
     print(f"Erased {len(held.cases)} cases and {len(held.series)} series.")
 
 

@@ -1,14 +1,15 @@
-"""`nacrad clinical`."""
+"""These are the commands under `nacrad clinical`."""
 
 import sys
 from collections import Counter
+from dataclasses import astuple
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
 from nacrad.cli import split_lists
-from nacrad_service.commands.options import Config, Data, database, plain, print_table
+from nacrad_service.commands.options import Config, Data, plain, print_table, shell_user
 
 app = Typer(help="Give the service clinical values and outcomes.", no_args_is_help=True)
 
@@ -42,35 +43,29 @@ def import_(
 ) -> None:
     """Import clinical values and outcomes. Cases that they change are scored again."""
     from nacrad.tables.table import read_table
-    from nacrad_service.clinical.table import Choices, ClinicalTable, classes_in
-    from nacrad_service.store import audit, models
-    from nacrad_service.store import clinical as stored
+    from nacrad_service.clinical.table import Choices, classes_in
+    from nacrad_service.operations.clinical import import_table
 
     named = split_lists(clinical), split_lists(outcome)
     choices = Choices(id, issuer, side, date, treatment_start, *named, date_order)
-    content = read_table(table, header_row, sheet)
-    with database(config, data, create=True) as store:
-        with store.reading() as db:
-            labels = [model["label"] for model in models.summaries(db)]
-            found = ClinicalTable(content, choices, models.variables(db), labels)
-        entries = found.read(f"the table {plain(table.name)[:100]}")
-        done = stored.store_in_turns(store, entries, audit.shell_user())
-        with store.reading() as db:
-            unmatched = stored.unmatched(db, dict.fromkeys(patient for patient, _ in entries))
+    content, source = read_table(table, header_row, sheet), f"the table {plain(table.name)[:100]}"
+    with shell_user(config, data, create=True) as user:
+        found, entered = import_table(user, content, choices, source)
+    done, folder = entered.stored, user.database.folder
     taken = [
         name if kind == "clinical" else f"{name} (outcome)" for kind, name in found.taken.values()
     ]
-    print(plain(f"Read {', '.join(taken)} of {done.patients} patients, into {store.folder.root}."))
+    print(plain(f"Read {', '.join(taken)} of {done.patients} patients, into {folder.root}."))
     print(
         f"{done.changed} values are new or changed, and {len(done.cases)} cases are scored again."
     )
     print(plain(f"Rows were matched by: {', '.join(found.keys)}."))
-    for name, counts in classes_in(entries).items():
+    for name, counts in classes_in(entered.entries).items():
         print(plain(f"{name} is {', '.join(f'{value} for {n}' for value, n in counts.items())}."))
     if found.ignored:
-        more = f" and {len(found.ignored) - 10} more" * (len(found.ignored) > 10)
+        more = f" and {len(found.ignored) - 10} more" if len(found.ignored) > 10 else ""
         print(plain(f"Not imported: {', '.join(found.ignored[:10])}{more}."), file=sys.stderr)
-    for reason, count in Counter(unmatched.values()).items():
+    for reason, count in Counter(entered.unmatched.values()).items():
         said = f"will not match, as {reason}" if reason else "have no case yet"
         print(plain(f"{count} patients {said}."), file=sys.stderr)
 
@@ -78,14 +73,14 @@ def import_(
 @app.command()
 def show(patient_id: str, issuer: _Issuer = None, config: Config = None, data: Data = None) -> None:
     """Show a patient's values and outcomes, each with its source."""
-    from nacrad_service.store import audit
-    from nacrad_service.store.clinical import ENTRY_COLUMNS
+    from nacrad_service.operations.clinical import entries
 
-    with database(config, data) as store, store.transaction() as db:
-        rows = db.execute(
-            f"""SELECT issuer, {ENTRY_COLUMNS} FROM clinical
-            WHERE patient_id = ? AND issuer = ifnull(?, issuer) ORDER BY issuer, name, id""",
-            [patient_id, issuer],
-        ).fetchall()
-        audit.note(db, audit.shell_user(), "read", "clinical values", patient_id=patient_id)
+    with shell_user(config, data) as user:
+        by_issuer = entries(user, patient_id)
+    rows = [
+        (of, *astuple(entry))
+        for of, found in by_issuer.items()
+        if issuer in (None, of)
+        for entry in sorted(found, key=lambda entry: entry.name)
+    ]
     print_table(("Issuer", "Kind", "Name", "Value", "Side", "Date", "Source", "Entered"), rows)

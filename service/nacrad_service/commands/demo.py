@@ -1,4 +1,4 @@
-"""The demo: the real service, a stand-in PACS and a phantom study, all on loopback."""
+"""The demo runs the real service with a stand-in PACS and phantom studies, all on loopback."""
 
 import os
 import queue
@@ -16,14 +16,16 @@ from pynetdicom.events import Event
 
 from nacrad import Refusal
 from nacrad.bundle.archive import shipped
-from nacrad.clinical import STANDARD
 from nacrad_service.app import Service
-from nacrad_service.clinical.statement import Statement
+from nacrad_service.clinical.statement import PatientStatement
 from nacrad_service.network.associations import associate
+from nacrad_service.operations import administration
+from nacrad_service.operations.clinical import enter
+from nacrad_service.operations.user_context import UserContext
 from nacrad_service.results.sr.reading import describe
 from nacrad_service.settings.peers import DicomPeer
 from nacrad_service.settings.settings import Settings
-from nacrad_service.store import audit, clinical, users
+from nacrad_service.store import audit
 
 _HOST = "127.0.0.1"
 _PACS = "DEMOPACS"
@@ -62,24 +64,25 @@ def run(once: bool, stop: threading.Event) -> None:
                 if once:
                     return
                 if not count:
-                    filled = _fill(service)
-                    _open_console(service)
+                    user = UserContext(settings, service.database, audit.SERVICE)
+                    filled = _fill(service, user)
+                    _open_console(service, user)
 
 
-def _fill(service: Service) -> set[str]:
-    """More cases for the console, most with clinical values and outcomes. Returns their IDs."""
+def _fill(service: Service, user: UserContext) -> set[str]:
+    """Add more cases for the console, most with values and outcomes. Return their patient IDs."""
     from nacrad.phantom.patient import Patient
     from nacrad.phantom.study import Study
 
     patients = [Patient.generate(_UNSEEN_SEED, number) for number in range(2, _CASES + 1)]
-    with service.database.transaction() as db:
-        for patient in patients[2:]:
-            values = patient.record()
-            outcomes = {"response": values.pop("response")}
-            del values["patient_id"], values["age"]
-            given = {"patient_id": patient.id, "values": values, "outcomes": outcomes}
-            statement = Statement.model_validate(given)
-            clinical.store(db, statement.read(STANDARD, "the demo"), audit.SERVICE)
+    statements = []
+    for patient in patients[2:]:
+        values = patient.record()
+        outcomes = {"response": values.pop("response")}
+        del values["patient_id"], values["age"]
+        given = {"patient_id": patient.id, "values": values, "outcomes": outcomes}
+        statements.append(PatientStatement.model_validate(given))
+    enter(user, statements, "the demo")
     for patient in reversed(patients):
         study = Study.of(patient)
         images = study.images[:5] if patient is patients[0] else study.images
@@ -87,9 +90,8 @@ def _fill(service: Service) -> set[str]:
     return {patient.id for patient in patients}
 
 
-def _open_console(service: Service) -> None:
-    with service.database.transaction() as db:
-        password = users.add(db, "demo", "admin", audit.SERVICE)
+def _open_console(service: Service, user: UserContext) -> None:
+    password = administration.add_user(user, "demo", "admin")
     address = f"http://{_HOST}:{service.http_port}"
     link = f"{address}/login?invitation={service.access.invite(password)}"
     _say(

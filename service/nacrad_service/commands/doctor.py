@@ -1,14 +1,12 @@
-"""`nacrad doctor`: each check says what is well, or raises the reason why it is not."""
+"""Each check of `nacrad doctor` says what is well, or raises the reason why it is not."""
 
 import errno
 import json
 import os
 import shutil
 import socket
-import sqlite3
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -22,10 +20,12 @@ from nacrad_service.delivery.senders import CARD_CLASSES, REPORT_CLASSES, Broken
 from nacrad_service.intake.query import PacsClient
 from nacrad_service.network import tls
 from nacrad_service.network.associations import Link, Unreachable
+from nacrad_service.operations.model_registry import live_after_start
 from nacrad_service.settings.peers import Destination, DicomPeer, WebPeer
 from nacrad_service.settings.settings import Settings, is_loopback
-from nacrad_service.store import database, models
+from nacrad_service.store import inspection, migrations
 from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.database import DatabaseError
 from nacrad_service.workers.verification import verify
 
 _VERIFICATION = "1.2.840.10008.1.1"
@@ -36,11 +36,11 @@ class _Fault(Exception):
 
 
 class _Caution(Exception):
-    """It will work, but perhaps not as the operator hopes."""
+    """The service will work, but perhaps not as the operator hopes."""
 
 
 def examine(settings: Settings, config: Path | None) -> Iterator[tuple[str, str, str]]:
-    """Each subject, with its verdict and the reason."""
+    """Yield each subject, with its verdict and the reason."""
     checks: dict[str, Callable[[Settings], str]] = {
         "settings": partial(_settings, config),
         "disk": _disk,
@@ -62,7 +62,7 @@ def examine(settings: Settings, config: Path | None) -> Iterator[tuple[str, str,
             yield subject, "ok", check(settings)
         except _Caution as caution:
             yield subject, "warn", str(caution)
-        except (Refusal, _Fault, Unreachable, Broken, OSError, sqlite3.Error) as fault:
+        except (Refusal, _Fault, Unreachable, Broken, OSError, DatabaseError) as fault:
             yield subject, "FAIL", str(fault)
 
 
@@ -96,33 +96,26 @@ def _disk(settings: Settings) -> str:
 
 
 def _database(settings: Settings) -> str:
-    path = DataFolder(settings.data).database
-    if not path.exists():
+    if not (folder := DataFolder(settings.data)).database.exists():
         return "none yet"
-    with closing(sqlite3.connect(path)) as db:
-        version = database.version(db)
-        if (found := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise _Fault(f"it is damaged ({found}); restore it from a backup")
-    upgrade = ", which the next start upgrades" if version < database.FORMAT_VERSION else ""
-    return f"sound, with format version {version}{upgrade}"
+    found = inspection.condition_of(folder)
+    if found.damage:
+        raise _Fault(f"it is damaged ({found.damage}); restore it from a backup")
+    upgrade = ", which the next start upgrades" if found.version < migrations.FORMAT_VERSION else ""
+    return f"sound, with format version {found.version}{upgrade}"
 
 
 def _model(settings: Settings) -> str:
-    bundle: str | Path | None = settings.model
-    if (folder := DataFolder(settings.data)).database.exists():
-        with closing(sqlite3.connect(folder.database)) as db, suppress(sqlite3.DatabaseError):
-            live, configured = models.lineup(db).live, models.setting(db, "configured")
-            # As at a start: the setting counts only if it has changed.
-            stated = settings.model and read_archive(settings.model).checksum
-            if stated == configured or (not stated and live != configured):
-                bundle = live and folder.model(live)
+    folder = DataFolder(settings.data)
+    stated = read_archive(settings.model).checksum if settings.model else None
+    live = live_after_start(stated, *inspection.stored_models(folder))
+    # A start copies the bundle of the setting into the data folder anew.
+    bundle = live and (settings.model if live == stated else folder.model(live))
     if not bundle:
         return "none is active, so cases get measurements only"
     manifest = verify(bundle, settings)[0].manifest
     name = f"{manifest.name}, version {manifest.version}, reproduces its reference cases"
-    if not settings.allow_chance_level and not any(
-        variant.validation.beats_chance for variant in manifest.variants
-    ):
+    if not manifest.usable_variants(settings.allow_chance_level):
         raise _Caution(f"{name}, but did not beat chance, and so predicts nothing")
     if manifest.provenance.trained_on_phantoms:
         raise _Caution(f"{name}. {PHANTOM_NOTICE}")

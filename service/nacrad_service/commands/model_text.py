@@ -1,4 +1,4 @@
-"""A model and its local figures, in words."""
+"""This module describes a model and its local figures in words."""
 
 from collections.abc import Iterator
 from typing import Any

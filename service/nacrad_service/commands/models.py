@@ -1,4 +1,4 @@
-"""`nacrad model`, but for `import`, which belongs to training."""
+"""These are the commands under `nacrad model`. Training adds `import` and `annotate`."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from nacrad import Refusal
-from nacrad_service.commands.options import AsJson, Config, Data, database, plain, print_table
+from nacrad_service.commands.options import AsJson, Config, Data, plain, print_table, shell_user
 
 if TYPE_CHECKING:
     from nacrad_service.operations.model_registry import ModelRegistry
@@ -23,17 +23,12 @@ _Maybe = Annotated[str | None, Argument(metavar="[BUNDLE]", help=_HELP)]
 
 
 @contextmanager
-def _lifecycle(config: Path | None, data: Path | None, **options: Any) -> Iterator["ModelRegistry"]:
+def _registry(config: Path | None, data: Path | None, **options: Any) -> Iterator["ModelRegistry"]:
     from nacrad_service.operations.model_registry import ModelRegistry
-    from nacrad_service.settings.settings import Settings
-    from nacrad_service.store import audit
     from nacrad_service.workers.verification import verify
 
-    settings = Settings.load(config, data=data, **options)
-    with database(config, data, create=True) as store:
-        yield ModelRegistry(
-            store, settings, lambda path: verify(path, settings), audit.shell_user()
-        )
+    with shell_user(config, data, create=True, **options) as user:
+        yield ModelRegistry(user, lambda path: verify(path, user.settings))
 
 
 def _one_of(bundle: str | None, none: bool) -> None:
@@ -41,11 +36,11 @@ def _one_of(bundle: str | None, none: bool) -> None:
         raise Refusal("bad-option", "Name a bundle, or give --none.", "See `nacrad model list`.")
 
 
-def _say(role: str, model: dict[str, Any] | None, lifecycle: "ModelRegistry") -> None:
+def _say(role: str, model: dict[str, Any] | None, registry: "ModelRegistry") -> None:
     from nacrad.bundle.servable import PHANTOM_NOTICE
     from nacrad_service.store.models import title
 
-    where = lifecycle.folder.root.resolve()
+    where = registry.folder.root.resolve()
     print(plain(f"The {role} model in {where} is now {title(model) if model else 'none'}."))
     if model and model["demo"]:
         print(PHANTOM_NOTICE, file=sys.stderr)
@@ -55,12 +50,12 @@ def _say(role: str, model: dict[str, Any] | None, lifecycle: "ModelRegistry") ->
 def list_(as_json: AsJson = False, config: Config = None, data: Data = None) -> None:
     """List the models in the data folder, and those that ship with nacrad."""
     from nacrad.bundle.archive import shipped
-    from nacrad_service.store import models
+    from nacrad_service.operations import models
 
     found = []
     if _has_data(config, data):
-        with database(config, data) as store, store.reading() as db:
-            found = models.summaries(db)
+        with shell_user(config, data) as user:
+            found = models.listing(user)
     included = sorted(path.parent.name for path in shipped("demo").parent.glob("*/manifest.json"))
     if as_json:
         print(json.dumps({"models": found, "shipped": included}))
@@ -71,7 +66,7 @@ def list_(as_json: AsJson = False, config: Config = None, data: Data = None) -> 
             [
                 *(model["role"], model["name"], model["version"], model["checksum"][:12]),
                 f"{max(v['validation']['metrics']['auc']['value'] for v in model['variants']):.2f}",
-                "DEMO: " * model["demo"] + str(model["endpoint"]),
+                f"DEMO: {model['endpoint']}" if model["demo"] else str(model["endpoint"]),
             ]
             for model in found
         ),
@@ -94,16 +89,14 @@ def show(
     """Show a model, by default the live one: its validation, and how it fares here."""
     from nacrad.bundle.archive import read_archive
     from nacrad_service.commands.model_text import describe
-    from nacrad_service.monitoring import model_performance
+    from nacrad_service.operations import models
     from nacrad_service.operations.model_registry import summarise
-    from nacrad_service.store import models
 
     model = summarise(read_archive(bundle)) if bundle and Path(bundle).exists() else None
     if _has_data(config, data):
-        with database(config, data) as store, store.reading() as db:
-            reference = model["checksum"] if model else bundle or models.lineup(db).live
-            if known := reference and models.find(db, reference):
-                model = known | model_performance.of_model(db, known)
+        with shell_user(config, data) as user:
+            if known := models.find(user, model["checksum"] if model else bundle):
+                model = models.with_local_figures(user, known)
     if model is None and bundle is None:
         raise Refusal("no-model", "No model is active.", "Name one; see `nacrad model list`.")
     model = model or summarise(read_archive(bundle or ""))
@@ -115,13 +108,13 @@ def verify(bundle: _Bundle, config: Config = None, data: Data = None) -> None:
     """Replay a bundle's reference cases, from image to probability."""
     from nacrad.bundle.model import Model
     from nacrad.bundle.servable import obstacles
-    from nacrad_service.store import models
+    from nacrad_service.operations import models
 
     path: str | Path = bundle
     if not Path(bundle).exists() and _has_data(config, data):
-        with database(config, data) as store, store.reading() as db:
-            if known := models.find(db, bundle):
-                path = store.folder.model(known["checksum"])
+        with shell_user(config, data) as user:
+            if known := models.find(user, bundle):
+                path = models.bundle_of(user, known)
     manifest = Model.load(path).manifest
     print(plain(f"{manifest.name}, version {manifest.version}, reproduces its reference cases."))
     if reasons := obstacles(manifest):
@@ -140,9 +133,9 @@ def activate(
 ) -> None:
     """Verify a bundle and make it live, for every case that starts from now."""
     _one_of(bundle, none)
-    with _lifecycle(config, data, allow_chance_level=allow_chance_level or None) as lifecycle:
-        lifecycle.activate(model := lifecycle.obtain(bundle) if bundle else None)
-    _say("live", model, lifecycle)
+    with _registry(config, data, allow_chance_level=allow_chance_level or None) as registry:
+        registry.activate(model := registry.obtain(bundle) if bundle else None)
+    _say("live", model, registry)
 
 
 @app.command()
@@ -154,14 +147,14 @@ def shadow(
 ) -> None:
     """Have a bundle score every case, old and new, without sending anything."""
     _one_of(bundle, none)
-    with _lifecycle(config, data) as lifecycle:
-        lifecycle.shadow(model := lifecycle.obtain(bundle) if bundle else None)
-    _say("shadow", model, lifecycle)
+    with _registry(config, data) as registry:
+        registry.shadow(model := registry.obtain(bundle) if bundle else None)
+    _say("shadow", model, registry)
 
 
 @app.command()
 def rollback(config: Config = None, data: Data = None) -> None:
     """Make the model before the live one live again."""
-    with _lifecycle(config, data) as lifecycle:
-        model = lifecycle.roll_back()
-    _say("live", model, lifecycle)
+    with _registry(config, data) as registry:
+        model = registry.roll_back()
+    _say("live", model, registry)

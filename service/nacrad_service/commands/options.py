@@ -1,17 +1,19 @@
-"""What several commands share: options, the data folder, and tables on the terminal."""
+"""The commands share these options, and these ways to open the data folder and to print."""
 
 import re
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from nacrad.tables.text import aligned
 
 if TYPE_CHECKING:
-    from nacrad_service.store.database import Database
+    from nacrad_service.operations.user_context import UserContext
+
+LONGEST_LIST = 1 << 62  # SQLite takes no limit that is much larger.
 
 Config = Annotated[Path | None, Option(envvar="NACRAD_CONFIG", help="A YAML file of settings.")]
 Data = Annotated[Path | None, Option(help="The data folder. Default: nacrad-data.")]
@@ -31,14 +33,20 @@ RetrieveFrom = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 
-def database(
-    config: Path | None, data: Path | None, create: bool = False
-) -> "AbstractContextManager[Database]":
+@contextmanager
+def shell_user(
+    config: Path | None, data: Path | None, *, create: bool = False, **options: Any
+) -> Iterator["UserContext"]:
+    """Open the data folder for the user who runs the command. `options` override settings."""
+    from nacrad_service.operations.user_context import UserContext
     from nacrad_service.settings.settings import Settings
+    from nacrad_service.store import audit
     from nacrad_service.store.data_folder import DataFolder
     from nacrad_service.store.database import opened
 
-    return opened(DataFolder(Settings.load(config, data=data).data), create=create)
+    settings = Settings.load(config, data=data, **options)
+    with opened(DataFolder(settings.data), create=create) as database:
+        yield UserContext(settings, database, audit.shell_user())
 
 
 def plain(value: object) -> str:

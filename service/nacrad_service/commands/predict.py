@@ -1,35 +1,39 @@
-"""`nacrad predict`: the service's analysis, from files to files."""
+"""`nacrad predict` runs the service's analysis on files, and writes its results as files."""
 
 import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from pydantic import ValidationError
 from pydicom import dcmread
 
 from nacrad import Refusal, clinical
 from nacrad.bundle.model import Model
 from nacrad.files import write_atomically
 from nacrad.imaging.discovery import discover
+from nacrad.kernels import keep_scratch_memory
+from nacrad.refusal import problems
 from nacrad_service.analysis.measure import CaseMeasurer
 from nacrad_service.analysis.score import NO_MODEL, score
 from nacrad_service.clinical.entries import (
     TREATMENT_START,
     Chart,
     Entry,
-    clinical_value,
-    says_nothing,
+    names_to_enter,
 )
+from nacrad_service.clinical.statement import Statement
 from nacrad_service.results.result import Result
 from nacrad_service.results.sr.reading import describe
 from nacrad_service.settings.settings import Settings
-from nacrad_service.store.data_folder import result_path
+from nacrad_service.store.data_folder import result_name
 from nacrad_service.workers.verification import verify
 
 
 def predict_files(
     paths: Sequence[Path], settings: Settings, assignments: Sequence[str], out: Path
 ) -> Iterator[str | Refusal]:
-    """Writes each segmentation's result. Yields each report as text, and each failure."""
+    """Write each segmentation's result. Yield each report as text, and each failure."""
+    keep_scratch_memory()
     model, measurer = (
         verify(settings.model, settings)
         if settings.model
@@ -56,12 +60,12 @@ def predict_files(
         except Refusal as refusal:
             yield refusal.about(seg)
             continue
-        (files, page), path = result.render(), result_path(out, result.uid, "report")
-        for name, content in files.items():
-            write_atomically(out / name, content)
+        (files, page), path = result.render(), out / result_name(result.uid, "report")
+        for form, content in files.items():
+            write_atomically(out / result_name(result.uid, form), content)
         page.save(picture := io.BytesIO(), "PNG", compress_level=3)
         write_atomically(
-            result_path(out, result.uid, "card").with_suffix(".png"), picture.getvalue()
+            (out / result_name(result.uid, "card")).with_suffix(".png"), picture.getvalue()
         )
         if analysis.outcome != "refused":
             yield f"{describe(dcmread(path))}\nReport on {seg}: {path}\n"
@@ -70,7 +74,7 @@ def predict_files(
 
 def _entries(assignments: Sequence[str], model: Model | None) -> list[Entry]:
     variables = clinical.STANDARD | (model.manifest.variables if model else {})
-    values: dict[str, str | None] = {}
+    values: dict[str, str] = {}
     for assignment in assignments:
         column, separator, cell = assignment.partition("=")
         name = clinical.variable_name(column)
@@ -78,7 +82,12 @@ def _entries(assignments: Sequence[str], model: Model | None) -> list[Entry]:
             raise Refusal(
                 "bad-option",
                 f"--clinical {assignment} is not understood.",
-                f"Write NAME=VALUE, once for any of: {', '.join(variables)}, {TREATMENT_START}.",
+                f"Write NAME=VALUE, once for any of: {', '.join(names_to_enter(variables))}.",
             )
-        values[name] = None if says_nothing(cell) else clinical_value(name, cell, variables)
-    return [Entry("clinical", name, value) for name, value in values.items()]
+        values[name] = cell
+    try:
+        statement = Statement.model_validate({"values": values})
+    except ValidationError as error:
+        cause = f"--clinical is not valid ({problems(error)})."
+        raise Refusal("bad-option", cause, "Correct it.") from error
+    return statement.entries(variables, "supplied")

@@ -1,4 +1,4 @@
-"""`nacrad demo`, `nacrad serve` and `nacrad predict`."""
+"""These are the commands `demo`, `serve` and `predict`."""
 
 import os
 import tempfile

@@ -1,4 +1,4 @@
-"""Sends the outbox to one destination, until it accepts."""
+"""A delivery loop sends the outbox to one destination, and tries until that accepts it."""
 
 import logging
 import math
@@ -11,7 +11,6 @@ from nacrad_service.monitoring.metrics import Metrics
 from nacrad_service.network.associations import Unreachable
 from nacrad_service.settings.peers import Destination
 from nacrad_service.settings.settings import Settings
-from nacrad_service.store.data_folder import result_path
 from nacrad_service.store.database import Database
 from nacrad_service.store.outbox import Outbox, OutboxItem
 
@@ -26,66 +25,66 @@ class DeliveryLoop:
     ) -> None:
         self._name, self._sender = str(destination), sender_for(destination, settings)
         self._outbox, self._metrics = Outbox(database, self._name), metrics
-        self._results, self._first_pause = database.folder.results, settings.retry_seconds
+        self._folder, self._first_pause = database.folder, settings.retry_seconds
         self._down_since: float | None = None
         self.loop = Loop(f"delivery to {destination}", self._step, self._sender.interrupt)
 
     def _step(self) -> float:
         pending, now = self._outbox.pending(), time.time()
-        due = [letter for letter in pending if letter.due <= now]
+        due = [item for item in pending if item.due <= now]
         if not due:
             return pending[0].due - now if pending else math.inf
         try:
             with self._sender.session() as send:
-                for letter in due:
-                    if self.loop.stopping or not self._deliver(letter, send):
+                for item in due:
+                    if self.loop.stopping or not self._deliver(item, send):
                         break
         except Unreachable as problem:
             self._hold(due[0], str(problem))
         return 0
 
-    def _deliver(self, letter: OutboxItem, send: Send) -> bool:
-        """Whether the session can go on."""
+    def _deliver(self, item: OutboxItem, send: Send) -> bool:
+        """Send one file, and tell whether the connection can be used for the next."""
         try:
-            content = result_path(self._results, letter.result_uid, letter.form).read_bytes()
+            content = self._folder.result(item.result_uid, item.form).read_bytes()
         except OSError:
-            self._retry(letter, "the stored file cannot be read")
+            self._retry(item, "the stored file cannot be read")
             return True
         try:
             with self._metrics.stage("send").time():
                 problem = send(content)
         except Broken as broken:
-            self._retry(letter, str(broken))
+            self._retry(item, str(broken))
             return False
         if self._down_since is not None:
             self._outbox.release()
             self._down_since = None
         if problem:
-            self._retry(letter, problem)
+            self._retry(item, problem)
         else:
-            self._outbox.mark_delivered(letter)
+            self._outbox.mark_delivered(item)
             self._metrics.deliveries.labels("delivered").inc()
-            self._metrics.stage("outbox").observe(time.time() - letter.created)
-            of_case(log, letter.case_id).info(": %s delivered to %s.", letter.form, self._name)
+            self._metrics.stage("outbox").observe(time.time() - item.created)
+            of_case(log, item.case_id).info(": %s delivered to %s.", item.form, self._name)
         return True
 
-    def _retry(self, letter: OutboxItem, problem: str) -> None:
-        pause = backoff(self._first_pause, letter.attempts)
-        self._outbox.retry_at(letter, time.time() + pause, problem)
-        self._note_failure(letter, problem, pause)
+    def _retry(self, item: OutboxItem, problem: str) -> None:
+        pause = backoff(self._first_pause, item.attempts)
+        self._outbox.retry_at(item, time.time() + pause, problem)
+        self._note_failure(item, problem, pause)
 
-    def _hold(self, letter: OutboxItem, problem: str) -> None:
-        """One attempt speaks for the whole outbox. The pause grows with the outage."""
+    def _hold(self, item: OutboxItem, problem: str) -> None:
+        """Delay the whole outbox, for a pause that grows with the outage."""
         now = time.time()
         self._down_since = self._down_since or now
         pause = max(min(now - self._down_since, _LONGEST_PAUSE_IN_OUTAGE), self._first_pause)
         self._outbox.hold(now + pause, problem)
-        self._note_failure(letter, problem, pause)
+        self._note_failure(item, problem, pause)
 
-    def _note_failure(self, letter: OutboxItem, problem: str, pause: float) -> None:
+    def _note_failure(self, item: OutboxItem, problem: str, pause: float) -> None:
         if not self.loop.stopping:
             self._metrics.deliveries.labels("failed").inc()
-            of_case(log, letter.case_id).warning(
+            of_case(log, item.case_id).warning(
                 ": %s not delivered to %s: %s. Trying again in %.3g s.",
-                *(letter.form, self._name, problem, pause),
+                *(item.form, self._name, problem, pause),
             )

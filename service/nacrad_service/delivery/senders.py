@@ -1,4 +1,4 @@
-"""Sending one result's file to a destination, by C-STORE or STOW-RS."""
+"""A sender takes one file of a result to a destination, by C-STORE or STOW-RS."""
 
 import json
 import secrets
@@ -72,7 +72,7 @@ def _recast(report: Dataset, sop_class: uid.UID) -> None:
 
 
 class WebSender:
-    """It follows no redirect and uses no proxy, so results go only where they were meant to."""
+    """This sender follows no redirect and uses no proxy, so results go only where they should."""
 
     def __init__(self, peer: WebPeer, settings: Settings) -> None:
         self._url, self._headers = f"{peer.url}/studies", {"Accept": "application/dicom+json"}

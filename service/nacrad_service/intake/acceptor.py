@@ -1,8 +1,7 @@
-"""One incoming association: C-ECHO and C-STORE.
+"""An acceptor serves C-ECHO and C-STORE on one incoming association.
 
 pynetdicom encodes and decodes the negotiation. Its own server is not used: it polls in two threads
-for each association, holds each object in memory whatever its size, and shakes hands for TLS in
-the one thread that accepts.
+for each association, and shakes hands for TLS in the one thread that accepts.
 """
 
 import socket
@@ -31,7 +30,7 @@ _QUICK_ACK = getattr(socket, "TCP_QUICKACK", None)
 
 
 class Ended(Exception):
-    """The caller has gone, or has broken the protocol. Not an OSError, which is the disk's."""
+    """The caller has gone, or has broken the protocol. An OSError would be taken for the disk's."""
 
 
 class Acceptor:
@@ -53,14 +52,14 @@ class Acceptor:
             raise Ended("its association request is not valid") from error
 
     def reject(self, *, for_now: bool) -> None:
-        """For now: "local limit exceeded". For good: "calling AE title not recognised"."""
+        """Answer "local limit exceeded" for now, and else "calling AE title not recognised"."""
         self._send_pdu(_REJECT, bytes([0, 2, 3, 2] if for_now else [0, 1, 1, 3]))
 
     def abort(self) -> None:
         self._send_pdu(_ABORT, bytes([0, 0, 2, 0]))
 
     def serve(self, terms: Terms, store: Store) -> None:
-        """Until the caller releases the association."""
+        """Answer requests until the caller releases the association."""
         self._send(terms.acceptance)
         fragments = self._fragments()
         for first in fragments:
@@ -86,7 +85,7 @@ class Acceptor:
         self._send_pdu(_RELEASED, bytes(4))
 
     def _fragments(self) -> Iterator[tuple[int, int, bytes]]:
-        """Each with its context and its flags. None is longer than the limit of a PDU."""
+        """Yield each fragment with its context and flags. None is longer than a PDU may be."""
         while True:
             kind, left = struct.unpack(">BxI", self._read(6))
             if kind == _RELEASE:
@@ -108,7 +107,7 @@ class Acceptor:
         step = max(longest_pdu - 6, 2)
         for start in range(0, len(command), step):
             piece, is_last = command[start : start + step], start + step >= len(command)
-            flags = _IS_COMMAND | _IS_LAST * is_last
+            flags = _IS_COMMAND | (_IS_LAST if is_last else 0)
             self._send_pdu(_DATA, struct.pack(">IBB", len(piece) + 2, context, flags) + piece)
 
     def _read(self, count: int) -> bytes:
@@ -134,7 +133,7 @@ class Acceptor:
 
 
 def _part(fragments: Iterator[tuple[int, int, bytes]], context: int, kind: int) -> Iterator[bytes]:
-    """A message's command, or its data set."""
+    """Yield the pieces of a message's command, or of its data set."""
     for own_context, flags, content in fragments:
         if (own_context, flags & _IS_COMMAND) != (context, kind):
             break
@@ -180,7 +179,7 @@ def _response(command: dict[int, bytes], field: int, receipt: Receipt) -> bytes:
 
 
 def _file_meta(sop_class: str, instance: bytes, syntax: str) -> bytes:
-    """The start of a DICOM file. pydicom would take a tenth of an image's whole time for it."""
+    """Encode the start of a DICOM file. pydicom would take a tenth of an image's time for it."""
     ours = PYNETDICOM_IMPLEMENTATION_UID.encode()
     uids = {0x02: sop_class.encode(), 0x03: instance[:64], 0x10: syntax.encode(), 0x12: ours}
     body = struct.pack("<HH2sxxI2s", 2, 1, b"OB", 2, b"\0\1") + b"".join(

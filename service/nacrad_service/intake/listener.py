@@ -1,4 +1,4 @@
-"""The DICOM listener: who may connect, how many at once, and for how long."""
+"""The DICOM listener decides who may connect, how many at once, and for how long."""
 
 import logging
 import socket
@@ -134,6 +134,6 @@ class Listener(socketserver.ThreadingTCPServer):
 
 
 def _hang_up(connection: socket.socket) -> None:
-    """Ends the reading side only, beneath any TLS, whose thread then leaves in good order."""
+    """End only the reading side, beneath any TLS, so that its thread leaves in good order."""
     with suppress(OSError):
         socket.socket.shutdown(connection, socket.SHUT_RD)

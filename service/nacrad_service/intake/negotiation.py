@@ -1,4 +1,4 @@
-"""The answer to an association request: which presentation contexts the listener takes."""
+"""This module answers an association request with the presentation contexts that it accepts."""
 
 import functools
 from dataclasses import dataclass

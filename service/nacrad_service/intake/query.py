@@ -1,4 +1,4 @@
-"""Asking a PACS about series by C-FIND, and fetching them by C-MOVE."""
+"""This module asks a PACS about series by C-FIND, and fetches them by C-MOVE."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,7 +41,7 @@ class Conversation:
         self._association, self._own_title = association, own_title
 
     def image_series(self, study_uid: str) -> dict[str, int | None]:
-        """The study's CT and MR series, with their instance counts where the PACS gives them."""
+        """Return the study's CT and MR series, with their counts where the PACS gives them."""
         query = _identifier(study_uid, "")
         query.Modality = query.NumberOfSeriesRelatedInstances = None
         found: dict[str, int | None] = {}
@@ -58,7 +58,7 @@ class Conversation:
         return found
 
     def move(self, study_uid: str, series_uid: str) -> None:
-        """To the service itself, whose address the PACS must know."""
+        """Have a series sent to the service itself, whose address the PACS must know."""
         self._association.dimse_timeout = _MOVE_SECONDS
         query = _identifier(study_uid, series_uid)
         for status, _ in self._association.send_c_move(query, self._own_title, MOVE):

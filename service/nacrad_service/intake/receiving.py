@@ -1,8 +1,7 @@
-"""What becomes of a received object, whichever way it came."""
+"""This module stores, drops or refuses a received object, whichever way it came."""
 
 import logging
 import os
-import sqlite3
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,8 +16,8 @@ from nacrad.imaging.segmentations import reading as segmentation
 from nacrad_service.logs import without_values
 from nacrad_service.monitoring.metrics import Metrics
 from nacrad_service.settings.settings import Settings
-from nacrad_service.store.database import Database
-from nacrad_service.store.received.instance import Instance
+from nacrad_service.store.database import Database, DatabaseError
+from nacrad_service.store.instance import Instance
 from nacrad_service.store.received.spool import Spool
 
 log = logging.getLogger(__name__)
@@ -56,7 +55,7 @@ class Intake:
     def take(
         self, sender: str, sop_class: str | None, pieces: Iterable[bytes], study: str | None = None
     ) -> Receipt:
-        """The pieces of a DICOM file. Success means that it is on disk, or that no case needs it.
+        """Take the pieces of a DICOM file. Success means that it is on disk, or is not needed.
 
         `sop_class` and `study` are what the sender says of it, if anything.
         """
@@ -74,7 +73,7 @@ class Intake:
             log.warning("Refused an object from %r: %s", sender, refusal)
             self._metrics.refusals.labels(refusal.code).inc()
             fate, receipt = "refused", Receipt(CANNOT_UNDERSTAND, refusal.cause)
-        except (OSError, sqlite3.Error) as error:
+        except (OSError, DatabaseError) as error:
             log.error("Could not store an object: %s", without_values(error))
             fate, receipt = "failed", Receipt(OUT_OF_RESOURCES, "The object could not be stored.")
         self._metrics.instances.labels(fate).inc()
@@ -111,7 +110,7 @@ class Intake:
 
 
 def _identify(path: Path, study: str | None) -> tuple[Instance | None, Receipt]:
-    """No instance for an object that no case can need."""
+    """Describe the object. There is no instance for one that no case can need."""
     with dicom.reading("The object"):
         header = dicom.read(path, pixels=False)
         sop_class, uid = (dicom.text(header, key)[:64] for key in ("SOPClassUID", "SOPInstanceUID"))

@@ -1,4 +1,4 @@
-"""Prometheus metrics. No label holds patient data."""
+"""These are the Prometheus metrics. No label holds patient data."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -53,7 +53,7 @@ class Metrics:
 
 
 class _Stored(Collector):
-    """What the database knows, and so a restart does not reset."""
+    """These metrics come from the database, so a restart does not reset them."""
 
     def __init__(self, database: Database, destinations: list[str]) -> None:
         self._database, self._destinations = database, destinations
@@ -82,7 +82,7 @@ class _Stored(Collector):
 
 
 class _Models(Collector):
-    """The live and the shadow model, and how their newest cases differ from their training."""
+    """These metrics name the active models, and compare their newest cases with their training."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -101,8 +101,7 @@ class _Models(Collector):
         score = gauge("drift_score", "Their mean probability, less the base rate.", "role")
         inputs = gauge("drift_input", "Their median, in training's deviations.", "role", "input")
         with self._database.reading() as db:
-            lineup = models.lineup(db)
-            for role, checksum in {"live": lineup.live, "shadow": lineup.shadow}.items():
+            for role, checksum in models.active(db).by_role.items():
                 if not checksum:
                     continue
                 model = models.summary_of(db, checksum)

@@ -1,7 +1,5 @@
-"""How a model fares at this site: against outcomes, against the live model, and over time."""
+"""These figures judge a model at this site: against outcomes, the live model, and its training."""
 
-import json
-import sqlite3
 from collections import Counter, defaultdict
 from datetime import datetime
 from typing import Any
@@ -10,10 +8,13 @@ import numpy as np
 
 from nacrad.auc import auc_with_interval
 from nacrad.clinical import canonical_class
-from nacrad_service.clinical.entries import Chart, Entry, PatientKey
+from nacrad.imaging.segmentations.lesion_rules import Candidate, representative
+from nacrad_service.clinical.entries import Chart
 from nacrad_service.clinical.selection import outcomes_of
 from nacrad_service.store import models
-from nacrad_service.store.clinical import ENTRY_COLUMNS
+from nacrad_service.store.cases import outcomes, scores
+from nacrad_service.store.cases.outcomes import ScoredCase
+from nacrad_service.store.database import Connection
 
 Figures = dict[str, Any]
 DRIFT_CASES = 200
@@ -22,8 +23,8 @@ _FEWEST_IN_CLASS = 5
 _BINS = (0.2, 0.4, 0.6, 0.8)
 
 
-def of_model(db: sqlite3.Connection, model: Figures, limit: int = -1) -> Figures:
-    live = models.lineup(db).live
+def of_model(db: Connection, model: Figures, limit: int = -1) -> Figures:
+    live = models.active(db).live
     compared = live and live != model["checksum"]
     return {
         "outcomes": against_outcomes(db, model, limit),
@@ -34,35 +35,27 @@ def of_model(db: sqlite3.Connection, model: Figures, limit: int = -1) -> Figures
     }
 
 
-def drift(db: sqlite3.Connection, model: Figures) -> Figures:
-    """Of the newest cases. A shift is in standard deviations of the training patients."""
-    rows = db.execute(
-        "SELECT * FROM scores WHERE model = ? ORDER BY case_id DESC LIMIT ?",
-        [model["checksum"], DRIFT_CASES],
-    ).fetchall()
+def drift(db: Connection, model: Figures) -> Figures:
+    """Describe the newest cases. A shift is in standard deviations of the training patients."""
+    rows = scores.newest(db, model["checksum"], DRIFT_CASES)
     rates = {variant["name"]: variant["base_rate"] for variant in model["variants"]}
-    scored, shifts = [row for row in rows if row["probability"] is not None], defaultdict(list)
+    scored, shifts = [row for row in rows if row.probability is not None], defaultdict(list)
     for row in rows:
-        for name, shift in json.loads(row["shifts"]).items():
+        for name, shift in row.shifts.items():
             shifts[name].append(shift)
     return {
         "cases": len(rows),
         "scored": len(scored),
-        "withheld": dict(Counter(row["code"] for row in rows if row["code"]).most_common()),
-        "mean_probability": _mean([row["probability"] for row in scored]),
-        "base_rate": _mean([rates[row["variant"]] for row in scored]),
+        "withheld": dict(Counter(row.code for row in rows if row.code).most_common()),
+        "mean_probability": _mean([row.probability for row in scored]),
+        "base_rate": _mean([rates[row.variant] for row in scored]),
         "shifts": {name: float(np.median(values)) for name, values in shifts.items()},
     }
 
 
-def against_live(db: sqlite3.Connection, model: Figures, live: Figures, limit: int = -1) -> Figures:
-    rows = db.execute(
-        """SELECT own.probability, live.probability, own.positive = live.positive
-        FROM scores AS own JOIN scores AS live USING (case_id)
-        WHERE own.model = ? AND live.model = ? ORDER BY own.case_id DESC LIMIT ?""",
-        [model["checksum"], live["checksum"], limit],
-    ).fetchall()
-    own, theirs, agree = np.array([tuple(row) for row in rows], float).reshape(-1, 3).T
+def against_live(db: Connection, model: Figures, live: Figures, limit: int = -1) -> Figures:
+    rows = scores.side_by_side(db, model["checksum"], live["checksum"], limit)
+    own, theirs, agree = np.array(rows, float).reshape(-1, 3).T
     both = ~np.isnan(own + theirs)
     varies = both.sum() > 2 and own[both].std() > 0 and theirs[both].std() > 0
     keys = "endpoint", "label", "positive_class"
@@ -81,63 +74,53 @@ def against_live(db: sqlite3.Connection, model: Figures, live: Figures, limit: i
     }
 
 
-def against_outcomes(db: sqlite3.Connection, model: Figures, limit: int = -1) -> Figures:
-    """Each patient counts once, with the largest lesion of the earliest scan.
+def against_outcomes(db: Connection, model: Figures, limit: int = -1) -> Figures:
+    """Compare predictions with outcomes. Each patient counts once.
 
     Patients who were exported before the model was made may have trained it, and count apart.
     """
-    label = model["label"].strip().casefold()
+    label = models.outcome_label(model)
     classes = {
         canonical_class(value): side == "positive"
         for side in ("negative", "positive")
         for value in (model[f"{side}_class"], *model[f"{side}_class"].split(" or "))
     }
     made = datetime.fromisoformat(model["created"]).timestamp() + 1  # It is cut to seconds.
-    newest = """SELECT DISTINCT patient_id, issuer FROM (SELECT patient_id, issuer FROM clinical
-        WHERE kind = 'outcome' AND name = :label ORDER BY id DESC LIMIT :limit)"""
-    values = {"label": label, "limit": limit, "model": model["checksum"], "made": made}
-    entries: dict[PatientKey, list[Entry]] = defaultdict(list)
-    for row in db.execute(
-        f"""SELECT patient_id, issuer, {ENTRY_COLUMNS} FROM ({newest}) CROSS JOIN clinical
-        USING (patient_id, issuer) WHERE +name = :label OR side IS NOT NULL ORDER BY id""",
-        values,
-    ):
-        entries[PatientKey(*row[:2])].append(Entry(*row[2:]))
-    chosen, seen, charts = {}, set(), dict[PatientKey, Chart]()
-    for row in db.execute(
-        f"""SELECT known.*, scores.*, sides, study_date, retracted, exported < :made AS seen
-        FROM ({newest}) AS known
-        CROSS JOIN cases ON cases.patient_id = known.patient_id COLLATE NOCASE
-            AND cases.patient_id = known.patient_id AND cases.issuer = known.issuer
-        LEFT JOIN scores ON model = :model AND case_id = id
-            AND ifnull(code, '') NOT IN ('other-organ', 'not-a-lesion')
-        ORDER BY ifnull(nullif(scanned, ''), study_date) DESC, size, id""",
-        values,
-    ):
-        patient = PatientKey(*row[:2])
-        if row["seen"]:
-            seen.add(patient)
-        if row["retracted"] is None:
-            chart = charts.get(patient) or Chart(entries[patient], last_scan=row["study_date"])
-            charts[patient] = chart.with_sides(row["sides"].split())
-        if row["model"]:
-            chosen[patient] = row
     groups: dict[bool, list[tuple[float, bool]]] = {False: [], True: []}
     other_values = 0
-    for patient, row in chosen.items():
-        found = outcomes_of(charts[patient], row["side"], row["scanned"]).used.get(label)
-        # A later scan is no stand-in for the first: it may show the response itself.
-        if found and row["probability"] is not None:
-            if found.value in classes:
-                groups[patient in seen].append((row["probability"], classes[found.value]))
-            else:
-                other_values += 1
+    for patient in outcomes.patients_with(db, label, model["checksum"], limit):
+        standing = [case for case in patient.cases if case.retracted is None]
+        if (case := _case_of_patient(standing)) is None or case.probability is None:
+            continue
+        chart = Chart.of(patient.entries, [(each.study_date, each.sides) for each in standing])
+        if (found := outcomes_of(chart, case.side, case.scanned or "").used.get(label)) is None:
+            continue
+        if found.value in classes:
+            was_exported = any(each.exported and each.exported < made for each in patient.cases)
+            groups[was_exported].append((case.probability, classes[found.value]))
+        else:
+            other_values += 1
     return {
         "label": label,
         "unseen": _figures(groups[False]),
         "exported": _figures(groups[True]),
         "other_values": other_values,
     }
+
+
+def _case_of_patient(cases: list[ScoredCase]) -> ScoredCase | None:
+    """Each score describes the lesion that stands for its case. One of them stands for her."""
+    return representative(
+        {
+            case: Candidate(
+                case.size or None,
+                scanned=case.scanned or case.study_date,
+                is_usable=case.probability is not None,
+            )
+            for case in cases
+            if case.scanned is not None and case.code not in ("other-organ", "not-a-lesion")
+        }
+    )
 
 
 def _figures(pairs: list[tuple[float, bool]]) -> Figures:

@@ -1,1 +1,1 @@
-"""DICOM and DICOMweb on the wire."""
+"""This package opens outgoing DICOM associations, and sets up TLS."""

@@ -1,4 +1,4 @@
-"""Associations that the service opens, with what they need beyond pynetdicom's defaults."""
+"""This module opens associations, with what they need beyond pynetdicom's defaults."""
 
 import socket
 import ssl
@@ -33,7 +33,7 @@ def _prepare(event: Event) -> None:
 
 
 def associate(ae: AE, host: str, port: int, called: str, **options: Any) -> Association:
-    """For requests only."""
+    """Open an association that only makes requests."""
     handlers: list[Any] = [(evt.EVT_CONN_OPEN, _prepare)]
     association = ae.associate(host, port, ae_title=called, evt_handlers=handlers, **options)
     # Under load, pynetdicom's polling thread can take the answer that a request is waiting for,
@@ -56,7 +56,7 @@ class _ErrorRecordingSocket(ssl.SSLSocket):
 
 
 class Link:
-    """To one peer, for some SOP classes."""
+    """A link opens associations with one peer, for some SOP classes."""
 
     def __init__(self, peer: DicomPeer, settings: Settings, sop_classes: Sequence[str]) -> None:
         self._peer, self._ae = peer, AE(settings.ae_title)
@@ -103,7 +103,7 @@ class Link:
         return "no reason given"
 
     def interrupt(self) -> None:
-        """From another thread: whatever waits for the peer returns."""
+        """Make whatever waits for the peer return. Another thread calls this."""
         for association in self._ae.active_associations:
             with suppress(OSError, AttributeError):
                 cast(Any, association.dul.socket).socket.shutdown(socket.SHUT_RDWR)

@@ -1,4 +1,4 @@
-"""TLS contexts from the settings. Python's defaults are TLS 1.2 or later, with forward secrecy."""
+"""This module builds TLS contexts. Python's defaults are TLS 1.2 or later, with forward secrecy."""
 
 import ssl
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def client_context(settings: Settings) -> ssl.SSLContext:
 
 
 def failure(error: BaseException) -> str:
-    """Why a connection failed."""
+    """Say in words why a connection failed."""
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
     if isinstance(error, ssl.SSLError):

@@ -1,31 +1,35 @@
-"""The site's cases as a table for `nacrad train`, under pseudonyms."""
+"""This module exports the site's cases as a table for `nacrad train`, under pseudonyms."""
 
 import hmac
 import itertools
 import json
 import math
-import sqlite3
-import time
 from collections import Counter
 from dataclasses import dataclass
 
 from nacrad import Refusal
-from nacrad.features.parameters import names
-from nacrad.imaging.segmentations.segments import may_lie_in
+from nacrad.imaging.segmentations.lesion_rules import Candidate, representative
+from nacrad.imaging.segmentations.segments import Segment
 from nacrad.tables import columns
-from nacrad.tables.table import to_csv
-from nacrad_service.analysis import eligibility
+from nacrad.tables.table import Row, to_csv
 from nacrad_service.analysis.measure import CaseMeasurer
-from nacrad_service.analysis.measurement import LesionMeasurement, SegmentMeasurement
+from nacrad_service.analysis.measurement import (
+    CaseMeasurement,
+    LesionMeasurement,
+)
+from nacrad_service.clinical.entries import Chart
 from nacrad_service.clinical.selection import context_of, outcomes_of
-from nacrad_service.settings.settings import Settings
-from nacrad_service.store import audit, models
-from nacrad_service.store.cases.case import inputs_of
-from nacrad_service.store.database import Database
-from nacrad_service.workers.tasks import measurement_of
+from nacrad_service.operations.user_context import UserContext
+from nacrad_service.store import service_state
+from nacrad_service.store.cases import exports
+from nacrad_service.store.cases.overview import CaseOverview
+from nacrad_service.workers.case_files import measurement_of
 
-Row = dict[str, str | float]
-_NO_TUMOUR = "no-tumour"
+_OLDEST = 90  # A greater age could name the patient.
+_NO_TUMOUR = "It has no tumour, or none in that organ."
+_UNMEASURED = "It has no tumour that could be measured."
+_OUTRANKED = "The patient has an earlier scan, or a larger lesion."
+_OUTRANKED_BY_UNUSABLE = "The patient's first scan cannot be used, or not its largest lesion."
 
 
 @dataclass(frozen=True)
@@ -35,112 +39,91 @@ class Export:
     left_out: Counter[str]  # cases, by the reason
 
 
-def export(
-    database: Database, measurer: CaseMeasurer, settings: Settings, site: str | None, actor: str
-) -> Export:
-    """One row for each patient: the largest tumour of her earliest scan before treatment."""
-    with database.reading() as db:
-        key = models.setting(db, "pseudonym_key")
-        found = db.execute(
-            """SELECT * FROM cases WHERE retracted IS NULL AND result_uid IS NOT NULL
-            ORDER BY patient_id, issuer, id"""
-        ).fetchall()
-    rows, used, left_out = [], [], Counter[str]()
-    for patient, own in itertools.groupby(found, lambda case: (case["patient_id"], case["issuer"])):
-        candidates, unusable = [], []
-        for case in own:
-            try:
-                candidates.append((*_row(database, case, measurer, settings, site), case["id"]))
-            except Refusal as refusal:
-                left_out[refusal.cause] += 1
-                unusable += [case["study_date"]] * (refusal.code != _NO_TUMOUR)
-        # A later scan is no stand-in for the first: it may show the response itself.
-        if candidates and any(day < min(rank for rank, *_ in candidates)[0] for day in unusable):
-            left_out["The patient's first scan cannot be used."] += len(candidates)
-        elif candidates:
-            _, row, case_id = min(candidates, key=lambda found: (found[0], -found[2]))
-            digest = hmac.digest(key, json.dumps(patient).encode(), "sha256")
-            rows.append(row | {columns.PATIENT: f"P{digest[:8].hex()}"})
-            used.append(case_id)
-            left_out["The patient has an earlier scan, or a larger lesion."] += len(candidates) - 1
+@dataclass(frozen=True)
+class _CaseLesion:
+    candidate: Candidate | None  # None if the case has no lesion that could stand for its patient
+    row: Row | str  # or why there is none
+
+
+def export(user: UserContext, measurer: CaseMeasurer, site: str | None) -> Export:
+    """Make one row for each patient, from the lesion that stands for her."""
+    with user.database.reading() as db:
+        key, cases = service_state.read(db, "pseudonym_key"), exports.cases_with_results(db)
+    rows: dict[int, Row] = {}
+    left_out = Counter[str]()
+    for patient, own in itertools.groupby(cases, lambda case: case.patient):
+        lesions = {case.id: _lesion_of(user, case, measurer, site) for case in own}
+        chosen = representative({n: e.candidate for n, e in lesions.items() if e.candidate})
+        for number, lesion in lesions.items():
+            if isinstance(lesion.row, str):
+                left_out[lesion.row] += 1
+            elif number == chosen:
+                digest = hmac.digest(key, json.dumps(patient).encode(), "sha256")
+                rows[number] = {columns.PATIENT: f"P{digest[:8].hex()}", **lesion.row}
+            else:
+                is_exported = chosen is not None and not isinstance(lesions[chosen].row, str)
+                left_out[_OUTRANKED if is_exported else _OUTRANKED_BY_UNUSABLE] += 1
     if not rows:
         raise Refusal("no-case", "No case has a tumour to export.", "See `nacrad cases list`.")
-    # In the order of the pseudonyms, which tells nothing of the IDs or of who came first.
-    rows.sort(key=lambda row: str(row[columns.PATIENT]))
-    header = sorted(dict.fromkeys(itertools.chain(*rows)), key=lambda name: bool(names.parse(name)))
-    with database.transaction() as db:
-        for case_id in used:
-            db.execute(
-                "UPDATE cases SET exported = ifnull(exported, ?) WHERE id = ?",
-                [time.time(), case_id],
-            )
-            audit.note_case(db, actor, "exported", case_id)
-    return Export(to_csv(rows, header), len(rows), +left_out)
+    with user.database.transaction() as db:
+        exports.note_exported(db, rows, user.actor)
+    # The order of the pseudonyms tells nothing of the IDs, or of who came first.
+    ordered = sorted(rows.values(), key=lambda row: str(row[columns.PATIENT]))
+    header = columns.features_last(dict.fromkeys(itertools.chain(*ordered)))
+    return Export(to_csv(ordered, header), len(rows), left_out)
+
+
+def _lesion_of(
+    user: UserContext, case: CaseOverview, measurer: CaseMeasurer, site: str | None
+) -> _CaseLesion:
+    if not case.patient_id:
+        return _CaseLesion(None, "It names no patient.")
+    unmeasured = Candidate(None, scanned=case.study_date)
+    try:
+        has_roles = measurer.engine.parameters.roles
+        inputs = exports.inputs(user.database, case.id, "patient" if has_roles else "series")
+        measurement = measurement_of(inputs, measurer, user.database.folder)
+    except Refusal as refusal:
+        return _CaseLesion(unmeasured, refusal.cause)
+    if measurement is None or not measurement.readings:
+        return _CaseLesion(unmeasured, _UNMEASURED)
+    if (lesion := measurement.chosen_lesion(measurer.labels, site)) is None:
+        return _CaseLesion(None, _NO_TUMOUR)
+    if (measured := lesion.measured) is None:
+        return _CaseLesion(unmeasured, _UNMEASURED)
+    chart = inputs.chart.with_sides(measurement.breast_sides(measurer.labels))
+    row = _row(measurement, lesion.segment, measured, chart, user.settings.clinical_days)
+    is_usable = not isinstance(row, str)
+    return _CaseLesion(Candidate(measured.volume, 0, measured.scanned, is_usable), row)
 
 
 def _row(
-    database: Database,
-    case: sqlite3.Row,
-    measurer: CaseMeasurer,
-    settings: Settings,
-    site: str | None,
-) -> tuple[tuple[str, float], Row]:
-    """With what it is ranked by."""
-    if not case["patient_id"]:
-        raise _left_out("It names no patient.")
-    with database.reading() as db:
-        scope = "patient" if measurer.engine.parameters.roles else "series"
-        inputs = inputs_of(database.folder, db, case, scope)
-    measurement = measurement_of(inputs, measurer, database.folder)
-    lesions = [
-        reading
-        for reading in (measurement.readings if measurement else ())
-        if eligibility.is_lesion(reading.segment, settings)
-        if not site or may_lie_in(site, reading.segment.site)
-    ]
-    reading = max(lesions, key=lambda reading: reading.size, default=None)
-    if measurement and measurement.readings and not lesions:
-        raise Refusal(_NO_TUMOUR, "It has no tumour, or none in that organ.", "")
-    if measurement is None or reading is None or (measured := reading.measured) is None:
-        raise _left_out("It has no tumour that could be measured.")
+    measurement: CaseMeasurement,
+    segment: Segment,
+    measured: LesionMeasurement,
+    chart: Chart,
+    clinical_days: float,
+) -> Row | str:
+    """The row has no labels, dates or UIDs, which could name the patient."""
+    acquisition, where = measured.acquisition, (chart, segment.side, measured.scanned)
+    context = context_of(*where, clinical_days)
     if not measured.features:
-        raise _left_out("Its images were purged, and its crop cannot give these features.")
-    if measured.acquisition.lossy:
-        raise _left_out("Its images were compressed with loss.")
-    chart = inputs.chart.with_sides(lesion.segment.side for lesion in lesions)
-    where = chart, reading.segment.side, measured.scanned
-    context = context_of(*where, settings.clinical_days)
+        return "Its images were purged, and its crop cannot give these features."
+    if acquisition.lossy:
+        return "Its images were compressed with loss."
     if context.is_treated:
-        raise _left_out("Its scan is not known to be from before treatment.")
-    row = _description(reading, measured) | {columns.PARAMETERS: json.dumps(measurement.parameters)}
+        return "Its scan is not known to be from before treatment."
+    row = columns.of_segment(segment, is_lesion=True) | columns.of_acquisition(acquisition)
+    row |= columns.of_measurement(
+        acquisition.orientation,
+        acquisition.spacing,
+        measured.volume,
+        measurement.parameters,
+        measured.features,
+    )
+    row |= {name: "" for name, value in measured.features.items() if not math.isfinite(value)}
+    row["age"] = "" if acquisition.age is None else min(acquisition.age, _OLDEST)
     row |= {name: entry.value or "" for name, entry in context.used.items()}
     for name, entry in outcomes_of(*where).used.items():
         row[f"outcome_{name}" if name in row else name] = entry.value or ""
-    row |= {
-        name: value if math.isfinite(value) else "" for name, value in measured.features.items()
-    }
-    return (measured.scanned, -measured.volume), row
-
-
-def _description(reading: SegmentMeasurement, measured: LesionMeasurement) -> Row:
-    """Without labels, dates and UIDs, which could name the patient."""
-    acquisition = measured.acquisition
-    return {
-        columns.PATIENT: "",
-        columns.IS_TUMOUR: "yes",
-        columns.SITE: reading.segment.site or "",
-        columns.MODALITY: acquisition.modality,
-        columns.MANUFACTURER: acquisition.manufacturer,
-        columns.CONTRAST: acquisition.contrast,
-        columns.KERNEL: acquisition.kernel,
-        columns.ORIENTATION: acquisition.orientation,
-        **{
-            name: round(mm, 6)
-            for name, mm in zip(columns.SPACING, acquisition.spacing, strict=True)
-        },
-        "age": "" if acquisition.age is None else min(acquisition.age, 90),
-    }
-
-
-def _left_out(why: str) -> Refusal:
-    return Refusal("not-exported", why, "")
+    return row

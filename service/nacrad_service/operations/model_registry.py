@@ -1,4 +1,4 @@
-"""Changing models. A bundle is copied into the data folder, and that copy must prove itself."""
+"""This module changes the models. A bundle is copied into the data folder, and verified there."""
 
 import io
 import json
@@ -13,9 +13,9 @@ from nacrad.bundle.archive import MANIFEST, Archive, Damaged, locate, read_archi
 from nacrad.bundle.servable import check_servable
 from nacrad.files import make_folder
 from nacrad.imaging.roles.role import MAIN
-from nacrad_service.settings.settings import Settings
-from nacrad_service.store import audit, models
-from nacrad_service.store.database import Database
+from nacrad_service.operations.models import bundle_of, find, known
+from nacrad_service.operations.user_context import UserContext
+from nacrad_service.store import models, service_state
 
 Summary = dict[str, Any]
 
@@ -51,19 +51,12 @@ def _scope(archive: Archive) -> models.Scope:
 class ModelRegistry:
     """`verify` replays a bundle's reference cases, and raises what is wrong with it."""
 
-    def __init__(
-        self, database: Database, settings: Settings, verify: Callable[[Path], object], actor: str
-    ) -> None:
-        self._database, self._settings, self._verify, self._actor = (
-            database,
-            settings,
-            verify,
-            actor,
-        )
-        self.folder = database.folder
+    def __init__(self, user: UserContext, verify: Callable[[Path], object]) -> None:
+        self._user, self._verify = user, verify
+        self._database, self._actor, self.folder = user.database, user.actor, user.database.folder
 
     def add(self, bundle: Path) -> Summary:
-        """A folder or a zip. It does not go live."""
+        """Add a bundle from a folder or a zip. It does not go live."""
         folder = self.folder
         make_folder(folder.incoming)
         with tempfile.TemporaryDirectory(dir=folder.incoming) as scratch:
@@ -77,27 +70,21 @@ class ModelRegistry:
             return models.summary_of(db, archive.checksum)
 
     def known(self, reference: str) -> Summary:
-        """One that was added before, proved anew."""
-        with self._database.reading() as db:
-            found = models.find(db, reference)
-        if found is None:
-            raise Refusal(
-                "no-bundle", f"No model is called {reference}.", "See `nacrad model list`."
-            )
-        self._verify(self.folder.model(found["checksum"]))
+        """Verify again a model that was added before."""
+        found = known(self._user, reference)
+        self._verify(bundle_of(self._user, found))
         return found
 
     def obtain(self, reference: str) -> Summary:
-        """A path, else a model that was added before, else one that ships with nacrad."""
-        with self._database.reading() as db:
-            is_known = not Path(reference).exists() and models.find(db, reference)
+        """Take the reference for a path, else a model that was added, else one that is shipped."""
+        is_known = not Path(reference).exists() and find(self._user, reference)
         return self.known(reference) if is_known else self.add(locate(reference))
 
     def _check_useful(self, model: Summary | None) -> None:
-        validations = [variant["validation"] for variant in model["variants"]] if model else []
-        if validations and not (
-            self._settings.allow_chance_level or any(v["beats_chance"] for v in validations)
-        ):
+        if model is None:
+            return
+        manifest = read_archive(bundle_of(self._user, model)).manifest
+        if not manifest.usable_variants(self._user.settings.allow_chance_level):
             raise Refusal(
                 "no-better-than-chance",
                 "No variant of the model did better than chance, so it would predict nothing.",
@@ -122,31 +109,37 @@ class ModelRegistry:
         return model
 
 
-def follow_setting(database: Database, settings: Settings) -> None:
-    """At start. The setting `model` counts when it changes, so a restart undoes no swap.
+def live_after_start(stated: str | None, stated_before: str | None, live: str | None) -> str | None:
+    """Return the checksum of the model that is live after a start.
 
-    A wrong path stops the start. A damaged bundle does not, since studies must still be taken,
-    and the workers prove a sound one.
+    The setting `model` counts only when it has changed since the last start, so that a restart
+    undoes no swap. Removing the setting switches off only the model that it had named.
     """
-    actor, checksum, problem = audit.shell_user(), None, None
+    if stated != stated_before and (stated or live == stated_before):
+        return stated
+    return live
+
+
+def follow_setting(user: UserContext) -> None:
+    """Apply the setting `model` at a start.
+
+    A wrong path stops the start. A damaged bundle does not, since studies must still be taken. A
+    sound bundle is not verified here, because the workers do that.
+    """
+    stated, problem = None, None
     try:
-        if settings.model:
-            added = ModelRegistry(database, settings, lambda _: None, actor).add(
-                locate(settings.model)
-            )
-            checksum = added["checksum"]
+        if bundle := user.settings.model:
+            stated = ModelRegistry(user, lambda _: None).add(locate(bundle))["checksum"]
     except Damaged as damage:
         problem = json.dumps(damage.args)
-    with database.transaction() as db:
-        models.note_setting(db, "problem", None)
-        before, live = models.setting(db, "configured"), models.lineup(db).live
-        if problem:
-            # One that was activated since does without it.
-            models.note_setting(db, "problem", problem if live == before else None)
-        elif checksum != before:
-            if checksum or live == before:
-                models.activate(db, checksum, actor)
-            models.note_setting(db, "configured", checksum)
+    with user.database.transaction() as db:
+        before, live = service_state.read(db, "configured"), models.last_activated(db)
+        # A model that was activated since does without the damaged bundle.
+        service_state.write(db, "problem", problem if live == before else None)
+        if not problem:
+            if (wanted := live_after_start(stated, before, live)) != live:
+                models.activate(db, wanted, user.actor)
+            service_state.write(db, "configured", stated)
 
 
 def _zipped(bundle: Path) -> bytes:

@@ -1,57 +1,108 @@
-"""A finished result: the report, the card, and the record that keeps its features."""
+"""A finished result has three forms: the report, the card, and the record of its features."""
 
 import io
 import json
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from PIL.Image import Image
 from pydicom import Dataset
 
+from nacrad import Refusal
+from nacrad.bundle.model import Prediction
 from nacrad.uids import derived_uid
-from nacrad_service.analysis.findings import Analysis, Record
+from nacrad_service.analysis.findings import Analysis, Finding
 from nacrad_service.results.card.capture import build_capture
 from nacrad_service.results.card.page import draw_page
-from nacrad_service.results.replacing import supersedes
+from nacrad_service.results.record import (
+    FORMAT_VERSION,
+    RecordedMeasurements,
+    RecordedModel,
+    RecordedPrediction,
+    RecordedReason,
+    RecordedSegment,
+    ResultRecord,
+)
 from nacrad_service.results.sr.document import build_report
-from nacrad_service.store.data_folder import record_path, result_path
-from nacrad_service.workers.messages import Renewal
 
 
 @dataclass(frozen=True)
 class Result:
     analysis: Analysis
-    record: Record
+    record: ResultRecord
 
     @classmethod
     def of(cls, analysis: Analysis, replaces: str | None = None) -> "Result":
-        return cls(analysis, analysis.record() | {"replaces": replaces})
+        return cls(analysis, _record_of(analysis, replaces))
 
     @cached_property
     def uid(self) -> str:
-        return derived_uid(self.record)
-
-    def says_more_than(self, previous: Path, renewal: Renewal | None) -> bool:
-        """Than the record at `previous`. True too if someone has deleted that."""
-        variables = self.analysis.model.manifest.variables if self.analysis.model else ()
-        old = json.loads(previous.read_bytes()) if previous.exists() else None
-        return old is None or supersedes(self.record, old, variables, renewal)
+        return derived_uid(self.record.document())
 
     def render(self) -> tuple[dict[str, bytes], Image]:
-        """Its files by name, and the card's page."""
-        uid, replaces = self.uid, self.record["replaces"]
+        """Return the content of each form's file, and the card as a picture."""
+        uid, replaces = self.uid, self.record.replaces
         identity = self.analysis.measurement.identity
         page = draw_page(self.analysis, replaces is not None)
-        forms = {
-            "report": build_report(self.analysis, identity, uid, replaces),
-            "card": build_capture(page, self.analysis, identity, uid),
+        files = {
+            "record": json.dumps(self.record.document(), indent=1).encode(),
+            "report": _encoded(build_report(self.analysis, identity, uid, replaces)),
+            "card": _encoded(build_capture(page, self.analysis, identity, uid)),
         }
-        files = {record_path(Path(), uid): json.dumps(self.record, indent=1).encode()}
-        files |= {result_path(Path(), uid, form): _encoded(made) for form, made in forms.items()}
-        return {path.name: content for path, content in files.items()}, page
+        return files, page
 
 
 def _encoded(dataset: Dataset) -> bytes:
     dataset.save_as(buffer := io.BytesIO(), enforce_file_format=True)
     return buffer.getvalue()
+
+
+def _record_of(analysis: Analysis, replaces: str | None) -> ResultRecord:
+    measurement, model = analysis.measurement, None
+    if analysis.model:
+        manifest = analysis.model.manifest
+        model = RecordedModel(manifest.name, manifest.version, analysis.model.checksum)
+    return ResultRecord(
+        format_version=FORMAT_VERSION,
+        demo=analysis.is_demo,
+        all_features=analysis.all_features,
+        identity=measurement.identity.summary(),
+        outcome=analysis.outcome,
+        refusal=_reason(analysis.refusal),
+        model=model,
+        parameters_digest=measurement.digest,
+        outline_digest=measurement.outline,
+        clinical=analysis.context.summary(),
+        segments=tuple(map(_segment, analysis.findings)),
+        replaces=replaces,
+    )
+
+
+def _reason(refusal: Refusal | None) -> RecordedReason | None:
+    return RecordedReason(refusal.code, refusal.cause, refusal.remedy) if refusal else None
+
+
+def _segment(finding: Finding) -> RecordedSegment:
+    measured, alone = finding.measured, finding.clinical_only
+    basics, features = None, {}
+    if measured:
+        basics = RecordedMeasurements(measured.volume, measured.diameter, measured.mean)
+        features = {k: v if math.isfinite(v) else None for k, v in measured.features.items()}
+    return RecordedSegment(
+        number=finding.segment.number,
+        label=finding.segment.label,
+        side=finding.segment.side,
+        reason=_reason(finding.reason),
+        prediction=_prediction(finding.prediction) if finding.prediction else None,
+        clinical_only=alone.probability if isinstance(alone, Prediction) else None,
+        scanned=measured.scanned if measured else None,
+        measurements=basics,
+        features=features,
+    )
+
+
+def _prediction(prediction: Prediction) -> RecordedPrediction:
+    variant = prediction.variant
+    clinical = {i.name: prediction.inputs[i.name] for i in variant.inputs if i.source == "clinical"}
+    return RecordedPrediction(prediction.probability, variant.name, variant.threshold, clinical)

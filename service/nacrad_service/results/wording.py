@@ -1,4 +1,4 @@
-"""What both the report and the card say in words."""
+"""The report and the card share these words."""
 
 import re
 

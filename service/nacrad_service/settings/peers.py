@@ -1,4 +1,4 @@
-"""Other machines, as the settings name them."""
+"""These values are the other machines that the settings name."""
 
 import ipaddress
 import re
@@ -81,7 +81,7 @@ class WebPeer(_Peer):
     @model_validator(mode="before")
     @classmethod
     def _credentials_apart(cls, value: Any) -> Any:
-        """The URL goes into logs and metrics."""
+        """Take the login out of the URL, because the URL goes into logs and metrics."""
         value = {"url": value} if isinstance(value, str) else value
         if not isinstance(value, dict) or not isinstance(value.get("url"), str):
             return value

@@ -1,8 +1,7 @@
-"""The service's settings: from options, then NACRAD_<NAME> variables, then a YAML file."""
+"""A setting comes from an option, else from a NACRAD_<NAME> variable, else from a YAML file."""
 
 import difflib
 import ipaddress
-import json
 import math
 import os
 from pathlib import Path
@@ -25,26 +24,13 @@ from pydantic_settings import (
 )
 
 from nacrad.imaging.roles.site_rules import SiteRules
+from nacrad.imaging.segmentations.lesion_rules import LesionLabels
 from nacrad.refusal import Refusal, problems
+from nacrad.setting_lists import decoded, listed
 from nacrad.yaml_file import read_mapping
 from nacrad_service.settings.peers import AeTitle, Caller, Destination, DicomPeer, Port
 
 _PREFIX = "NACRAD_"
-
-
-def _decoded(value: Any) -> Any:
-    is_json = isinstance(value, str) and value.lstrip().startswith(("{", "[{", '["'))
-    return json.loads(value) if is_json else value
-
-
-def _listed(value: Any) -> Any:
-    if isinstance(value := _decoded(value), str):
-        return [
-            item.strip()
-            for item in value.strip().removeprefix("[").removesuffix("]").split(",")
-            if item.strip()
-        ]
-    return [value] if isinstance(value, dict) else value
 
 
 def _endless(value: Any) -> Any:
@@ -52,13 +38,13 @@ def _endless(value: Any) -> Any:
 
 
 _Item = TypeVar("_Item")
-_List = Annotated[tuple[_Item, ...], NoDecode, BeforeValidator(_listed)]
+_List = Annotated[tuple[_Item, ...], NoDecode, BeforeValidator(listed)]
 _Period = Annotated[float, Field(gt=0, le=1e8)]
 _Days = Annotated[float, BeforeValidator(_endless), Field(gt=0)]
 
 
 class Settings(BaseSettings):
-    """docs/service.md explains each."""
+    """docs/service.md explains each setting."""
 
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, coerce_numbers_to_str=True
@@ -72,7 +58,7 @@ class Settings(BaseSettings):
     ae_title: AeTitle = "NACRAD"
     allowed_callers: _List[Caller] = ()
     send_to: _List[Destination] = ()
-    retrieve_from: Annotated[DicomPeer | None, NoDecode, BeforeValidator(_decoded)] = None
+    retrieve_from: Annotated[DicomPeer | None, NoDecode, BeforeValidator(decoded)] = None
     log_format: Literal["json", "text"] = "json"
 
     tls_certificate: FilePath | None = None
@@ -112,6 +98,10 @@ class Settings(BaseSettings):
         return self
 
     @property
+    def labels(self) -> LesionLabels:
+        return LesionLabels(lesion_labels=self.lesion_labels, other_labels=self.other_labels)
+
+    @property
     def destinations(self) -> dict[str, Destination]:
         return {str(destination): destination for destination in self.send_to}
 
@@ -136,7 +126,7 @@ class Settings(BaseSettings):
 
     @classmethod
     def _mistyped_variables(cls) -> list[str]:
-        """Only near misses: Kubernetes, for one, sets NACRAD_ variables of its own."""
+        """Return only near misses, since Kubernetes sets NACRAD_ variables of its own."""
         names = {v: v.removeprefix(_PREFIX).lower() for v in os.environ if v.startswith(_PREFIX)}
         return [
             variable

@@ -1,1 +1,1 @@
-"""What the service keeps: the data folder and its database."""
+"""The store keeps the data folder and its database. All SQL stands here."""

@@ -1,11 +1,26 @@
-"""The audit trail: who sent, read or changed what. An entry is part of the change's transaction."""
+"""The audit trail says who sent, read or changed what. Each entry is stored with its change."""
 
 import getpass
 import os
 import sqlite3
 import time
+from dataclasses import dataclass
+
+from nacrad_service.store.database import value_of
 
 SERVICE = "nacrad"
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    id: int
+    time: float
+    actor: str
+    action: str
+    detail: str
+    case_id: int | None
+    patient_id: str | None
+    study_uid: str | None
 
 
 def note(
@@ -36,14 +51,27 @@ def note_case(
 
 def entries(
     db: sqlite3.Connection, limit: int, patient_id: str | None = None, since: float = 0
-) -> list[sqlite3.Row]:
-    """The newest, oldest first."""
+) -> list[AuditEntry]:
+    """Return the newest entries, the oldest of them first."""
     chosen = "AND patient_id = :patient" if patient_id else ""
     rows = db.execute(
         f"SELECT * FROM audit WHERE time >= :since {chosen} ORDER BY time DESC LIMIT :limit",
         {"since": since, "patient": patient_id, "limit": limit},
     )
-    return rows.fetchall()[::-1]
+    return [value_of(AuditEntry, row) for row in reversed(rows.fetchall())]
+
+
+def history_of(db: sqlite3.Connection, case_id: int) -> list[AuditEntry]:
+    """Return the entries about a case, its images, and the values entered for its patient."""
+    case = db.execute("SELECT * FROM cases WHERE id = ?", [case_id]).fetchone()
+    rows = db.execute(
+        """SELECT * FROM audit WHERE case_id = :id
+            OR (patient_id = :patient_id AND +case_id IS NULL
+                AND (study_uid = :source_study OR action = 'entered'))
+        ORDER BY id""",
+        {**case},
+    )
+    return [value_of(AuditEntry, row) for row in rows]
 
 
 def shell_user() -> str:

@@ -1,4 +1,4 @@
-"""Patients' clinical values and outcomes, and the cases that a change has scored again."""
+"""This module stores values and outcomes, and has the cases that they change scored again."""
 
 import sqlite3
 import time
@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from nacrad_service.clinical.entries import Chart, Entry, PatientKey, bad_value
+from nacrad.clinical import bad_value
+from nacrad_service.clinical.entries import Chart, Entry, PatientKey
 from nacrad_service.store import audit
 from nacrad_service.store.database import Database
 
@@ -17,7 +18,7 @@ _OF_PATIENT = "patient_id = :id COLLATE NOCASE AND patient_id = :id AND issuer =
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredEntries:
     patients: int
     changed: int  # values
     cases: list[int]  # that are scored again
@@ -32,18 +33,27 @@ def entries_of(db: sqlite3.Connection, patient: PatientKey) -> list[Entry]:
 
 
 def chart_of(db: sqlite3.Connection, patient: PatientKey, but_for: int | None = None) -> Chart:
-    """`but_for` is a case whose own lesions the caller knows better."""
+    """Read a patient's chart. `but_for` is a case whose lesions the caller knows better."""
     others = db.execute(
-        f"""SELECT sides, study_date FROM cases
+        f"""SELECT study_date, sides FROM cases
         WHERE {_OF_PATIENT} AND :id != '' AND retracted IS NULL AND id IS NOT :case""",
         patient._asdict() | {"case": but_for},
     ).fetchall()
-    sides = frozenset(side for found, _ in others for side in found.split())
-    return Chart(entries_of(db, patient), sides, max((day for _, day in others), default=""))
+    return Chart.of(entries_of(db, patient), others)
 
 
-def store(db: sqlite3.Connection, given: Iterable[tuple[PatientKey, Entry]], actor: str) -> Stored:
-    """An entry replaces that of the same name, side and date."""
+def entries_by_issuer(db: sqlite3.Connection, patient_id: str) -> dict[str, list[Entry]]:
+    """Return the entries under a patient ID, for each issuer that uses it."""
+    issuers = db.execute(
+        "SELECT DISTINCT issuer FROM clinical WHERE patient_id = ? ORDER BY issuer", [patient_id]
+    )
+    return {name: entries_of(db, PatientKey(patient_id, name)) for (name,) in issuers.fetchall()}
+
+
+def store(
+    db: sqlite3.Connection, given: Iterable[tuple[PatientKey, Entry]], actor: str
+) -> StoredEntries:
+    """Store the entries. Each replaces the entry of the same name, side and date."""
     by_patient = _by_patient(given)
     today, changed, cases = date.today().isoformat(), 0, list[int]()
     for patient, entries in by_patient.items():
@@ -66,7 +76,7 @@ def store(db: sqlite3.Connection, given: Iterable[tuple[PatientKey, Entry]], act
             audit.note(db, actor, "entered", names, patient_id=patient.id)
         if any(entry.kind == "clinical" for entry in news):
             cases += score_again(db, patient)
-    return Stored(len(by_patient), changed, cases)
+    return StoredEntries(len(by_patient), changed, cases)
 
 
 def _key(entry: Entry) -> tuple[str | None, ...]:
@@ -74,7 +84,7 @@ def _key(entry: Entry) -> tuple[str | None, ...]:
 
 
 def _news(given: list[Entry], known: list[Entry]) -> list[Entry]:
-    """One that is known counts again if a later entry from elsewhere contradicts it."""
+    """Return the new entries. A known one is new again if a later entry has contradicted it."""
     places, keys = {_key(entry): n for n, entry in enumerate(known)}, set(map(_key, given))
 
     def stands(entry: Entry) -> bool:
@@ -89,8 +99,8 @@ def _news(given: list[Entry], known: list[Entry]) -> list[Entry]:
 
 def store_in_turns(
     database: Database, given: Sequence[tuple[PatientKey, Entry]], actor: str
-) -> Stored:
-    """Some patients at a time, so that a large table does not hold up the intake."""
+) -> StoredEntries:
+    """Store some patients at a time, so that a large table does not hold up the intake."""
     patients = list(_by_patient(given).items())
     changed, cases = 0, list[int]()
     for first in range(0, len(patients), _PATIENTS_IN_TURN):
@@ -98,8 +108,9 @@ def store_in_turns(
         with database.transaction() as db:
             done = store(db, ((patient, e) for patient, entries in turn for e in entries), actor)
         changed, cases = changed + done.changed, cases + done.cases
-        time.sleep(0.01 * bool(first))  # SQLite's lock has no queue.
-    return Stored(len(patients), changed, cases)
+        if first:
+            time.sleep(0.01)  # SQLite's lock has no queue.
+    return StoredEntries(len(patients), changed, cases)
 
 
 def _by_patient(given: Iterable[tuple[PatientKey, Entry]]) -> dict[PatientKey, list[Entry]]:
@@ -114,7 +125,7 @@ def _by_patient(given: Iterable[tuple[PatientKey, Entry]]) -> dict[PatientKey, l
 def score_again(
     db: sqlite3.Connection, patient: PatientKey, but_for: int | None = None
 ) -> list[int]:
-    """As an errand, so that a large import does not hold up new studies."""
+    """Queue the patient's cases at low priority, so that an import holds up no new study."""
     rows = db.execute(
         f"""UPDATE cases SET rewritten = 1, is_errand = due IS NULL OR is_errand,
             due = min(ifnull(due, :now), :now), renewal = ifnull(renewal, 'values')
@@ -130,7 +141,7 @@ def score_again(
 def unmatched(
     db: sqlite3.Connection, patients: Iterable[PatientKey]
 ) -> dict[PatientKey, str | None]:
-    """Those without a case, each with the reason if a case comes close."""
+    """Return the patients without a case, each with the reason if a case comes close."""
     found: dict[PatientKey, str | None] = {}
     for patient in patients:
         padded = [patient.id.zfill(n) for n in range(len(patient.id), 17) if patient.id.isdecimal()]

@@ -1,4 +1,4 @@
-"""The layout of the service's data folder. Its format version is the database's."""
+"""This module lays out the service's data folder. The folder's format version is the database's."""
 
 import shutil
 from dataclasses import dataclass
@@ -9,7 +9,10 @@ from filelock import FileLock, Timeout
 from nacrad import Refusal
 from nacrad.files import write_atomically
 
-FORMS = ("report", "card")
+DELIVERED_FORMS = ("report", "card")
+_ENDINGS = {"report": ".dcm", "card": "-card.dcm", "record": ".json"}
+
+Files = dict[str, bytes]
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class DataFolder:
 
     @property
     def incoming(self) -> Path:
-        """Files in the making. Nothing here has been acknowledged."""
+        """This folder holds files that are being written. Nothing in it has been acknowledged."""
         return self.root / "incoming"
 
     def series(self, series_uid: str) -> Path:
@@ -35,25 +38,29 @@ class DataFolder:
     def spooled(self, series_uid: str, uid: str) -> Path:
         return self.root.joinpath("spool", series_uid, f"{uid}.dcm")
 
-    def keepsakes(self, case_id: int) -> Path:
+    def retained(self, case_id: int) -> Path:
+        """This folder holds what a case keeps after its images are purged."""
         return self.root / "cases" / str(case_id)
 
     def model(self, checksum: str) -> Path:
         return self.root / "models" / f"{checksum}.zip"
 
     def write(self, path: Path, content: bytes) -> None:
-        """By way of `incoming`, so that a crash leaves no part of it behind for long."""
+        """Write by way of `incoming`, so that the next start removes what a crash leaves."""
         write_atomically(path, content, self.incoming)
 
-    def result_files(self, uid: str) -> list[Path]:
-        forms = [result_path(self.results, uid, form) for form in FORMS]
-        return [record_path(self.results, uid), *forms]
+    def result(self, uid: str, form: str) -> Path:
+        return self.results / result_name(uid, form)
+
+    def delete_result(self, uid: str) -> None:
+        for form in _ENDINGS:
+            self.result(uid, form).unlink(missing_ok=True)
 
     def free_megabytes(self) -> float:
         return shutil.disk_usage(self.root).free / 1e6
 
     def lock(self) -> FileLock:
-        """Already acquired."""
+        """Acquire the folder's lock and return it, or refuse if another service holds it."""
         lock = FileLock(self.root / "nacrad.lock", timeout=0, mode=0o600, thread_local=False)
         try:
             lock.acquire()
@@ -64,9 +71,5 @@ class DataFolder:
         return lock
 
 
-def result_path(results: Path, uid: str, form: str) -> Path:
-    return results / (f"{uid}.dcm" if form == "report" else f"{uid}-{form}.dcm")
-
-
-def record_path(results: Path, uid: str) -> Path:
-    return results / f"{uid}.json"
+def result_name(uid: str, form: str) -> str:
+    return uid + _ENDINGS[form]

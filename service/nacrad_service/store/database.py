@@ -1,18 +1,26 @@
-"""The SQLite database, which the service shares with the commands that look after it."""
+"""The service shares one SQLite database with the commands that look after it."""
 
 import queue
-import secrets
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from importlib import resources
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import fields
+from typing import TYPE_CHECKING, TypeVar
 
 from nacrad import Refusal
 from nacrad.files import make_folder
+from nacrad_service.store import migrations
 from nacrad_service.store.data_folder import DataFolder
 
-FORMAT_VERSION = 2
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+# Other packages pass connections to the store's functions, and catch its errors, by these names.
+Connection = sqlite3.Connection
+DatabaseError = sqlite3.Error
+
+_Value = TypeVar("_Value", bound="DataclassInstance")
 _BUSY_SECONDS = 30
 _READERS = 4
 
@@ -26,11 +34,11 @@ class Database:
         self._readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
         try:
             self._writer = self._connect()
-            if version(self._writer) < FORMAT_VERSION:
-                lock = None if locked else folder.lock()
-                self._upgrade()
-                if lock:
-                    lock.release()
+            if migrations.version(self._writer) < migrations.FORMAT_VERSION:
+                with ExitStack() as held:
+                    if not locked:
+                        held.callback(folder.lock().release)
+                    migrations.upgrade(self._writer, folder)
             self._writer.execute("PRAGMA foreign_keys = ON")
             for _ in range(_READERS):
                 self._readers.put(self._connect())
@@ -53,30 +61,19 @@ class Database:
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
-    def _upgrade(self) -> None:
-        """In one transaction, so a crash leaves the folder as it was."""
-        schema = resources.files(__package__).joinpath("schema.sql").read_text()
-        with self._writer as db:
-            if version(db):
-                from nacrad_service.store.migrations import from_version_1 as migration
-
-                db.executescript(f"BEGIN IMMEDIATE; {migration.SET_ASIDE} {schema}")
-                migration.from_version_1(db, self.folder)
-            else:
-                db.executescript(f"BEGIN IMMEDIATE; {schema}")
-            db.execute("INSERT INTO facts VALUES ('pseudonym_key', ?)", [secrets.token_bytes(32)])
-            db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """On disk when it ends. It excludes other processes too, so it also guards files."""
+        """The changes are on disk when this ends.
+
+        It excludes other processes, so it guards files too.
+        """
         with self._write_lock, self._writer:
             self._writer.execute("BEGIN IMMEDIATE")
             yield self._writer
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        """One consistent view, which does not hold up the intake."""
+        """Yield one consistent view, which does not hold up the intake."""
         reader = self._readers.get()
         try:
             with reader:
@@ -86,7 +83,7 @@ class Database:
             self._readers.put(reader)
 
     def scrub(self) -> bool:
-        """Empties the write-ahead log, where deleted rows linger. False if it was busy."""
+        """Empty the write-ahead log, where deleted rows linger. Return False if it was busy."""
         with self._write_lock:
             return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
@@ -99,20 +96,14 @@ class Database:
             self._writer.close()
 
 
-def version(connection: sqlite3.Connection) -> int:
-    found = int(connection.execute("PRAGMA user_version").fetchone()[0])
-    if found > FORMAT_VERSION:
-        raise Refusal(
-            "data-version",
-            f"The data folder has format version {found}; this nacrad reads {FORMAT_VERSION}.",
-            "Upgrade nacrad.",
-        )
-    return found
+def value_of(kind: type[_Value], row: sqlite3.Row) -> _Value:
+    """Fill a dataclass from the row's columns of the same names."""
+    return kind(**{field.name: row[field.name] for field in fields(kind)})
 
 
 @contextmanager
 def opened(folder: DataFolder, *, create: bool = False) -> Iterator[Database]:
-    """For commands, whether or not the service is running."""
+    """Open the database for a command, whether or not the service is running."""
     if create:
         make_folder(folder.root)
     elif not folder.database.exists():

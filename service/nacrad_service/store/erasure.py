@@ -1,4 +1,4 @@
-"""Deleting files together with their rows. An interrupted deletion is finished by repeating it."""
+"""This module deletes files together with their rows. Repeating a deletion finishes it."""
 
 import shutil
 import sqlite3
@@ -13,10 +13,10 @@ from nacrad_service.store.database import Database
 
 @dataclass(frozen=True)
 class Holdings:
-    """What is kept of one patient."""
+    """These are the things that are kept of one patient."""
 
     patient_id: str
-    cases: list[sqlite3.Row]
+    cases: list[int]
     series: list[str]
     former_results: list[str]  # of cases that were since corrected to another patient
     issuers: list[str]  # under which it has clinical values
@@ -56,7 +56,7 @@ class Holdings:
 
         return cls(
             patient_id,
-            list(filter(is_theirs, cases)),
+            [row["id"] for row in cases if is_theirs(row)],
             [row["uid"] for row in series if is_theirs(row)],
             [uid for (uid,) in former if is_alone],
             [name for name in of_values if is_alone or name == issuer],
@@ -68,7 +68,7 @@ class Holdings:
 
 
 def erase_patient(database: Database, patient_id: str, issuer: str | None, actor: str) -> Holdings:
-    """The audit trail keeps what happened, but no longer to whom."""
+    """Erase a patient. The audit trail keeps what happened, but no longer to whom."""
     folder = database.folder
     with database.transaction() as db:
         held = Holdings.of(db, patient_id, issuer)
@@ -78,8 +78,8 @@ def erase_patient(database: Database, patient_id: str, issuer: str | None, actor
                     AND study_uid = (SELECT study_uid FROM series WHERE uid = ?)""",
                 [patient_id, uid],
             )
-        for case in held.cases:
-            erase_case(db, folder, case, actor, "erased")
+        for case_id in held.cases:
+            erase_case(db, folder, case_id, actor, "erased")
         for uid in held.series:
             db.execute("DELETE FROM instances WHERE series_uid = ?", [uid])
             sweep_series(db, folder, uid)
@@ -104,27 +104,28 @@ def erase_patient(database: Database, patient_id: str, issuer: str | None, actor
 
 
 def erase_case(
-    db: sqlite3.Connection, folder: DataFolder, case: sqlite3.Row, actor: str, action: str
+    db: sqlite3.Connection, folder: DataFolder, case_id: int, actor: str, action: str
 ) -> None:
-    results = db.execute("SELECT uid FROM results WHERE case_id = ?", [case["id"]]).fetchall()
-    _erase_results(db, folder, filter(None, [case["staged_uid"], *(uid for (uid,) in results)]))
-    if (keepsakes := folder.keepsakes(case["id"])).exists():
-        shutil.rmtree(keepsakes)
-    segs = db.execute("SELECT series_uid, uid FROM segmentations WHERE case_id = ?", [case["id"]])
+    results = db.execute(
+        """SELECT staged_uid FROM cases WHERE id = :id AND staged_uid IS NOT NULL
+        UNION SELECT uid FROM results WHERE case_id = :id""",
+        {"id": case_id},
+    )
+    _erase_results(db, folder, [uid for (uid,) in results.fetchall()])
+    if (retained := folder.retained(case_id)).exists():
+        shutil.rmtree(retained)
+    segs = db.execute("SELECT series_uid, uid FROM segmentations WHERE case_id = ?", [case_id])
     for series_uid, uid in segs.fetchall():
         db.execute("DELETE FROM instances WHERE series_uid = ? AND uid = ?", [series_uid, uid])
         sweep_series(db, folder, series_uid)
-    db.execute("DELETE FROM cases WHERE id = ?", [case["id"]])
-    db.execute(
-        "UPDATE audit SET patient_id = NULL, study_uid = NULL WHERE case_id = ?", [case["id"]]
-    )
-    audit.note(db, actor, action, case_id=case["id"])
+    db.execute("DELETE FROM cases WHERE id = ?", [case_id])
+    db.execute("UPDATE audit SET patient_id = NULL, study_uid = NULL WHERE case_id = ?", [case_id])
+    audit.note(db, actor, action, case_id=case_id)
 
 
 def _erase_results(db: sqlite3.Connection, folder: DataFolder, uids: Iterable[str]) -> None:
     for uid in uids:
-        for path in folder.result_files(uid):
-            path.unlink(missing_ok=True)
+        folder.delete_result(uid)
         db.execute(
             """UPDATE cases SET result_uid = NULL, purged_images = 0 WHERE result_uid = :uid
                 AND id = (SELECT case_id FROM results WHERE uid = :uid)""",
@@ -134,7 +135,7 @@ def _erase_results(db: sqlite3.Connection, folder: DataFolder, uids: Iterable[st
 
 
 def sweep_series(db: sqlite3.Connection, folder: DataFolder, series_uid: str) -> None:
-    """Deletes its files that have no row, and then the series if nothing is left."""
+    """Delete the series' files that have no row, and then the series if nothing is left."""
     rows = db.execute("SELECT uid FROM instances WHERE series_uid = ?", [series_uid])
     kept, place = {f"{uid}.dcm" for (uid,) in rows}, folder.series(series_uid)
     for path in place.iterdir() if place.exists() else ():

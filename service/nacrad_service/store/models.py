@@ -1,4 +1,4 @@
-"""The bundles that the service knows, which is live, and which shadows it."""
+"""This module stores the known bundles, which of them is live, and which shadows it."""
 
 import json
 import sqlite3
@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from nacrad import Refusal, clinical
 from nacrad.clinical import Variable
-from nacrad_service.store import audit
+from nacrad_service.store import audit, service_state
 
 # Which of a patient's images a model may need.
 Scope = Literal["series", "study", "patient"]
@@ -18,7 +18,7 @@ _SHORTEST_CHECKSUM = 8
 
 @dataclass(frozen=True)
 class ActiveModels:
-    """Bundles by checksum."""
+    """The live and the shadow model are given by their checksums."""
 
     live: str | None = None
     shadow: str | None = None
@@ -26,34 +26,34 @@ class ActiveModels:
     scope: Scope = "series"
     problem: Refusal | None = None  # with the bundle of the settings, which then has no checksum
 
-
-def setting(db: sqlite3.Connection, name: str) -> Any:
-    row = db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
-    return row and row[0]
-
-
-def note_setting(db: sqlite3.Connection, name: str, value: object) -> None:
-    db.execute("REPLACE INTO facts VALUES (?, ?)", [name, value])
+    @property
+    def by_role(self) -> dict[str, str | None]:
+        return {"live": self.live, "shadow": self.shadow}
 
 
-def lineup(db: sqlite3.Connection) -> ActiveModels:
-    facts = dict(db.execute("SELECT name, value FROM facts").fetchall())
-    live, shadow = _history(db, 1)[0], facts.get("shadow")
+def active(db: sqlite3.Connection) -> ActiveModels:
+    live, shadow = last_activated(db), service_state.read(db, "shadow")
+    generation = service_state.read(db, "generation")
     scopes = db.execute("SELECT scope FROM models WHERE checksum IN (?, ?)", [live, shadow])
     scope = _SCOPES[max((_SCOPES.index(scope) for (scope,) in scopes), default=0)]
-    if problem := facts.get("problem"):
-        return ActiveModels(None, shadow, facts["generation"], scope, Refusal(*json.loads(problem)))
-    return ActiveModels(live, shadow, facts["generation"], scope)
+    if problem := service_state.read(db, "problem"):
+        return ActiveModels(None, shadow, generation, scope, Refusal(*json.loads(problem)))
+    return ActiveModels(live, shadow, generation, scope)
+
+
+def last_activated(db: sqlite3.Connection) -> str | None:
+    """Return the model that is live unless the bundle of the settings is damaged."""
+    return _history(db, 1)[0]
 
 
 def _history(db: sqlite3.Connection, count: int) -> list[str | None]:
-    """The live model, then those before it."""
+    """Return the live model, then those before it."""
     rows = db.execute("SELECT checksum FROM activations ORDER BY id DESC LIMIT ?", [count])
     return [*(checksum for (checksum,) in rows), None][:count]
 
 
 def previous(db: sqlite3.Connection) -> str | None:
-    """What a rollback would make live."""
+    """Return the model that a rollback would make live."""
     if len(history := _history(db, 2)) < 2:
         raise Refusal("no-rollback", "No model has been activated.", "See `nacrad model list`.")
     return history[1]
@@ -66,7 +66,7 @@ def add(db: sqlite3.Connection, summary: dict[str, Any], scope: Scope, actor: st
 
 
 def activate(db: sqlite3.Connection, checksum: str | None, actor: str) -> None:
-    if _history(db, 1) != [checksum]:
+    if last_activated(db) != checksum:
         db.execute("INSERT INTO activations VALUES (NULL, ?)", [checksum])
     _went_live(db, checksum, actor, "activated")
 
@@ -79,21 +79,21 @@ def roll_back(db: sqlite3.Connection, to: str | None, actor: str) -> None:
 
 
 def _went_live(db: sqlite3.Connection, checksum: str | None, actor: str, action: str) -> None:
-    db.execute(
-        "DELETE FROM facts WHERE name = 'problem' OR (name, value) = ('shadow', ?)", [checksum]
-    )
+    service_state.write(db, "problem", None)
+    if service_state.read(db, "shadow") == checksum:
+        service_state.write(db, "shadow", None)
     _changed(db, checksum, actor, action)
 
 
 def shadow(db: sqlite3.Connection, checksum: str | None, actor: str) -> None:
-    if checksum and checksum == lineup(db).live:
+    if checksum and checksum == active(db).live:
         raise Refusal("bad-option", "That model is the live one.", "Shadow it with another.")
-    note_setting(db, "shadow", checksum)
+    service_state.write(db, "shadow", checksum)
     _changed(db, checksum, actor, "set the shadow to")
 
 
 def _changed(db: sqlite3.Connection, checksum: str | None, actor: str, action: str) -> None:
-    db.execute("UPDATE facts SET value = value + 1 WHERE name = 'generation'")
+    service_state.write(db, "generation", service_state.read(db, "generation") + 1)
     audit.note(db, actor, action, title(summary_of(db, checksum)) if checksum else "no model")
 
 
@@ -103,12 +103,12 @@ def summary_of(db: sqlite3.Connection, checksum: str) -> dict[str, Any]:
 
 
 def summaries(db: sqlite3.Connection) -> list[dict[str, Any]]:
-    """The newest first."""
+    """Return each known model, the newest first."""
     return _summaries(db, "ORDER BY added DESC")
 
 
 def _summaries(db: sqlite3.Connection, clause: str, *values: str) -> list[dict[str, Any]]:
-    now = lineup(db)
+    now = active(db)
     roles = {now.shadow: "shadow", now.live: "live"}
     return [
         json.loads(row["summary"]) | {"role": roles.get(row["checksum"]), "added": row["added"]}
@@ -117,7 +117,7 @@ def _summaries(db: sqlite3.Connection, clause: str, *values: str) -> list[dict[s
 
 
 def find(db: sqlite3.Connection, reference: str) -> dict[str, Any] | None:
-    """By NAME, NAME:VERSION, or the start of its checksum."""
+    """Find a model by NAME, by NAME:VERSION, or by the start of its checksum."""
     found = [
         model
         for model in summaries(db)
@@ -134,10 +134,19 @@ def find(db: sqlite3.Connection, reference: str) -> dict[str, Any] | None:
 
 
 def variables(db: sqlite3.Connection) -> dict[str, Variable]:
-    """The standard ones, and those that the models declare; a live model's prevail."""
+    """Return the standard variables and the models' own. Among these, the live model's prevail."""
     known = sorted(summaries(db), key=lambda model: (model["role"] == "live", model["added"]))
     declared = {v["name"]: Variable.model_validate(v) for model in known for v in model["clinical"]}
     return clinical.STANDARD | declared | clinical.STANDARD
+
+
+def outcome_labels(db: sqlite3.Connection) -> list[str]:
+    """Return the outcomes that the known models predict, as entries name them."""
+    return sorted({outcome_label(model) for model in summaries(db)})
+
+
+def outcome_label(summary: dict[str, Any]) -> str:
+    return str(summary["label"]).strip().casefold()
 
 
 def title(summary: dict[str, Any]) -> str:

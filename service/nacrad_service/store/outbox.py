@@ -1,4 +1,4 @@
-"""Results that a destination has yet to accept."""
+"""The outbox lists the files of each result, and whether each destination has accepted them."""
 
 import sqlite3
 import time
@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nacrad_service.store import audit
-from nacrad_service.store.data_folder import FORMS
-from nacrad_service.store.database import Database
+from nacrad_service.store.data_folder import DELIVERED_FORMS
+from nacrad_service.store.database import Database, value_of
 
 _BATCH = 50
 
@@ -23,11 +23,41 @@ class OutboxItem:
     created: float
 
 
+@dataclass(frozen=True)
+class Delivery:
+    form: str
+    destination: str
+    problem: str | None
+    delivered: float | None
+
+
+@dataclass(frozen=True)
+class PendingDelivery:
+    destination: str
+    problem: str | None
+    due: float
+
+
+def deliveries_of(db: sqlite3.Connection, result_uid: str) -> list[Delivery]:
+    rows = db.execute("SELECT * FROM outbox WHERE result_uid = ?", [result_uid])
+    return [value_of(Delivery, row) for row in rows]
+
+
+def pending_of(db: sqlite3.Connection, case_id: int) -> list[PendingDelivery]:
+    """Return one value for each destination that lacks a file of the case."""
+    rows = db.execute(
+        """SELECT destination, max(problem), min(due) FROM results JOIN outbox ON uid = result_uid
+        WHERE case_id = ? AND +delivered IS NULL GROUP BY destination""",
+        [case_id],
+    )
+    return [PendingDelivery(*row) for row in rows]
+
+
 def enqueue(db: sqlite3.Connection, result_uid: str, destinations: Iterable[str]) -> None:
-    """Within the caller's transaction, and at most once for each destination."""
+    """Queue a result within the caller's transaction, at most once for each destination."""
     db.executemany(
         "INSERT OR IGNORE INTO outbox (result_uid, form, destination, due) VALUES (?, ?, ?, ?)",
-        [(result_uid, form, to, time.time()) for to in destinations for form in FORMS],
+        [(result_uid, form, to, time.time()) for to in destinations for form in DELIVERED_FORMS],
     )
 
 
@@ -40,7 +70,10 @@ def retry_now(db: sqlite3.Connection, case_id: int) -> None:
 
 
 def withdraw(db: sqlite3.Connection, case_id: int) -> None:
-    """From destinations that have nothing of the case. Others need each link of its chain."""
+    """Unqueue a case's results for destinations that have none of them yet.
+
+    The other destinations need every result, since each names the one that it replaces.
+    """
     db.execute(
         """WITH own AS (
             SELECT outbox.* FROM results JOIN outbox ON uid = result_uid WHERE case_id = ?)
@@ -51,8 +84,10 @@ def withdraw(db: sqlite3.Connection, case_id: int) -> None:
 
 
 def resume(database: Database, destinations: list[str]) -> None:
-    """At start: try everything now. What waits for an address that is no longer configured goes
-    to those that are, or correcting a wrong address would strand it.
+    """Make everything due now, at a start.
+
+    What waits for an address that is no longer configured goes to those that are. Otherwise,
+    correcting a wrong address would leave it undelivered.
     """
     with database.transaction() as db:
         waiting = "SELECT id, result_uid, destination FROM outbox WHERE delivered IS NULL"
@@ -64,13 +99,16 @@ def resume(database: Database, destinations: list[str]) -> None:
 
 
 class Outbox:
-    """Of one destination."""
+    """This is the outbox of one destination."""
 
     def __init__(self, database: Database, destination: str) -> None:
         self._database, self._destination = database, destination
 
     def pending(self) -> list[OutboxItem]:
-        """Those due first. A result never overtakes the one that it replaces."""
+        """Return the items that are due first.
+
+        A result never overtakes the one that it replaces.
+        """
         with self._database.reading() as db:
             rows = db.execute(
                 """SELECT id, result_uid, form, case_id, attempts, due, created
@@ -84,25 +122,25 @@ class Outbox:
             )
             return [OutboxItem(*row) for row in rows]
 
-    def mark_delivered(self, letter: OutboxItem) -> None:
-        now, detail = time.time(), f"{letter.form} to {self._destination}"
+    def mark_delivered(self, item: OutboxItem) -> None:
+        now, detail = time.time(), f"{item.form} to {self._destination}"
         with self._database.transaction() as db:
             db.execute(
-                "UPDATE outbox SET delivered = ?, problem = NULL WHERE id = ?", [now, letter.id]
+                "UPDATE outbox SET delivered = ?, problem = NULL WHERE id = ?", [now, item.id]
             )
-            db.execute("UPDATE cases SET idle_since = ? WHERE id = ?", [now, letter.case_id])
-            audit.note_case(db, audit.SERVICE, "delivered", letter.case_id, detail)
+            db.execute("UPDATE cases SET idle_since = ? WHERE id = ?", [now, item.case_id])
+            audit.note_case(db, audit.SERVICE, "delivered", item.case_id, detail)
 
-    def retry_at(self, letter: OutboxItem, due: float, problem: str) -> None:
+    def retry_at(self, item: OutboxItem, due: float, problem: str) -> None:
         with self._database.transaction() as db:
             db.execute(
                 """UPDATE outbox SET attempts = attempts + 1, due = ?, problem = ?, held = 0
                 WHERE id = ?""",
-                [due, problem, letter.id],
+                [due, problem, item.id],
             )
 
     def hold(self, until: float, problem: str) -> None:
-        """Everything, because the destination cannot be reached."""
+        """Delay every item, because the destination cannot be reached."""
         with self._database.transaction() as db:
             db.execute(
                 """UPDATE outbox SET due = :until, problem = :problem, held = 1

@@ -1,4 +1,4 @@
-"""What has outlived its period: a case's images, a series that no case holds, and a whole case."""
+"""This module deletes what has outlived its period: images, unclaimed series, and whole cases."""
 
 import time
 
@@ -6,9 +6,9 @@ from nacrad_service.settings.settings import Settings
 from nacrad_service.store import audit
 from nacrad_service.store.cases.case import Case, fetch, keep
 from nacrad_service.store.cases.states import ENDED, State
+from nacrad_service.store.data_folder import Files
 from nacrad_service.store.database import Database
 from nacrad_service.store.erasure import erase_case, sweep_series
-from nacrad_service.workers.messages import Files
 
 DAY = 86_400
 _BATCH = 20
@@ -27,7 +27,7 @@ class Retention:
         self._database, self._settings = database, settings
 
     def next_to_crop(self) -> Case | None:
-        """A case whose images have had their time. One may wait for a scan after treatment."""
+        """Find a case whose images have expired. One that awaits a later scan keeps them longer."""
         settings = self._settings
         with self._database.reading() as db:
             row = db.execute(
@@ -38,11 +38,11 @@ class Retention:
             ).fetchone()
             return Case.of(self._database, db, row) if row else None
 
-    def let_go(self, case: Case, crops: Files) -> None:
-        """Stores its crops, after which it no longer holds its images."""
+    def release_images(self, case: Case, crops: Files) -> None:
+        """Store the case's crops, after which it no longer holds its images."""
         with self._database.transaction() as db:
             row = fetch(db, case.id)
-            if row is None or (row["revision"], row["looks"]) != (case.revision, case.looks):
+            if row is None or (row["revision"], row["looks"]) != (case.revision, case.attempts):
                 return
             keep(self._database.folder, case.id, crops, "*-*" if crops else None)
             counts = [len(case.inputs.images), len(case.inputs.other_images)]
@@ -56,12 +56,12 @@ class Retention:
                 [*counts, case.id],
             )
 
-    def strike(self, case: Case, strikes: float) -> None:
+    def count_crash(self, case: Case, weight: float) -> None:
         with self._database.transaction() as db:
-            db.execute("UPDATE cases SET strikes = strikes + ? WHERE id = ?", [strikes, case.id])
+            db.execute("UPDATE cases SET strikes = strikes + ? WHERE id = ?", [weight, case.id])
 
     def purge_series(self) -> int:
-        """Some of those that are due; returns how many."""
+        """Purge some of the series that have expired, and return how many."""
         times = {
             "claimed": _ago(self._settings.keep_images_days),
             "unclaimed": _ago(self._settings.keep_unclaimed_days),
@@ -93,7 +93,7 @@ class Retention:
         return len(found)
 
     def expire_cases(self) -> int:
-        """Some of those that are due, and notes as old; returns how many."""
+        """Erase some expired cases, and audit entries and values as old. Return how many cases."""
         if (limit := _ago(self._settings.keep_results_days)) == _NEVER:
             return 0
         with self._database.transaction() as db:
@@ -103,7 +103,7 @@ class Retention:
                 [limit],
             ).fetchall()
             for case in found:
-                erase_case(db, self._database.folder, case, audit.SERVICE, "expired")
+                erase_case(db, self._database.folder, case["id"], audit.SERVICE, "expired")
             db.execute("DELETE FROM audit WHERE time < ?", [limit])
             if not found:
                 db.execute(

@@ -1,4 +1,4 @@
--- Times are seconds since 1970.
+-- These are the tables of format 2. Times are seconds since 1970.
 
 CREATE TABLE series (
     uid TEXT PRIMARY KEY,
@@ -45,21 +45,21 @@ CREATE TABLE cases (
     state TEXT NOT NULL DEFAULT 'waiting',  -- see states.py
     lacks TEXT,  -- what it waits for, in words
     due REAL,  -- when to look at it next
-    is_errand INTEGER NOT NULL DEFAULT 0,  -- and only if no new study is due
-    looks INTEGER NOT NULL DEFAULT 0,
+    is_errand INTEGER NOT NULL DEFAULT 0,  -- low priority: only if no new study is due
+    looks INTEGER NOT NULL DEFAULT 0,  -- counts the attempts to analyse it
     scope TEXT NOT NULL DEFAULT 'series',  -- or study or patient: the images that it may need
     revision INTEGER NOT NULL DEFAULT 0,  -- counts arrivals
     wake_revision INTEGER,  -- from which an arrival makes it due at once
     rewritten INTEGER NOT NULL DEFAULT 0,  -- an input changed under the running analysis
     last_input REAL NOT NULL,
-    strikes REAL NOT NULL DEFAULT 0,  -- for crashes
+    strikes REAL NOT NULL DEFAULT 0,  -- counts its crashes
     result_uid TEXT,
     staged_uid TEXT,  -- a result whose files are being written
     retracted TEXT,  -- why
-    renewal TEXT,  -- see jobs.py
+    renewal TEXT,  -- see states.py
     sides TEXT NOT NULL DEFAULT '',  -- of its lesions
     scored INTEGER NOT NULL DEFAULT 0,  -- by the models of this generation
-    exported REAL,  -- first
+    exported REAL,  -- when it was first exported
 
     ask_due REAL,  -- when to ask the PACS for its images
     asks INTEGER NOT NULL DEFAULT 0,
@@ -90,7 +90,7 @@ CREATE TABLE segmentations (
     uid TEXT PRIMARY KEY,
     case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
     series_uid TEXT NOT NULL,
-    kin TEXT NOT NULL,  -- see instance.py
+    kin TEXT NOT NULL,  -- the correction key; see instance.py
     made TEXT NOT NULL,
     derived_from TEXT NOT NULL
 );
@@ -144,6 +144,7 @@ CREATE TABLE users (
     password_sha256 TEXT NOT NULL UNIQUE
 );
 
+-- See service_state.py.
 CREATE TABLE facts (name TEXT PRIMARY KEY, value);
 INSERT INTO facts VALUES ('generation', 1);
 

@@ -1,4 +1,4 @@
-"""Who may use HTTP. Passwords are generated, too long to guess, and so need no slow hash."""
+"""These users may use HTTP. Passwords are generated and too long to guess, so need no slow hash."""
 
 import hashlib
 import re
@@ -20,7 +20,7 @@ class User:
 
 
 def add(db: sqlite3.Connection, name: str, role: Role, actor: str) -> str:
-    """Returns the password. A user of that name gets a new one."""
+    """Add a user, or give the user of that name a new password. Return the password."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}", name):
         raise Refusal(
             "bad-option", "That is not a valid name.", "Use up to 64 letters, digits and _ . @ -"

@@ -1,1 +1,1 @@
-"""HTTP: health, metrics, DICOMweb, the API and the console."""
+"""This package serves HTTP: health, metrics, DICOMweb, the API and the console."""

@@ -1,6 +1,5 @@
-"""Who is asking, and whether they may."""
+"""This module finds out who is asking, and whether they may."""
 
-import hmac
 import logging
 import secrets
 import threading
@@ -29,7 +28,7 @@ class Access:
         self._invitations: dict[str, str] = {}
 
     def by_header(self, header: str) -> User | None:
-        """From a name and password, or from the password alone as a bearer token."""
+        """Find the user by a name and password, or by the password alone as a bearer token."""
         given = Authorization.from_header(header)
         if given is None or given.type not in ("basic", "bearer"):
             return None
@@ -50,7 +49,7 @@ class Access:
         return user if user and (name is None or name.lower() == user.name.lower()) else None
 
     def invite(self, password: str) -> str:
-        """A word that logs its user in, once."""
+        """Return a token that logs the password's user in, once."""
         self._invitations[word := secrets.token_urlsafe()] = users.digest(password)
         return word
 
@@ -79,16 +78,6 @@ class Access:
         if tried:
             log.warning("Rejected a login from %s.", request.remote_addr)
         self._metrics.refusals.labels("not-logged-in").inc()
-
-
-def csrf_token() -> str:
-    return str(session.setdefault("csrf", secrets.token_urlsafe()))
-
-
-def check_csrf() -> None:
-    given, known = request.form.get("csrf", ""), session.get("csrf")
-    if not known or not hmac.compare_digest(given.encode(), known.encode()):
-        abort(400, "The form is out of date, or came from another site. Go back and reload it.")
 
 
 def may(*roles: Role) -> bool:

@@ -1,8 +1,7 @@
-"""The HTTP application. All but health, readiness, metrics and the login needs a user."""
+"""This module builds the HTTP application. Only the probes, metrics and the login need no user."""
 
 import logging
 import secrets
-from collections.abc import Callable
 
 from flask import (
     Flask,
@@ -17,6 +16,7 @@ from flask import (
 )
 from flask.sessions import SecureCookieSessionInterface
 from flask.typing import ResponseReturnValue
+from flask_wtf.csrf import CSRFError, CSRFProtect
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import HTTPException, InternalServerError, Unauthorized
@@ -25,35 +25,40 @@ from nacrad import Refusal
 from nacrad_service.intake.receiving import Intake
 from nacrad_service.monitoring.metrics import Metrics
 from nacrad_service.web import api, console, dicomweb
-from nacrad_service.web.access import Access, check_csrf
-from nacrad_service.web.desk import Desk
+from nacrad_service.web.access import Access
+from nacrad_service.web.backend import Backend
 
 log = logging.getLogger(__name__)
 
 _PROBES = ("health", "readiness", "metrics")
+_READING = ("GET", "HEAD", "OPTIONS")
+_STALE_FORM = "The form is out of date, or came from another site. Go back and reload it."
 _MAX_FORM_BYTES = 1 << 16
 _STATUSES = {"no-case": 404, "no-bundle": 404, "no-rollback": 409, "model-changed": 409}
 
 
 class _Cookies(SecureCookieSessionInterface):
     def get_cookie_secure(self, app: Flask) -> bool:
-        """Behind a TLS proxy, as the browser said at login."""
+        """Make the cookie secure behind a TLS proxy, which the browser's origin showed at login."""
         return bool(session.get("https"))
 
 
-def build_app(
-    desk: Desk, unhealthy: Callable[[], list[str]], metrics: Metrics, access: Access, intake: Intake
-) -> Flask:
+def build_app(backend: Backend, metrics: Metrics, access: Access, intake: Intake) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.secret_key, app.session_interface = secrets.token_bytes(32), _Cookies()
     app.config.update(SESSION_COOKIE_NAME="nacrad", SESSION_COOKIE_SAMESITE="Lax")
+    # `_admit` checks the token, for pages alone. It lasts as long as its login does.
+    app.config.update(
+        WTF_CSRF_CHECK_DEFAULT=False, WTF_CSRF_FIELD_NAME="csrf", WTF_CSRF_TIME_LIMIT=None
+    )
+    csrf = CSRFProtect(app)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
 
     def verdict(problems: list[str]) -> tuple[dict[str, object], int]:
         return {"ok": not problems, "problems": problems}, 503 if problems else 200
 
-    app.add_url_rule("/healthz", "health", lambda: verdict(unhealthy()))
-    app.add_url_rule("/readyz", "readiness", lambda: verdict(desk.unready()))
+    app.add_url_rule("/healthz", "health", lambda: verdict(backend.unhealthy()))
+    app.add_url_rule("/readyz", "readiness", lambda: verdict(backend.unready()))
     app.add_url_rule(
         "/metrics",
         "metrics",
@@ -61,11 +66,19 @@ def build_app(
     )
     for routes in (
         dicomweb.blueprint(intake),
-        api.blueprint(desk),
-        console.blueprint(desk, access),
+        api.blueprint(backend),
+        console.blueprint(backend, access),
     ):
         app.register_blueprint(routes)
-    app.before_request(lambda: _admit(access))
+    app.before_request(lambda: _admit(access, csrf))
+
+    @app.after_request
+    def wake_after_a_change(response: Response) -> Response:
+        # The intake wakes the service itself, and only when a case is due.
+        if request.method not in _READING and request.blueprint in ("api", "console"):
+            backend.wake()
+        return response
+
     app.after_request(_guarded)
     app.register_error_handler(Exception, _explained)
     return app
@@ -75,7 +88,7 @@ def _is_page() -> bool:
     return not request.path.startswith(("/api/", "/dicom-web"))
 
 
-def _admit(access: Access) -> ResponseReturnValue | None:
+def _admit(access: Access, csrf: CSRFProtect) -> ResponseReturnValue | None:
     g.nonce, header = secrets.token_urlsafe(), request.headers.get("Authorization", "")
     if request.endpoint in _PROBES:
         return None
@@ -89,10 +102,13 @@ def _admit(access: Access) -> ResponseReturnValue | None:
             "Log in as a user made with `nacrad users add`.",
             www_authenticate=WWWAuthenticate("basic", {"realm": "nacrad"}),
         )
-    if request.method not in ("GET", "HEAD", "OPTIONS"):
+    if request.method not in _READING:
         if _is_page():
             request.max_content_length = _MAX_FORM_BYTES
-            check_csrf()
+            try:
+                csrf.protect()
+            except CSRFError:
+                abort(400, _STALE_FORM)
         elif request.origin and request.headers.get("Sec-Fetch-Site") != "same-origin":
             abort(403, "A page of another site may not use the API.")  # Browsers remember a login.
     return None

@@ -1,4 +1,4 @@
-"""The console: pages rendered here, with no script and no outside asset."""
+"""The console's pages are rendered here, with no script and no outside asset."""
 
 from typing import Any
 
@@ -6,16 +6,17 @@ from flask import Blueprint, Response, flash, g, redirect, render_template, requ
 from flask.typing import ResponseReturnValue
 
 from nacrad import Refusal
+from nacrad.bundle.archive import read_archive
 from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
-from nacrad_service.clinical.entries import TREATMENT_START
-from nacrad_service.clinical.statement import Statement
+from nacrad_service.clinical.entries import TREATMENT_START, names_to_enter
+from nacrad_service.clinical.statement import PatientStatement
 from nacrad_service.monitoring.model_performance import LATEST
-from nacrad_service.store import models
-from nacrad_service.store.cases import overview
+from nacrad_service.operations import cases, clinical, models
+from nacrad_service.operations.case_descriptions import clock
 from nacrad_service.store.cases.states import State
-from nacrad_service.web.access import Access, csrf_token, may, require_role
+from nacrad_service.web.access import Access, may, require_role
 from nacrad_service.web.api import checked, search
-from nacrad_service.web.desk import Desk
+from nacrad_service.web.backend import Backend
 
 OPEN = ("console.login", "console.logout")
 # A bundle's report is someone else's page: it may show its own styles and pictures, and no more.
@@ -26,21 +27,20 @@ def login_page(failed: bool = False) -> str:
     return render_template("login.html", failed=failed)
 
 
-def blueprint(desk: Desk, access: Access) -> Blueprint:
+def blueprint(backend: Backend, access: Access) -> Blueprint:
     console = Blueprint("console", __name__)
     console.before_request(lambda: None if request.endpoint in OPEN else require_role("clinician"))
-    console.add_app_template_filter(overview.clock)
+    console.add_app_template_filter(clock)
     console.app_context_processor(
         lambda: {
-            "csrf_token": csrf_token,
             "may": may,
             "research_use": RESEARCH_USE,
             "phantom_notice": PHANTOM_NOTICE,
             "user": g.get("user"),
         }
     )
-    _add_cases(console, desk)
-    _add_models(console, desk)
+    _add_cases(console, backend)
+    _add_models(console, backend)
 
     @console.route("/login", methods=["GET", "POST"])
     def login() -> ResponseReturnValue:
@@ -60,21 +60,19 @@ def blueprint(desk: Desk, access: Access) -> Blueprint:
 
     @console.get("/")
     def status() -> str:
-        return render_template("status.html", status=desk.status())
+        return render_template("status.html", status=backend.status())
 
     return console
 
 
-def _add_cases(console: Blueprint, desk: Desk) -> None:
+def _add_cases(console: Blueprint, backend: Backend) -> None:
     def case_page(number: int, **more: Any) -> str:
-        with desk.database.reading() as db:
-            variables = [v for v in models.variables(db).values() if v.name != "age"]
-            known = {model["checksum"]: model for model in models.summaries(db)}
-        labels = sorted({model["label"].strip().casefold() for model in known.values()})
+        variables, labels = clinical.vocabulary(backend.user)
+        known = {model["checksum"]: model for model in models.listing(backend.user)}
         return render_template(
             "case.html",
-            case=desk.case(number),
-            variables=variables,
+            case=cases.show(backend.user, number),
+            variables=[variables[name] for name in names_to_enter(variables) if name in variables],
             outcomes=labels or ["response"],
             models=known,
             **more,
@@ -84,10 +82,10 @@ def _add_cases(console: Blueprint, desk: Desk) -> None:
         flash(message)
         return redirect(url_for(".case", number=number), 303)
 
-    @console.get("/cases")
-    def cases() -> str:
+    @console.get("/cases", endpoint="cases")
+    def list_cases() -> str:
         asked = search()
-        found = desk.cases(asked.q, asked.state, asked.before, asked.limit)
+        found = asked.listing(backend.user)
         return render_template("cases.html", asked=asked, states=State, **found)
 
     @console.get("/cases/<int:number>")
@@ -96,21 +94,21 @@ def _add_cases(console: Blueprint, desk: Desk) -> None:
 
     @console.get("/cases/<int:number>/card.png")
     def card(number: int) -> Response:
-        return Response(desk.card(number), mimetype="image/png")
+        return backend.card_as_png(number)
 
     @console.post("/cases/<int:number>/retry")
     def retry(number: int) -> ResponseReturnValue:
-        desk.retry(number)
+        cases.retry(backend.user, number)
         return done(number, "The case is queued.")
 
     @console.post("/cases/<int:number>/retract")
     def retract(number: int) -> ResponseReturnValue:
-        desk.retract(number, reason := request.form.get("reason"))
+        cases.retract(backend.user, number, reason := request.form.get("reason"))
         return done(number, "A retraction is on its way." if reason else "The case is queued.")
 
     @console.post("/cases/<int:number>/clinical")
     def enter(number: int) -> ResponseReturnValue:
-        form, patient = request.form, desk.patient_of(number)
+        form, patient = request.form, cases.patient_of(backend.user, number)
         given = {
             group: {
                 k.removeprefix(f"{group}."): v for k, v in form.items() if k.startswith(f"{group}.")
@@ -121,35 +119,51 @@ def _add_cases(console: Blueprint, desk: Desk) -> None:
         where = {"patient_id": patient.id, "issuer": patient.issuer}
         where |= {key: form.get(key, "") for key in ("side", "date")}
         try:
-            stored = desk.enter([checked(Statement, where | given)], f"entered by {g.user.name}")
+            entered = clinical.enter(
+                backend.user,
+                [checked(PatientStatement, where | given)],
+                f"entered by {g.user.name}",
+            )
         except Refusal as refusal:
             return case_page(number, problem=refusal, typed=form), 422
-        again = " The case is being scored again." * (number in stored["cases"])
-        return done(number, f"Saved.{again}" if stored["changed"] else "Nothing has changed.")
+        if not entered.stored.changed:
+            return done(number, "Nothing has changed.")
+        again = " The case is being scored again." if number in entered.stored.cases else ""
+        return done(number, f"Saved.{again}")
 
 
-def _add_models(console: Blueprint, desk: Desk) -> None:
-    @console.get("/models")
-    def models() -> str:
-        return render_template("models.html", models=desk.models())
+def _add_models(console: Blueprint, backend: Backend) -> None:
+    @console.get("/models", endpoint="models")
+    def list_models() -> str:
+        return render_template("models.html", models=models.listing(backend.user))
 
     @console.get("/models/<model>")
     def model(model: str) -> str:
-        return render_template("model.html", model=desk.model(model), latest=LATEST)
+        return render_template(
+            "model.html",
+            model=models.with_local_figures(
+                backend.user, models.known(backend.user, model), LATEST
+            ),
+            latest=LATEST,
+        )
 
     @console.get("/models/<model>/report")
     def report(model: str) -> Response:
-        content, kind = desk.model_report(model)
+        user = backend.user
+        files = read_archive(models.bundle_of(user, models.known(user, model))).files
+        if "report.html" in files:
+            content, kind = files["report.html"], "text/html"
+        else:
+            content, kind = files.get("report.txt", b"The bundle has no report."), "text/plain"
         return Response(content, headers={"Content-Security-Policy": _REPORT_POLICY}, mimetype=kind)
 
     @console.post("/models")
     def change() -> ResponseReturnValue:
-        lifecycle, action = desk.lifecycle(), request.form["action"]
+        registry, action = backend.registry(), request.form["action"]
         if action == "rollback":
-            lifecycle.roll_back()
+            registry.roll_back()
         else:
-            chosen = lifecycle.known(name) if (name := request.form.get("model")) else None
-            (lifecycle.activate if action == "activate" else lifecycle.shadow)(chosen)
-        desk.on_change()
+            chosen = registry.known(name) if (name := request.form.get("model")) else None
+            (registry.activate if action == "activate" else registry.shadow)(chosen)
         flash("Done. It applies to every case that starts from now.")
         return redirect(url_for(".models"), 303)

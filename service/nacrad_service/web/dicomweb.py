@@ -1,4 +1,4 @@
-"""DICOMweb STOW-RS."""
+"""This module receives DICOM objects by STOW-RS."""
 
 import itertools
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ def blueprint(intake: Intake) -> Blueprint:
 
 
 def _pieces(body: IO[bytes], boundary: str) -> Iterator[tuple[int, bytes]]:
-    """Each with the number of its part. A part that is cut short ends in an error."""
+    """Yield each piece with the number of its part. A part that is cut short ends in an error."""
     found: list[tuple[int, bytes]] = []
     parts, is_whole = 0, False
 
@@ -93,7 +93,7 @@ def _status(receipts: list[Receipt]) -> int:
 
 
 def _answer(receipts: list[Receipt]) -> dict[str, Any]:
-    """In the DICOM JSON model: the ReferencedSOPSequence and the FailedSOPSequence."""
+    """Return the ReferencedSOPSequence and the FailedSOPSequence, in the DICOM JSON model."""
     sequences: dict[str, list[dict[str, Any]]] = {"00081198": [], "00081199": []}
     for receipt in receipts:
         item = {

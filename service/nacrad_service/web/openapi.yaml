@@ -175,18 +175,18 @@ paths:
     parameters: [*reference]
     post:
       summary: Verify it and make it live
-      responses: &lineup
+      responses: &active-models
         "200": {description: The models now, content: {application/json: {schema: {$ref: "#/components/schemas/Lineup"}}}}
         default: *error
   /models/{model}/shadow:
     parameters: [*reference]
-    post: {summary: Verify it and have it score every case without sending anything, responses: *lineup}
+    post: {summary: Verify it and have it score every case without sending anything, responses: *active-models}
   /rollback:
-    post: {summary: Make the model before the live one live again, responses: *lineup}
+    post: {summary: Make the model before the live one live again, responses: *active-models}
   /live:
-    delete: {summary: Give measurements only, responses: *lineup}
+    delete: {summary: Give measurements only, responses: *active-models}
   /shadow:
-    delete: {summary: Stop shadowing, responses: *lineup}
+    delete: {summary: Stop shadowing, responses: *active-models}
 
 components:
   securitySchemes:

@@ -1,4 +1,4 @@
-"""The HTTP server."""
+"""This module runs the HTTP server in a thread of its own."""
 
 import threading
 from collections.abc import Callable
@@ -22,7 +22,7 @@ class _Discarded(BytesIOBasedBuffer):
 
 
 class WebServer:
-    """`may_upload` takes a request's Authorization header."""
+    """`may_upload` tells from a request's Authorization header whether to keep a large body."""
 
     def __init__(self, app: Flask, host: str, port: int, may_upload: Callable[[str], bool]) -> None:
         class Parser(HTTPRequestParser):

@@ -1,43 +1,26 @@
-"""The messages between the service and its worker processes.
+"""The service and its worker processes exchange these messages.
 
 Files come back as bytes for the service to write, so that an orphaned worker can write nothing.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from nacrad import Refusal
-from nacrad_service.clinical.entries import Chart
+from nacrad_service.results.record import MODEL_UNUSABLE
+from nacrad_service.store.cases.case import Inputs
+from nacrad_service.store.cases.queue import NewResult
+from nacrad_service.store.cases.scores import CaseScore
+from nacrad_service.store.cases.states import Renewal
+from nacrad_service.store.data_folder import Files
 
-MODEL_UNUSABLE, RETRACTED = "model-unusable", "retracted"
-# Why the live model may replace another's result: new clinical values, or the operator's wish.
-Renewal = Literal["values", "retry"]
-Files = dict[str, bytes]
 # A bundle that the worker has loaded, the reason why it could not, or no model.
 ModelChoice = Path | Refusal | None
 
 
 def model_unusable(problem: Refusal) -> Refusal:
     return Refusal(MODEL_UNUSABLE, problem.cause, problem.remedy)
-
-
-class SpooledImage(NamedTuple):
-    series_uid: str
-    uid: str
-    header: str | None
-
-
-@dataclass(frozen=True)
-class Inputs:
-    seg: Path
-    images: Sequence[SpooledImage]  # that could be its source
-    other_images: Sequence[SpooledImage]  # of its study or patient, for a model that needs them
-    other_segs: Sequence[Path]
-    chart: Chart
-    keepsakes: Path
-    is_purged: bool  # fewer images are here than its result was made from
 
 
 @dataclass(frozen=True)
@@ -95,51 +78,31 @@ class Waiting:
 
 @dataclass(frozen=True)
 class Unchanged:
-    keepsakes: Files
+    retained_files: Files
 
 
 @dataclass(frozen=True)
 class Concluded:
-    uid: str
-    outcome: str
-    codes: set[str]
-    model: str | None
-    sides: str
+    result: NewResult
     refusals: list[Refusal]  # for the log
-    settled: bool
-    is_from_images: bool
-    files: Files
-    keepsakes: Files
     seconds: dict[str, float]  # by stage
-
-
-@dataclass(frozen=True)
-class CaseScore:
-    probability: float | None = None
-    variant: str | None = None
-    positive: bool | None = None
-    code: str | None = None  # why there is no probability
-    side: str | None = None
-    scanned: str = ""
-    size: float = 0
-    shifts: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Scored:
     scores: dict[str, CaseScore]  # by model
-    keepsakes: Files
+    retained_files: Files
 
 
 @dataclass(frozen=True)
 class Cropped:
-    keepsakes: Files
+    retained_files: Files
 
 
 @dataclass(frozen=True)
 class Crashed:
     how: str
-    strikes: float = 1
+    weight: float = 1  # how much it adds to the case's count of crashes
 
 
 Job = WarmUp | Load | Analyse | Score | Crop

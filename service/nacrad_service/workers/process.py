@@ -1,4 +1,4 @@
-"""A worker process. A crash in a decoder or a kernel costs it, and not the service."""
+"""Each worker is a process of its own, so a crash in a decoder or a kernel spares the service."""
 
 import errno
 import gc
@@ -25,7 +25,7 @@ _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO, errno.EAC
 _START_SECONDS = 600  # The first start compiles the kernels.
 _WATCH_SECONDS = 0.02
 # Someone else's signal is seldom the case's fault, but the kernel's lack of memory can be.
-_STRIKES_IF_KILLED = 0.25
+_WEIGHT_IF_KILLED = 0.25
 
 
 class Worker:
@@ -38,7 +38,7 @@ class Worker:
         self._warm = False
 
     def start(self, first: Job) -> Answer:
-        """Its first job has time to compile the kernels."""
+        """Start the process with its first job, which gets time to compile the kernels."""
         self._process.start()
         self._far_end.close()
         self._watched = psutil.Process(self._process.pid)
@@ -54,7 +54,7 @@ class Worker:
         return self._ask(job, self._settings.analysis_seconds)
 
     def _ask(self, message: object, seconds: float) -> Answer:
-        """Another thread watches, because even sending blocks when the worker hangs."""
+        """Send a message and await the answer. A thread watches, as even sending can block."""
         answered, overruns = threading.Event(), list[str]()
 
         def watch() -> None:
@@ -81,7 +81,7 @@ class Worker:
             if overruns:
                 return Crashed(overruns[0])
             if killed:
-                return Crashed("the worker process was killed", _STRIKES_IF_KILLED)
+                return Crashed("the worker process was killed", _WEIGHT_IF_KILLED)
             return Crashed("the worker process died")
         finally:
             answered.set()
@@ -91,7 +91,7 @@ class Worker:
         return answer
 
     def kill(self) -> None:
-        """Safe at any moment: a worker writes nothing that lasts."""
+        """Kill the process. This is safe at any moment, as a worker writes nothing that lasts."""
         self._warm = False
         if self._process.pid:
             self._process.kill()
@@ -99,7 +99,7 @@ class Worker:
 
 
 def verify_apart(bundle: Path, settings: Settings) -> None:
-    """In a process of its own, so that no bundle can harm the service."""
+    """Verify a bundle in a process of its own, so that no bundle can harm the service."""
     worker = Worker(settings)
     try:
         answer = worker.start(Load(bundle))
@@ -126,10 +126,10 @@ def _work(pipe: Connection) -> None:
         logs.configure(settings.log_format)
         from nacrad_service.workers.tasks import TaskRunner
 
-        bench = TaskRunner(settings)
+        runner = TaskRunner(settings)
         for count in itertools.count():
             try:
-                answer: Answer | OSError = bench.do(job)
+                answer: Answer | OSError = runner.do(job)
             except Exception as error:
                 of_machine = isinstance(error, OSError) and error.errno in _MACHINE_FAULTS
                 answer = cast(OSError, error) if of_machine else Crashed(logs.without_values(error))
@@ -147,7 +147,7 @@ def _work(pipe: Connection) -> None:
 
 
 def _end_with_service() -> None:
-    """Or a killed service would leave it running with no limits."""
+    """End this process when the service ends. It would otherwise run on with no limits."""
     if service := multiprocessing.parent_process():
         service.join()
         os._exit(1)

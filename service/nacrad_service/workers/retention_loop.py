@@ -1,4 +1,4 @@
-"""Deletes what has outlived its period."""
+"""The retention loop deletes what has outlived its period."""
 
 import logging
 import time

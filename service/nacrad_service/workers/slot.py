@@ -1,4 +1,4 @@
-"""Keeps one worker warm, with the models that the next case needs."""
+"""A slot keeps one worker warm, with the models that the next case needs."""
 
 import logging
 from pathlib import Path
@@ -28,7 +28,7 @@ class WorkerSlot:
         self._worker, self._has_started = Worker(settings), False
         self._loaded: set[Path] = set()
         self._unusable: dict[Path, Refusal] = {}
-        self._lineup: ActiveModels | None = None  # that the worker is ready for
+        self._active: ActiveModels | None = None  # that the worker is ready for
         self._tried_in = 0
 
     @property
@@ -37,7 +37,7 @@ class WorkerSlot:
 
     @property
     def is_ready(self) -> bool:
-        return self.is_warm and self._lineup is not None
+        return self.is_warm and self._active is not None
 
     @property
     def has_lost_worker(self) -> bool:
@@ -45,50 +45,53 @@ class WorkerSlot:
 
     @property
     def model_problem(self) -> Refusal | None:
-        live = self._lineup and self.live(self._lineup)
+        live = self._active and self.live(self._active)
         return live if isinstance(live, Refusal) else None
 
     def kill(self) -> None:
         self._worker.kill()
 
-    def fill(self) -> str | None:
-        """With a new worker. Returns why that failed, if it did."""
+    def start(self) -> str | None:
+        """Start a new worker. Return why that failed, if it did."""
         if self._has_started:
             log.warning("Worker %d has stopped, and is being replaced.", self.number)
             self._metrics.worker_restarts.inc()
         self.kill()
-        self._worker, self._loaded, self._lineup = Worker(self._settings), set(), None
+        self._worker, self._loaded, self._active = Worker(self._settings), set(), None
         answer = self._worker.start(WarmUp())
         self._has_started = True
         return answer.how if isinstance(answer, Crashed) else None
 
-    def is_ready_for(self, lineup: ActiveModels) -> bool:
+    def is_ready_for(self, active: ActiveModels) -> bool:
         return (
             self.is_warm
-            and self._lineup is not None
-            and self._lineup.generation == lineup.generation
+            and self._active is not None
+            and self._active.generation == active.generation
         )
 
-    def prepare(self, lineup: ActiveModels) -> None:
-        """A bundle that fails is not tried again until the models change."""
-        if lineup.generation != self._tried_in:
-            self._unusable, self._tried_in = {}, lineup.generation
-        wanted = [self._path(checksum) for checksum in (lineup.live, lineup.shadow) if checksum]
+    def prepare(self, active: ActiveModels) -> None:
+        """Load the active models.
+
+        A bundle that fails is not tried again until the models change.
+        """
+        if active.generation != self._tried_in:
+            self._unusable, self._tried_in = {}, active.generation
+        wanted = [self._path(checksum) for checksum in (active.live, active.shadow) if checksum]
         self._loaded &= set(wanted)
         for path in wanted:
             if path in self._loaded or path in self._unusable or not self.is_warm:
                 continue
             answer = self.run(Load(path, wanted))
-            if isinstance(answer, Crashed) and answer.strikes < 1:
+            if isinstance(answer, Crashed) and answer.weight < 1:
                 return  # Something else killed the worker.
             if problem := load_problem(answer):
                 self._unusable[path] = model_unusable(problem)
             else:
                 self._loaded.add(path)
-        self._lineup = lineup
+        self._active = active
 
-    def live(self, lineup: ActiveModels) -> ModelChoice:
-        return model_unusable(lineup.problem) if lineup.problem else self.choice(lineup.live)
+    def live(self, active: ActiveModels) -> ModelChoice:
+        return model_unusable(active.problem) if active.problem else self.choice(active.live)
 
     def choice(self, checksum: str | None) -> ModelChoice:
         return self._unusable.get(path := self._path(checksum), path) if checksum else None

@@ -1,4 +1,4 @@
-"""What a worker process does: load models, look at a case, score it aside, and crop it."""
+"""A worker process loads models, analyses a case, scores it for the local figures, or crops it."""
 
 import tempfile
 import time
@@ -7,25 +7,28 @@ from pathlib import Path
 
 from nacrad import Refusal
 from nacrad.bundle.model import Model
-from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.discovery import discover
 from nacrad.imaging.placement.stack import missing_slices
+from nacrad.kernels import keep_scratch_memory
 from nacrad.phantom.anatomy import lesion
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
 from nacrad_service.analysis import retained
-from nacrad_service.analysis.findings import Analysis, lesion_sides, reason_codes
+from nacrad_service.analysis.findings import Analysis
 from nacrad_service.analysis.locate import Location, outline_digest
 from nacrad_service.analysis.measure import CaseMeasurer
 from nacrad_service.analysis.measurement import CaseMeasurement
 from nacrad_service.analysis.score import NO_MODEL, score
 from nacrad_service.clinical.entries import Chart
+from nacrad_service.results.record import read_record
+from nacrad_service.results.replacing import supersedes
 from nacrad_service.results.result import Result
 from nacrad_service.settings.settings import Settings
-from nacrad_service.store.data_folder import DataFolder, record_path
-from nacrad_service.store.received.instance import noted_slices
+from nacrad_service.store.cases.queue import NewResult
+from nacrad_service.store.cases.scores import CaseScore
+from nacrad_service.store.data_folder import DataFolder, Files
 from nacrad_service.workers import messages
-from nacrad_service.workers.messages import Inputs
+from nacrad_service.workers.case_files import measurement_of, spooled_slices
 from nacrad_service.workers.verification import verify
 
 
@@ -39,11 +42,12 @@ class TaskRunner:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._folder = settings, DataFolder(settings.data)
         tempfile.tempdir = str(self._folder.incoming)
+        keep_scratch_memory()
         self._plain = CaseMeasurer.of(None, settings)
         self._models: dict[Path, _Loaded] = {}
 
-    def rehearse(self) -> None:
-        """Loads or compiles all that a case needs, so that the first one does not wait for it."""
+    def warm_up(self) -> None:
+        """Load or compile all that a case needs, so that the first case does not wait for it."""
         with tempfile.TemporaryDirectory() as scratch:
             Study.of(Patient.generate(0, 0), lesion()).write(Path(scratch))
             ((seg, slices),) = discover([Path(scratch)]).cases.items()
@@ -53,7 +57,7 @@ class TaskRunner:
     def do(self, job: messages.Job) -> messages.Answer:
         match job:
             case messages.WarmUp():
-                self.rehearse()
+                self.warm_up()
                 return messages.Done()
             case messages.Load():
                 return self._load(job)
@@ -89,35 +93,50 @@ class TaskRunner:
         analysis = score(measurement, loaded.model, job.inputs.chart, self._settings)
         result = Result.of(analysis, job.previous_uid)
         kept = {} if job.failure else retained.measurement_file(measurement)
-        previous = job.previous_uid and record_path(self._folder.results, job.previous_uid)
-        if previous and not result.says_more_than(previous, job.renewal):
+        if not self._is_news(result, job):
             return messages.Unchanged(kept)
         measured = time.perf_counter()
-        return messages.Concluded(
+        new = NewResult(
             uid=result.uid,
             outcome=analysis.outcome,
-            codes=reason_codes(result.record),
+            codes=result.record.codes,
             model=analysis.model.checksum if analysis.model else None,
-            sides=lesion_sides(result.record),
-            refusals=[] if job.is_retraction else analysis.refusals(),
+            sides=analysis.sides,
             settled=not isinstance(source, Location) or source.settled,
             is_from_images=isinstance(source, Location),
             files=result.render()[0],
-            keepsakes=kept,
-            seconds={
-                "locate": located - started,
-                "measure": measured - located,
-                "render": time.perf_counter() - measured,
-            },
+            retained_files=kept,
+        )
+        seconds = {
+            "locate": located - started,
+            "measure": measured - located,
+            "render": time.perf_counter() - measured,
+        }
+        return messages.Concluded(new, [] if job.is_retraction else analysis.refusals(), seconds)
+
+    def _is_news(self, result: Result, job: messages.Analyse) -> bool:
+        """A result is also made anew if someone has deleted the record of the previous one."""
+        if not job.previous_uid:
+            return True
+        old, model = (
+            read_record(self._folder.result(job.previous_uid, "record")),
+            result.analysis.model,
+        )
+        return old is None or supersedes(
+            result.record,
+            old,
+            model.manifest.variables if model else (),
+            is_retry=job.renewal == "retry",
+            is_renewal=job.renewal is not None,
         )
 
     def _source(
         self, job: messages.Analyse, measurer: CaseMeasurer
     ) -> Location | CaseMeasurement | messages.Waiting | messages.Unchanged:
-        """What to make the result from, or why none is to be made now."""
+        """Return what to make the result from, or why none is to be made now."""
         inputs = job.inputs
         if job.failure:
-            known = retained.stored(inputs.keepsakes) if job.is_retraction else None
+            known = retained.stored(inputs.retained_folder) if job.is_retraction else None
             blank = known or measurer.measure(Location(inputs.seg, settled=True))
             return replace(blank, readings=(), refusal=job.failure)
         if inputs.is_purged:
@@ -125,7 +144,9 @@ class TaskRunner:
                 return messages.Unchanged({})
             if known.outline == outline_digest(inputs.seg):
                 return known
-        location = measurer.locate(inputs.seg, _slices(inputs, self._folder), inputs.other_segs)
+        location = measurer.locate(
+            inputs.seg, spooled_slices(inputs, self._folder), inputs.other_segs
+        )
         # A corrected outline is not to be laid on what is left of its images.
         if inputs.is_purged or (job.short and location.needs_whole_series):
             lacking = location.lacking or missing_slices()
@@ -137,14 +158,14 @@ class TaskRunner:
         return location if location.settled or job.ended else messages.Waiting(None, arrivals)
 
     def _score(self, job: messages.Score) -> messages.Scored:
-        scores, files = {}, messages.Files()
+        scores, files = {}, Files()
         for choice, is_shadow in [(job.live, False), (job.shadow, True)]:
             loaded = self._loaded(choice)
             if is_shadow and not isinstance(loaded.model, Model):
                 continue
             if (measurement := measurement_of(job.inputs, loaded.measurer, self._folder)) is None:
                 continue
-            if not (job.inputs.keepsakes / f"{measurement.digest}.json").exists():
+            if not (job.inputs.retained_folder / f"{measurement.digest}.json").exists():
                 files |= retained.measurement_file(measurement)
             if isinstance(loaded.model, Model):
                 # A shadow is there to be judged, so it always answers.
@@ -156,44 +177,26 @@ class TaskRunner:
         return messages.Scored(scores, files)
 
     def _crop(self, job: messages.Crop) -> messages.Cropped:
-        slices, measurer = _slices(job.inputs, self._folder), self._loaded(job.model).measurer
+        slices, measurer = (
+            spooled_slices(job.inputs, self._folder),
+            self._loaded(job.model).measurer,
+        )
         location = self._plain.locate(job.inputs.seg, slices)
         files = retained.crop_files(measurer, location, slices)
         measurement = self._plain.measure(location)
-        # The 851 set too, which any later export or model is likeliest to want.
+        # The 851 set is kept too, as a later export or model is likeliest to want it.
         return messages.Cropped(
             files | retained.picture_files(measurement) | retained.measurement_file(measurement)
         )
 
 
-def measurement_of(
-    inputs: Inputs, measurer: CaseMeasurer, folder: DataFolder
-) -> CaseMeasurement | None:
-    """Of a case that has its result: as stored, else from its images, else from its crops."""
-    if found := retained.stored(inputs.keepsakes, measurer.engine.digest):
-        return found
-    if inputs.is_purged:
-        return retained.from_crops(inputs.keepsakes, measurer)
-    return measurer.measure(measurer.locate(inputs.seg, _slices(inputs, folder), inputs.other_segs))
-
-
-def _slices(inputs: Inputs, folder: DataFolder) -> list[Slice]:
-    return [
-        image
-        for series, uid, header in (*inputs.images, *inputs.other_images)
-        for image in noted_slices(folder.spooled(series, uid), header)
-    ]
-
-
-def _score_of(analysis: Analysis) -> messages.CaseScore:
+def _score_of(analysis: Analysis) -> CaseScore:
     finding = analysis.chosen
     reasons = [f.reason for f in ([finding] if finding else analysis.findings)]
     code = next((reason.code for reason in (analysis.refusal, *reasons) if reason), None)
     if finding is None or (measured := finding.measured) is None:
-        return messages.CaseScore(code=code)
+        return CaseScore(code=code)
     where = finding.segment.side, measured.scanned, measured.volume, finding.shifts
     if (found := finding.prediction) is None:
-        return messages.CaseScore(None, None, None, code, *where)
-    return messages.CaseScore(
-        found.probability, found.variant.name, found.is_positive, None, *where
-    )
+        return CaseScore(None, None, None, code, *where)
+    return CaseScore(found.probability, found.variant.name, found.is_positive, None, *where)

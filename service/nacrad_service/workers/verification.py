@@ -1,4 +1,4 @@
-"""All that a bundle must show before it may go live here."""
+"""A bundle must pass these checks before it may go live here."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from nacrad_service.settings.settings import Settings
 
 
 def verify(bundle: str | Path, settings: Settings) -> tuple[Model, CaseMeasurer]:
-    """It replays its reference cases, and the site has a rule for each sequence that it needs."""
+    """Replay its reference cases, and require a site rule for each sequence that it needs."""
     model = Model.load(bundle)
     check_servable(model.manifest)
     return model, CaseMeasurer.of(model.manifest, settings)

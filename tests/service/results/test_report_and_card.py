@@ -18,8 +18,8 @@ from nacrad.bundle.model import Model
 from nacrad.features.parameters.names import FAMILIES
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
+from nacrad_service.analysis import style
 from nacrad_service.analysis.explanation import influences
-from nacrad_service.results.card import pen
 from nacrad_service.results.sr.feature_codes import name_and_unit
 from support import reports
 from support.command import dcmqi, nacrad, peer, run
@@ -260,7 +260,7 @@ def test_the_contour_is_on_the_lesion_and_the_view_is_the_same_when_stored_flipp
     ]
     assert np.array_equal(*pictures)
     row = pictures[0][280]
-    edges = np.flatnonzero((row == ImageColor.getrgb(pen.WARNING)).all(axis=1))
+    edges = np.flatnonzero((row == ImageColor.getrgb(style.WARNING)).all(axis=1))
     inside, outside = row[edges[0] + 8 : edges[-1] - 8, 0], row[edges[0] - 20 : edges[0] - 8, 0]
     assert inside.mean() > outside.mean() + 60
 

@@ -195,7 +195,8 @@ def test_a_wildcard_takes_every_feature_of_radmlbench(data):
         cohort = assembled([path], "Target", features=["*"])
         (table,) = cohort.patients.tables
         assert cohort.patients.ids == sorted(table.columns["ID"])
-        assert len(cohort.imaging) == len(table.columns) - 2
+        features = [name for name in table.columns if not name.startswith("diagnostics_")]
+        assert len(cohort.imaging) == len(features) - 2
         assert check_for_leaks(cohort) == []
 
 

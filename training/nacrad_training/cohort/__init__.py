@@ -1,1 +1,1 @@
-"""From the researcher's tables to one row of numbers, and one label, for each patient."""
+"""This package turns a researcher's tables into one row of numbers and one label per patient."""

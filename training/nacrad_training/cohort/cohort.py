@@ -1,4 +1,4 @@
-"""A cohort: each patient's label, and the inputs that were asked for as numbers."""
+"""A cohort holds each patient's label, and the inputs that were asked for, as numbers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -61,12 +61,16 @@ class Cohort:
         for column in measured:
             name = _claim(names.respelt(column), column, columns)
             values[name] = feature_values(patients, column, most_lesions)
+        binary_cells = {}
         for column in described:
             cells = patients.column(column, "--clinical")
             variable = selection.variables.get(column) or variable_of(column, cells)
             name = _claim(variable.name, column, columns)
             variables[name] = variable
             values[name] = clinical_values(variable, cells, patients.ids, notes)
+            if variable.type == "binary":
+                binary_cells[name] = cells
+        clinical.check_dashes(binary_cells)
         _check_sizes(values, patients.ids)
         if empty := [name for name, found in values.items() if np.isnan(found).all()]:
             notes.say(f"Not used, as they hold no values: {few(empty)}.")
@@ -84,7 +88,7 @@ class Cohort:
         return cls(patients, labels, classes, imaging, variables, values, columns, selection, notes)
 
     def variants(self) -> dict[VariantName, list[str]]:
-        """The inputs of each variant, the one with the most first."""
+        """Return the inputs of each variant, beginning with the variant that has the most."""
         if self.imaging and self.variables:
             clinical = list(self.variables)
             return {"combined": list(self.values), "imaging": self.imaging, "clinical": clinical}
@@ -97,16 +101,16 @@ class Cohort:
         return design_matrix(self.rows(inputs), inputs, self.variables)
 
     def owners(self, inputs: Sequence[str]) -> list[str]:
-        """The input behind each column of `matrix`."""
+        """Return the input behind each column of `matrix`."""
         widths = {name: len(variable.categories) for name, variable in self.variables.items()}
         return [name for name in inputs for _ in range(widths.get(name) or 1)]
 
     def distinct(self, column: str) -> tuple[str, ...]:
-        """What a descriptive column says of these patients."""
+        """Return the different values that a descriptive column has for these patients."""
         return tuple(sorted(set(self.patients.cells(column) or ()) - {""}))
 
     def sites(self, column: str) -> list[str]:
-        """Each patient's hospital, in one spelling for each."""
+        """Return each patient's hospital, in one spelling for each hospital."""
         cells = self.patients.column(column, "--site-column")
         pairs = zip(self.patients.ids, cells, strict=True)
         if unknown := [patient for patient, cell in pairs if cell.casefold() in clinical.MISSING]:

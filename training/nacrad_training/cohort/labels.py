@@ -1,4 +1,4 @@
-"""Each patient's outcome: from a column, or from the lead paper's response grades."""
+"""Each patient's outcome comes from a column, or from the lead paper's response grades."""
 
 import math
 from collections.abc import Sequence
@@ -29,16 +29,16 @@ class LabelColumn:
 
     @property
     def columns(self) -> dict[str, str]:
-        """Each with the option that names it."""
+        """These are the columns that are read, each with the option that names it."""
         return {self.name: "--label"}
 
     @property
     def barred(self) -> Sequence[str]:
-        """The columns that must not be inputs."""
+        """These columns must not be inputs."""
         return [self.name]
 
     def read(self, patients: Patients) -> tuple[Array, Classes]:
-        """1, 0 or NaN for each patient."""
+        """Return 1, 0 or NaN for each patient, and the names of the two classes."""
         cells = patients.column(self.name, "--label")
         stated = set(map(canonical_class, (*self.positive, *self.negative)))
         spelt = dict(sorted((canonical_class(cell), cell.removesuffix(".0")) for cell in cells))

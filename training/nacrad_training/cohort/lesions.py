@@ -1,4 +1,4 @@
-"""Which of a table's rows stand for each patient."""
+"""This module chooses the rows of a table that stand for each patient."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from nacrad import Refusal, clinical
 from nacrad.bundle.manifest import LesionRule
 from nacrad.features.parameters import names
-from nacrad.imaging.segmentations.segments import may_lie_in
+from nacrad.imaging.segmentations.lesion_rules import Candidate, may_lie_in, representative
 from nacrad.tables import columns
 from nacrad.tables.table import Table
 from nacrad_training.cohort.notes import Notes, few
@@ -29,7 +29,7 @@ class LesionChoice:
     def apply(
         self, table: Table, groups: dict[str, list[int]], notes: Notes
     ) -> dict[str, list[int]]:
-        """One row for each patient, or those to be averaged."""
+        """Return one row for each patient, or the rows to be averaged."""
         copied = [patient for patient, rows in groups.items() if _are_copies(table, rows)]
         notes.about(copied, f"Repeated rows, which count once ({table.title})")
         groups = groups | {patient: groups[patient][:1] for patient in copied}
@@ -39,8 +39,26 @@ class LesionChoice:
                 kept = {who: [row for row in rows if wanted[row]] for who, rows in groups.items()}
                 groups = {patient: rows for patient, rows in kept.items() if rows}
                 notes.leave_out(kept.keys() - groups.keys(), reason)
-        chosen = {patient: self._among(table, patient, rows) for patient, rows in groups.items()}
+        lossy = _marked(table, columns.LOSSY)
+        chosen = {who: self._among(table, who, rows, lossy) for who, rows in groups.items()}
         notes.about(several, f"Several rows, of which {_USED[self.rule]}")
+        return self._usable(table, chosen, notes)
+
+    def _usable(
+        self, table: Table, chosen: dict[str, list[int]], notes: Notes
+    ) -> dict[str, list[int]]:
+        """Leave out each patient whose chosen lesion the service would not score."""
+        reasons = {columns.LOSSY: "their images were compressed with loss"}
+        if self.rule == "largest":
+            reasons[columns.LARGER_REFUSED] = "their largest lesion could not be measured"
+        for column, reason in reasons.items():
+            marked = _marked(table, column)
+            unusable = {patient for patient, rows in chosen.items() if marked.intersection(rows)}
+            if unusable and len(unusable) == len(chosen):
+                cause = f"{table.title}: every patient is left out, as {reason}."
+                raise Refusal("no-patients", cause, f"See the column {column}.")
+            notes.leave_out(unusable, reason)
+            chosen = {patient: rows for patient, rows in chosen.items() if patient not in unusable}
         return chosen
 
     def _conditions(self, table: Table) -> list[tuple[list[bool], str]]:
@@ -54,7 +72,7 @@ class LesionChoice:
             found.append((inside, f"no tumour lies in the {self.site}"))
         return found
 
-    def _among(self, table: Table, patient: str, rows: list[int]) -> list[int]:
+    def _among(self, table: Table, patient: str, rows: list[int], lossy: set[int]) -> list[int]:
         def distinct(name: str) -> set[str]:
             column = table.find(name)
             return {table.columns[column][row].casefold() for row in rows} if column else set()
@@ -73,7 +91,7 @@ class LesionChoice:
             remedy = "Correct them; if they are different patients, give each an ID of her own."
         elif self.rule != "largest":
             return rows if self.rule == "mean" else rows[:1]
-        elif (largest := _largest(table, rows)) is not None:
+        elif (largest := _largest(table, rows, lossy)) is not None:
             return [largest]
         else:
             problem = "have no volume to choose the largest lesion by"
@@ -83,16 +101,24 @@ class LesionChoice:
         raise Refusal("repeated-patient", cause, remedy)
 
 
+def _marked(table: Table, column: str) -> set[int]:
+    """Return the rows that say yes in the column. A spreadsheet may have made that TRUE or 1."""
+    cells = table.columns.get(table.find(column) or "", [])
+    return {row for row, cell in enumerate(cells) if clinical.binary_value(cell)}
+
+
 def _are_copies(table: Table, rows: list[int]) -> bool:
     cells = table.columns.values()
     return len(rows) > 1 and all(len({c[row].casefold() for row in rows}) == 1 for c in cells)
 
 
-def _largest(table: Table, rows: list[int]) -> int | None:
+def _largest(table: Table, rows: list[int], lossy: set[int]) -> int | None:
     volumes = next((table.columns[found] for name in _VOLUMES if (found := table.find(name))), [])
     try:
         sizes = {row: float(table.plain(volumes[row])) for row in rows}
     except (ValueError, IndexError):
         return None
     # A NaN would make the choice depend on the order of the rows.
-    return max(rows, key=sizes.__getitem__) if all(map(math.isfinite, sizes.values())) else None
+    if not all(map(math.isfinite, sizes.values())):
+        return None
+    return representative({row: Candidate(sizes[row], is_usable=row not in lossy) for row in rows})

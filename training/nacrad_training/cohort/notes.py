@@ -1,4 +1,4 @@
-"""What was done to the tables. The researcher is told the IDs; a bundle gets only their number."""
+"""Notes say who was left out. The researcher is told the IDs; a bundle gets only their number."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field

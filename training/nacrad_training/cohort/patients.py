@@ -1,4 +1,4 @@
-"""Tables joined by patient."""
+"""This module joins tables by patient."""
 
 import difflib
 import re
@@ -18,7 +18,7 @@ _IMAGE = "Image"  # pyradiomics' command line names a case by its image's path
 
 @dataclass(frozen=True)
 class Patients:
-    """Sorted by ID, so that the order of a file's rows cannot change a result."""
+    """Patients are sorted by ID, so that the order of a file's rows cannot change a result."""
 
     ids: list[str]
     tables: list[Table]
@@ -65,7 +65,7 @@ class Patients:
         return Patients([self.ids[n] for n in kept], self.tables, rows, self.id_columns)
 
     def cells(self, name: str, lesion: int = 0) -> list[str] | None:
-        """Each patient's cell in the column, with any number written with a decimal point.
+        """Return each patient's cell in the column, with any number written with a decimal point.
 
         It is empty for a patient without so many lesions.
         """

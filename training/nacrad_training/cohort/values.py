@@ -1,4 +1,4 @@
-"""Cells as numbers: features, and clinical variables of any type."""
+"""This module turns a column of features, or of a clinical variable, into numbers."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ MAX_CATEGORIES = 20
 
 
 def numbers(name: str, cells: Sequence[str], ids: Sequence[str]) -> Array:
-    """NaN where missing."""
+    """Return the cells as numbers, with NaN where one is missing."""
     with suppress(ValueError):
         if not np.isinf(values := np.array(cells, float)).any():
             return values
@@ -35,7 +35,7 @@ def numbers(name: str, cells: Sequence[str], ids: Sequence[str]) -> Array:
 
 
 def feature_values(patients: Patients, name: str, lesions: int) -> Array:
-    """The mean over each patient's rows, of which most rules leave one."""
+    """Return the mean over each patient's rows, of which most rules leave one."""
     each = np.array(
         [numbers(name, patients.cells(name, n) or [], patients.ids) for n in range(lesions)]
     )
@@ -51,7 +51,7 @@ def _is_number(cell: str) -> bool:
 
 
 def variable_of(column: str, cells: Sequence[str]) -> Variable:
-    """A standard variable by its name, or else one of the type that its values suggest."""
+    """Return the standard variable of that name, or else one of the type that the cells suggest."""
     name = clinical.variable_name(column)
     if name in clinical.STANDARD:
         return clinical.STANDARD[name]
@@ -77,8 +77,6 @@ def variable_of(column: str, cells: Sequence[str]) -> Variable:
 def clinical_values(
     variable: Variable, cells: Sequence[str], ids: Sequence[str], notes: Notes
 ) -> Array:
-    if variable.type == "binary":
-        clinical.check_dashes(variable.name, cells, plus_is_used=True)
     values, unseen = np.full(len(cells), math.nan), []
     for n, cell in enumerate(cells):
         try:
@@ -89,5 +87,5 @@ def clinical_values(
                 raise Refusal(refusal.code, f"Patient {ids[n]}: {refusal.cause}", remedy) from None
             unseen.append(ids[n])
     notes.about(unseen, f"Counted as missing, as the model has not seen their {variable.name}")
-    clinical.check_millimetres(variable, values.tolist())
+    clinical.check_millimetres(variable, cells)
     return values

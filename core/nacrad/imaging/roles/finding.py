@@ -1,13 +1,15 @@
-"""Finding each lesion's images by role. `extract`, `predict` and `serve` share this one rule."""
+"""This module finds each lesion's images by role, for `extract`, `predict` and `serve` alike."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry.volume import Margin, empty_segment
+from nacrad.imaging.placement.acquisition import Acquisition
 from nacrad.imaging.placement.pairing import source_series
 from nacrad.imaging.placement.placement import Placement, place
 from nacrad.imaging.roles import visits
@@ -22,7 +24,9 @@ from nacrad.imaging.roles.role import (
     grid_roles,
 )
 from nacrad.imaging.roles.site_rules import SiteRules
+from nacrad.imaging.segmentations.lesion_rules import LesionLabels
 from nacrad.imaging.segmentations.outlines import Segmentation
+from nacrad.imaging.segmentations.reading import read_segmentation
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Incomplete, Refusal
 
@@ -38,20 +42,44 @@ class LesionImages:
 
     @property
     def settled(self) -> bool:
-        """Whether nothing still to come could change it. Another series could, where rules pick."""
+        """Tell whether no later image can matter. Where rules pick the series, one always can."""
         alone = len(self.placements) == 1 and not any(self.volumes.values())
         return alone and self.placements[BEFORE].settled
 
     @property
     def slices(self) -> list[Slice]:
-        """All that it may be measured from."""
+        """These are all the slices that the lesion may be measured from."""
         volumes = (volume for found in self.volumes.values() for volume in found or ())
         stacks = *(p.stack for p in self.placements.values()), *(v.slices for v in volumes)
         return list(dict.fromkeys(image for stack in stacks for image in stack))
 
+    @property
+    def resampled(self) -> bool:
+        """Tell whether an outline had a grid of its own, and was resampled onto the images."""
+        return any(placement.resampled for placement in self.placements.values())
+
+    def acquisition(self, has_roles: bool) -> Acquisition:
+        """Describe the scan before treatment. With roles, any lossy image makes it lossy."""
+        found = Acquisition.of(self.placements[BEFORE])
+        if has_roles:
+            return replace(found, lossy=any(image.lossy for image in self.slices))
+        return found
+
 
 def needs_two_visits(roles: Mapping[str, Role]) -> bool:
     return any(role.time_point == AFTER for role in roles.values())
+
+
+def read_segmentations(
+    seg: Path, others: Iterable[Path], roles: Mapping[str, Role]
+) -> dict[Path, Segmentation]:
+    """Read `seg`, and the patient's other segmentations if the roles need a second study."""
+    segmentations = {seg: read_segmentation(seg)}
+    if needs_two_visits(roles):
+        for path in set(others) - {seg}:
+            with suppress(Refusal):  # It is refused as a case of its own.
+                segmentations[path] = read_segmentation(path)
+    return segmentations
 
 
 def images_by_role(
@@ -62,38 +90,51 @@ def images_by_role(
     rules: SiteRules,
     margin: Margin | None = None,
     orientations: Sequence[str] = (),
+    labels: LesionLabels | None = None,
 ) -> dict[Segment, LesionImages | Refusal]:
-    """For each segment of `seg`, from all of its patient's segmentations and slices, in any order.
+    """Find the images of each segment of `seg`, among all of its patient's, in any order.
 
-    Decodes no image. A missing role is `Incomplete`, and an ambiguous one a `Refusal`; they are
-    raised where they concern every segment. With two time points, a segmentation of either gives
-    the same images, and organs beside its tumours are passed over.
+    No image is decoded. A missing role is `Incomplete`, and an ambiguous one is a `Refusal`; they
+    are raised where they concern every segment. With two time points, a segmentation of either
+    gives the same images, and organs beside its tumours are passed over.
     """
+    labels = labels or LesionLabels()
     finder = _Finder(segmentations, slices, roles, rules, margin, orientations)
     segments = list(segmentations[seg].outlines)
     pair = None
     if needs_two_visits(roles):
         pair = visits.paired_visits(seg, segmentations, slices, rules)
-        segments = list(filter(visits.is_followed, segments)) or segments
+        segments = [
+            segment for segment in segments if visits.is_followed(segment, labels)
+        ] or segments
     else:
         finder.sources(seg, BEFORE)
     found: dict[Segment, LesionImages | Refusal] = {}
     for segment in segments:
         try:
             lesion = seg, segment
-            found[segment] = finder.images(_at_both(lesion, pair) if pair else {BEFORE: lesion})
+            at_each: dict[TimePoint, visits.Lesion] = (
+                _at_both(lesion, pair, labels) if pair else {BEFORE: lesion}
+            )
+            found[segment] = finder.images(at_each)
         except Refusal as refusal:
             found[segment] = refusal
     return found
 
 
 def _at_both(
-    lesion: visits.Lesion, pair: Mapping[TimePoint, visits.Visit]
+    lesion: visits.Lesion, pair: Mapping[TimePoint, visits.Visit], labels: LesionLabels
 ) -> dict[TimePoint, visits.Lesion]:
     if lesion in pair[BEFORE].lesions:
-        return {BEFORE: lesion, AFTER: visits.counterpart(lesion, pair[BEFORE], pair[AFTER])}
+        return {
+            BEFORE: lesion,
+            AFTER: visits.counterpart(lesion, pair[BEFORE], pair[AFTER], labels),
+        }
     if lesion in pair[AFTER].lesions:
-        return {BEFORE: visits.counterpart(lesion, pair[AFTER], pair[BEFORE]), AFTER: lesion}
+        return {
+            BEFORE: visits.counterpart(lesion, pair[AFTER], pair[BEFORE], labels),
+            AFTER: lesion,
+        }
     raise empty_segment()
 
 

@@ -1,4 +1,4 @@
-"""A site's rules for telling its sequences and time points apart."""
+"""A site's rules tell its MR sequences and its time points apart."""
 
 import re
 from collections.abc import Mapping
@@ -38,7 +38,7 @@ def _finds(pattern: str, text: str) -> bool:
 
 
 def _words(*words: str) -> str:
-    """Between letters' edges, because descriptions join their words with underscores."""
+    """Match whole words. `\\b` would not do, as descriptions join their words with underscores."""
     return f"(?<![a-z])({'|'.join(words)})(?![a-z])"
 
 
@@ -49,7 +49,7 @@ class _Rule(BaseModel):
 
 
 class SequenceRule(_Rule):
-    """An MR series that fits all of it. Patterns are searched for in any letter case."""
+    """An MR series must fit the whole rule. Patterns are searched for in any letter case."""
 
     description: _Pattern = ""
     not_description: _Pattern = ""
@@ -94,7 +94,7 @@ DEFAULT_SEQUENCES = {
 
 
 class SiteRules(_Rule):
-    """docs/roles.md explains each."""
+    """docs/roles.md explains each rule."""
 
     sequences: dict[str, SequenceRule] = Field({})
     # What the study's description must hold.
@@ -125,7 +125,7 @@ class SiteRules(_Rule):
 
     @classmethod
     def load(cls, config: Path | None) -> "SiteRules":
-        """From the key `roles` of the service's settings file. Its other keys are not read."""
+        """Read the key `roles` of the service's settings file."""
         settings = read_mapping(config) if config else {}
         stray = {str(key) for key in settings if key != "roles"}
         try:
@@ -141,7 +141,7 @@ class SiteRules(_Rule):
             ) from error
 
     def check(self, roles: Mapping[str, Role]) -> None:
-        """Refuses a sequence that has no rule, before any case meets it."""
+        """Refuse a sequence that has no rule, before any case meets it."""
         for name in sorted({role.sequence for role in roles.values()} - {SEGMENTED}):
             self.sequence(name)
 

@@ -1,5 +1,4 @@
-"""A patient's segmented studies, which of them lie before and after treatment, and which lesion
-in one is which in the other."""
+"""This module pairs a patient's studies before and after treatment, and the lesions in them."""
 
 import contextlib
 import itertools
@@ -13,6 +12,7 @@ from nacrad.imaging.placement.pairing import missing_images, source_series
 from nacrad.imaging.placement.stack import missing_slices
 from nacrad.imaging.roles.role import AFTER, BEFORE, TimePoint
 from nacrad.imaging.roles.site_rules import SiteRules
+from nacrad.imaging.segmentations.lesion_rules import LesionLabels
 from nacrad.imaging.segmentations.outlines import Segmentation
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Incomplete, Refusal
@@ -38,7 +38,7 @@ class Visit:
 
 
 def study_of(segmentation: Segmentation, slices: Sequence[Slice]) -> list[Slice]:
-    """The slices of the study that it was drawn on, though it may fit several of its series."""
+    """Return the slices of the study that was segmented, even if several of its series fit."""
     try:
         found = source_series(segmentation, slices)
     except Refusal as refusal:
@@ -70,7 +70,7 @@ def study_of(segmentation: Segmentation, slices: Sequence[Slice]) -> list[Slice]
 
 
 def check_all_listed(segmentation: Segmentation, slices: Sequence[Slice]) -> None:
-    """The images that it names are the one proof that a series has not lost an end."""
+    """Require each image that the segmentation lists. Nothing else shows that a series is whole."""
     absent = segmentation.listed_uids - {image.uid for image in slices}
     stale = segmentation.may_be_stale and absent == segmentation.listed_uids
     if absent and not stale and len(segmentation.series_uids) < 2:
@@ -80,7 +80,7 @@ def check_all_listed(segmentation: Segmentation, slices: Sequence[Slice]) -> Non
 def paired_visits(
     seg: Path, segmentations: Mapping[Path, Segmentation], slices: Sequence[Slice], rules: SiteRules
 ) -> dict[TimePoint, Visit]:
-    """The same two studies, whichever of them `seg` belongs to."""
+    """Return the two studies, which are the same whichever of them `seg` belongs to."""
     patient, own = segmentations[seg].patient_key, study_of(segmentations[seg], slices)[0]
     if not patient:
         raise Refusal(
@@ -124,21 +124,21 @@ def paired_visits(
     return {BEFORE: visits[pairs[0][0]], AFTER: visits[pairs[0][1]]}
 
 
-def is_followed(segment: Segment) -> bool:
+def is_followed(segment: Segment, labels: LesionLabels) -> bool:
     """After a complete response, what is outlined is the tumour's bed."""
-    return segment.is_tumour or segment.contrary_word == "bed"
+    return labels.is_lesion(segment) or segment.contrary_word == "bed"
 
 
-def counterpart(lesion: Lesion, own: Visit, other: Visit) -> Lesion:
-    """The same lesion in the other study. Each must be the only one that fits the other."""
-    found = _fitting(lesion, own, other)
+def counterpart(lesion: Lesion, own: Visit, other: Visit, labels: LesionLabels) -> Lesion:
+    """Return the same lesion in the other study. Each must be the only one that fits the other."""
+    found = _fitting(lesion, own, other, labels)
     if not found:
         raise Incomplete(
             "missing-role",
             "The lesion is not outlined in the study of the other time point.",
             "Outline it there, or its bed if it has gone.",
         )
-    if len(found) > 1 or _fitting(found[0], other, own) != [lesion]:
+    if len(found) > 1 or _fitting(found[0], other, own, labels) != [lesion]:
         raise Refusal(
             "ambiguous-role",
             "Several segments could be this lesion at one of the time points.",
@@ -147,7 +147,7 @@ def counterpart(lesion: Lesion, own: Visit, other: Visit) -> Lesion:
     return found[0]
 
 
-def _fitting(lesion: Lesion, own: Visit, other: Visit) -> list[Lesion]:
+def _fitting(lesion: Lesion, own: Visit, other: Visit, labels: LesionLabels) -> list[Lesion]:
     segment = lesion[1]
     tracked = {s.tracking_uid for _, s in own.lesions} & {s.tracking_uid for _, s in other.lesions}
     tracked -= {""}
@@ -157,5 +157,6 @@ def _fitting(lesion: Lesion, own: Visit, other: Visit) -> list[Lesion]:
         (path, each)
         for path, each in other.lesions
         if each.tracking_uid not in tracked and len({each.side, segment.side} - {None}) < 2
-        if (is_followed(each) and is_followed(segment)) or each.label == segment.label
+        if (is_followed(each, labels) and is_followed(segment, labels))
+        or each.label == segment.label
     ]

@@ -1,4 +1,4 @@
-"""What a segment outlines, as far as its codes and label tell."""
+"""A segment's codes and label tell what it outlines, and where."""
 
 import re
 from dataclasses import dataclass
@@ -117,7 +117,7 @@ class Segment:
 
     @classmethod
     def of_roi(cls, roi: Dataset, observation: Dataset) -> "Segment":
-        """From an RTSTRUCT, whose interpreted type stands in where there is no code."""
+        """Describe an RTSTRUCT's region. Its interpreted type stands in where there is no code."""
         kind = text(observation, "RTROIInterpretedType").upper()
         coded = Code.first(observation, "RTROIIdentificationCodeSequence")
         return cls(
@@ -134,7 +134,7 @@ class Segment:
 
     @property
     def sides(self) -> set[str]:
-        """Those that its codes and its label name."""
+        """These are the sides that its codes and its label name."""
         codes = [code for code in (*self.modifiers, self.region) if code]
         named = re.findall(r"\b(left|right)\b", " ".join(code.meaning.lower() for code in codes))
         # A leading RT is more often radiotherapy.
@@ -152,18 +152,19 @@ class Segment:
 
     @property
     def contrary_word(self) -> str | None:
-        """A word of its label or code that says it is no tumour."""
+        """Return the word of its label or code, if any, that says it is no tumour."""
         found = _OTHER_WORDS.search(self._words) or _DERIVED.search(self.label.lower())
         return found[0] if found else self.role if self.role in _OTHER_ROLES else None
 
     @property
     def is_tumour(self) -> bool:
+        """Tell what its code and label say. `LesionLabels.is_lesion` adds the site's own rules."""
         coded = self.type is not None and self.type.value in _TUMOUR_CODES
         return (coded or bool(_TUMOUR_WORDS.search(self._words))) and not self.contrary_word
 
     @property
     def site(self) -> str | None:
-        """The organ that its codes, or else its label, place the segment in; in lower case."""
+        """Return the organ that its codes, or else its label, name. It is in lower case."""
         is_anatomy = self.category is not None and self.category.value in _ANATOMY_CATEGORIES
         code = self.region or (self.type if is_anatomy else None)
         meaning = code.meaning.lower() if code and code.value not in _TUMOUR_CODES else ""
@@ -173,8 +174,3 @@ class Segment:
             meaning = ""
         named = filter(None, map(_ORGANS.get, (meaning or self._words).split()))
         return next(named, meaning or None)
-
-
-def may_lie_in(organ: str, site: str | None) -> bool:
-    """Whether a segment at `site` counts for a model of `organ`, in training and in serving."""
-    return not site or organ in site

@@ -1,1 +1,1 @@
-"""The result card: the result as one picture, for viewers that do not show the report."""
+"""The card shows the result as one picture, for viewers that do not show the report."""

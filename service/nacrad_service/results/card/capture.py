@@ -1,4 +1,4 @@
-"""The card as a Secondary Capture image."""
+"""This module wraps the card as a Secondary Capture image."""
 
 import highdicom as hd
 import numpy as np

@@ -1,21 +1,13 @@
-"""The prediction on the card: the probability on its scale, and what drove it."""
+"""This module draws the prediction on the card: the probability, its scale, and what drove it."""
 
 from nacrad import Refusal
 from nacrad.bundle.manifest import Manifest
 from nacrad.bundle.model import Prediction
 from nacrad_service.analysis.explanation import Influence
 from nacrad_service.analysis.findings import Finding
+from nacrad_service.analysis.style import ACCENT, MUTED, PANEL, TEXT, WARNING, font
 from nacrad_service.results import wording
-from nacrad_service.results.card.pen import (
-    ACCENT,
-    MUTED,
-    PANEL,
-    TEXT,
-    WARNING,
-    Column,
-    font,
-    wrapped,
-)
+from nacrad_service.results.card.pen import Column, wrapped
 
 _DRIVERS = 5
 _LEGEND = (
@@ -25,7 +17,7 @@ _LEGEND = (
 
 
 def percent(probability: float) -> str:
-    """Never 0% or 100%, which no model knows."""
+    """Write a probability as a percentage, but never as 0% or 100%, which no model can know."""
     return (
         "<1%" if probability < 0.005 else ">99%" if probability >= 0.995 else f"{probability:.0%}"
     )

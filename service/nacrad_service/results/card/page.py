@@ -1,4 +1,4 @@
-"""The card's page: the lesion on the left, the result or the reason for none on the right."""
+"""The card has the lesion on its left, and the result, or the reason for none, on its right."""
 
 from PIL import Image, ImageDraw
 
@@ -7,19 +7,11 @@ from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_service.analysis.findings import Analysis, Finding
 from nacrad_service.analysis.key_slice import SIDE as _PICTURE
 from nacrad_service.analysis.measurement import LesionMeasurement
+from nacrad_service.analysis.style import BACKGROUND, MUTED, PANEL, TEXT, WARNING, font
 from nacrad_service.results import wording
 from nacrad_service.results.card.estimate import draw_prediction
-from nacrad_service.results.card.pen import (
-    BACKGROUND,
-    MUTED,
-    PANEL,
-    TEXT,
-    WARNING,
-    Column,
-    can_draw,
-    font,
-)
-from nacrad_service.workers.messages import RETRACTED
+from nacrad_service.results.card.pen import Column, can_draw
+from nacrad_service.results.record import RETRACTED
 
 WIDTH, HEIGHT = 1280, 960
 _MARGIN, _BANNER, _FOOT = 28, 56, 70
@@ -52,9 +44,8 @@ def draw_page(analysis: Analysis, replaces: bool) -> Image.Image:
     else:
         column = Column(draw, 140, WIDTH - 140, top + 150, bottom)
         _explain(column, "Retracted" if lead.code == RETRACTED else "Not analysed", lead)
-        notes += [f"Other segments were measured: {len(measured)}. See the report."] * bool(
-            measured
-        )
+        if measured:
+            notes.append(f"Other segments were measured: {len(measured)}. See the report.")
     if further := len(refusals) - (lead is not None):
         notes.append(f"Further segments that were refused: {further}. See the report.")
     column.y += 18
@@ -75,7 +66,7 @@ def _leading_refusal(analysis: Analysis) -> Refusal | None:
     reason = measured[0][0].reason if measured else None
     if not measured or (reason and reason.code in ("not-a-lesion", "not-the-largest")):
         for finding in analysis.findings:
-            if finding.reason and not finding.measured and finding.segment.is_tumour:
+            if finding.reason and not finding.measured and finding.is_lesion:
                 return finding.reason.about(f"Segment {finding.segment.number}")
     return None if measured else analysis.refusals()[0]
 
@@ -93,10 +84,11 @@ def _describe_lesion(
         (" " if segment.side and segment.site else ", ").join(place).capitalize(), 22, MUTED
     )
     column.y += 8
+    unit = " HU" if is_ct else ""
     rows = {
         "Volume": f"{measured.volume / 1000:,.{1 if measured.volume >= 1000 else 2}f} cm³",
         "Longest 3D diameter": f"{measured.diameter:.0f} mm",
-        "Mean density" if is_ct else "Mean signal": f"{measured.mean:.0f}{' HU' * is_ct}",
+        "Mean density" if is_ct else "Mean signal": f"{measured.mean:.0f}{unit}",
     }
     for name, value in rows.items():
         column.draw.text((column.right, column.y), value, TEXT, font(24, True), "ra")

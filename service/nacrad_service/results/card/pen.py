@@ -1,24 +1,9 @@
-"""Text on the card: its colours, its font, and lines that keep to their space."""
-
-import functools
-from importlib.util import find_spec
-from pathlib import Path
+"""This module writes text on the card, in lines that keep to their space."""
 
 from PIL import ImageDraw, ImageFont
 
+from nacrad_service.analysis.style import TEXT, font
 from nacrad_service.results.wording import printable
-
-BACKGROUND, PANEL = "#10151c", "#232c38"
-TEXT, MUTED, ACCENT, WARNING = "#f2f5f8", "#a9b6c6", "#5cc8ff", "#ffc247"
-
-
-@functools.cache
-def font(size: int, bold: bool = False) -> ImageFont.FreeTypeFont:
-    """DejaVu Sans, which ships with Matplotlib. Importing that would take too long."""
-    spec = find_spec("matplotlib")
-    folder = Path((spec and spec.origin) or "").parent / "mpl-data" / "fonts" / "ttf"
-    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
-    return ImageFont.truetype(folder / name, size, layout_engine=ImageFont.Layout.BASIC)
 
 
 def can_draw(text: str) -> bool:
@@ -30,7 +15,7 @@ def can_draw(text: str) -> bool:
 
 
 def wrapped(text: str, face: ImageFont.FreeTypeFont, width: float, most: int) -> list[str]:
-    """At most `most` lines. The last ends in an ellipsis if there was more."""
+    """Break the text into at most `most` lines. The last ends in an ellipsis if there was more."""
     lines: list[str] = []
     rest = printable(text)[:2000]
     while rest and len(lines) < most:
@@ -47,7 +32,7 @@ def wrapped(text: str, face: ImageFont.FreeTypeFont, width: float, most: int) ->
 
 
 class Column:
-    """Writes downwards between two edges, and never below `bottom`."""
+    """A column is written downwards between two edges, and never below `bottom`."""
 
     def __init__(
         self, draw: ImageDraw.ImageDraw, left: int, right: int, top: int, bottom: int

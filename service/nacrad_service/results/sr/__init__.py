@@ -1,1 +1,1 @@
-"""The DICOM Structured Report. docs/report.md describes its content."""
+"""This package builds the DICOM Structured Report. docs/report.md describes its content."""

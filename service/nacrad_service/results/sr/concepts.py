@@ -1,4 +1,4 @@
-"""The report's coded concepts."""
+"""These are the report's coded concepts."""
 
 from pydicom.sr.coding import Code
 

@@ -1,4 +1,4 @@
-"""The report's content tree, by template TID 1500."""
+"""This module builds the report's content tree, by template TID 1500."""
 
 from highdicom import sr
 

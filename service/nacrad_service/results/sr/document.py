@@ -1,4 +1,4 @@
-"""The report as a Comprehensive 3D SR object."""
+"""This module builds the report as a Comprehensive 3D SR object."""
 
 import highdicom as hd
 from pydicom import Dataset
@@ -62,7 +62,7 @@ def _series_of(report_uid: str) -> str:
 
 
 def _evidence(reference: InstanceReference, identity: Identity) -> Dataset:
-    """With a blank identity: highdicom rejects values that real studies have."""
+    """Refer to an instance with a blank identity, as highdicom rejects values of real studies."""
     evidence = Dataset()
     for keyword in identity.attributes:
         setattr(evidence, keyword, None)

@@ -1,7 +1,8 @@
-"""A feature's coded name and unit.
+"""This module gives each feature a coded name and unit.
 
-It has IBSI's code only where its formula is IBSI's and its image is the original. So kurtosis and
-the axis lengths, which differ, have private codes, as has every feature of a filtered image.
+A feature has IBSI's code only where its formula is IBSI's and its image is the original. So
+kurtosis and the axis lengths, which differ, have private codes, as has every feature of a filtered
+image.
 """
 
 import functools

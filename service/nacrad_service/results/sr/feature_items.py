@@ -1,4 +1,4 @@
-"""Features as NUM items, written straight as bytes.
+"""This module writes features as NUM items, straight into bytes.
 
 pydicom takes over half a second to build and write 851 of them. These take a few milliseconds.
 """
@@ -28,7 +28,10 @@ def add_features(
     features: Mapping[str, float],
     modality: str,
 ) -> None:
-    """After the group's last measurement. Then save the report as explicit little endian."""
+    """Add the features after the group's last measurement.
+
+    The report must then be saved as explicit little endian.
+    """
     encodings = convert_encodings(report.SpecificCharacterSet)
     items = list(group.ContentSequence)
     place = max(n for n, item in enumerate(items, 1) if item.ValueType == "NUM")
@@ -68,7 +71,7 @@ def _code(tag: int, code: Code) -> bytes:
 
 
 def _number(name: Code, unit: Code, value: float) -> bytes:
-    """Text for NaN, because common readers fail on a NUM item without a value."""
+    """Encode one feature. NaN becomes text, as common readers fail on a NUM item with no value."""
     kind, content = b"TEXT", _element(0x0040A160, b"UT", b"not computed")
     if math.isfinite(value):
         measured = (

@@ -1,4 +1,4 @@
-"""One segment's measurement group: the prediction, the lesion, and what the model was given."""
+"""A segment's measurement group holds the prediction, the lesion, and what the model was given."""
 
 from collections.abc import Iterator
 from typing import Any, cast

@@ -1,4 +1,4 @@
-"""Content items, from values that come from other people's files."""
+"""This module makes valid content items from values that come from other people's files."""
 
 import re
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ def text(
 
 
 def valid_code(code: segments.Code | None) -> Code | None:
-    """The segmentation's own code, unless it would make the report invalid."""
+    """Return the segmentation's own code, unless it would make the report invalid."""
     valid = code and re.fullmatch(
         r"[!-\[\]-~]{1,16}\n[!-\[\]-~]{1,16}\n[ -\[\]-~]{1,64}",
         f"{code.value}\n{code.scheme}\n{code.meaning}",

@@ -1,4 +1,4 @@
-"""The attributes by which the report and the card say what made them."""
+"""The report and the card say with these attributes what made them."""
 
 import re
 from typing import Any
@@ -13,7 +13,7 @@ _OUTCOMES = {"predicted": "prediction", "measured": "measurement", "refused": "r
 
 
 def origin(analysis: Analysis, form: str) -> dict[str, Any]:
-    """As arguments of highdicom's constructors."""
+    """Return the attributes as arguments for highdicom's constructors."""
     equipment = []
     if (measured := analysis.measured()) and (scanner := measured[0][1].acquisition).manufacturer:
         equipment.append(

@@ -1,4 +1,4 @@
-"""A report read back as text, from the DICOM object alone. Features are only counted."""
+"""This module reads a report back as text, from the DICOM object alone. It only counts features."""
 
 from collections.abc import Iterator
 

@@ -1,31 +1,48 @@
-"""One case, with all that a worker needs of it."""
+"""This module reads one case, with all that a worker needs of it."""
 
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from pathlib import Path
 
-from nacrad_service.clinical.entries import PatientKey
+from nacrad import Refusal
+from nacrad_service.clinical.entries import Chart, PatientKey
+from nacrad_service.store.cases.states import Renewal
 from nacrad_service.store.clinical import chart_of
-from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.data_folder import DataFolder, Files
 from nacrad_service.store.database import Database
-from nacrad_service.store.models import ActiveModels, lineup
+from nacrad_service.store.models import ActiveModels, active
 from nacrad_service.store.received import spool
-from nacrad_service.workers.messages import Files, Inputs, Renewal, SpooledImage
+from nacrad_service.store.received.spool import SpooledImage
+
+LARGEST_NUMBER = 1 << 62  # SQLite takes no integer that is much larger.
+
+
+@dataclass(frozen=True)
+class Inputs:
+    seg: Path
+    images: Sequence[SpooledImage]  # that could be its source
+    other_images: Sequence[SpooledImage]  # of its study or patient, for a model that needs them
+    other_segs: Sequence[Path]
+    chart: Chart
+    retained_folder: Path
+    is_purged: bool  # fewer images are here than its result was made from
 
 
 @dataclass(frozen=True)
 class Case:
-    """As it stood when a worker took it."""
+    """This is a case as it stood when a worker took it."""
 
     id: int
     inputs: Inputs
-    lineup: ActiveModels
+    models: ActiveModels
     revision: int
-    looks: int
+    attempts: int
     last_input: float
     due: float
-    is_errand: bool
+    low_priority: bool
     lacks: str | None
-    strikes: float
+    crash_count: float
     result_uid: str | None
     retracted: str | None
     renewal: Renewal | None
@@ -39,10 +56,13 @@ class Case:
 
     @classmethod
     def of(cls, database: Database, db: sqlite3.Connection, row: sqlite3.Row) -> "Case":
-        models = lineup(db)
+        models = active(db)
         return cls(
             inputs=inputs_of(database.folder, db, row, models.scope),
-            lineup=models,
+            models=models,
+            attempts=row["looks"],
+            low_priority=row["is_errand"],
+            crash_count=row["strikes"],
             needs_one_series=row["source_is_series"] and models.scope == "series",
             is_complete=row["complete_revision"] == row["revision"],
             **{field.name: row[field.name] for field in fields(cls) if field.name in dict(row)},
@@ -64,7 +84,7 @@ def inputs_of(folder: DataFolder, db: sqlite3.Connection, row: sqlite3.Row, scop
         other_images=[SpooledImage(*image) for image in others],
         other_segs=[folder.spooled(*seg) for seg in segs],
         chart=chart_of(db, PatientKey(row["patient_id"], row["issuer"]), row["id"]),
-        keepsakes=folder.keepsakes(row["id"]),
+        retained_folder=folder.retained(row["id"]),
         is_purged=len(images) < row["purged_images"]
         or (scope != "series" and len(others) < row["purged_others"]),
     )
@@ -75,9 +95,19 @@ def fetch(db: sqlite3.Connection, case_id: int) -> sqlite3.Row | None:
     return row
 
 
+def existing(db: sqlite3.Connection, case_id: int) -> sqlite3.Row:
+    """Fetch the case with a number that a user gave, or refuse that number."""
+    if case_id > LARGEST_NUMBER or (row := fetch(db, case_id)) is None:
+        raise Refusal("no-case", f"There is no case {case_id}.", "It may have been erased.")
+    return row
+
+
 def keep(folder: DataFolder, case_id: int, files: Files, instead_of: str | None = None) -> None:
-    """Within a transaction, which shows that the case is still there. `instead_of` is a glob."""
-    place = folder.keepsakes(case_id)
+    """Write retained files, and delete the others that match the glob `instead_of`.
+
+    Call this within a transaction that has shown that the case is still there.
+    """
+    place = folder.retained(case_id)
     for name, content in files.items():
         folder.write(place / name, content)
     for outdated in place.glob(instead_of) if instead_of else ():

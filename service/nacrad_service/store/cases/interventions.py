@@ -1,15 +1,17 @@
-"""What a user can do to a case."""
+"""A user can retry a case, or retract its result."""
 
 import sqlite3
 import time
 
 from nacrad import Refusal
 from nacrad_service.store import audit, outbox
+from nacrad_service.store.cases.case import existing
 from nacrad_service.store.cases.states import Event, move
 
 
-def retry(db: sqlite3.Connection, row: sqlite3.Row, actor: str) -> None:
-    """Analysis, retrieval and delivery, all at once and with a clean slate."""
+def retry(db: sqlite3.Connection, case_id: int, actor: str) -> None:
+    """Make analysis, retrieval and delivery due now, and forget their earlier failures."""
+    row = existing(db, case_id)
     now = time.time()
     asking = {"asks": 0, "expected": None, "growing": 0, "ask_problem": None, "ask_due": now}
     move(
@@ -25,14 +27,15 @@ def retry(db: sqlite3.Connection, row: sqlite3.Row, actor: str) -> None:
         lacks=None,
         **asking,
     )
-    outbox.retry_now(db, row["id"])
-    audit.note_case(db, actor, "retried", row["id"])
+    outbox.retry_now(db, case_id)
+    audit.note_case(db, actor, "retried", case_id)
 
 
-def retract(db: sqlite3.Connection, row: sqlite3.Row, reason: str | None, actor: str) -> None:
-    """A report that says so replaces its result. Without a reason, the case is analysed again."""
+def retract(db: sqlite3.Connection, case_id: int, reason: str | None, actor: str) -> None:
+    """Have a retraction replace the result. Without a reason, have the case analysed again."""
+    row = existing(db, case_id)
     if row["result_uid"] is None:
-        raise Refusal("no-result", f"Case {row['id']} has no result yet.", "Wait for it.")
+        raise Refusal("no-result", f"Case {case_id} has no result yet.", "Wait for it.")
     if reason is not None:
         if not 0 < len(reason := " ".join(reason.split())) <= 300 or not reason.isprintable():
             raise Refusal(
@@ -40,8 +43,8 @@ def retract(db: sqlite3.Connection, row: sqlite3.Row, reason: str | None, actor:
             )
         # What is known to be wrong must not still go out.
         if row["retracted"] is None:
-            outbox.withdraw(db, row["id"])
-        db.execute("DELETE FROM scores WHERE case_id = ?", [row["id"]])
+            outbox.withdraw(db, case_id)
+        db.execute("DELETE FROM scores WHERE case_id = ?", [case_id])
     now = time.time()
     move(db, row, Event.RETRY, due=now, is_errand=0, rewritten=1, strikes=0, retracted=reason)
-    audit.note_case(db, actor, "retracted" if reason else "restored", row["id"])
+    audit.note_case(db, actor, "retracted" if reason else "restored", case_id)

@@ -1,20 +1,34 @@
-"""The queue of cases, and what each analysis makes of its case."""
+"""The queue hands out cases that are due, and stores what each analysis makes of its case."""
 
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from nacrad_service.clinical.entries import PatientKey
 from nacrad_service.store import audit, outbox
 from nacrad_service.store.cases.case import Case, fetch, keep
 from nacrad_service.store.cases.states import Event, State, move
 from nacrad_service.store.clinical import score_again
+from nacrad_service.store.data_folder import Files
 from nacrad_service.store.database import Database
-from nacrad_service.store.models import lineup
-from nacrad_service.workers.messages import Concluded, Files
+from nacrad_service.store.models import active
 
 TRIES = 3
+
+
+@dataclass(frozen=True)
+class NewResult:
+    uid: str
+    outcome: str
+    codes: set[str]
+    model: str | None
+    sides: frozenset[str]
+    settled: bool  # no image that is still to come could change it
+    is_from_images: bool
+    files: Files  # by form
+    retained_files: Files  # by name
 
 
 class CaseQueue:
@@ -22,7 +36,7 @@ class CaseQueue:
         self._database, self._destinations = database, list(destinations)
 
     def recover(self) -> None:
-        """At start. A stop of the service is no case's fault."""
+        """Queue again the cases that a stop of the service interrupted. That counts as no crash."""
         with self._database.transaction() as db:
             for row in db.execute(
                 "SELECT * FROM cases WHERE state = ?", [State.ANALYSING]
@@ -35,26 +49,26 @@ class CaseQueue:
         return row["due"] if row else None
 
     def claim(self, generation: int) -> Case | None:
-        """The case that has been due longest, unless the models have just been swapped."""
+        """Take the case that has been due longest, unless the models have just been swapped."""
         with self._database.transaction() as db:
             row = _first(db)
-            if row is None or row["due"] > time.time() or lineup(db).generation != generation:
+            if row is None or row["due"] > time.time() or active(db).generation != generation:
                 return None
             case = Case.of(self._database, db, row)
             fresh = {"due": None, "wake_revision": None, "rewritten": 0, "scored": 0}
-            move(db, row, Event.START, looks=case.looks + 1, scope=case.lineup.scope, **fresh)
+            move(db, row, Event.START, looks=case.attempts + 1, scope=case.models.scope, **fresh)
         return case
 
     @contextmanager
     def _claimed(self, case: Case) -> Iterator[tuple[sqlite3.Connection, sqlite3.Row | None]]:
-        """No row if the case was erased meanwhile."""
+        """Yield the case's row within a transaction, or None if it was erased meanwhile."""
         with self._database.transaction() as db:
             yield db, fetch(db, case.id)
 
     def wait(
         self, case: Case, lacks: str, until: float, arrivals: int | None, ask_at: float | None
     ) -> None:
-        """Until that time, or until so many more images have come."""
+        """Have the case wait until that time, or until so many more images have come."""
         with self._claimed(case) as (db, row):
             if row is None:
                 return
@@ -66,19 +80,19 @@ class CaseQueue:
             ask_due = min(filter(None, [ask_at, row["ask_due"]]), default=None)
             move(db, row, Event.LACK, lacks=lacks, due=until, wake_revision=wake, ask_due=ask_due)
 
-    def interrupt(self, case: Case, strikes: float = 0, give_up: bool = False) -> None:
+    def interrupt(self, case: Case, crashes: float = 0, give_up: bool = False) -> None:
         with self._claimed(case) as (db, row):
             if row is None or row["state"] != State.ANALYSING:
                 return
-            strikes += row["strikes"]
+            crashes += row["strikes"]
             if give_up and row["due"] is None:
-                move(db, row, Event.GIVE_UP, strikes=strikes, lacks=None)
+                move(db, row, Event.GIVE_UP, strikes=crashes, lacks=None)
                 audit.note_case(db, audit.SERVICE, "failed", case.id)
             else:
-                move(db, row, Event.INTERRUPT, strikes=strikes, due=time.time())
+                move(db, row, Event.INTERRUPT, strikes=crashes, due=time.time())
 
-    def confirm(self, case: Case, keepsakes: Files) -> None:
-        """Its result stands, and goes to any destination that has been added since."""
+    def confirm(self, case: Case, retained_files: Files) -> None:
+        """Let the case's result stand, and send it to any destination that has been added since."""
         with self._claimed(case) as (db, row):
             if row is None:
                 return
@@ -86,19 +100,20 @@ class CaseQueue:
             if (result := found.fetchone()) is None or row["rewritten"]:
                 move(db, row, Event.INTERRUPT, due=time.time())
                 return
-            self._keep(case, keepsakes, not case.inputs.is_purged)
+            self._keep(case, retained_files, not case.inputs.is_purged)
             _end(db, row, result["outcome"])
             outbox.enqueue(db, row["result_uid"], self._destinations)
 
-    def conclude(self, case: Case, result: Concluded) -> bool:
-        """Stores a result, makes it the current one and posts it, unless it is outdated already."""
+    def conclude(self, case: Case, result: NewResult) -> bool:
+        """Store a result, make it current and queue it for delivery, unless it is outdated."""
         with self._claimed(case) as (db, row):
             if row is None:
                 return False
             self._unstage(row["staged_uid"])
             db.execute("UPDATE cases SET staged_uid = ? WHERE id = ?", [result.uid, case.id])
-        for name, content in result.files.items():
-            self._database.folder.write(self._database.folder.results / name, content)
+        folder, sides = self._database.folder, " ".join(sorted(result.sides))
+        for form, content in result.files.items():
+            folder.write(folder.result(result.uid, form), content)
         with self._claimed(case) as (db, row):
             if row is None:
                 self._unstage(result.uid)
@@ -113,33 +128,33 @@ class CaseQueue:
                 "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 [*known, codes, result.model, now],
             )
-            self._keep(case, result.keepsakes, result.is_from_images)
+            self._keep(case, result.retained_files, result.is_from_images)
             columns = {"result_uid": result.uid, "staged_uid": None, "idle_since": now}
             if result.settled:
                 columns |= {"ask_due": None, "ask_problem": None}
-            if not case.is_errand:  # Earlier models scored other images, or another outline.
+            if not case.low_priority:  # Earlier models scored other images, or another outline.
                 db.execute("DELETE FROM scores WHERE case_id = ?", [case.id])
             if result.is_from_images:
                 columns |= {"purged_images": 0, "purged_others": 0}
-            _end(db, row, result.outcome, sides=result.sides, **columns)
-            # Its side or its date may show that a value cannot be another case's after all.
-            if case.inputs.chart.entries and (result.sides != row["sides"] or not case.result_uid):
+            _end(db, row, result.outcome, sides=sides, **columns)
+            # This case's side or date can change which values apply to her other cases.
+            if case.inputs.chart.entries and (sides != row["sides"] or not case.result_uid):
                 score_again(db, PatientKey(row["patient_id"], row["issuer"]), case.id)
             audit.note_case(db, audit.SERVICE, result.outcome, case.id, codes)
             outbox.enqueue(db, result.uid, self._destinations)
         return True
 
     def _keep(self, case: Case, files: Files, is_from_images: bool) -> None:
-        """Measurements under other parameters may be of other images, and can be made again."""
+        """Store the files. Measurements under other parameters may be of other images, and go."""
         outdated = "*.json" if files and is_from_images else None
         keep(self._database.folder, case.id, files, outdated)
 
     def _unstage(self, uid: str | None) -> None:
-        for path in self._database.folder.result_files(uid) if uid else ():
-            path.unlink(missing_ok=True)
+        if uid:
+            self._database.folder.delete_result(uid)
 
     def reopen(self, code: str) -> None:
-        """The cases whose result gives this reason."""
+        """Queue again the cases whose result gives this reason."""
         with self._database.reading() as db:
             found = db.execute(
                 """SELECT id FROM results JOIN cases ON id = case_id AND uid = result_uid
@@ -151,10 +166,10 @@ class CaseQueue:
 
 
 def _first(db: sqlite3.Connection) -> sqlite3.Row | None:
-    """An errand only if nothing else is due."""
+    """Return the case that is due first. One of low priority comes after others that are due."""
     query = """SELECT * FROM cases WHERE is_errand = ? AND due IS NOT NULL AND state != ?
         ORDER BY due LIMIT 1"""
-    found = [row for errand in (0, 1) for row in db.execute(query, [errand, State.ANALYSING])]
+    found = [row for is_low in (0, 1) for row in db.execute(query, [is_low, State.ANALYSING])]
     now = time.time()
     return min(found, key=lambda row: max(row["due"], now), default=None)
 

@@ -1,35 +1,52 @@
-"""What the live and the shadow model make of each case. None of it is sent anywhere."""
+"""Scores say what the live and the shadow model make of each case. They are sent nowhere."""
 
 import json
 import sqlite3
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
 
 from nacrad_service.store.cases.case import Case, fetch, keep
 from nacrad_service.store.cases.states import ENDED
-from nacrad_service.store.database import Database
-from nacrad_service.store.models import lineup
-from nacrad_service.workers.messages import Scored
+from nacrad_service.store.data_folder import Files
+from nacrad_service.store.database import Database, value_of
+from nacrad_service.store.models import active
+
+
+@dataclass(frozen=True)
+class CaseScore:
+    """This is a model's answer for one case. It describes the lesion that the analysis chose."""
+
+    probability: float | None = None
+    variant: str | None = None
+    positive: bool | None = None
+    code: str | None = None  # why there is no probability
+    side: str | None = None
+    scanned: str = ""
+    size: float = 0  # 0 if the lesion could not be measured
+    shifts: dict[str, float] = field(default_factory=dict)
 
 
 def next_to_score(database: Database) -> Case | None:
-    """New results first, then the newest of those that the present models have not seen."""
+    """Take a case with a new result, or else the newest that the present models have not seen."""
     with database.reading() as db:
         row = db.execute(
             f"""SELECT * FROM cases INDEXED BY cases_by_scoring
             WHERE scored < ? AND state IN ({", ".join("?" * len(ENDED))})
             ORDER BY scored, id DESC LIMIT 1""",
-            [lineup(db).generation, *ENDED],
+            [active(db).generation, *ENDED],
         ).fetchone()
         return Case.of(database, db, row) if row else None
 
 
-def note(database: Database, case: Case, found: Scored) -> None:
+def note(
+    database: Database, case: Case, scores: Mapping[str, CaseScore], retained_files: Files
+) -> None:
     with database.transaction() as db:
         row = fetch(db, case.id)
-        if row is None or row["state"] not in ENDED or row["looks"] != case.looks:
+        if row is None or row["state"] not in ENDED or row["looks"] != case.attempts:
             return
-        keep(database.folder, case.id, found.keepsakes)
-        for model, score in found.scores.items():
+        keep(database.folder, case.id, retained_files)
+        for model, score in scores.items():
             db.execute(
                 """REPLACE INTO scores VALUES (:model, :case_id, :probability, :variant, :positive,
                     :code, :side, :scanned, :size, :shifts)""",
@@ -38,11 +55,41 @@ def note(database: Database, case: Case, found: Scored) -> None:
             )
         db.execute(
             "UPDATE cases SET scored = ?, strikes = 0 WHERE id = ?",
-            [case.lineup.generation, case.id],
+            [case.models.generation, case.id],
         )
 
 
 def backlog(db: sqlite3.Connection) -> int:
-    """Cases that the present models have yet to score, those that wait for images among them."""
-    found = db.execute("SELECT count(*) FROM cases WHERE scored < ?", [lineup(db).generation])
+    """Count the cases that the present models have yet to score, waiting ones included."""
+    found = db.execute("SELECT count(*) FROM cases WHERE scored < ?", [active(db).generation])
     return int(found.fetchone()[0])
+
+
+def of_case(db: sqlite3.Connection, case_id: int) -> dict[str, CaseScore]:
+    """Return the case's scores by their model's checksum."""
+    rows = db.execute("SELECT * FROM scores WHERE case_id = ?", [case_id])
+    return {row["model"]: _score(row) for row in rows}
+
+
+def newest(db: sqlite3.Connection, model: str, limit: int) -> list[CaseScore]:
+    rows = db.execute(
+        "SELECT * FROM scores WHERE model = ? ORDER BY case_id DESC LIMIT ?", [model, limit]
+    )
+    return list(map(_score, rows))
+
+
+def side_by_side(
+    db: sqlite3.Connection, model: str, other: str, limit: int
+) -> list[tuple[float | None, float | None, bool | None]]:
+    """Return both models' probabilities, and whether their classes agree, for the newest cases."""
+    rows = db.execute(
+        """SELECT own.probability, other.probability, own.positive = other.positive
+        FROM scores AS own JOIN scores AS other USING (case_id)
+        WHERE own.model = ? AND other.model = ? ORDER BY own.case_id DESC LIMIT ?""",
+        [model, other, limit],
+    )
+    return list(map(tuple, rows))
+
+
+def _score(row: sqlite3.Row) -> CaseScore:
+    return replace(value_of(CaseScore, row), shifts=json.loads(row["shifts"]))

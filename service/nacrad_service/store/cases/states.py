@@ -1,7 +1,12 @@
-"""The life of a case, as one table. No other code writes a case's state."""
+"""One table holds the states of a case and its moves between them. No other code writes a state."""
 
 import sqlite3
 from enum import StrEnum
+from typing import Literal
+
+# An analysis that a user brought about may replace another model's result: it follows new clinical
+# values, or a retry.
+Renewal = Literal["values", "retry"]
 
 
 class State(StrEnum):
@@ -41,7 +46,7 @@ TRANSITIONS: dict[tuple[State, Event], State] = {
 
 
 def move(db: sqlite3.Connection, case: sqlite3.Row, event: Event, **columns: object) -> None:
-    """Takes the transition, and sets these columns with it."""
+    """Make the transition, and set these columns with it."""
     columns["state"] = TRANSITIONS[case["state"], event]
     assignments = ", ".join(f"{name} = :{name}" for name in columns)
     db.execute(f"UPDATE cases SET {assignments} WHERE id = :id", columns | {"id": case["id"]})

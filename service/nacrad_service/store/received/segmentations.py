@@ -1,4 +1,4 @@
-"""Which case a segmentation belongs to: a new one, or that of a segmentation that it corrects.
+"""A segmentation opens a new case, or joins the case of a segmentation that it corrects.
 
 A correction has the same patient, images and labels, and either names the other as its source or
 shares its series. Which of the two stands never depends on the order of their arrival.
@@ -8,7 +8,7 @@ import sqlite3
 
 from nacrad import Refusal
 from nacrad_service.store import audit
-from nacrad_service.store.received.instance import Instance
+from nacrad_service.store.instance import Instance
 
 # Writers of segmentations often leave the issuer out.
 _ISSUER = """coalesce(nullif(:issuer, ''), (
@@ -17,7 +17,7 @@ _ISSUER = """coalesce(nullif(:issuer, ''), (
 
 
 def check_uid_is_free(db: sqlite3.Connection, values: dict[str, object]) -> None:
-    """Or one study's segmentation would pass for a correction of another's, and displace it."""
+    """Refuse a UID that another study's segmentation has, which this one would displace."""
     taken = db.execute(
         """SELECT 1 FROM segmentations JOIN cases ON id = case_id
         WHERE uid = :uid AND study_uid != :study_uid AND source_key NOT IN (:source_key, '')""",
@@ -47,7 +47,7 @@ def open_case(db: sqlite3.Connection, instance: Instance, values: dict[str, obje
     values = values | {"case_id": case_id}
     db.execute(
         """REPLACE INTO segmentations
-        VALUES (:uid, :case_id, :series_uid, :kin, :made, :derived_from)""",
+        VALUES (:uid, :case_id, :series_uid, :correction_key, :made, :derived_from)""",
         values,
     )
     stands = _standing(db, values) == instance.uid
@@ -72,8 +72,9 @@ def open_case(db: sqlite3.Connection, instance: Instance, values: dict[str, obje
 def _case_of(db: sqlite3.Connection, instance: Instance) -> int | None:
     source = instance.source
     rows = db.execute(
-        "SELECT * FROM segmentations WHERE uid = :uid OR kin = :kin ORDER BY uid != :uid, case_id",
-        {"uid": instance.uid, "kin": source.kin},
+        """SELECT * FROM segmentations WHERE uid = :uid OR kin = :correction_key
+        ORDER BY uid != :uid, case_id""",
+        {"uid": instance.uid, "correction_key": source.correction_key},
     )
     for row in rows.fetchall():
         if instance.uid == row["uid"] or (
@@ -89,7 +90,7 @@ def _case_of(db: sqlite3.Connection, instance: Instance) -> int | None:
 
 
 def _standing(db: sqlite3.Connection, values: dict[str, object]) -> str:
-    """The latest of those from which no other is derived."""
+    """Return the case's latest segmentation among those from which no other is derived."""
     rows = db.execute("SELECT * FROM segmentations WHERE case_id = :case_id", values).fetchall()
     corrected = {uid for row in rows for uid in row["derived_from"].split() if uid != row["uid"]}
     return str(max(rows, key=lambda r: (r["uid"] not in corrected, r["made"], r["uid"]))["uid"])

@@ -1,18 +1,25 @@
-"""Received objects: their files, their rows, and the cases that they open or wake."""
+"""The spool stores each received object as a file and a row, and wakes the cases that need it."""
 
 import filecmp
 import sqlite3
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from nacrad.files import make_folder, sync_folder
 from nacrad_service.store import audit
 from nacrad_service.store.database import Database
-from nacrad_service.store.received.instance import Instance
+from nacrad_service.store.instance import Instance
 from nacrad_service.store.received.segmentations import check_uid_is_free, open_case
 
 # A series that one sender goes on sending is one entry in the audit trail.
 _SAME_TRANSFER_SECONDS = 60
+
+
+class SpooledImage(NamedTuple):
+    series_uid: str
+    uid: str
+    header: str | None
 
 
 class Spool:
@@ -20,9 +27,9 @@ class Spool:
         self._database, self._quiet_seconds = database, quiet_seconds
 
     def receive(self, instance: Instance, file: Path, sender: str) -> tuple[bool, bool]:
-        """Takes a synced file, and returns once its name and its row are on disk too.
+        """Take a synced file, and return once its name and its row are on disk too.
 
-        Says whether it is new, and whether a case is due because of it.
+        The two results say whether it is new, and whether a case is due because of it.
         """
         path = self._database.folder.spooled(instance.series_uid, instance.uid)
         values = (
@@ -111,7 +118,7 @@ def _wake_cases(db: sqlite3.Connection, values: dict[str, object]) -> bool:
 
 
 def images_of(db: sqlite3.Connection, source_key: str, columns: str) -> sqlite3.Cursor:
-    """Of each image or scout that could be a segmentation's source."""
+    """Select these columns of each image or scout that could be a segmentation's source."""
     return db.execute(
         f"""SELECT {columns} FROM instances WHERE kind != 'segmentation' AND series_uid IN (
             SELECT uid FROM series WHERE (uid = :key OR frame_uid = :key) AND :key != '')""",
@@ -124,7 +131,7 @@ def count_images(db: sqlite3.Connection, source_key: str) -> int:
 
 
 def other_images(db: sqlite3.Connection, case: sqlite3.Row, scope: str) -> list[sqlite3.Row]:
-    """Of the case's study or patient, beside those that could be its source."""
+    """Return the images of the case's study or patient, except those that could be its source."""
     if scope == "series":
         return []
     return db.execute(

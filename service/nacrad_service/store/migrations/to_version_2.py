@@ -1,4 +1,4 @@
-"""Brings a data folder of an earlier format up to date. No file is moved or changed."""
+"""This step takes a data folder from format 1 to format 2. It moves and changes no file."""
 
 import json
 import sqlite3
@@ -10,23 +10,24 @@ from pydicom import Dataset
 from nacrad import Refusal
 from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.segmentations import reading as segmentation
-from nacrad_service.analysis.findings import lesion_sides
-from nacrad_service.store.data_folder import DataFolder, record_path
-from nacrad_service.store.received.instance import Source, Subject
+from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.instance import Source, Subject
+from nacrad_service.store.migrations import schema
 
 _TABLES = ("outbox", "results", "cases", "instances")
 _INDEXES = (
     "instances_by_series instances_by_frame cases_by_source cases_by_state cases_by_due "
     "results_by_case outbox_pending"
 )
-SET_ASIDE = "".join(
-    [f"DROP INDEX {index};" for index in _INDEXES.split()]
-    + [f"ALTER TABLE {table} RENAME TO old_{table};" for table in _TABLES]
-)
 
 
-def from_version_1(db: sqlite3.Connection, folder: DataFolder) -> None:
+def run(db: sqlite3.Connection, folder: DataFolder) -> None:
     """Retention periods start now, since version 1 promised to delete nothing."""
+    for index in _INDEXES.split():
+        db.execute(f"DROP INDEX {index}")
+    for table in _TABLES:
+        db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
+    schema.create(db)
     now = time.time()
     for row in db.execute(
         """SELECT series_uid, min(uid) AS uid, max(frame_uid) AS frame_uid, max(is_image) AS expires
@@ -56,7 +57,8 @@ def from_version_1(db: sqlite3.Connection, folder: DataFolder) -> None:
             {**noted, **row, "now": now},
         )
         db.execute(
-            "INSERT INTO segmentations VALUES (:seg_uid, :id, :series_uid, :kin, :made, '')",
+            """INSERT INTO segmentations
+            VALUES (:seg_uid, :id, :series_uid, :correction_key, :made, '')""",
             {**noted, **row},
         )
     db.execute(
@@ -93,15 +95,16 @@ def _noted(path: Path) -> dict[str, object]:
 
 
 def _summary(db: sqlite3.Connection, row: sqlite3.Row, folder: DataFolder) -> dict[str, str | None]:
-    is_current, path = row["uid"] == row["result_uid"], record_path(folder.results, row["uid"])
+    is_current, path = row["uid"] == row["result_uid"], folder.result(row["uid"], "record")
     codes = (row["reason"] or "") if is_current else ""
     if not path.exists():
         outcome = row["state"] if row["state"] != "failed" else "refused"
         return {"codes": codes, "outcome": outcome, "model": None}
     record = json.loads(path.read_bytes())
     if is_current:
+        sides = {each["side"] for each in record["segments"] if each["features"] and each["side"]}
         db.execute(
-            "UPDATE cases SET sides = ? WHERE id = ?", [lesion_sides(record), row["case_id"]]
+            "UPDATE cases SET sides = ? WHERE id = ?", [" ".join(sorted(sides)), row["case_id"]]
         )
     return {
         "codes": codes,

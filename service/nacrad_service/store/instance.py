@@ -1,4 +1,4 @@
-"""What the service notes of a received object, so as not to parse its file again."""
+"""The service notes these facts of a received object, so as not to parse its file again."""
 
 import zlib
 from dataclasses import dataclass, fields, replace
@@ -22,7 +22,7 @@ _LONGEST_TEXT = 1024
 
 @dataclass(frozen=True)
 class Subject:
-    """Whose object it is."""
+    """A subject is the patient and the study that an object belongs to."""
 
     study_uid: str
     patient_id: str
@@ -41,12 +41,12 @@ class Subject:
 
 @dataclass(frozen=True)
 class Source:
-    """Where a segmentation's images are to be found, and what it may be a correction of."""
+    """A source says where a segmentation's images are, and which segmentation it may correct."""
 
     source_key: str = ""
     source_is_series: bool = True
     source_study: str = ""
-    kin: str = ""  # alike for those of one patient, on the same images, with the same labels
+    correction_key: str = ""  # alike for one patient's, on the same images, with the same labels
     made: str = ""  # which of two is the later
     derived_from: str = ""  # segmentations, with spaces between
 
@@ -115,7 +115,7 @@ class Instance:
 
 
 def noted_slices(path: Path, header: str | None) -> list[Slice]:
-    """None for a file that has gone bad in the spool: the case then lacks that slice."""
+    """Return an image's slices. A file that has gone bad has none, so its case lacks them."""
     if header and header.startswith(_RELEASE):
         slices = _SLICES.validate_json(header.removeprefix(_RELEASE))
         return [replace(image, path=path) for image in slices]

@@ -1,0 +1,139 @@
+"""This module describes a case for people: where it is, what it waits for, and what it found."""
+
+import time
+from dataclasses import asdict
+from datetime import datetime
+
+from nacrad_service.clinical.entries import Entry
+from nacrad_service.clinical.selection import context_of, outcomes_of
+from nacrad_service.operations.user_context import Json
+from nacrad_service.results.record import ResultRecord, read_record
+from nacrad_service.store import audit, clinical, outbox
+from nacrad_service.store.audit import AuditEntry
+from nacrad_service.store.cases import overview, scores
+from nacrad_service.store.cases.overview import CaseOverview, StoredResult
+from nacrad_service.store.cases.states import State
+from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.database import Connection
+from nacrad_service.store.received import spool
+
+
+def clock(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(" ", "seconds")
+
+
+def audit_entry(entry: AuditEntry) -> Json:
+    return asdict(entry) | {"time": clock(entry.time)}
+
+
+def unclaimed_series(db: Connection, key: str) -> list[Json]:
+    return [
+        {"uid": series.uid, "received": clock(series.last_input), "images": series.images}
+        for series in overview.unclaimed_series(db, key)
+    ]
+
+
+def summary(db: Connection, case: CaseOverview) -> Json:
+    copied = "id", "state", "accession", "patient_id", "issuer", "patient_name", "study_date"
+    codes = {result.uid: result.codes for result in overview.results_of(db, case.id)}
+    return {
+        "codes": codes.get(case.result_uid or "", "").split(),
+        **{name: getattr(case, name) for name in (*copied, "study_uid", "result_uid")},
+        "segmentation_uid": case.seg_uid,
+        "received": clock(case.created),
+        "waiting_for": _waiting_for(db, case),
+    }
+
+
+def details(db: Connection, folder: DataFolder, case: CaseOverview, clinical_days: float) -> Json:
+    results = overview.results_of(db, case.id)
+    records = {result.uid: read_record(folder.result(result.uid, "record")) for result in results}
+    return summary(db, case) | {
+        "images": spool.count_images(db, case.source_key),
+        "retracted": case.retracted,
+        "clinical": _clinical(db, case, records.get(case.result_uid or ""), clinical_days),
+        "scores": [
+            {"model": model, "probability": s.probability, "variant": s.variant, "code": s.code}
+            for model, s in scores.of_case(db, case.id).items()
+        ],
+        "purged": not case.holds_images,
+        "crops": [str(path) for path in sorted(folder.retained(case.id).glob("*-image.nrrd"))],
+        "results": [_result(db, folder, case, result, records[result.uid]) for result in results],
+        "history": list(map(audit_entry, audit.history_of(db, case.id))),
+    }
+
+
+def _waiting_for(db: Connection, case: CaseOverview) -> list[str]:
+    found, now = [], time.time()
+    if case.state == State.WAITING:
+        if case.lacks:
+            held = spool.count_images(db, case.source_key)
+            count = f"{held} of {case.expected}" if case.expected else held
+            found.append(f"Images ({count} are here). {case.lacks}")
+        if case.due is not None and case.due <= now:
+            found.append("A worker.")
+    elif case.state == State.FAILED:
+        found.append("A retry: its analysis kept failing.")
+    if case.ask_problem and case.ask_due:
+        found.append(f"The PACS, to fetch its images: {case.ask_problem}.")
+    for pending in outbox.pending_of(db, case.id):
+        problem = f": {pending.problem}" if pending.problem else ""
+        again = f"; next attempt at {clock(pending.due)}" if pending.due > now else ""
+        found.append(f"Delivery to {pending.destination}{problem}{again}.")
+    return found
+
+
+def _clinical(
+    db: Connection, case: CaseOverview, record: ResultRecord | None, days: float
+) -> list[Json]:
+    """Return each of the patient's entries, with the reason if it does not apply to this case."""
+    chart, unused = clinical.chart_of(db, case.patient), dict[Entry, str]()
+    if record and (lesion := record.lesion):
+        scanned = case.study_date if lesion.scanned is None else lesion.scanned
+        where = chart, lesion.side, scanned
+        unused = context_of(*where, days).unused | outcomes_of(*where).unused
+    own = [asdict(entry) | {"unused": unused.get(entry)} for entry in chart.entries]
+    return own + [
+        {"issuer": issuer, **asdict(entry), "unused": "the images name another issuer, or none"}
+        for issuer, entries in clinical.entries_by_issuer(db, case.patient_id).items()
+        if issuer != case.issuer
+        for entry in entries
+    ]
+
+
+def _result(
+    db: Connection,
+    folder: DataFolder,
+    case: CaseOverview,
+    result: StoredResult,
+    record: ResultRecord | None,
+) -> Json:
+    prediction = record.lesion.prediction if record and record.lesion else None
+    return {
+        "uid": result.uid,
+        "current": result.uid == case.result_uid,
+        "outcome": result.outcome,
+        "model": result.model,
+        "probability": prediction.probability if prediction else None,
+        "codes": result.codes.split(),
+        "created": clock(result.created),
+        "report": str(folder.result(result.uid, "report")),
+        "findings": _findings(record) if record else [],
+        "deliveries": [
+            asdict(delivery) | {"delivered": delivery.delivered and clock(delivery.delivered)}
+            for delivery in outbox.deliveries_of(db, result.uid)
+        ],
+    }
+
+
+def _findings(record: ResultRecord) -> list[str]:
+    lines = [str(record.refusal)] if record.refusal else []
+    demo = "DEMO, trained on phantoms: " if record.demo else ""
+    for segment in record.segments:
+        if segment.prediction and record.model:
+            model = f"{record.model.name}, version {record.model.version}"
+            text = f"{demo}probability {segment.prediction.probability:.3f} by {model}."
+        else:
+            text = str(segment.reason)
+        lines.append(f"Segment {segment.number} ({segment.label}): {text}")
+    return lines

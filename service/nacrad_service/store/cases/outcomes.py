@@ -1,0 +1,54 @@
+"""This module reads the patients who have an outcome, with one model's scores of their cases."""
+
+import sqlite3
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from nacrad_service.clinical.entries import Entry
+from nacrad_service.store.clinical import ENTRY_COLUMNS
+
+_NEWEST = """SELECT DISTINCT patient_id, issuer FROM (SELECT patient_id, issuer FROM clinical
+    WHERE kind = 'outcome' AND name = :label ORDER BY id DESC LIMIT :limit)"""
+
+
+class ScoredCase(NamedTuple):
+    study_date: str
+    sides: str
+    retracted: str | None
+    exported: float | None
+    # The rest is of the lesion that the analysis chose, and None if the model has not scored it.
+    scanned: str | None
+    side: str | None
+    size: float | None
+    probability: float | None
+    code: str | None
+
+
+@dataclass(frozen=True)
+class PatientWithOutcome:
+    entries: list[Entry] = field(default_factory=list)  # of the outcome, or that name a side
+    cases: list[ScoredCase] = field(default_factory=list)  # the newest first
+
+
+def patients_with(
+    db: sqlite3.Connection, label: str, model: str, limit: int
+) -> list[PatientWithOutcome]:
+    """Return the patients of the newest `limit` entries of that outcome."""
+    values = {"label": label, "limit": limit, "model": model}
+    found: dict[tuple[str, str], PatientWithOutcome] = defaultdict(PatientWithOutcome)
+    for row in db.execute(
+        f"""SELECT patient_id, issuer, {ENTRY_COLUMNS} FROM ({_NEWEST}) CROSS JOIN clinical
+        USING (patient_id, issuer) WHERE +name = :label OR side IS NOT NULL ORDER BY id""",
+        values,
+    ):
+        found[row[:2]].entries.append(Entry(*row[2:]))
+    for row in db.execute(
+        f"""SELECT known.*, {", ".join(ScoredCase._fields)} FROM ({_NEWEST}) AS known
+        CROSS JOIN cases ON cases.patient_id = known.patient_id COLLATE NOCASE
+            AND cases.patient_id = known.patient_id AND cases.issuer = known.issuer
+        LEFT JOIN scores ON model = :model AND case_id = id ORDER BY id DESC""",
+        values,
+    ):
+        found[row[:2]].cases.append(ScoredCase(*row[2:]))
+    return list(found.values())

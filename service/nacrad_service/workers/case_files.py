@@ -1,0 +1,30 @@
+"""This module reads a stored case's images, or gets its measurement in the cheapest way."""
+
+from nacrad.imaging.dicom.slices import Slice
+from nacrad_service.analysis import retained
+from nacrad_service.analysis.measure import CaseMeasurer
+from nacrad_service.analysis.measurement import CaseMeasurement
+from nacrad_service.store.cases.case import Inputs
+from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.instance import noted_slices
+
+
+def measurement_of(
+    inputs: Inputs, measurer: CaseMeasurer, folder: DataFolder
+) -> CaseMeasurement | None:
+    """Get a finished case's measurement: as stored, else from its images, else from its crops."""
+    if found := retained.stored(inputs.retained_folder, measurer.engine.digest):
+        return found
+    if inputs.is_purged:
+        return retained.from_crops(inputs.retained_folder, measurer)
+    return measurer.measure(
+        measurer.locate(inputs.seg, spooled_slices(inputs, folder), inputs.other_segs)
+    )
+
+
+def spooled_slices(inputs: Inputs, folder: DataFolder) -> list[Slice]:
+    return [
+        image
+        for series, uid, header in (*inputs.images, *inputs.other_images)
+        for image in noted_slices(folder.spooled(series, uid), header)
+    ]
