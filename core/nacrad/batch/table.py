@@ -12,7 +12,12 @@ from nacrad.batch.cases import Case, Lesion, LesionSearch, each_outcome
 from nacrad.features.api import Request
 from nacrad.files import write_atomically
 from nacrad.imaging.roles.role import BEFORE
-from nacrad.imaging.segmentations.lesion_rules import BREAST, Candidate, may_lie_in, representative
+from nacrad.imaging.segmentations.lesion_rules import (
+    BREAST,
+    LesionCandidate,
+    may_lie_in,
+    representative,
+)
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad.journal import Journal
 from nacrad.parallel import Workers
@@ -58,14 +63,18 @@ def case_rows(request: Request, case: Case) -> list[Row | Refusal]:
         return row
 
     outcomes = list(each_outcome(case, search_for(request), row_of))
-    refused = {s: Candidate(None, area) for s, area in areas.items() if s not in dicom_rows}
+    refused = {s: LesionCandidate(None, area) for s, area in areas.items() if s not in dicom_rows}
     for segment, (row, volume) in dicom_rows.items():
-        if segment in areas and _is_outranked(segment, Candidate(volume, areas[segment]), refused):
+        if segment in areas and _is_outranked(
+            segment, LesionCandidate(volume, areas[segment]), refused
+        ):
             row[columns.LARGER_REFUSED] = "yes"
     return outcomes
 
 
-def _is_outranked(segment: Segment, own: Candidate, refused: Mapping[Segment, Candidate]) -> bool:
+def _is_outranked(
+    segment: Segment, own: LesionCandidate, refused: Mapping[Segment, LesionCandidate]
+) -> bool:
     """Tell whether a refused lesion of the same organ stands for the patient instead."""
     organ = segment.site or BREAST
     rivals = {other: found for other, found in refused.items() if may_lie_in(organ, other.site)}

@@ -11,7 +11,7 @@ from nacrad import Refusal
 from nacrad.imaging.placement.acquisition import Acquisition
 from nacrad.imaging.placement.placement import Placement
 from nacrad.imaging.segmentations.lesion_rules import (
-    Candidate,
+    LesionCandidate,
     LesionLabels,
     may_lie_in,
     representative,
@@ -73,7 +73,7 @@ class CaseMeasurement:
         """Return the lesion that stands for this case among those that may lie in the organ."""
         number = representative(
             {
-                n: Candidate(found.measured.volume if found.measured else None, found.size)
+                n: LesionCandidate(found.measured.volume if found.measured else None, found.size)
                 for n, found in enumerate(self.readings)
                 if labels.is_lesion(found.segment) and may_lie_in(organ, found.segment.site)
             }

@@ -8,7 +8,7 @@ import numpy as np
 
 from nacrad.auc import auc_with_interval
 from nacrad.clinical import canonical_class
-from nacrad.imaging.segmentations.lesion_rules import Candidate, representative
+from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, representative
 from nacrad_service.clinical.entries import Chart
 from nacrad_service.clinical.selection import outcomes_of
 from nacrad_service.store import models
@@ -112,7 +112,7 @@ def _case_of_patient(cases: list[ScoredCase]) -> ScoredCase | None:
     """Each score describes the lesion that stands for its case. One of them stands for her."""
     return representative(
         {
-            case: Candidate(
+            case: LesionCandidate(
                 case.size or None,
                 scanned=case.scanned or case.study_date,
                 is_usable=case.probability is not None,

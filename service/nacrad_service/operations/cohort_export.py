@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from nacrad import Refusal
-from nacrad.imaging.segmentations.lesion_rules import Candidate, representative
+from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, representative
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad.tables import columns
 from nacrad.tables.table import Row, to_csv
@@ -41,7 +41,9 @@ class Export:
 
 @dataclass(frozen=True)
 class _CaseLesion:
-    candidate: Candidate | None  # None if the case has no lesion that could stand for its patient
+    candidate: (
+        LesionCandidate | None
+    )  # None if the case has no lesion that could stand for its patient
     row: Row | str  # or why there is none
 
 
@@ -78,7 +80,7 @@ def _lesion_of(
 ) -> _CaseLesion:
     if not case.patient_id:
         return _CaseLesion(None, "It names no patient.")
-    unmeasured = Candidate(None, scanned=case.study_date)
+    unmeasured = LesionCandidate(None, scanned=case.study_date)
     try:
         has_roles = measurer.engine.parameters.roles
         inputs = exports.inputs(user.database, case.id, "patient" if has_roles else "series")
@@ -94,7 +96,7 @@ def _lesion_of(
     chart = inputs.chart.with_sides(measurement.breast_sides(measurer.labels))
     row = _row(measurement, lesion.segment, measured, chart, user.settings.clinical_days)
     is_usable = not isinstance(row, str)
-    return _CaseLesion(Candidate(measured.volume, 0, measured.scanned, is_usable), row)
+    return _CaseLesion(LesionCandidate(measured.volume, 0, measured.scanned, is_usable), row)
 
 
 def _row(

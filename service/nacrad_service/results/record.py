@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from nacrad import Refusal
-from nacrad.imaging.segmentations.lesion_rules import Candidate, representative
+from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, representative
 
 FORMAT_VERSION = 1
 MODEL_UNUSABLE, RETRACTED = "model-unusable", "retracted"
@@ -96,7 +96,7 @@ class ResultRecord:
         """
         number = representative(
             {
-                n: Candidate(segment.measurements.volume_mm3)
+                n: LesionCandidate(segment.measurements.volume_mm3)
                 for n, segment in enumerate(self.segments)
                 if segment.measurements and code_of(segment.reason) not in _PASSED_OVER
             }

@@ -10,6 +10,7 @@ import pytest
 from pydicom import dcmread
 
 from nacrad.bundle.archive import read_archive, write_archive
+from nacrad_service.operations.model_registry import live_after_start
 from support import reports
 from support.command import ROOT, nacrad
 from support.network import case, password, until
@@ -128,3 +129,18 @@ def test_a_shadow_scores_purged_cases_from_their_crops(serve, pacs, tmp_path):
     expected = reports.probabilities(dcmread(reports.only_one(tmp_path / "out")))
     assert [score["probability"]] == pytest.approx(expected)
     assert pacs.received.qsize() == 1
+
+
+@pytest.mark.parametrize(
+    ("stated", "stated_before", "live", "expected"),
+    [
+        pytest.param("a", None, None, "a", id="first start"),
+        pytest.param("a", "a", "b", "b", id="a restart undoes no swap"),
+        pytest.param("a", "a", None, None, id="nor a deactivation"),
+        pytest.param("c", "a", "b", "c", id="a changed setting counts"),
+        pytest.param(None, "a", "a", None, id="a removed setting takes its model"),
+        pytest.param(None, "a", "b", "b", id="but not one that was activated since"),
+    ],
+)
+def test_when_the_setting_counts(stated, stated_before, live, expected):
+    assert live_after_start(stated, stated_before, live) == expected

@@ -1,6 +1,7 @@
 """A worker's death, or a poisonous case, costs no other case."""
 
 import os
+import shutil
 import signal
 import sqlite3
 from contextlib import closing
@@ -8,9 +9,13 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from nacrad_service.store.cases.states import ENDED, TRANSITIONS, Event, State
+from nacrad_service.store import models
+from nacrad_service.store.cases.queue import CaseQueue
+from nacrad_service.store.cases.states import State
+from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.database import opened
 from support import reports
-from support.command import nacrad
+from support.command import ROOT, nacrad
 from support.network import case, until
 from support.studies import everything, segmentation, small
 
@@ -63,9 +68,19 @@ def test_a_failed_case_waits_for_its_retry(serve, pacs, tmp_path):
 
 
 @pytest.mark.parametrize("state", State)
-def test_no_state_is_a_dead_end(state):
-    reached = {state}
-    for _ in State:
-        reached |= {after for (before, _), after in TRANSITIONS.items() if before in reached}
-    assert reached == set(State)
-    assert ((state, Event.START) in TRANSITIONS) == (state is State.WAITING or state in ENDED)
+def test_a_retry_brings_a_case_in_any_state_back_to_a_worker(tmp_path, state):
+    shutil.unpack_archive(ROOT / "tests" / "released" / "data-2.zip", tmp_path)
+    with opened(DataFolder(tmp_path)) as database:
+        with database.transaction() as db:
+            db.execute("UPDATE cases SET state = ?, due = NULL, strikes = 3 WHERE id = 2", [state])
+            generation = models.active(db).generation
+        queue = CaseQueue(database, [])
+        assert queue.claim(generation) is None
+        assert nacrad("cases", "retry", 2, "--data", tmp_path).ok
+        if state is State.ANALYSING:
+            # No second worker may take it, until a restart shows that the first has gone.
+            assert queue.claim(generation) is None
+            queue.recover()
+        claimed = queue.claim(generation)
+        assert (claimed.id, claimed.crash_count) == (2, 0)
+        assert queue.claim(generation) is None

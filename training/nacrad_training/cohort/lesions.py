@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from nacrad import Refusal, clinical
 from nacrad.bundle.manifest import LesionRule
 from nacrad.features.parameters import names
-from nacrad.imaging.segmentations.lesion_rules import Candidate, may_lie_in, representative
+from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, may_lie_in, representative
 from nacrad.tables import columns
 from nacrad.tables.table import Table
 from nacrad_training.cohort.notes import Notes, few
@@ -121,4 +121,6 @@ def _largest(table: Table, rows: list[int], lossy: set[int]) -> int | None:
     # A NaN would make the choice depend on the order of the rows.
     if not all(map(math.isfinite, sizes.values())):
         return None
-    return representative({row: Candidate(sizes[row], is_usable=row not in lossy) for row in rows})
+    return representative(
+        {row: LesionCandidate(sizes[row], is_usable=row not in lossy) for row in rows}
+    )

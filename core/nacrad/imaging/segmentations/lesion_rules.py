@@ -73,7 +73,7 @@ def are_both_breasts(sides: Iterable[str | None]) -> bool:
     return {"left", "right"} <= set(sides)
 
 
-class Candidate(NamedTuple):
+class LesionCandidate(NamedTuple):
     """One of a patient's lesions is described by what `representative` compares."""
 
     volume: float | None  # None if it could not be measured
@@ -82,7 +82,7 @@ class Candidate(NamedTuple):
     is_usable: bool = True
 
 
-def representative(lesions: Mapping[_Key, Candidate]) -> _Key | None:
+def representative(lesions: Mapping[_Key, LesionCandidate]) -> _Key | None:
     """Return the lesion that stands for a patient: the largest by volume of her earliest scan.
 
     The choice may fall on a lesion that cannot be used, and no other then takes its place. A later
