@@ -18,7 +18,7 @@ from nacrad_training.estimators.svm.evolution import Evolution
 from nacrad_training.estimators.svm.fitness import Candidate, SvmFitness
 from support.cohorts import sample
 
-# By the name of the argument, for each part that takes it.
+# By the name of the argument, for each estimator that takes it.
 ARGUMENTS = {
     "estimator": estimators.RelevanceRidge(),
     "clinical": estimators.RelevanceRidge(),
@@ -38,10 +38,10 @@ ARGUMENTS = {
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("name", estimators.__all__)
-def test_every_part_keeps_scikit_learns_contract(name):
-    part = getattr(estimators, name)
-    wanted = inspect.signature(part).parameters.keys() & ARGUMENTS.keys()
-    check_estimator(part(**{argument: ARGUMENTS[argument] for argument in wanted}))
+def test_every_estimator_keeps_scikit_learns_contract(name):
+    kind = getattr(estimators, name)
+    wanted = inspect.signature(kind).parameters.keys() & ARGUMENTS.keys()
+    check_estimator(kind(**{argument: ARGUMENTS[argument] for argument in wanted}))
 
 
 def test_clipping_uses_the_training_limits():

@@ -18,8 +18,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from nacrad_training import estimators
 from nacrad_training.estimators.base import inner_folds
-from nacrad_training.estimators.ensembles.model_choice import aggregated
 from nacrad_training.estimators.scores import auc_632_plus, macro_f1, ranking_auc
+from nacrad_training.estimators.selection.aggregating import aggregated
 from nacrad_training.estimators.selection.forward_bootstrap import bootstrap_splits
 from nacrad_training.estimators.selection.information import quantile_levels
 from nacrad_training.estimators.trees.forest import Bagged

@@ -4,20 +4,20 @@ In a design matrix, the clinical columns come last. A part that treats them diff
 their number.
 """
 
-from nacrad_training.estimators.classifiers.classic import (
-    NaiveBayes,
-    NearestNeighbours,
-    NeuralNetwork,
-)
+from nacrad_training.estimators.classifiers.naive_bayes import NaiveBayes
+from nacrad_training.estimators.classifiers.neighbours import NearestNeighbours
+from nacrad_training.estimators.classifiers.network import NeuralNetwork
+from nacrad_training.estimators.classifiers.ridge import RelevanceRidge
 from nacrad_training.estimators.ensembles.blend import Blend
 from nacrad_training.estimators.ensembles.calibration import Calibrated, ClinicalFirst
-from nacrad_training.estimators.ensembles.model_choice import AggregatingSelector, BestClassifier
+from nacrad_training.estimators.ensembles.model_choice import BestClassifier
 from nacrad_training.estimators.ensembles.voting import BalancedVote, MedianVote
 from nacrad_training.estimators.preprocessing.oversampling import Oversampled
 from nacrad_training.estimators.preprocessing.scaling import Clipper, Squasher
+from nacrad_training.estimators.selection.aggregating import AggregatingSelector
 from nacrad_training.estimators.selection.boruta import BorutaSelector
 from nacrad_training.estimators.selection.cfs import CfsSelector
-from nacrad_training.estimators.selection.correlation import CorrelationSelector, RelevanceRidge
+from nacrad_training.estimators.selection.correlation import CorrelationSelector
 from nacrad_training.estimators.selection.elimination import CullingSelector, EliminationSelector
 from nacrad_training.estimators.selection.filters import (
     ChiSquaredSelector,

@@ -28,7 +28,7 @@ Split = tuple[Array, Array]  # the rows to train on, and those to test on
 VOTE_MARGIN = 1e-9
 
 
-class Part(BaseEstimator):  # type: ignore[misc]
+class BinaryEstimator(BaseEstimator):  # type: ignore[misc]
     """`fit` checks its input and hands `_learn` a float matrix and labels of 0 and 1."""
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -62,7 +62,7 @@ class Part(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-class Classifier(ClassifierMixin, Part):  # type: ignore[misc]
+class Classifier(ClassifierMixin, BinaryEstimator):  # type: ignore[misc]
     """A subclass gives `_score`, which is above 0 for the positive class."""
 
     @abstractmethod
@@ -81,7 +81,7 @@ class Classifier(ClassifierMixin, Part):  # type: ignore[misc]
         return tags
 
 
-class Selector(SelectorMixin, Part):  # type: ignore[misc]
+class Selector(SelectorMixin, BinaryEstimator):  # type: ignore[misc]
     """A subclass gives `_choose`. The last `bypass` columns are kept without being judged."""
 
     bypass: int
@@ -102,7 +102,7 @@ class Selector(SelectorMixin, Part):  # type: ignore[misc]
         return self.support_
 
 
-class Rescaler(OneToOneFeatureMixin, TransformerMixin, Part):  # type: ignore[misc]
+class Rescaler(OneToOneFeatureMixin, TransformerMixin, BinaryEstimator):  # type: ignore[misc]
     """Changes each column by itself. A subclass gives `_apply`."""
 
     @abstractmethod
@@ -143,13 +143,13 @@ def raw_score(fitted: Estimator, matrix: Array) -> Array:
 
 def fitted_copy(estimator: Estimator, matrix: Array, labels: Array) -> Estimator:
     """For a part's own searches, where checking its data again would cost more than each fit."""
-    if not isinstance(estimator, Part):
+    if not isinstance(estimator, BinaryEstimator):
         with config_context(assume_finite=True, skip_parameter_validation=True):
             return clone(estimator).fit(matrix, labels)
-    part = copy.copy(estimator)
-    part.classes_, part.n_features_in_ = np.arange(2), matrix.shape[1]
-    part._learn(matrix, labels)
-    return part
+    fitted = copy.copy(estimator)
+    fitted.classes_, fitted.n_features_in_ = np.arange(2), matrix.shape[1]
+    fitted._learn(matrix, labels)
+    return fitted
 
 
 def score_of(fitted: Estimator, matrix: Array) -> Array:

@@ -11,11 +11,11 @@ from sklearn.preprocessing import FunctionTransformer
 
 from nacrad.arrays import Array
 from nacrad_training.estimators.base import Estimator
+from nacrad_training.estimators.classifiers.ridge import RelevanceRidge
 from nacrad_training.estimators.ensembles.blend import Blend, WeightedSum
 from nacrad_training.estimators.ensembles.calibration import ClinicalFirst
 from nacrad_training.estimators.ensembles.model_choice import BestClassifier
 from nacrad_training.estimators.preprocessing.oversampling import Oversampled
-from nacrad_training.estimators.selection.correlation import RelevanceRidge
 from nacrad_training.estimators.svm.search import SearchedSVC
 
 

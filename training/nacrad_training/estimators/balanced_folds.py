@@ -1,0 +1,31 @@
+"""Candidates are compared by their F1 in inner folds that SMOTE has balanced."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nacrad.arrays import Array
+from nacrad_training.estimators.base import (
+    Estimator,
+    Split,
+    fitted_copy,
+    score_of,
+)
+from nacrad_training.estimators.preprocessing.oversampling import oversampled
+from nacrad_training.estimators.scores import macro_f1
+
+
+class BalancedFolds:
+    """Inner folds, whose training rows are balanced once for all candidates."""
+
+    def __init__(self, matrix: Array, labels: Array, splits: list[Split], seed: int) -> None:
+        self._folds = [(*oversampled(matrix[a], labels[a], seed), matrix[b]) for a, b in splits]
+        self._truth = np.concatenate([labels[test] for _, test in splits])
+
+    def f1(self, classifier: Estimator, chosen: Sequence[list[int] | slice]) -> float:
+        """Of the pooled calls, with each fold's own columns."""
+        calls = [
+            score_of(fitted_copy(classifier, train[:, columns], labels), test[:, columns]) > 0
+            for (train, labels, test), columns in zip(self._folds, chosen, strict=True)
+        ]
+        return round(macro_f1(self._truth, np.concatenate(calls)), 12)
