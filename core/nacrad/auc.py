@@ -30,6 +30,17 @@ def auc_with_interval(truth: ArrayLike, scores: ArrayLike) -> dict[str, float]:
     return {"value": area, "low": max(area - reach, 0.0), "high": min(area + reach, 1.0)}
 
 
+def rank_auc(truth: Array, scores: Array) -> float:
+    """Return the share of pairs in which the positive patient has the higher score.
+
+    `truth` is a boolean mask with both outcomes; nothing is checked. The pairs are counted in
+    integers, so equal AUCs are equal to the last bit and a search sees them as a tie.
+    """
+    negatives, positives = scores[~truth], scores[truth]
+    pairs = len(negatives) * len(positives)
+    return int(_twice_count_below(positives, negatives).sum()) / (2 * pairs)
+
+
 def placements(truth: Array, scores: Array) -> tuple[Array, Array]:
     """For each negative and each positive, the share of the other class that it is ranked right to.
 
@@ -37,13 +48,16 @@ def placements(truth: Array, scores: Array) -> tuple[Array, Array]:
     """
 
     def share_below(own: Array, others: Array) -> Array:
-        others = np.sort(others)
-        # A tie counts as half.
-        twice = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
-        return np.asarray(twice / (2 * len(others)))
+        return np.asarray(_twice_count_below(own, others) / (2 * len(others)))
 
     negatives, positives = scores[~truth], scores[truth]
     return 1 - share_below(negatives, positives), share_below(positives, negatives)
+
+
+def _twice_count_below(own: Array, others: Array) -> Array:
+    """Return twice the number of `others` below each of `own`, where a tie counts as half."""
+    others = np.sort(others)
+    return others.searchsorted(own, "left") + others.searchsorted(own, "right")
 
 
 def delong_variance(*sides: Array) -> float:

@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from nacrad_training import estimators
 from nacrad_training.estimators.base import inner_folds
-from nacrad_training.estimators.scores import auc_632_plus, macro_f1, ranking_auc
+from nacrad_training.estimators.scores import auc_632_plus, macro_f1, rounded_auc
 from nacrad_training.estimators.selection.aggregating import aggregated
 from nacrad_training.estimators.selection.forward_bootstrap import bootstrap_splits
 from nacrad_training.estimators.selection.information import quantile_levels
@@ -197,7 +197,7 @@ def test_the_632_plus_auc(apparent, out_of_bag, expected):
 def test_the_quick_figures_are_scikit_learns(seed):
     matrix, labels = sample(seed)
     scores = matrix[:, 0].round()
-    assert ranking_auc(labels, scores) == pytest.approx(roc_auc_score(labels, scores))
+    assert rounded_auc(labels, scores) == pytest.approx(roc_auc_score(labels, scores))
     assert macro_f1(labels, scores > 0) == pytest.approx(
         f1_score(labels, scores > 0, average="macro")
     )

@@ -7,6 +7,7 @@ from scipy import stats
 
 from nacrad import Refusal
 from nacrad.arrays import Array
+from nacrad.auc import rank_auc
 from nacrad.tables.table import name_key
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.cohort.notes import few
@@ -66,14 +67,12 @@ def _tells(values: Array, labels: Array, columns: int) -> bool:
         values, labels, columns
     ):
         return True
-    others = np.sort(values[labels == 0])
-    sides = (np.searchsorted(others, values[labels == 1], side) for side in ("left", "right"))
-    area = sum(below.sum() for below in sides) / (2 * counts.prod())
+    area = rank_auc(labels == 1, values)
     if max(area, 1 - area) < _TELLING_AUC:
         return False
     # In a small sample, the normal approximation would make a perfect split look unremarkable.
     method = "exact" if len(values) <= 60 else "asymptotic"
-    p_value = stats.mannwhitneyu(values[labels == 1], others, method=method).pvalue
+    p_value = stats.mannwhitneyu(values[labels == 1], values[labels == 0], method=method).pvalue
     return bool(p_value * columns < _BY_CHANCE)
 
 

@@ -3,14 +3,12 @@
 import numpy as np
 
 from nacrad.arrays import Array
+from nacrad.auc import rank_auc
 
 
-def ranking_auc(labels: Array, scores: Array) -> float:
-    # Rounded, so that a tie stays one in whatever order the scores were summed.
-    scores = scores.round(12)
-    negatives, positives = np.sort(scores[labels == 0]), scores[labels == 1]
-    below = (np.searchsorted(negatives, positives, side).sum() for side in ("left", "right"))
-    return float(sum(below) / (2 * len(negatives) * len(positives)))
+def rounded_auc(labels: Array, scores: Array) -> float:
+    """Round the scores first, so that a tie does not depend on the order of summation."""
+    return rank_auc(labels == 1, scores.round(12))
 
 
 def macro_f1(labels: Array, calls: Array) -> float:

@@ -1,27 +1,28 @@
-"""The area under the ROC curve of held-out patients, and its variance."""
+"""These functions apply `nacrad.auc` to the predictions for held-out patients."""
 
-from nacrad import auc as discrimination
+import nacrad.auc
 from nacrad.arrays import Array
-from nacrad.auc import short_of_perfect, typical_variance
 from nacrad_training.validation.held_out import HeldOut
-
-__all__ = ["auc", "chance_variance", "delong_variance", "short_of_perfect", "typical_variance"]
-
-
-def placements(held: HeldOut) -> tuple[Array, Array]:
-    return discrimination.placements(held.truth, held.scores)
 
 
 def auc(held: HeldOut) -> float:
-    return float(placements(held)[1].mean())
+    return float(_placements(held)[1].mean())
 
 
 def delong_variance(held: HeldOut, minus: HeldOut | None = None) -> float:
-    """Of the AUC, or of its difference from another model's on the same patients."""
-    others = placements(minus) if minus else (0, 0)
-    sides = (own - other for own, other in zip(placements(held), others, strict=True))
-    return discrimination.delong_variance(*sides)
+    """Return the variance of the AUC, or of its difference from that of `minus`.
+
+    `minus` holds another model's predictions for the same patients.
+    """
+    others = _placements(minus) if minus else (0, 0)
+    sides = (own - other for own, other in zip(_placements(held), others, strict=True))
+    return nacrad.auc.delong_variance(*sides)
 
 
 def chance_variance(held: HeldOut) -> float:
-    return typical_variance(0.5, *held.classes)
+    """Return the variance that the AUC would have if the scores were random."""
+    return nacrad.auc.typical_variance(0.5, *held.classes)
+
+
+def _placements(held: HeldOut) -> tuple[Array, Array]:
+    return nacrad.auc.placements(held.truth, held.scores)

@@ -9,8 +9,9 @@ import numpy as np
 from scipy import stats
 
 from nacrad.arrays import Array
+from nacrad.auc import short_of_perfect, typical_variance
 from nacrad.bundle.manifest import Difference, Estimate, Validation
-from nacrad_training.validation import auc as areas
+from nacrad_training.validation.auc import auc, chance_variance, delong_variance
 from nacrad_training.validation.held_out import HeldOut
 from nacrad_training.validation.metrics import Figure, figures
 
@@ -87,15 +88,15 @@ class Resampled(Inference):
     def figures(self, parts: Sequence[HeldOut]) -> dict[str, Figure]:
         each, everyone = [figures(part) for part in parts], HeldOut.pooled(parts)
         values = self._areas(parts)
-        area = areas.short_of_perfect(float(values.mean()), len(np.unique(everyone.rows)))
-        least = np.mean([areas.typical_variance(area, *part.classes) for part in parts])
+        area = short_of_perfect(float(values.mean()), len(np.unique(everyone.rows)))
+        least = np.mean([typical_variance(area, *part.classes) for part in parts])
         return {"auc": self._mean(values, float(least))} | {
             name: self._mean(np.array([fold[name].value for fold in each]), variance * len(parts))
             for name, (_, variance) in figures(everyone).items()
         }
 
     def _chance(self, parts: Sequence[HeldOut]) -> Figure:
-        least = np.mean([areas.chance_variance(part) for part in parts])
+        least = np.mean([chance_variance(part) for part in parts])
         return self._mean(self._areas(parts), float(least))
 
     def _gain(self, first: Sequence[HeldOut], second: Sequence[HeldOut]) -> Figure:
@@ -105,7 +106,7 @@ class Resampled(Inference):
         return stats.t(len(parts) - 1)
 
     def _areas(self, parts: Sequence[HeldOut]) -> Array:
-        return np.array([areas.auc(part) for part in parts])
+        return np.array([auc(part) for part in parts])
 
     def _mean(self, values: Array, least: float) -> Figure:
         correction = 1 / (self.folds * self.repeats) + 1 / (self.folds - 1)
@@ -127,22 +128,22 @@ class Separate(Inference):
     def figures(self, parts: Sequence[HeldOut]) -> dict[str, Figure]:
         each = []
         for part in rankable(parts):
-            area = areas.auc(part)
-            imperfect = areas.short_of_perfect(area, len(part.rows))
-            fallback = areas.typical_variance(imperfect, *part.classes)
-            each.append(Figure(area, areas.delong_variance(part) or fallback))
+            area = auc(part)
+            imperfect = short_of_perfect(area, len(part.rows))
+            fallback = typical_variance(imperfect, *part.classes)
+            each.append(Figure(area, delong_variance(part) or fallback))
         return {"auc": self._mean(parts, each)} | {
             name: Figure(value, variance * self.inflation)
             for name, (value, variance) in figures(HeldOut.pooled(parts)).items()
         }
 
     def _chance(self, parts: Sequence[HeldOut]) -> Figure:
-        each = [Figure(areas.auc(part), areas.chance_variance(part)) for part in rankable(parts)]
+        each = [Figure(auc(part), chance_variance(part)) for part in rankable(parts)]
         return self._mean(parts, each)
 
     def _gain(self, first: Sequence[HeldOut], second: Sequence[HeldOut]) -> Figure:
         each = [
-            Figure(areas.auc(one) - areas.auc(other), areas.delong_variance(one, other))
+            Figure(auc(one) - auc(other), delong_variance(one, other))
             for one, other in zip(rankable(first), rankable(second), strict=True)
         ]
         return self._mean(first, each)
@@ -161,5 +162,5 @@ def rankable(parts: Sequence[HeldOut]) -> list[HeldOut]:
 
 
 def precision_weights(parts: Sequence[HeldOut]) -> Array:
-    weights = np.array([1 / areas.chance_variance(part) for part in parts])
+    weights = np.array([1 / chance_variance(part) for part in parts])
     return np.asarray(weights / weights.sum())

@@ -6,7 +6,7 @@ import numpy as np
 
 from nacrad.arrays import Array
 from nacrad_training.estimators.base import Estimator, Selector, fitted_copy, inner_folds, score_of
-from nacrad_training.estimators.scores import ranking_auc
+from nacrad_training.estimators.scores import rounded_auc
 from nacrad_training.estimators.trees.forest import Bagged
 
 
@@ -32,7 +32,7 @@ class CullingSelector(Selector):
     def _auc(self, matrix: Array, labels: Array) -> float:
         # The same bootstraps for every candidate, so that the columns make the difference.
         forest = Bagged.grow(matrix, labels, self.trees, np.random.default_rng(self.random_state))
-        return ranking_auc(labels, forest.out_of_bag_scores())
+        return rounded_auc(labels, forest.out_of_bag_scores())
 
 
 class EliminationSelector(Selector):
@@ -59,7 +59,7 @@ class EliminationSelector(Selector):
         aucs: dict[int, list[float]] = {}
         for train, test in inner_folds(labels, self.folds, self.random_state):
             for kept, fitted in self._steps(matrix[train], labels[train]):
-                area = ranking_auc(labels[test], score_of(fitted, matrix[test][:, kept]))
+                area = rounded_auc(labels[test], score_of(fitted, matrix[test][:, kept]))
                 aucs.setdefault(len(kept), []).append(area)
         self.aucs_ = {size: round(float(np.mean(aucs[size])), 12) for size in sorted(aucs)}
         best = max(self.aucs_, key=self.aucs_.__getitem__)
