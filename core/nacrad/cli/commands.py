@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from nacrad import Refusal
 from nacrad.cli import finish_batch, split_lists
-from nacrad.cli.progress import progress
+from nacrad.progress import progress
 
 app = Typer()
 

@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from nacrad import Refusal
 from nacrad.parallel import Workers
+from nacrad.progress import progress
 from nacrad_training.estimators.base import Estimator, Split
 from nacrad_training.validation.folds import FoldResult, Trial
 from nacrad_training.validation.held_out import HeldOut
-from nacrad_training.validation.progress import progress_with_time_left
 from nacrad_training.validation.resuming import FoldStore, fold_keys
 from nacrad_training.validation.schemes import Scheme
 
@@ -48,7 +48,7 @@ class Runner:
             for number, (name, fold) in enumerate(left)
         }
         fitted = {}
-        with progress_with_time_left("Fitting", len(tasks), self.say) as advance:
+        with progress("Fitting", len(tasks), self.say, estimate_at_once=True) as advance:
             for done, (number, result) in enumerate(self.workers.map_cases(_perform, tasks), 1):
                 name, fold = left[number]
                 if result is None:
