@@ -107,17 +107,17 @@ def test_a_forest_keeps_to_its_depth():
 
 
 @seeds
-@pytest.mark.parametrize(
-    ("ours", "theirs"),
-    [
-        (estimators.NearestNeighbours(), KNeighborsClassifier()),
-        (estimators.NaiveBayes(), GaussianNB(var_smoothing=1e-3)),
-    ],
-)
-def test_neighbours_and_bayes_are_scikit_learns(seed, ours, theirs):
+def test_neighbours_are_scikit_learns(seed):
     taught, new = sample(seed), sample(9)[0]
-    expected = theirs.fit(*taught).predict_proba(new)[:, 1]
-    assert ours.fit(*taught).decision_function(new) + 0.5 == pytest.approx(expected)
+    expected = KNeighborsClassifier().fit(*taught).predict_proba(new)[:, 1]
+    found = estimators.NearestNeighbours().fit(*taught).decision_function(new)
+    assert found + 0.5 == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("error")
+def test_naive_bayes_gives_the_base_rate_if_no_column_varies():
+    fitted = estimators.FlooredGaussianNB().fit(np.zeros((4, 2)), [0, 0, 0, 1])
+    assert fitted.predict_proba([[0, 0], [1, 0]])[:, 1] == pytest.approx([0.25, 0.25])
 
 
 def test_neighbours_that_tie_all_vote():
@@ -134,7 +134,7 @@ def test_the_network_learns_what_no_line_can():
 
 def test_the_hybrid_calls_what_most_members_call():
     taught, new = sample(0), sample(1, 300)[0]
-    members = [SVC(), estimators.NaiveBayes(), estimators.DecisionTree()]
+    members = [SVC(), GaussianNB(), estimators.DecisionTree()]
     expected = VotingClassifier([(str(n), m) for n, m in enumerate(members)]).fit(*taught)
     assert (estimators.MedianVote(members).fit(*taught).predict(new) == expected.predict(new)).all()
     assert expected.transform(new).std(axis=1).any()
@@ -170,14 +170,14 @@ def test_oversampling_balances_the_classes():
 @pytest.mark.parametrize("folds", [4, None])
 def test_the_best_classifier_has_the_best_held_out_f1(folds):
     matrix, labels = sample(0, 40, share=0.5, shift=2)
-    members = [SVC(gamma=9), estimators.NaiveBayes()]
+    members = [SVC(gamma=9), GaussianNB()]
     fitted = estimators.BestClassifier(members, folds).fit(matrix, labels)
     splits = inner_folds(labels, folds, 0) if folds else LeaveOneOut()
     calls = [
         cross_val_predict(estimators.Oversampled(m), matrix, labels, cv=splits) for m in members
     ]
     assert fitted.f1s_ == pytest.approx([f1_score(labels, c, average="macro") for c in calls])
-    assert isinstance(fitted.fitted_, estimators.NaiveBayes)
+    assert isinstance(fitted.fitted_, GaussianNB)
 
 
 @pytest.mark.parametrize(

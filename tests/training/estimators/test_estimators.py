@@ -8,6 +8,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score, roc_auc_score
 from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -24,8 +25,8 @@ ARGUMENTS = {
     "clinical": estimators.RelevanceRidge(),
     "imaging": estimators.RelevanceRidge(),
     "members": [estimators.RelevanceRidge(), LogisticRegression()],
-    "voters": [estimators.RelevanceRidge(), estimators.NaiveBayes()],
-    "judges": [estimators.NaiveBayes()],
+    "voters": [estimators.RelevanceRidge(), GaussianNB()],
+    "judges": [GaussianNB()],
     "rankers": [estimators.FisherSelector(), estimators.CfsSelector()],
     "forest": estimators.RandomForest(10),
     "bootstraps": 5,

@@ -13,6 +13,7 @@ from sklearn.metrics import (
     roc_auc_score,
 )
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import minmax_scale, scale
 from sklearn.tree import DecisionTreeClassifier
 
@@ -205,7 +206,7 @@ def test_the_quick_figures_are_scikit_learns(seed):
 
 @seeds
 def test_forward_selection_keeps_the_best_start_of_the_ranking(seed):
-    (matrix, labels), bayes = graded(seed), estimators.NaiveBayes()
+    (matrix, labels), bayes = graded(seed), GaussianNB()
     order, splits = (
         estimators.MrmrSelector(5).fit(matrix, labels).order_,
         bootstrap_splits(labels, 6, 0),
@@ -216,11 +217,11 @@ def test_forward_selection_keeps_the_best_start_of_the_ranking(seed):
 
     def area(rows, train=slice(None), test=slice(None)):
         bayes.fit(rows[train], labels[train])
-        return roc_auc_score(labels[test], bayes.decision_function(rows[test]))
+        return roc_auc_score(labels[test], bayes.predict_proba(rows[test])[:, 1])
 
     starts = [matrix[:, order[:size]] for size in range(1, 6)]
     aucs = [auc_632_plus(area(m), np.mean([area(m, *split) for split in splits])) for m in starts]
-    fitted = estimators.BootstrapForwardSelector(estimators.NaiveBayes(), 5, 6).fit(matrix, labels)
+    fitted = estimators.BootstrapForwardSelector(GaussianNB(), 5, 6).fit(matrix, labels)
     assert fitted.aucs_ == pytest.approx(aucs)
     assert kept(fitted) == sorted(order[: np.argmax(aucs) + 1])
 
@@ -234,7 +235,7 @@ def test_the_ranker_that_serves_the_judges_best_wins():
     matrix = np.random.default_rng(0).normal(size=(200, 8))
     labels = matrix[:, 3] * matrix[:, 6] > 0
     rankers = [estimators.FisherSelector(), estimators.ReliefFSelector(), estimators.CfsSelector()]
-    judges = [estimators.NaiveBayes(), estimators.NearestNeighbours()]
+    judges = [GaussianNB(), estimators.NearestNeighbours()]
     fitted = estimators.AggregatingSelector(rankers, judges, [1, 2, 4], bypass=1).fit(
         matrix, labels
     )

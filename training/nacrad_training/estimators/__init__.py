@@ -4,7 +4,7 @@ In a design matrix, the clinical columns come last. A part that treats them diff
 their number.
 """
 
-from nacrad_training.estimators.classifiers.naive_bayes import NaiveBayes
+from nacrad_training.estimators.classifiers.naive_bayes import FlooredGaussianNB
 from nacrad_training.estimators.classifiers.neighbours import NearestNeighbours
 from nacrad_training.estimators.classifiers.network import NeuralNetwork
 from nacrad_training.estimators.classifiers.ridge import RelevanceRidge
@@ -60,6 +60,7 @@ __all__ = [
     "EliminationSelector",
     "FisherSelector",
     "FixedSelector",
+    "FlooredGaussianNB",
     "ForwardSVC",
     "GeneticSVC",
     "GiniSelector",
@@ -69,7 +70,6 @@ __all__ = [
     "LassoSelector",
     "MedianVote",
     "MrmrSelector",
-    "NaiveBayes",
     "NearestNeighbours",
     "NeuralNetwork",
     "Oversampled",

@@ -9,7 +9,7 @@ from nacrad_training.estimators.base import (
     Estimator,
     Split,
     fitted_copy,
-    score_of,
+    signed_score,
 )
 from nacrad_training.estimators.preprocessing.oversampling import oversampled
 from nacrad_training.estimators.scores import macro_f1
@@ -25,7 +25,7 @@ class BalancedFolds:
     def f1(self, classifier: Estimator, chosen: Sequence[list[int] | slice]) -> float:
         """Of the pooled calls, with each fold's own columns."""
         calls = [
-            score_of(fitted_copy(classifier, train[:, columns], labels), test[:, columns]) > 0
+            signed_score(fitted_copy(classifier, train[:, columns], labels), test[:, columns]) > 0
             for (train, labels, test), columns in zip(self._folds, chosen, strict=True)
         ]
         return round(macro_f1(self._truth, np.concatenate(calls)), 12)

@@ -152,6 +152,9 @@ def fitted_copy(estimator: Estimator, matrix: Array, labels: Array) -> Estimator
     return fitted
 
 
-def score_of(fitted: Estimator, matrix: Array) -> Array:
-    """`raw_score`, likewise."""
-    return fitted._score(matrix) if isinstance(fitted, Classifier) else raw_score(fitted, matrix)
+def signed_score(fitted: Estimator, matrix: Array) -> Array:
+    """Return scores that are above 0 for the positive class, skipping our own input checks."""
+    if isinstance(fitted, Classifier):
+        return fitted._score(matrix)
+    scores = raw_score(fitted, matrix)
+    return scores if hasattr(fitted, "decision_function") else scores - 0.5

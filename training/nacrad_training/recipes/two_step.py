@@ -14,10 +14,10 @@ from nacrad_training.estimators import (
     ChiSquaredSelector,
     DecisionTree,
     FisherSelector,
+    FlooredGaussianNB,
     GiniSelector,
     InformationSelector,
     LassoEliminationSelector,
-    NaiveBayes,
     NearestNeighbours,
     NeuralNetwork,
     RandomForest,
@@ -59,7 +59,8 @@ def two_step(
     }
     classifiers = {
         "svm": SVC(gamma="auto"),
-        "naive-bayes": NaiveBayes(),
+        # The smoothing keeps a column that is constant in one class from deciding alone.
+        "naive-bayes": FlooredGaussianNB(var_smoothing=1e-3),
         "knn": NearestNeighbours(),
         "forest": RandomForest(random_state=seed),
         "mlp": NeuralNetwork(hidden=16, random_state=seed),

@@ -12,7 +12,7 @@ from nacrad_training.estimators.base import (
     Classifier,
     Estimator,
     inner_folds,
-    score_of,
+    signed_score,
 )
 from nacrad_training.estimators.preprocessing.oversampling import oversampled
 
@@ -39,4 +39,4 @@ class BestClassifier(Classifier):
         self.fitted_ = clone(best).fit(*oversampled(matrix, labels, self.random_state))
 
     def _score(self, matrix: Array) -> Array:
-        return score_of(self.fitted_, matrix)
+        return signed_score(self.fitted_, matrix)

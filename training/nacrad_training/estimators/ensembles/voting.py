@@ -11,7 +11,7 @@ from nacrad_training.estimators.base import (
     Classifier,
     Estimator,
     fitted_copy,
-    score_of,
+    signed_score,
 )
 from nacrad_training.estimators.preprocessing.oversampling import oversampled
 
@@ -38,7 +38,7 @@ class BalancedVote(Classifier):
             self.voters_.append(fitted_copy(self.estimator, matrix[rows], labels[rows]))
 
     def _score(self, matrix: Array) -> Array:
-        votes = sum(score_of(voter, matrix) > VOTE_MARGIN for voter in self.voters_)
+        votes = sum(signed_score(voter, matrix) > VOTE_MARGIN for voter in self.voters_)
         return np.asarray(votes / len(self.voters_) - 0.5)
 
 
@@ -52,4 +52,6 @@ class MedianVote(Classifier):
         self.voters_ = [clone(voter).fit(matrix, labels) for voter in self.voters]
 
     def _score(self, matrix: Array) -> Array:
-        return np.asarray(np.median([score_of(voter, matrix) for voter in self.voters_], axis=0))
+        return np.asarray(
+            np.median([signed_score(voter, matrix) for voter in self.voters_], axis=0)
+        )

@@ -5,7 +5,7 @@ from imblearn.over_sampling import SMOTE, RandomOverSampler
 from sklearn.base import clone
 
 from nacrad.arrays import Array
-from nacrad_training.estimators.base import Classifier, Estimator
+from nacrad_training.estimators.base import Classifier, Estimator, signed_score
 
 NEIGHBOURS = 5
 
@@ -40,4 +40,4 @@ class Oversampled(Classifier):
         self.fitted_ = clone(self.estimator).fit(*oversampled(matrix, labels, self.random_state))
 
     def _score(self, matrix: Array) -> Array:
-        return np.asarray(self.fitted_.decision_function(matrix))
+        return signed_score(self.fitted_, matrix)

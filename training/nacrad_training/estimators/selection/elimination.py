@@ -5,7 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from nacrad.arrays import Array
-from nacrad_training.estimators.base import Estimator, Selector, fitted_copy, inner_folds, score_of
+from nacrad_training.estimators.base import (
+    Estimator,
+    Selector,
+    fitted_copy,
+    inner_folds,
+    signed_score,
+)
 from nacrad_training.estimators.scores import rounded_auc
 from nacrad_training.estimators.trees.forest import Bagged
 
@@ -59,7 +65,7 @@ class EliminationSelector(Selector):
         aucs: dict[int, list[float]] = {}
         for train, test in inner_folds(labels, self.folds, self.random_state):
             for kept, fitted in self._steps(matrix[train], labels[train]):
-                area = rounded_auc(labels[test], score_of(fitted, matrix[test][:, kept]))
+                area = rounded_auc(labels[test], signed_score(fitted, matrix[test][:, kept]))
                 aucs.setdefault(len(kept), []).append(area)
         self.aucs_ = {size: round(float(np.mean(aucs[size])), 12) for size in sorted(aucs)}
         best = max(self.aucs_, key=self.aucs_.__getitem__)

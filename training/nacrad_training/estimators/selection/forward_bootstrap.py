@@ -3,7 +3,7 @@
 import numpy as np
 
 from nacrad.arrays import Array
-from nacrad_training.estimators.base import Estimator, Selector, Split, fitted_copy, score_of
+from nacrad_training.estimators.base import Estimator, Selector, Split, fitted_copy, signed_score
 from nacrad_training.estimators.scores import auc_632_plus, rounded_auc
 from nacrad_training.estimators.selection.mrmr import MrmrSelector
 
@@ -44,7 +44,7 @@ class BootstrapForwardSelector(Selector):
     def _auc(self, matrix: Array, labels: Array, split: Split) -> float:
         train, test = split
         fitted = fitted_copy(self.estimator, matrix[train], labels[train])
-        return rounded_auc(labels[test], score_of(fitted, matrix[test]))
+        return rounded_auc(labels[test], signed_score(fitted, matrix[test]))
 
 
 def bootstrap_splits(labels: Array, count: int, seed: int) -> list[Split]:

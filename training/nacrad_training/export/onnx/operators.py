@@ -25,8 +25,8 @@ from nacrad_training.estimators import (
     BestClassifier,
     BoostedSVC,
     Clipper,
+    FlooredGaussianNB,
     MedianVote,
-    NaiveBayes,
     NearestNeighbours,
     NeuralNetwork,
     Oversampled,
@@ -60,6 +60,12 @@ def score(fitted: Estimator, node: Builder, x: str) -> str:
 @singledispatch
 def probability(fitted: Estimator, node: Builder, x: str) -> str:
     return _converted_classifier(fitted, node, x)
+
+
+def _signed_score(fitted: Estimator, node: Builder, x: str) -> str:
+    """Add the nodes that compute `signed_score`."""
+    scores = score(fitted, node, x)
+    return scores if hasattr(fitted, "decision_function") else node("Sub", scores, 0.5)
 
 
 def _converted(fitted: Estimator, tensor: Any, options: dict[str, bool] | None) -> Any:
@@ -214,11 +220,11 @@ def _trees(fitted: TreeSum, node: Builder, x: str) -> str:
 @score.register(Oversampled)
 @score.register(BestClassifier)
 def _inner(fitted: Oversampled | BestClassifier, node: Builder, x: str) -> str:
-    return score(fitted.fitted_, node, x)
+    return _signed_score(fitted.fitted_, node, x)
 
 
 def _voters_scores(fitted: BalancedVote | MedianVote, node: Builder, x: str) -> str:
-    return node("Concat", *(score(voter, node, x) for voter in fitted.voters_), axis=1)
+    return node("Concat", *(_signed_score(voter, node, x) for voter in fitted.voters_), axis=1)
 
 
 @score.register(BalancedVote)
@@ -246,15 +252,16 @@ def _neighbours(fitted: NearestNeighbours, node: Builder, x: str) -> str:
     return node("Sub", share, 0.5)
 
 
-@score.register(NaiveBayes)
-def _bayes(fitted: NaiveBayes, node: Builder, x: str) -> str:
-    gaps = (node("Sub", x, means) for means in fitted.means_)
-    far = (
+@probability.register(FlooredGaussianNB)
+def _bayes(fitted: FlooredGaussianNB, node: Builder, x: str) -> str:
+    gaps = (node("Sub", x, means) for means in fitted.theta_)
+    distances = (
         node("Div", node("Mul", gap, gap), 2 * variances)
-        for gap, variances in zip(gaps, fitted.variances_, strict=True)
+        for gap, variances in zip(gaps, fitted.var_, strict=True)
     )
-    odds = node("MatMul", node("Sub", *far), np.ones((fitted.n_features_in_, 1)))
-    return node("Sub", _expit(node, node("Add", odds, fitted.intercept_)), 0.5)
+    odds = node("MatMul", node("Sub", *distances), np.ones((fitted.n_features_in_, 1)))
+    negative, positive = np.log(fitted.class_prior_) - np.log(fitted.var_).sum(axis=1) / 2
+    return _expit(node, node("Add", odds, positive - negative))
 
 
 @score.register(NeuralNetwork)
