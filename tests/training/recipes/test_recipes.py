@@ -1,9 +1,14 @@
 """What every recipe must do. benchmarks/training_quality.py runs the leak test at full size."""
 
+import subprocess
+import sys
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 
 from nacrad import Refusal
 from nacrad.bundle.graph import Graph
@@ -11,6 +16,8 @@ from nacrad_training.estimators.introspection import used_columns, with_choices_
 from nacrad_training.export.onnx.conversion import to_graph
 from nacrad_training.recipes import RECIPES
 from nacrad_training.recipes.design import Design
+from nacrad_training.recipes.qct_boost import Voter
+from nacrad_training.recipes.two_step import Classifiers
 from nacrad_training.validation.folds import Trial
 from nacrad_training.validation.running import Runner
 from nacrad_training.validation.schemes import RepeatedKFold
@@ -130,3 +137,40 @@ def test_constants_are_checked_and_reach_the_estimator():
     for settings, cause in [({"mu": "2"}, "mu cannot be 2"), ({"size": "1"}, "has: clip=3.0")]:
         with pytest.raises(Refusal, match=cause):
             recipe.with_settings(settings)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [(name, {}) for name in RECIPES]
+    + [("qct-boost", {"classifier": c}) for c in get_args(Voter)]
+    + [
+        ("two-step", {"classifier": c, "judge": "svm"})
+        for c in get_args(Classifiers)
+        if c != "best"
+    ],
+)
+def test_a_recipe_knows_whether_its_graph_holds_training_rows(name, settings):
+    labels = np.arange(40) % 2
+    matrix = (np.random.default_rng(0).normal(size=40) + labels)[:, None]
+    recipe = small_recipe(name).with_settings(settings)
+    graph = onnx.load_from_string(to_graph(recipe.build(Design(1)).fit(matrix, labels), matrix))
+    constants = [numpy_helper.to_array(tensor).ravel() for tensor in graph.graph.initializer]
+    # On one column, the longest constant that is not made of rows is a layer of 16 neurons.
+    assert recipe.keeps_rows_with(recipe.settings) == any(
+        len(np.unique(values)) > 16 for values in constants
+    )
+
+
+def test_the_settings_of_another_version_are_judged_with_caution():
+    assert not RECIPES["qct-boost"].keeps_rows_with({"unknown": 1})
+    assert RECIPES["qct-boost"].keeps_rows_with({"classifier": "unknown"})
+    assert RECIPES["two-step"].keeps_rows_with({"classifier": "best"})
+
+
+def test_the_help_lists_the_recipes_without_loading_them():
+    command = [sys.executable, "-X", "importtime", "-m", "nacrad", "train", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert ",".join(RECIPES) in "".join(done.stdout.split())
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"numpy", "sklearn"}

@@ -9,6 +9,7 @@ from typer import Argument, Option, Typer
 from nacrad.cli import split_lists
 from nacrad_training.commands import options
 from nacrad_training.commands.options import Texts
+from nacrad_training.recipes import RECIPES, find_recipe
 
 app = Typer()
 
@@ -23,13 +24,7 @@ def train(
     features: options.Features = None,
     exclude: options.Exclude = None,
     confirm: options.Confirm = None,
-    recipe: Annotated[
-        str,
-        Option(
-            help="auto, logistic, ga-svm, lasso-svm, mrmr-svm, qct-boost, two-step, boruta-forest "
-            "or delta-forest."
-        ),
-    ] = "auto",
+    recipe: Annotated[str, Option(help=f"One of {', '.join(RECIPES)}.")] = "auto",
     settings: Annotated[
         Texts, Option("--set", metavar="NAME=VALUE", help="Changes a constant of the recipe.")
     ] = None,
@@ -69,7 +64,6 @@ def train(
     from nacrad.files import check_vacant
     from nacrad.parallel import open_workers
     from nacrad_training.cohort.sources import Sources
-    from nacrad_training.recipes import find_recipe
     from nacrad_training.report import figures, summary
     from nacrad_training.workflows import train as workflow
 

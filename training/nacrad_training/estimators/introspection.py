@@ -3,20 +3,27 @@
 from functools import partial, singledispatch
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, clone
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone
+from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC
 
 from nacrad.arrays import Array
 from nacrad_training.estimators.base import Estimator
+from nacrad_training.estimators.classifiers.neighbours import NearestNeighbours
 from nacrad_training.estimators.classifiers.ridge import RelevanceRidge
 from nacrad_training.estimators.ensembles.blend import Blend, WeightedSum
 from nacrad_training.estimators.ensembles.calibration import ClinicalFirst
 from nacrad_training.estimators.ensembles.model_choice import BestClassifier
 from nacrad_training.estimators.preprocessing.oversampling import Oversampled
+from nacrad_training.estimators.svm.balanced import BalancedSVC
 from nacrad_training.estimators.svm.search import SearchedSVC
+from nacrad_training.estimators.trees.boosting import BoostedSVC
+
+_KEEPING_ROWS = SVC, BalancedSVC, BoostedSVC, SearchedSVC, NearestNeighbours
 
 
 @singledispatch
@@ -93,6 +100,18 @@ def _frozen_pair(fitted: ClinicalFirst) -> Estimator:
     """Its weights are fitted again, because the leak would mislead them too."""
     clinical, imaging = (with_choices_frozen(term.fitted) for term in fitted.terms_)
     return clone(fitted).set_params(clinical=clinical, imaging=imaging)
+
+
+def keeps_rows(estimator: Estimator) -> bool:
+    """Tell whether an estimator, once fitted, can need training rows in order to predict."""
+    if isinstance(estimator, list | tuple):
+        return any(map(keeps_rows, estimator))
+    if isinstance(estimator, _KEEPING_ROWS):
+        return True
+    # A selector's own classifiers are discarded once it has chosen its columns.
+    if isinstance(estimator, SelectorMixin) or not isinstance(estimator, BaseEstimator):
+        return False
+    return keeps_rows(list(estimator.get_params(deep=False).values()))
 
 
 def _taking(columns: Array) -> Estimator:
