@@ -1,4 +1,4 @@
-"""How well the recipes rank patients: on public tables, on noise, and on planted signals."""
+"""Measure how well the recipes rank patients in public tables, noise and planted signals."""
 
 from dataclasses import replace
 
@@ -41,7 +41,7 @@ def validations(trials, seed=0, runner=RUNNER, repeats=3):
 
 
 def baselines():
-    """Each but the forest is tuned for AUC in three inner folds."""
+    """Return the baseline models. Each but the forest is tuned for AUC in three inner folds."""
 
     def tuned(grid, *steps):
         return GridSearchCV(make_pipeline(StandardScaler(), *steps), grid, scoring="roc_auc", cv=3)
@@ -92,14 +92,17 @@ def clinical_is_not_drowned(data, scratch, runner=RUNNER):
 
 
 def synthetic(recipe, seed, shift=0.0):
-    """Noise of the lead paper's shape; `shift` moves five features in the positive class."""
+    """Return a trial on noise of the lead paper's shape.
+
+    `shift` moves five features in the positive class.
+    """
     matrix = np.random.default_rng(seed).normal(size=(len(LABELS), 858))
     matrix[:, :851:200] += shift * LABELS[:, None]
     return Trial(recipe.build(Design(851, 7, seed)), matrix, LABELS)
 
 
 def noise_result(recipe, seed, runner=RUNNER, repeats=3):
-    """The honest AUC, the verdict, the leaky control's AUC, and the number of inputs used."""
+    """Return the honest AUC, the verdict, the leaky control's AUC and the number of inputs used."""
     trial = synthetic(recipe, seed)
     fitted = trial.fit()
     leaky = replace(trial, estimator=with_choices_frozen(fitted))
@@ -127,7 +130,7 @@ def leak_test(data, scratch):
 
 
 def noise_of_other_papers():
-    """On all ten tables, without the control."""
+    """Validate the other papers' recipes on all ten noise tables, without the leaky control."""
     print()
     for name in OTHER_PAPERS:
         found = [

@@ -1,4 +1,4 @@
-"""Every recipe on every public table, and the time of a whole validation on Dai2023."""
+"""Run every recipe on every public table, and time a whole validation on Dai2023."""
 
 import time
 from typing import get_args
@@ -38,7 +38,7 @@ def public_cohorts(data):
 
 
 def auc_and_seconds(cohort, recipe):
-    """Of one round of five folds, on one core."""
+    """Return the AUC and the CPU time of one round of five folds, on one core."""
     trial, scheme = (
         trial_of(cohort, recipe, list(cohort.values), 0),
         RepeatedKFold(cohort.labels, repeats=1),
@@ -73,7 +73,7 @@ def recipe_times(data, scratch):
 
 
 def costlier_settings(data, scratch):
-    """One fit on Dai2023, of the 16 that the default validation makes."""
+    """Time one fit on Dai2023. The default validation makes 16 of them."""
     cohort = radmlbench_cohort(data / "tables/radmlbench/Dai2023.csv.gz")
     cases = [("qct-boost", {"classifier": voter}) for voter in get_args(Voter)]
     cases += [("two-step", {"judge": "best", "inner_folds": 10, "leave_one_out": True})]

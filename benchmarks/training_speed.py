@@ -1,4 +1,4 @@
-"""How long ga-svm takes on Dai2023, which has the lead paper's shape."""
+"""Measure how long ga-svm takes on Dai2023, which has the lead paper's shape."""
 
 import json
 import subprocess
@@ -21,7 +21,10 @@ from training_quality import radmlbench_cohort
 
 
 def genetic_run(data, scratch):
-    """Against scikit-learn and imbalanced-learn, on one core. Neither repeats a known candidate."""
+    """Time one genetic search against scikit-learn and imbalanced-learn, on one core.
+
+    Neither side evaluates a candidate twice.
+    """
     cohort = radmlbench_cohort(data / "tables/radmlbench/Dai2023.csv.gz")
     steps, labels = make_pipeline(Clipper(), StandardScaler(), RankFilter()), cohort.labels
     matrix = steps.fit_transform(cohort.matrix(cohort.imaging), labels)

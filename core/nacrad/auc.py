@@ -1,4 +1,4 @@
-"""How well scores rank patients: the area under the ROC curve, and its uncertainty."""
+"""The area under the ROC curve (AUC) measures how well scores rank patients."""
 
 import math
 from statistics import NormalDist
@@ -13,9 +13,9 @@ _Z_95 = NormalDist().inv_cdf(0.975)
 
 
 def auc_with_interval(truth: ArrayLike, scores: ArrayLike) -> dict[str, float]:
-    """`value`, and the `low` and `high` ends of DeLong's 95% interval.
+    """Return the AUC as `value`, with the `low` and `high` ends of DeLong's 95% interval.
 
-    Where his variance is zero or undefined, as for a perfect ranking, a typical one stands in.
+    Where DeLong's variance is zero or undefined, as for a perfect ranking, a typical one is used.
     """
     positive, ranked = np.asarray(truth, bool), np.asarray(scores, float)
     if positive.all() or not positive.any():
@@ -42,9 +42,10 @@ def rank_auc(truth: Array, scores: Array) -> float:
 
 
 def placements(truth: Array, scores: Array) -> tuple[Array, Array]:
-    """For each negative and each positive, the share of the other class that it is ranked right to.
+    """Return, for each patient, the share of the other class that is ranked on the correct side.
 
-    The mean of either is the AUC.
+    The first array is for the negatives and the second for the positives. The mean of either is the
+    AUC.
     """
 
     def share_below(own: Array, others: Array) -> Array:
@@ -61,17 +62,26 @@ def _twice_count_below(own: Array, others: Array) -> Array:
 
 
 def delong_variance(*sides: Array) -> float:
-    """From the two classes' placements, or from the differences between two models' placements."""
+    """Return DeLong's variance from the placements of the two classes.
+
+    Given the differences between two models' placements, it is the variance of their difference.
+    """
     return float(sum(np.var(side, ddof=1) / len(side) for side in sides))
 
 
 def typical_variance(area: float, negatives: float, positives: float) -> float:
-    """Hanley and McNeil's, with Newcombe's symmetric counts. At 0.5 it is Mann and Whitney's."""
+    """Return Hanley and McNeil's variance, with Newcombe's symmetric counts.
+
+    At an AUC of 0.5, it equals Mann and Whitney's.
+    """
     half = (negatives + positives) / 2 - 1
     spread = 1 + half * ((1 - area) / (2 - area) + area / (1 + area))
     return area * (1 - area) * spread / (negatives * positives)
 
 
 def short_of_perfect(area: float, patients: int) -> float:
-    """A perfect ranking of a few patients is no proof that the variance is zero."""
+    """Move the AUC slightly towards 0.5.
+
+    A perfect ranking of a few patients is no proof that the variance is zero.
+    """
     return (area * patients + 1) / (patients + 2)

@@ -1,4 +1,4 @@
-"""Each published method, from phantom DICOM to the report that a PACS receives."""
+"""Each published method is followed from phantom DICOM to the report that a PACS receives."""
 
 import pytest
 

@@ -8,7 +8,7 @@ from nacrad.bundle.model import Model
 from nacrad_training.report.contests import verdicts
 from nacrad_training.validation.comparison import Comparison, holm
 from nacrad_training.validation.held_out import HeldOut
-from nacrad_training.validation.running import Outcome
+from nacrad_training.validation.running import TrialResult
 from nacrad_training.validation.schemes import RepeatedKFold
 from support.cohorts import FEATURES, changed, cohort_rows, figures, small_options, written
 from support.command import nacrad
@@ -77,7 +77,7 @@ def test_a_model_at_chance_is_not_the_best_for_beating_a_worse_one():
             HeldOut(rows, labels[rows] == 1, scores[rows], scores[rows] > 0.5, scores[rows])
             for _, rows in scheme.splits
         ]
-        return Outcome([Mock(used=None)], folds, None)
+        return TrialResult([Mock(used=None)], folds, None)
 
     outcomes = {"coin": outcome(noise), "backwards": outcome(1.0 - labels)}
     _, best = verdicts(Comparison.of(scheme, outcomes, dict.fromkeys(outcomes, FEATURES)))

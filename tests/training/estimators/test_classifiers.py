@@ -1,4 +1,4 @@
-"""Each classifier against scikit-learn's or a worked example, and its graph against itself."""
+"""Each classifier is compared with scikit-learn's or a worked example, and with its own graph."""
 
 from typing import get_args
 
@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from nacrad.bundle.graph import Graph
 from nacrad_training import estimators
 from nacrad_training.estimators.base import Classifier, inner_folds
-from nacrad_training.estimators.trees.forest import Bagged
+from nacrad_training.estimators.trees.forest import BaggedForest
 from nacrad_training.estimators.trees.growth import LEAF
 from nacrad_training.export.onnx.conversion import to_graph
 from nacrad_training.recipes.design import Design
@@ -65,8 +65,8 @@ def test_boosted_machines_are_scikit_learns(seed):
     machine = AverageWeightSVC(C=0.9, gamma=1.85, tol=1e-6)
     expected = AdaBoostClassifier(machine, n_estimators=6, learning_rate=0.3).fit(matrix, labels)
     found = estimators.BoostedSVC(6, 0.3, 0.9, 1.85).fit(matrix, labels)
-    says = expected.estimator_weights_
-    assert found.says_ == pytest.approx(says / says.sum())
+    weights = expected.estimator_weights_
+    assert found.stage_weights_ == pytest.approx(weights / weights.sum())
     # The two solvers stop within a tolerance, so a row on a boundary can fall either way.
     assert (
         np.isclose(2 * found.decision_function(new), expected.decision_function(new)).mean() > 0.98
@@ -80,7 +80,7 @@ def test_the_forest_is_scikit_learns_up_to_chance():
     gaps = found.decision_function(new) + 0.5 - expected.predict_proba(new)[:, 1]
     assert np.abs(gaps).mean() < 0.02
     assert found.feature_importances_ == pytest.approx(expected.feature_importances_, abs=0.015)
-    missed = Bagged.grow(matrix, labels, 4000, np.random.default_rng(0)).out_of_bag_scores()
+    missed = BaggedForest.grow(matrix, labels, 4000, np.random.default_rng(0)).out_of_bag_scores()
     assert np.abs(missed + 0.5 - expected.oob_decision_function_[:, 1]).mean() < 0.03
 
 
@@ -96,7 +96,7 @@ def test_permutation_scores_equal_a_plain_loops_up_to_chance():
             right = [tree.predict(rows) == labels[missed] for rows in (matrix[missed], shuffled)]
             losses[number, column] = right[0].mean() - right[1].mean()
     expected = losses.mean(axis=0) / losses.std(axis=0) * np.sqrt(200)
-    found = Bagged.grow(matrix, labels, 200, random).permutation_z(random)
+    found = BaggedForest.grow(matrix, labels, 200, random).permutation_z(random)
     assert expected[0] > 12
     assert found == pytest.approx(expected, abs=3.5)
 
@@ -141,7 +141,7 @@ def test_the_hybrid_calls_what_most_members_call():
 
 
 class Remembering(Classifier):
-    """Calls a row positive if it was not taught it."""
+    """Call a row positive if it was not among the training rows."""
 
     def _learn(self, matrix, labels):
         self.rows_, self.labels_ = matrix, labels

@@ -1,4 +1,4 @@
-"""Each selector against scikit-learn, a slow and obvious twin, or a worked example."""
+"""Each selector is compared with scikit-learn's, a slow and obvious twin, or a worked example."""
 
 import itertools
 
@@ -21,16 +21,14 @@ from nacrad_training import estimators
 from nacrad_training.estimators.base import inner_folds
 from nacrad_training.estimators.scores import auc_632_plus, macro_f1, rounded_auc
 from nacrad_training.estimators.selection.aggregating import aggregated
-from nacrad_training.estimators.selection.forward_bootstrap import bootstrap_splits
 from nacrad_training.estimators.selection.information import quantile_levels
-from nacrad_training.estimators.trees.forest import Bagged
 from support.cohorts import sample
 
 seeds = pytest.mark.parametrize("seed", range(3))
 
 
 def graded(seed, patients=60, columns=8):
-    """Three columns tell the label, one is coarse, and one nearly copies the first."""
+    """Three columns predict the label, one is coarse, and one nearly copies the first."""
     matrix, labels = sample(seed, patients, columns, share=0.4, shift=1.5)
     matrix[:, 1:3] += np.outer(labels, [1.2, 0.9])
     matrix[:, 3], matrix[:, 4] = matrix[:, 3].round(), matrix[:, 0] + 0.2 * matrix[:, 4]
@@ -88,12 +86,12 @@ def test_mrmr_follows_its_definition(seed):
     matrix, labels = graded(seed)
     levels, order = quantile_levels(matrix, 4).T, []
 
-    def merit(column):
+    def criterion(column):
         shared = [mutual_info_score(levels[column], levels[other]) for other in order]
         return round(mutual_info_score(levels[column], labels) - np.mean(shared or [0]), 9)
 
     for _ in range(6):
-        order.append(max((column for column in range(8) if column not in order), key=merit))
+        order.append(max((column for column in range(8) if column not in order), key=criterion))
     assert estimators.MrmrSelector(6).fit(matrix, labels).order_ == order
 
 
@@ -103,12 +101,12 @@ def test_cfs_finds_the_best_of_all_subsets(seed):
     levels = [*quantile_levels(matrix, 4).T, labels]
     shared = np.array([[normalized_mutual_info_score(a, b) for a in levels] for b in levels])
 
-    def merit(subset):
+    def criterion(subset):
         return shared[-1, subset].sum() / np.sqrt(shared[np.ix_(subset, subset)].sum())
 
     subsets = (list(s) for size in range(1, 7) for s in itertools.combinations(range(6), size))
-    best, fitted = max(subsets, key=merit), estimators.CfsSelector().fit(matrix, labels)
-    assert (kept(fitted), fitted.merit_) == (best, pytest.approx(merit(best)))
+    best, fitted = max(subsets, key=criterion), estimators.CfsSelector().fit(matrix, labels)
+    assert (kept(fitted), fitted.subset_score_) == (best, pytest.approx(criterion(best)))
 
 
 @seeds
@@ -142,14 +140,17 @@ def test_recursive_elimination_is_scikit_learns(seed):
     assert kept(found) == kept(expected)
 
 
-def test_culling_follows_the_best_removal_until_none_helps(monkeypatch):
-    aucs = {"0123": 0.7, "012": 0.72, "013": 0.75, "01": 0.75, "13": 0.8, "1": 0.8, "0": 0.99}
+@seeds
+def test_culling_keeps_only_the_columns_that_matter_together(seed):
+    matrix = np.random.default_rng(seed).normal(size=(200, 4))
+    labels = matrix[:, 1] * matrix[:, 3] > 0
+    assert kept(estimators.CullingSelector(random_state=seed).fit(matrix, labels)) == [1, 3]
 
-    def auc(_, matrix, labels):
-        return aucs.get("".join(f"{value:g}" for value in matrix[0]), 0.5)
 
-    monkeypatch.setattr(estimators.CullingSelector, "_auc", auc)
-    assert kept(estimators.CullingSelector().fit([range(4)] * 2, [0, 1])) == [1, 3]
+def test_culling_drops_nothing_unless_that_raises_the_auc():
+    matrix, labels = sample(0, columns=3)
+    fitted = estimators.CullingSelector().fit(matrix + 20 * labels[:, None], labels)
+    assert (kept(fitted), fitted.auc_) == ([0, 1, 2], 1)
 
 
 def test_culling_drops_noise_and_keeps_the_signal():
@@ -158,20 +159,18 @@ def test_culling_drops_noise_and_keeps_the_signal():
     assert len(kept(fitted)) < 8
 
 
-def test_borutas_test_on_known_hits(monkeypatch):
-    widths = []
+@pytest.mark.parametrize(("rounds", "confirmed"), [(8, False), (9, True)])
+def test_boruta_confirms_a_column_only_once_its_hits_are_significant(rounds, confirmed):
+    # With three columns, n hits in n rounds have a corrected p of 3 / 2^n: below 0.01 from n = 9.
+    fitted = estimators.BorutaSelector(rounds=rounds).fit(*sample(0, columns=3, shift=4))
+    assert fitted.hits_[0] == rounds
+    assert fitted.confirmed_.tolist() == [confirmed, False, False]
 
-    def scores(forest, _):
-        """Column 0 always beats the shadows, 1 does in turn, and 2 never does."""
-        widths.append(forest.matrix.shape[1])
-        return np.r_[2, 2 * (len(widths) % 2), np.zeros(widths[-1] - 3), 1]
 
-    monkeypatch.setattr(Bagged, "permutation_z", scores)
-    fitted = estimators.BorutaSelector(trees=1, rounds=20).fit(*sample(0, columns=3))
-    # 3 / 2^9 is the first below 0.01. There are never fewer than five shadows.
-    assert widths == [3 + 5] * 9 + [2 + 5] * 11
-    assert fitted.hits_.tolist() == [20, 10, 0]
-    assert (fitted.confirmed_.tolist(), kept(fitted)) == ([True, False, False], [0, 1])
+@pytest.mark.parametrize(("rounds", "expected"), [(8, [0, 1, 2]), (60, [0])])
+def test_boruta_keeps_noise_until_it_has_the_evidence_to_reject_it(rounds, expected):
+    fitted = estimators.BorutaSelector(rounds=rounds).fit(*sample(0, columns=3, shift=4))
+    assert kept(fitted) == expected
 
 
 @seeds
@@ -205,25 +204,21 @@ def test_the_quick_figures_are_scikit_learns(seed):
 
 
 @seeds
-def test_forward_selection_keeps_the_best_start_of_the_ranking(seed):
-    (matrix, labels), bayes = graded(seed), GaussianNB()
-    order, splits = (
-        estimators.MrmrSelector(5).fit(matrix, labels).order_,
-        bootstrap_splits(labels, 6, 0),
-    )
-    assert all(
-        len(drawn) == 60 and {*drawn} ^ {*missed} == {*range(60)} for drawn, missed in splits
-    )
+def test_forward_selection_stops_when_only_noise_is_left(seed):
+    matrix, labels = sample(seed, 300, 8, share=0.5, shift=0)
+    matrix[:, [2, 5]] += 1.5 * labels[:, None]
+    # Every further column would blur the distances between neighbours.
+    selector = estimators.BootstrapForwardSelector(estimators.NearestNeighbours(), 6)
+    fitted = selector.fit(matrix * [5, 5, 1, 5, 5, 1, 5, 5], labels)
+    assert kept(fitted) == [2, 5]
+    assert 0.85 < fitted.aucs_[1] < 0.96  # the true model's AUC is 0.93
 
-    def area(rows, train=slice(None), test=slice(None)):
-        bayes.fit(rows[train], labels[train])
-        return roc_auc_score(labels[test], bayes.predict_proba(rows[test])[:, 1])
 
-    starts = [matrix[:, order[:size]] for size in range(1, 6)]
-    aucs = [auc_632_plus(area(m), np.mean([area(m, *split) for split in splits])) for m in starts]
-    fitted = estimators.BootstrapForwardSelector(GaussianNB(), 5, 6).fit(matrix, labels)
-    assert fitted.aucs_ == pytest.approx(aucs)
-    assert kept(fitted) == sorted(order[: np.argmax(aucs) + 1])
+@seeds
+def test_forward_selection_is_not_fooled_by_a_classifier_that_memorises(seed):
+    matrix, labels = sample(seed, 300, 4, share=0.5, shift=0)
+    fitted = estimators.BootstrapForwardSelector(estimators.DecisionTree(), 4).fit(matrix, labels)
+    assert fitted.aucs_ == pytest.approx([0.5] * 4, abs=0.1)
 
 
 def test_ranks_merge_by_best_place_and_then_by_how_often():

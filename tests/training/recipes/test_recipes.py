@@ -1,4 +1,4 @@
-"""What every recipe must do. benchmarks/training_quality.py runs the leak test at full size."""
+"""Every recipe must pass these. benchmarks/training_quality.py runs the leak test at full size."""
 
 import subprocess
 import sys
@@ -90,9 +90,10 @@ def test_the_graph_equals_the_estimator_on_new_and_incomplete_rows(name, imaging
 
 @every_recipe
 def test_the_fewest_patients_and_constant_or_empty_columns(name):
-    least = trial(name, 0, 6, 2, labels=np.repeat([0, 1], [5, 9]))
+    least = trial(name, 0, 6, 2, shift=8, labels=np.repeat([0, 1], [5, 9]))
     least.matrix[:, [0, -1]], least.matrix[1:, 1] = 0.1, np.nan
-    assert 0 <= validated(least).auc <= 1
+    # Two of the four columns with the signal are left.
+    assert validated(least).auc > 0.9
     least.matrix[:] = 0.1
     assert validated(least).auc == 0.5
 

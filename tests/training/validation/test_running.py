@@ -1,4 +1,4 @@
-"""The same result however the folds are run, and after an interruption."""
+"""The result must be the same however the folds are run, and after an interruption."""
 
 import json
 import re

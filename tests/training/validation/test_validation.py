@@ -35,7 +35,7 @@ def folds_of(scheme, matrix, labels):
 
 
 def mean_difference_folds(scheme, matrix):
-    """The quickest of classifiers, for tests that need hundreds of cohorts."""
+    """Score by the difference of the class means, which is quick enough for hundreds of cohorts."""
     folds = []
     for train, test in scheme.splits:
         direction = (LABELS[train] - LABELS[train].mean()) @ matrix[train]

@@ -1,4 +1,4 @@
-"""An outcome from a measured marker, such as ER in percent or a HER2 score."""
+"""A cut-off turns a measured marker, such as ER in percent or a HER2 score, into an outcome."""
 
 import math
 import re
@@ -12,10 +12,10 @@ from nacrad.arrays import Array
 from nacrad_training.cohort.patients import Patients
 
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
-# As pathologists write them: 15, 15%, 2+, <1%, >90%, 10-20%.
+# Pathologists write values such as 15, 15%, 2+, <1%, >90%, 10-20%.
 _READING = re.compile(rf"(<=?|>=?)?({_NUMBER})%?(?:-({_NUMBER})%?|\+{{1,3}})?")
-_PLAIN = str.maketrans({"\u2264": "<=", "\u2265": ">=", "\u2013": "-", ",": ".", " ": None})
-_THOUSANDS = re.compile(r"[1-9],\d{3}\b")  # or three decimals: there is no telling
+_TO_ASCII = str.maketrans({"\u2264": "<=", "\u2265": ">=", "\u2013": "-", ",": ".", " ": None})
+_THOUSANDS = re.compile(r"[1-9],\d{3}\b")  # 1,234 could also have three decimals
 _TOP_SCORE = 3
 _OR_MORE = " or more"
 
@@ -29,7 +29,7 @@ class CutOff:
 
     @staticmethod
     def stated_by(classes: tuple[str, str]) -> float | None:
-        """The cut-off of a model whose classes were named by `read`."""
+        """Return the cut-off in a model's class names, or None unless `read` made those names."""
         least = classes[1].removesuffix(_OR_MORE)
         is_ours = classes[0] == f"below {least}" and re.fullmatch(_NUMBER, least)
         return float(least) if is_ours else None
@@ -55,11 +55,11 @@ class CutOff:
         return labels, (f"below {self.least:.12g}", f"{self.least:.12g}{_OR_MORE}")
 
     def _span(self, cell: str, patient: str) -> tuple[float, float]:
-        """The least and the most that the cell can mean."""
+        """Return the lowest and the highest value that the cell can mean."""
         if cell.casefold() in clinical.MISSING:
             return math.nan, math.nan
         cause = f"Column {self.name} holds {cell[:40]!r} for patient {patient}"
-        reading = _READING.fullmatch(cell.casefold().translate(_PLAIN))
+        reading = _READING.fullmatch(cell.casefold().translate(_TO_ASCII))
         if not reading or _THOUSANDS.search(cell):
             remedy = "A cut-off needs numbers, such as 15% or 2+; words go with --positive."
             raise Refusal("bad-label", f"{cause}.", remedy)

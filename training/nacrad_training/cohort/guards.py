@@ -1,4 +1,4 @@
-"""What must hold before a cohort is worth a model."""
+"""These checks must pass before a model is trained on a cohort."""
 
 from collections.abc import Sequence
 
@@ -16,9 +16,9 @@ from nacrad_training.cohort.values import MAX_CATEGORIES
 
 MIN_PER_CLASS = 5
 
-_TELLING_AUC = 0.98
-_TELLING_ACCURACY = 0.92  # balanced, of the best rule on a column with few values
-_BY_CHANCE = 0.01  # that any of so many columns would tell so much
+_LEAK_AUC = 0.98
+_LEAK_ACCURACY = 0.92  # the balanced accuracy of the best rule on a column with few values
+_LEAK_ALPHA = 0.01  # the chance that any of the columns reveals so much by accident
 
 
 def check_classes(cohort: Cohort, least: int = MIN_PER_CLASS) -> None:
@@ -35,51 +35,51 @@ def check_classes(cohort: Cohort, least: int = MIN_PER_CLASS) -> None:
 
 
 def check_for_leaks(cohort: Cohort, confirmed: Sequence[str] = ()) -> list[str]:
-    """Stops at columns that all but equal the label. Returns those that were confirmed."""
+    """Refuse columns that all but equal the label, and return those that were confirmed."""
     spellings = [*cohort.columns, *cohort.columns.values()]
     allowed = set(map(name_key, matching(spellings, confirmed, "--confirm")))
-    telling = {
+    revealing = {
         name: cohort.columns[name]
         for name, values in cohort.values.items()
-        if _tells(values, cohort.labels, len(cohort.values))
+        if _reveals_label(values, cohort.labels, len(cohort.values))
     }
-    if doubted := [c for n, c in telling.items() if not {name_key(n), name_key(c)} & allowed]:
+    if unconfirmed := [c for n, c in revealing.items() if not {name_key(n), name_key(c)} & allowed]:
         raise Refusal(
             "label-leak",
             f"These columns all but equal the label, by their values or by where they are empty: "
-            f"{few(doubted)}.",
+            f"{few(unconfirmed)}.",
             "If they were recorded after treatment began, leave them out with --exclude; "
             "if they are known before it, say so with --confirm.",
         )
-    return list(telling.values())
+    return list(revealing.values())
 
 
-def _tells(values: Array, labels: Array, columns: int) -> bool:
+def _reveals_label(values: Array, labels: Array, columns: int) -> bool:
     known = ~np.isnan(values)
-    if not known.all() and _levels_tell(known, labels, columns):
+    if not known.all() and _levels_reveal_label(known, labels, columns):
         return True
     values, labels = values[known], labels[known]
     counts = np.bincount(labels, minlength=2)
     if counts.min() < 2:
         return False
     levels = np.unique(values)
-    if len(levels) <= min(MAX_CATEGORIES, len(values) / 2) and _levels_tell(
+    if len(levels) <= min(MAX_CATEGORIES, len(values) / 2) and _levels_reveal_label(
         values, labels, columns
     ):
         return True
     area = rank_auc(labels == 1, values)
-    if max(area, 1 - area) < _TELLING_AUC:
+    if max(area, 1 - area) < _LEAK_AUC:
         return False
     # In a small sample, the normal approximation would make a perfect split look unremarkable.
     method = "exact" if len(values) <= 60 else "asymptotic"
     p_value = stats.mannwhitneyu(values[labels == 1], values[labels == 0], method=method).pvalue
-    return bool(p_value * columns < _BY_CHANCE)
+    return bool(p_value * columns < _LEAK_ALPHA)
 
 
-def _levels_tell(values: Array, labels: Array, columns: int) -> bool:
+def _levels_reveal_label(values: Array, labels: Array, columns: int) -> bool:
     counts = stats.contingency.crosstab(values, labels).count
     accuracy = (counts / counts.sum(axis=0)).max(axis=1).sum() / 2
-    if accuracy < _TELLING_ACCURACY:
+    if accuracy < _LEAK_ACCURACY:
         return False
     is_a_copy = accuracy == 1 and len(counts) == 2
-    return bool(is_a_copy or stats.chi2_contingency(counts).pvalue * columns < _BY_CHANCE)
+    return bool(is_a_copy or stats.chi2_contingency(counts).pvalue * columns < _LEAK_ALPHA)

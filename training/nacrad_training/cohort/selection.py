@@ -1,4 +1,4 @@
-"""Which columns mean what."""
+"""A selection says which columns hold the IDs, the label and the inputs."""
 
 import fnmatch
 import re
@@ -14,9 +14,10 @@ from nacrad.tables.table import Table, name_key
 from nacrad_training.cohort.labels import LabelRule
 from nacrad_training.cohort.patients import require_column
 
-# pyradiomics' record of its run, which versions before 2 called general_info.
+# pyradiomics records its run in these columns; versions before 2 called them general_info.
 _DIAGNOSTICS = re.compile(r"(^|[\W_])(diagnostics|general[\W_]info)[\W_]", re.IGNORECASE)
-# What `nacrad extract` and pyradiomics write beside the features, by a column that marks each.
+# `nacrad extract` and pyradiomics write these beside the features. Each key is a column that
+# shows which of the two wrote the table.
 _DESCRIPTIVE = {
     columns.PARAMETERS: (
         *columns.SPACING,
@@ -36,16 +37,19 @@ class Selection:
     site: str | None = None  # the organ
     site_column: str | None = None  # the hospital
     lesions: LesionRule = "largest"
-    variables: Mapping[str, Variable] = field(default_factory=dict)  # a model's, by name
+    variables: Mapping[str, Variable] = field(default_factory=dict)  # those of an existing model
 
     @property
     def of_the_patient(self) -> dict[str, str]:
-        """The columns that are no inputs and hold for every lesion, each with its option."""
+        """Map each column that describes the patient, but is no input, to its option.
+
+        The value in such a column holds for every lesion of the patient.
+        """
         label = self.label.columns if self.label else {}
         return label | ({self.site_column: "--site-column"} if self.site_column else {})
 
     def inputs(self, tables: Sequence[Table]) -> tuple[list[str], list[str]]:
-        """The imaging and the clinical columns, as the tables spell them."""
+        """Return the imaging and the clinical columns, as the tables spell them."""
         stated = dict.fromkeys(self.clinical, "--clinical") | self.of_the_patient
         for name, option in stated.items():
             require_column(tables, name, option)
@@ -71,7 +75,7 @@ def _descriptive(tables: Sequence[Table]) -> set[str]:
 
 
 def matching(available: Sequence[str], globs: Sequence[str], option: str) -> set[str]:
-    """Each of `globs` is a column's name, or a pattern; letter case does not matter."""
+    """Return the columns that match any of `globs`, which are names or patterns in any case."""
     exact, by_key, chosen = set(available), {name_key(name): name for name in available}, set()
     for glob in globs:
         if glob in exact:

@@ -1,4 +1,4 @@
-"""Reading the files and sheets that the researcher named."""
+"""This module reads the files and sheets that the researcher named."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,13 +13,15 @@ from nacrad_training.cohort.notes import Notes, few
 @dataclass(frozen=True)
 class Sources:
     paths: Sequence[Path]
-    sheets: Sequence[str] = ()  # without any, all
+    sheets: Sequence[str] = ()  # if empty, every sheet is read
     header_rows: Sequence[str] = ()  # each N, or FILE=N or SHEET=N
     missing: Sequence[str] = ()  # further spellings of an empty cell
 
     def read(self, notes: Notes) -> list[Table]:
         headers, offered = self._headers(), list[str]()
-        tables = [table for path in self.paths for table in self._in(path, headers, offered, notes)]
+        tables = [
+            table for path in self.paths for table in self._tables_in(path, headers, offered, notes)
+        ]
         sheets = set(map(name_key, offered))
         for name in self.sheets:
             if name_key(name) not in sheets:
@@ -29,7 +31,7 @@ class Sources:
         if unknown := headers.keys() - sheets - files - {""}:
             cause = f"No file or sheet is named {unknown.pop()}."
             raise Refusal("bad-option", cause, "Correct --header-row.")
-        return [self._emptied(table) for table in tables]
+        return [self._with_missing_emptied(table) for table in tables]
 
     def _headers(self) -> dict[str, int]:
         rows = {}
@@ -41,7 +43,7 @@ class Sources:
             rows[name_key(name)] = int(number)
         return rows
 
-    def _in(
+    def _tables_in(
         self, path: Path, headers: dict[str, int], offered: list[str], notes: Notes
     ) -> Iterator[Table]:
         def header_row(*sheet: str) -> int | None:
@@ -68,7 +70,7 @@ class Sources:
                     raise
                 notes.say(f"Passed over: {refusal.cause}")
 
-    def _emptied(self, table: Table) -> Table:
+    def _with_missing_emptied(self, table: Table) -> Table:
         if not (missing := {spelling.casefold() for spelling in self.missing}):
             return table
         columns = {

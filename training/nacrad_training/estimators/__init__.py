@@ -1,7 +1,7 @@
-"""The scikit-learn estimators from which recipes are built.
+"""Recipes are built from these scikit-learn estimators.
 
-In a design matrix, the clinical columns come last. A part that treats them differently takes
-their number.
+In a design matrix, the clinical columns come last. An estimator that treats them differently takes
+their number as a parameter.
 """
 
 from nacrad_training.estimators.classifiers.naive_bayes import FlooredGaussianNB

@@ -1,4 +1,4 @@
-"""What all parts share: scikit-learn's conventions, for two classes."""
+"""These base classes give every estimator scikit-learn's conventions, for two classes."""
 
 import copy
 from abc import abstractmethod
@@ -24,12 +24,12 @@ from nacrad.arrays import Array
 Estimator = Any  # scikit-learn has no types
 Split = tuple[Array, Array]  # the rows to train on, and those to test on
 
-# A score is a vote for the positive class above this. A tie must not be decided by rounding.
+# A score above this is a vote for the positive class, so that rounding cannot decide a tie.
 VOTE_MARGIN = 1e-9
 
 
 class BinaryEstimator(BaseEstimator):  # type: ignore[misc]
-    """`fit` checks its input and hands `_learn` a float matrix and labels of 0 and 1."""
+    """Check the input of `fit`, and pass `_learn` a float matrix and labels of 0 and 1."""
 
     def fit(self, X: Any, y: Any) -> Self:
         matrix, y = validate_data(self, X, y, **self._checks())
@@ -63,7 +63,7 @@ class BinaryEstimator(BaseEstimator):  # type: ignore[misc]
 
 
 class Classifier(ClassifierMixin, BinaryEstimator):  # type: ignore[misc]
-    """A subclass gives `_score`, which is above 0 for the positive class."""
+    """A subclass implements `_score`, which is above 0 for the positive class."""
 
     @abstractmethod
     def _score(self, matrix: Array) -> Array: ...
@@ -82,7 +82,7 @@ class Classifier(ClassifierMixin, BinaryEstimator):  # type: ignore[misc]
 
 
 class Selector(SelectorMixin, BinaryEstimator):  # type: ignore[misc]
-    """A subclass gives `_choose`. The last `bypass` columns are kept without being judged."""
+    """A subclass implements `_choose`. The last `bypass` columns are always kept."""
 
     bypass: int
 
@@ -103,7 +103,7 @@ class Selector(SelectorMixin, BinaryEstimator):  # type: ignore[misc]
 
 
 class Rescaler(OneToOneFeatureMixin, TransformerMixin, BinaryEstimator):  # type: ignore[misc]
-    """Changes each column by itself. A subclass gives `_apply`."""
+    """Transform each column independently of the others. A subclass implements `_apply`."""
 
     @abstractmethod
     def _apply(self, matrix: Array) -> Array: ...
@@ -113,7 +113,7 @@ class Rescaler(OneToOneFeatureMixin, TransformerMixin, BinaryEstimator):  # type
 
 
 def inner_folds(labels: Array, count: int, seed: int) -> list[Split]:
-    """Stratified, and fewer than `count` if the smaller class cannot fill them."""
+    """Return `count` stratified folds, or fewer if the smaller class cannot fill them."""
     smaller = int(np.bincount(labels).min())
     if smaller < 2:
         raise ValueError("Inner validation is impossible with 1 sample in a class.")
@@ -122,7 +122,10 @@ def inner_folds(labels: Array, count: int, seed: int) -> list[Split]:
 
 
 def unit_columns(matrix: Array) -> Array:
-    """Centred columns of length 1, whose products are correlations. Constant ones become 0."""
+    """Centre each column and scale it to length 1, so that dot products are correlations.
+
+    A constant column becomes 0.
+    """
     centred = matrix - matrix.mean(axis=0)
     lengths = np.linalg.norm(centred, axis=0)
     varies = np.ptp(matrix, axis=0) > 0
@@ -130,19 +133,23 @@ def unit_columns(matrix: Array) -> Array:
 
 
 def relevance(matrix: Array, target: Array) -> Array:
-    """The size of each column's correlation with the target."""
+    """Return the absolute correlation of each column with the target."""
     return np.asarray(np.abs(unit_columns(target[:, None])[:, 0] @ unit_columns(matrix)))
 
 
 def raw_score(fitted: Estimator, matrix: Array) -> Array:
-    """Any classifier's ranking of the rows: higher is more positive."""
+    """Return any classifier's score for each row; a higher score is more positive."""
     if hasattr(fitted, "decision_function"):
         return np.asarray(fitted.decision_function(matrix))
     return np.asarray(fitted.predict_proba(matrix)[:, 1])
 
 
 def fitted_copy(estimator: Estimator, matrix: Array, labels: Array) -> Estimator:
-    """For a part's own searches, where checking its data again would cost more than each fit."""
+    """Fit a copy of the estimator without checking the data again.
+
+    This is meant for an estimator's own searches, in which the checks would cost more than the
+    fits.
+    """
     if not isinstance(estimator, BinaryEstimator):
         with config_context(assume_finite=True, skip_parameter_validation=True):
             return clone(estimator).fit(matrix, labels)

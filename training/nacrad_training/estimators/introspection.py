@@ -1,4 +1,7 @@
-"""What a fitted recipe chose. A part that nests estimators registers itself with both functions."""
+"""These functions tell what a recipe's estimator has chosen, and what it keeps.
+
+An estimator that nests others must be registered with `used_columns` and `with_choices_frozen`.
+"""
 
 from functools import partial, singledispatch
 
@@ -28,7 +31,7 @@ _KEEPING_ROWS = SVC, BalancedSVC, BoostedSVC, SearchedSVC, NearestNeighbours
 
 @singledispatch
 def used_columns(fitted: Estimator) -> Array:
-    """A mask of the input columns on which the output depends."""
+    """Return a mask of the input columns on which the output depends."""
     if hasattr(fitted, "get_support"):
         return np.asarray(fitted.get_support())
     return np.ones(fitted.n_features_in_, bool)
@@ -56,7 +59,7 @@ def _used_by_sum(fitted: WeightedSum) -> Array:
 
 @singledispatch
 def with_choices_frozen(fitted: Estimator) -> Estimator:
-    """An estimator that refits only the last classifier, and keeps the selection and the tuning.
+    """Return an estimator that keeps the selection and tuning, and refits only the classifier.
 
     Cross-validating it on the same patients is the leak that many papers report.
     """
@@ -71,7 +74,7 @@ def _frozen_pipeline(fitted: Pipeline) -> Estimator:
 
 @with_choices_frozen.register(SearchedSVC)
 def _frozen_search(fitted: SearchedSVC) -> Estimator:
-    return make_pipeline(_taking(np.flatnonzero(fitted.support_)), clone(fitted.svm_))
+    return make_pipeline(_column_selector(np.flatnonzero(fitted.support_)), clone(fitted.svm_))
 
 
 @with_choices_frozen.register(BestClassifier)
@@ -89,7 +92,7 @@ def _frozen_weights(fitted: RelevanceRidge) -> Estimator:
 def _frozen_sum(fitted: WeightedSum) -> Estimator:
     columns = np.arange(fitted.n_features_in_)
     members = [
-        make_pipeline(_taking(columns[term.columns]), with_choices_frozen(term.fitted))
+        make_pipeline(_column_selector(columns[term.columns]), with_choices_frozen(term.fitted))
         for term in fitted.terms_
     ]
     return Blend(members, fitted.weights_.tolist())
@@ -97,7 +100,7 @@ def _frozen_sum(fitted: WeightedSum) -> Estimator:
 
 @with_choices_frozen.register(ClinicalFirst)
 def _frozen_pair(fitted: ClinicalFirst) -> Estimator:
-    """Its weights are fitted again, because the leak would mislead them too."""
+    """Leave the weights to be fitted again, because the leak would mislead them too."""
     clinical, imaging = (with_choices_frozen(term.fitted) for term in fitted.terms_)
     return clone(fitted).set_params(clinical=clinical, imaging=imaging)
 
@@ -114,5 +117,5 @@ def keeps_rows(estimator: Estimator) -> bool:
     return keeps_rows(list(estimator.get_params(deep=False).values()))
 
 
-def _taking(columns: Array) -> Estimator:
+def _column_selector(columns: Array) -> Estimator:
     return FunctionTransformer(np.take, kw_args={"indices": columns, "axis": 1})

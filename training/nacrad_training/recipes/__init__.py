@@ -60,7 +60,10 @@ class Recipe:
         return replace(self, changed=changed)
 
     def by_groups(self, features: Sequence[str]) -> dict[str, Recipe]:
-        """Itself on each combination of feature groups, the largest last; if it was given none."""
+        """Return this recipe for each combination of feature groups, with the largest last.
+
+        The result is empty unless the recipe has the constant `groups`, and that is `all`.
+        """
         from nacrad_training.recipes.groups import combinations_in
 
         possible = combinations_in(features) if self.settings.get("groups") == "all" else []

@@ -1,4 +1,4 @@
-"""The recipe `auto`, for small, wide tables."""
+"""The recipe `auto` is meant for tables with few patients and many features."""
 
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
@@ -18,10 +18,10 @@ from nacrad_training.recipes.design import Count, Design, Folds, median_imputer
 
 
 def auto(design: Design, *, trees: Count = 100, inner_folds: Folds = 4) -> Estimator:
-    """A blend of ridge models and trees for imaging, added to a clinical model as far as it helps.
+    """Blend ridge models and trees for imaging, and add that to a clinical model if it helps.
 
-    Nothing is tuned: with a hundred patients, choosing among settings costs more than it gains.
-    No member keeps training rows, as an SVM would.
+    Nothing is tuned: with a hundred patients, choosing among settings costs more than it gains. No
+    member keeps training rows, as an SVM would.
     """
     forest = ExtraTreesClassifier(
         trees, min_samples_leaf=3, max_features=0.25, random_state=design.seed

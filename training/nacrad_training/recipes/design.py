@@ -1,4 +1,4 @@
-"""What a recipe is told about its task, and the steps with which most begin."""
+"""This module holds what a recipe is told about its task, and the steps that most recipes share."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from nacrad_training.estimators import Calibrated
 from nacrad_training.estimators.base import Estimator
 
-# Types for a recipe's constants.
+# These types set the bounds of a recipe's constants.
 Count = Annotated[int, Field(ge=1, le=10_000)]
 Folds = Annotated[int, Field(ge=2, le=20)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -29,10 +29,13 @@ class Design:
 
 
 def median_imputer() -> Estimator:
-    """Every recipe begins with it: the service explains a prediction by leaving inputs empty."""
+    """Return the imputer with which every recipe begins.
+
+    It is always needed, because the service explains a prediction by leaving inputs empty.
+    """
     return SimpleImputer(strategy="median", keep_empty_features=True)
 
 
 def calibrated(method: Estimator, design: Design) -> Estimator:
-    """A published method, with missing values filled in and its score made a probability."""
+    """Wrap a published method, so that missing values are filled and its score is a probability."""
     return make_pipeline(median_imputer(), Calibrated(method, random_state=design.seed))

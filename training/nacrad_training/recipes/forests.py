@@ -1,4 +1,4 @@
-"""The recipes `boruta-forest` and `delta-forest`."""
+"""The recipes `boruta-forest` and `delta-forest` end in a random forest."""
 
 import math
 from typing import Annotated, Literal
@@ -30,7 +30,7 @@ def boruta_forest(
     rounds: Count = 100,
     alpha: Annotated[float, Field(gt=0, lt=0.5)] = 0.01,
 ) -> Estimator:
-    """Boruta, then culling, then a random forest after SMOTE."""
+    """Select by Boruta and then by culling, and fit a random forest after SMOTE."""
     clinical, seed = design.clinical, design.seed
     method = make_pipeline(
         FixedSelector(columns_in(groups, design.names), clinical),
@@ -52,7 +52,7 @@ def delta_forest(
     elimination_trees: Count = 100,
     inner_folds: Folds = 5,
 ) -> Estimator:
-    """mRMR, the elastic net and recursive elimination, then a random forest after SMOTE.
+    """Select by mRMR, the elastic net and recursive elimination, and fit a forest after SMOTE.
 
     A clinical variable such as the subtype passes the selection, and goes straight to the forest.
     """

@@ -1,4 +1,4 @@
-"""The three groups of features that `boruta-forest` tells apart, and their six combinations."""
+"""The recipe `boruta-forest` tells three groups of features apart, in six combinations."""
 
 from collections.abc import Sequence
 from typing import Literal, get_args
@@ -17,7 +17,10 @@ Combination = Literal[
 
 
 def group_of(name: str) -> str | None:
-    """None for a wavelet feature of a band or ring. A name from elsewhere is the lesion's."""
+    """Return the feature's group, or None for a wavelet feature of a band or ring.
+
+    A name that nacrad cannot parse is taken to describe the lesion itself.
+    """
     feature = names.parse(name)
     is_peripheral = bool(feature and feature.region)
     if "wavelet" in (feature.image if feature else name).casefold():
@@ -26,7 +29,11 @@ def group_of(name: str) -> str | None:
 
 
 def columns_in(combination: str, features: Sequence[str]) -> list[int] | None:
-    """`all` is whichever groups there are; None, and so every column, if there is none."""
+    """Return the columns of the features in a combination of groups.
+
+    The combination `all` takes whichever groups there are. If there is none, the result is None,
+    which stands for every column.
+    """
     groups = list(map(group_of, features))
     if combination == "all" or not features:
         return [column for column, group in enumerate(groups) if group] or None
@@ -38,6 +45,6 @@ def columns_in(combination: str, features: Sequence[str]) -> list[int] | None:
 
 
 def combinations_in(features: Sequence[str]) -> list[str]:
-    """Those for which there are features."""
+    """Return the combinations of which every group has features."""
     present = set(map(group_of, features))
     return [name for name in get_args(Combination) if present.issuperset(name.split("+"))]

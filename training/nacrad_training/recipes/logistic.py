@@ -1,4 +1,4 @@
-"""The recipe `logistic`."""
+"""The recipe `logistic` is a plain linear model."""
 
 import numpy as np
 from sklearn.linear_model import LogisticRegressionCV
@@ -11,7 +11,7 @@ from nacrad_training.recipes.design import Design, median_imputer
 
 
 def logistic(design: Design) -> Estimator:
-    """Ridge logistic regression, with the penalty that gives the best log loss in inner folds."""
+    """Fit ridge logistic regression, with the penalty that has the best log loss in inner folds."""
     return make_pipeline(
         median_imputer(),
         StandardScaler(),

@@ -1,4 +1,4 @@
-"""The recipe `qct-boost`."""
+"""The recipe `qct-boost` takes a vote among classifiers that are fitted on a few features."""
 
 from typing import Literal
 
@@ -35,7 +35,7 @@ def qct_boost(
     c: Positive = 0.9,
     gamma: Positive = 1.85,
 ) -> Estimator:
-    """Robust scaling, mRMR, forward selection on the .632+ AUC, and a balanced bootstrap vote."""
+    """Scale robustly, select along mRMR by the .632+ AUC, and take a balanced bootstrap vote."""
     seed = design.seed
     svm, forest = SVC(C=c, gamma=gamma), RandomForest(estimators, max_depth, seed)
     boosted = BoostedTrees(estimators, learning_rate, max_depth, seed)

@@ -1,4 +1,4 @@
-"""The lead paper's method, `ga-svm`, and its comparators `lasso-svm` and `mrmr-svm`."""
+"""The lead paper's method is `ga-svm`, and its comparators are `lasso-svm` and `mrmr-svm`."""
 
 from typing import Annotated
 
@@ -34,7 +34,7 @@ def ga_svm(
     runs: Count = 3,
     inner_folds: Folds = 5,
 ) -> Estimator:
-    """Information gain and matrix rank, then a genetic search over features, C and gamma."""
+    """Filter by information gain and matrix rank, then search features, C and gamma genetically."""
     evolution = Evolution(population, generations, crossover, mutation, mu, max_features)
     return _svm_method(
         design,
@@ -45,7 +45,7 @@ def ga_svm(
 
 
 def lasso_svm(design: Design, *, clip: Positive = 3.0, inner_folds: Folds = 5) -> Estimator:
-    """The LASSO, then a grid search for C and gamma."""
+    """Select by the LASSO, and then search a grid for C and gamma."""
     return _svm_method(
         design,
         clip,
@@ -62,7 +62,7 @@ def mrmr_svm(
     max_features: Count = 10,
     inner_folds: Folds = 5,
 ) -> Estimator:
-    """mRMR, then sequential forward selection and a grid search for C and gamma."""
+    """Select by mRMR and then by forward selection, and search a grid for C and gamma."""
     return _svm_method(
         design,
         clip,

@@ -1,4 +1,4 @@
-"""The recipe `two-step`."""
+"""The recipe `two-step` selects features twice, and then chooses a classifier."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -41,9 +41,10 @@ def two_step(
     inner_folds: Folds = 5,
     leave_one_out: bool = False,
 ) -> Estimator:
-    """The best filter, then the best finer selector, each merged over folds; the best classifier.
+    """Apply the best filter, then the best finer selector, and then the best classifier.
 
-    `judge` is the classifier whose F1 decides the two steps.
+    Each of the two selections is merged over the inner folds. `judge` is the classifier whose F1
+    decides them.
     """
     seed = design.seed
     filters = {

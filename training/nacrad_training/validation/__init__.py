@@ -1,1 +1,1 @@
-"""The frame that judges every recipe: folds, figures, intervals and tests."""
+"""This package validates every recipe alike, with the same folds, figures, intervals and tests."""

@@ -1,4 +1,4 @@
-"""Several models on the same patients and folds, with a paired test of each two."""
+"""Several models are compared on the same patients and folds, with a paired test of each two."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -8,14 +8,14 @@ import numpy as np
 
 from nacrad.arrays import Array
 from nacrad.bundle.manifest import Difference, Validation
-from nacrad_training.validation.running import Outcome
+from nacrad_training.validation.running import TrialResult
 from nacrad_training.validation.schemes import Scheme
 
 
 @dataclass(frozen=True)
 class ComparedModel:
     validation: Validation
-    adjusted: float  # its p against chance, with Holm's correction for the number of entries
+    adjusted: float  # its p against chance, with Holm's correction for the number of models
     inputs: float  # the median number that a fold used
     offered: int
 
@@ -31,15 +31,18 @@ class Pair:
 @dataclass(frozen=True)
 class Comparison:
     scheme: Scheme
-    outcomes: Mapping[str, Outcome]
+    outcomes: Mapping[str, TrialResult]
     entries: dict[str, ComparedModel]
-    pairs: list[Pair]  # those of the leader first
+    pairs: list[Pair]  # the pairs of the model with the highest AUC come first
 
     @classmethod
     def of(
-        cls, scheme: Scheme, outcomes: Mapping[str, Outcome], owners: Mapping[str, Sequence[str]]
+        cls,
+        scheme: Scheme,
+        outcomes: Mapping[str, TrialResult],
+        owners: Mapping[str, Sequence[str]],
     ) -> "Comparison":
-        """`owners` has, for each model, the input behind each of its columns."""
+        """Compare the models. For each, `owners` names the input behind each of its columns."""
         found = {name: scheme.validation(outcome.folds) for name, outcome in outcomes.items()}
         chances = holm([validation.p_value for validation in found.values()])
         entries = {
@@ -65,6 +68,6 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return list(np.minimum(stepped, 1)[np.argsort(order)].tolist())
 
 
-def _inputs(outcome: Outcome, owners: Sequence[str]) -> float:
+def _inputs(outcome: TrialResult, owners: Sequence[str]) -> float:
     each = ({owners[c] for c in fold.used or range(len(owners))} for fold in outcome.results)
     return float(np.median(list(map(len, each))))

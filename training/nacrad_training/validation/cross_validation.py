@@ -1,4 +1,4 @@
-"""A recipe validated on a cohort: each variant's folds, and what follows from them."""
+"""A recipe is cross-validated on a cohort, once for each variant of the model."""
 
 import itertools
 from collections import Counter
@@ -13,7 +13,7 @@ from nacrad_training.recipes import Recipe
 from nacrad_training.recipes.design import Design
 from nacrad_training.validation.folds import Trial
 from nacrad_training.validation.held_out import HeldOut
-from nacrad_training.validation.running import Outcome, Runner
+from nacrad_training.validation.running import Runner, TrialResult
 from nacrad_training.validation.schemes import Scheme
 
 
@@ -39,7 +39,7 @@ def comparisons(
     folds: Mapping[VariantName, Sequence[HeldOut]],
     difference: Callable[[Sequence[HeldOut], Sequence[HeldOut]], Difference],
 ) -> tuple[VariantComparison, ...]:
-    """Of each pair of variants, in their order."""
+    """Compare each pair of variants, in the order in which they are given."""
     return tuple(
         VariantComparison(variant=one, against=other, **dict(difference(folds[one], folds[other])))
         for one, other in itertools.combinations(folds, 2)
@@ -51,7 +51,7 @@ class CrossValidation:
     cohort: Cohort
     scheme: Scheme
     trials: dict[VariantName, Trial]
-    outcomes: dict[VariantName, Outcome]
+    outcomes: dict[VariantName, TrialResult]
 
     @classmethod
     def run(
@@ -70,7 +70,10 @@ class CrossValidation:
         return any(result.used is not None for result in self.outcomes[variant].results)
 
     def selection_frequency(self, variant: VariantName) -> dict[str, float]:
-        """The share of folds that kept each input; or in which it led, if all were always kept."""
+        """Return the share of the folds that kept each input.
+
+        If every fold kept every input, it is the share in which the input was a leading one.
+        """
         owners, selects = self.cohort.owners(self.cohort.variants()[variant]), self.selects(variant)
         results, counts = self.outcomes[variant].results, Counter[str]()
         for result in results:
@@ -79,7 +82,7 @@ class CrossValidation:
         return {name: count / len(results) for name, count in counts.most_common()}
 
     def optimistic_aucs(self, runner: Runner) -> dict[VariantName, float]:
-        """What the same folds would claim, had the selection first been made on all patients."""
+        """Return the AUCs that the folds would claim, had the selection seen all patients."""
         leaky = {
             name: replace(trial, estimator=with_choices_frozen(self.outcomes[name].fitted))
             for name, trial in self.trials.items()

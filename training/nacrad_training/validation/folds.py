@@ -1,4 +1,4 @@
-"""Fitting a whole recipe, with its calibration and threshold, on one fold's training patients."""
+"""A whole recipe, with its calibration and threshold, is fitted on one fold's training patients."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,13 +21,16 @@ LEADING = 10
 
 
 def threshold(labels: Array) -> float:
-    """The base rate: for true probabilities, the cut with the best balanced accuracy."""
+    """Return the base rate, which gives true probabilities their best balanced accuracy."""
     return float(labels.mean())
 
 
 @contextmanager
 def _one_thread() -> Iterator[None]:
-    """A sum shared among threads rounds differently each time. On Dask, a forest would share it."""
+    """Use one thread, because a sum that threads share rounds differently each time.
+
+    On Dask, a forest would otherwise spread its sum over the workers.
+    """
     with threadpool_limits(1), parallel_config("sequential"):
         yield
 
@@ -36,8 +39,8 @@ class FoldResult(BaseModel):
     probabilities: list[float]
     scores: list[float]
     threshold: float
-    used: list[int] | None  # the columns, unless it used all
-    leading: list[int]  # of those used, the ones that its score follows most closely
+    used: list[int] | None  # the columns that the model used, or None if it used all
+    leading: list[int]  # the used columns that correlate most with its score
 
     def held_out(self, labels: Array, test: Array) -> HeldOut:
         probabilities = np.array(self.probabilities)
@@ -47,7 +50,7 @@ class FoldResult(BaseModel):
 
 @dataclass(frozen=True)
 class Trial:
-    """An unfitted estimator and its data."""
+    """Hold an unfitted estimator and its data."""
 
     estimator: Estimator
     matrix: Array

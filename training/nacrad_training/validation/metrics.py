@@ -1,4 +1,4 @@
-"""The figures other than the AUC, each with its variance among independent patients."""
+"""The figures other than the AUC are computed with their variance among independent patients."""
 
 from typing import NamedTuple
 
@@ -34,6 +34,6 @@ def figures(held: HeldOut) -> dict[str, Figure]:
 
 
 def _share(count: int, total: int) -> Figure:
-    """With Agresti and Coull's two added successes and failures in the variance."""
+    """Return a share, with Agresti and Coull's two added successes and failures in its variance."""
     adjusted = (count + 2) / (total + 4)
     return Figure(count / total, adjusted * (1 - adjusted) / total)

@@ -1,4 +1,4 @@
-"""Finished folds, kept as JSON beside the bundle so that an interrupted run can resume."""
+"""Finished folds are kept as JSON beside the bundle, so that an interrupted run can resume."""
 
 import functools
 import hashlib
@@ -17,7 +17,7 @@ _LIBRARIES = ("nacrad", "numpy", "scipy", "scikit-learn", "imbalanced-learn", "n
 
 
 class FoldStore:
-    """Without a journal it keeps nothing."""
+    """Keep finished folds in a journal. Without a journal, nothing is kept."""
 
     def __init__(self, journal: Journal | None = None) -> None:
         self._journal = journal
@@ -37,7 +37,7 @@ class FoldStore:
 
 @contextmanager
 def resumable(out: Path) -> Iterator[FoldStore]:
-    """The file is deleted once the block has succeeded."""
+    """Yield a store whose file lies beside `out`, and delete the file if the block succeeds."""
     out.parent.mkdir(parents=True, exist_ok=True)
     with Journal(out.resolve()) as journal:
         yield FoldStore(journal)
@@ -45,7 +45,10 @@ def resumable(out: Path) -> Iterator[FoldStore]:
 
 
 def fold_keys(trial: Trial, splits: list[Split]) -> list[str]:
-    """They change with the data, the recipe's constants and seed, the split and the software."""
+    """Return a key for each fold.
+
+    A key changes with the data, the recipe's constants and seed, the split and the software.
+    """
     whole = joblib.hash((trial.estimator, trial.matrix, trial.labels), "sha1")
     return [
         hashlib.sha256(f"{_software()} {whole} {test.tolist()}".encode()).hexdigest()

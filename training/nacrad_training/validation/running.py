@@ -1,4 +1,4 @@
-"""Running several trials on the same folds, in parallel."""
+"""The runner fits several trials on the same folds, in parallel."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ _Name = TypeVar("_Name")
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     results: list[FoldResult]
     folds: list[HeldOut]
     fitted: Estimator  # on all patients; None unless asked for
@@ -27,12 +27,12 @@ class Outcome:
 class Runner:
     workers: Workers = field(default_factory=lambda: Workers(jobs=1))
     store: FoldStore = field(default_factory=FoldStore)
-    say: Callable[[str], object] = len
+    say: Callable[[str], object] = lambda line: None
 
     def run(
         self, trials: Mapping[_Name, Trial], scheme: Scheme, *, final: bool = False
-    ) -> dict[_Name, Outcome]:
-        """With `final`, each is also fitted on all patients."""
+    ) -> dict[_Name, TrialResult]:
+        """Fit each trial on each fold. With `final`, also fit each trial on all patients."""
         splits = scheme.splits
         keys = {name: fold_keys(trial, splits) for name, trial in trials.items()}
         # Fold by fold, so that the time left is judged on a fair mix of the trials.
@@ -64,7 +64,7 @@ class Runner:
         for name, trial in trials.items():
             own = [results[name, fold] for fold in range(len(splits))]
             held = [r.held_out(trial.labels, s[1]) for r, s in zip(own, splits, strict=True)]
-            outcomes[name] = Outcome(own, held, fitted.get(name))
+            outcomes[name] = TrialResult(own, held, fitted.get(name))
         return outcomes
 
 

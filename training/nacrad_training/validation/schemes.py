@@ -1,4 +1,4 @@
-"""Ways of splitting a cohort, in which each row is one patient, and of summing up the folds."""
+"""A scheme splits a cohort, in which each row is one patient, and sums up the folds."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ MAX_LEAVE_ONE_OUT = 2_000
 
 
 class Scheme(ABC):
-    """Its methods take a `HeldOut` for each of `splits`, in order."""
+    """The methods of a scheme take one `HeldOut` for each of its `splits`, in the same order."""
 
     method: str
     splits: list[Split]
@@ -29,10 +29,10 @@ class Scheme(ABC):
 
     @abstractmethod
     def samples(self, folds: Sequence[HeldOut]) -> list[HeldOut]:
-        """The sets of patients within which the reported AUC is taken."""
+        """Return the sets of patients within which the reported AUC is taken."""
 
     def reported(self, folds: Sequence[HeldOut]) -> HeldOut:
-        """Every prediction behind the reported figures."""
+        """Return every prediction behind the reported figures."""
         return HeldOut.pooled(folds)
 
     def validation(self, folds: Sequence[HeldOut]) -> Validation:
@@ -54,8 +54,8 @@ class RepeatedKFold(Scheme):
         splitter = model_selection.RepeatedStratifiedKFold(
             n_splits=folds, n_repeats=repeats, random_state=seed
         )
-        self.method = f"{folds}-fold cross-validation by patient, {repeats} repeat"
-        self.method += "s" * (repeats > 1)
+        unit = "repeats" if repeats > 1 else "repeat"
+        self.method = f"{folds}-fold cross-validation by patient, {repeats} {unit}"
         self.splits = list(splitter.split(labels, labels))
         self.inference = Resampled(folds, repeats)
 
@@ -64,10 +64,12 @@ class RepeatedKFold(Scheme):
 
 
 class LeaveOneOut(Scheme):
-    """Its pooled figures have no valid test, so k-fold validation runs too and gives the verdicts.
+    """Leave out one patient at a time, and take the verdicts from k-fold validation.
 
-    The AUC ranks standardised scores. Probabilities would give too low a one: leaving out a
-    positive patient lowers the base rate that she is scored with.
+    The pooled figures of leave-one-out have no valid test, so k-fold validation runs too.
+
+    The AUC ranks standardised scores. Probabilities would make it too low: leaving out a positive
+    patient lowers the base rate that she is scored with.
     """
 
     def __init__(self, labels: Array, seed: int = 0, folds: int = 5, repeats: int = 3) -> None:
@@ -77,11 +79,11 @@ class LeaveOneOut(Scheme):
                 f"Leave-one-out takes at most {MAX_LEAVE_ONE_OUT} patients, not {len(labels)}.",
                 "Use k-fold validation.",
             )
-        self._beside, self._patients = RepeatedKFold(labels, seed, folds, repeats), len(labels)
+        self._k_fold, self._patients = RepeatedKFold(labels, seed, folds, repeats), len(labels)
         self._one_round = Resampled(folds, repeats=1)
-        self.method = f"leave-one-out, with tests from {self._beside.method}"
-        self.splits = [*model_selection.LeaveOneOut().split(labels), *self._beside.splits]
-        self.inference = self._beside.inference
+        self.method = f"leave-one-out, with tests from {self._k_fold.method}"
+        self.splits = [*model_selection.LeaveOneOut().split(labels), *self._k_fold.splits]
+        self.inference = self._k_fold.inference
 
     def samples(self, folds: Sequence[HeldOut]) -> list[HeldOut]:
         return [self.reported(folds)]
@@ -91,14 +93,14 @@ class LeaveOneOut(Scheme):
 
     def validation(self, folds: Sequence[HeldOut]) -> Validation:
         everyone = self.reported(folds)
-        # Dealt into folds, the predictions show their spread; but they are only one round's worth.
-        spreads = self._one_round.figures([everyone[test] for _, test in self._beside.splits])
+        # Splitting the predictions into folds shows their spread, but they count as one repeat.
+        spreads = self._one_round.figures([everyone[test] for _, test in self._k_fold.splits])
         values = {"auc": auc(everyone)} | {name: f.value for name, f in figures(everyone).items()}
         found = {name: Figure(value, spreads[name].variance) for name, value in values.items()}
         return self.inference.validation(folds[self._patients :], self.method, found)
 
     def difference(self, first: Sequence[HeldOut], second: Sequence[HeldOut]) -> Difference:
-        return self._beside.difference(first[self._patients :], second[self._patients :])
+        return self._k_fold.difference(first[self._patients :], second[self._patients :])
 
 
 class LeaveOneSiteOut(Scheme):

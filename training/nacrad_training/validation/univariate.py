@@ -1,4 +1,4 @@
-"""The lead paper's tests of each input against the label, with Bonferroni's correction."""
+"""Each input is tested against the label as in the lead paper, with Bonferroni's correction."""
 
 import warnings
 from dataclasses import dataclass
@@ -20,7 +20,10 @@ class Association:
 
 
 def associations(cohort: Cohort) -> list[Association]:
-    """Strongest first. They describe the cohort, and no recipe sees them."""
+    """Return the test of each input, strongest first.
+
+    The tests describe the cohort, and no recipe sees them.
+    """
     positive = cohort.labels == 1
     discrete = [name for name, variable in cohort.variables.items() if variable.type != "number"]
     tested = {name: _counts_test(cohort.values[name], positive) for name in discrete}
@@ -45,7 +48,7 @@ def _counts_test(values: Array, positive: Array) -> tuple[str, float]:
 
 
 def _mean_tests(matrix: Array, positive: Array) -> list[tuple[str, float]]:
-    """Student's t-test, or Welch's where Levene's test finds unequal variances."""
+    """Apply Student's t-test to each column, or Welch's if Levene's finds unequal variances."""
     groups = [matrix[positive], matrix[~positive]]
     # A constant or nearly empty column has no test, and gets a p of 1.
     with warnings.catch_warnings(category=RuntimeWarning, action="ignore"):

@@ -8,13 +8,13 @@ from nacrad_training.estimators.base import Classifier
 
 
 class NearestNeighbours(Classifier):
-    """The share of positives among the `count` nearest rows, less one half.
+    """Score a row by the share of positives among its `count` nearest rows, minus one half.
 
     Rows as near as the last of them vote too. scikit-learn would choose among those in a way that
-    no graph can follow, and clinical variables tie all the time.
+    no ONNX graph can follow, and clinical variables tie all the time.
     """
 
-    TIE = 1e-9  # what rounding can make of a squared distance
+    TIE = 1e-9  # the rounding error of a squared distance
 
     def __init__(self, count: int = 5) -> None:
         self.count = count

@@ -11,9 +11,9 @@ from nacrad_training.estimators.base import Classifier
 
 
 class NeuralNetwork(Classifier):
-    """scikit-learn's perceptron with one hidden layer, after `epochs` of Adam at most.
+    """Train a perceptron with one hidden layer, for at most `epochs` epochs of Adam.
 
-    The score is the probability, less one half.
+    The score is the probability minus one half.
     """
 
     def __init__(

@@ -8,11 +8,11 @@ from nacrad_training.estimators.base import Classifier, relevance
 
 
 class RelevanceRidge(Classifier):
-    """Ridge regression on columns weighted by their correlation with the label, to a `power`.
+    """Fit ridge regression on columns weighted by a `power` of their correlation with the label.
 
     Power 0 is plain ridge, and a high one approaches a choice of the few best columns. Unlike a
-    choice, the weights change little from one sample to the next. `penalty` is relative to the
-    mean squared length of a row, so that it suits any number of standardised columns.
+    choice, the weights change little from one sample to the next. `penalty` is relative to the mean
+    squared length of a row, so that it suits any number of standardised columns.
     """
 
     def __init__(self, power: float = 2.0, penalty: float = 0.1) -> None:

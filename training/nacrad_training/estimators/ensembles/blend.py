@@ -1,4 +1,4 @@
-"""Weighted sums of classifiers' scores."""
+"""These classifiers are weighted sums of other classifiers' scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,9 +12,10 @@ from nacrad_training.estimators.base import Classifier, Estimator, raw_score
 
 @dataclass(frozen=True)
 class Term:
-    """A classifier fitted on some columns, whose training scores have mean 0 and deviation 1.
+    """Hold a classifier that is fitted on some columns, and standardise its scores.
 
-    That makes scores comparable between classifiers, and between folds.
+    Its training scores get a mean of 0 and a standard deviation of 1. That makes scores comparable
+    between classifiers, and between folds.
     """
 
     fitted: Estimator
@@ -36,7 +37,7 @@ class Term:
 
 
 class WeightedSum(Classifier):
-    """A subclass sets these three."""
+    """A subclass sets `terms_`, `weights_` and `intercept_`."""
 
     terms_: list[Term]
     weights_: Array
@@ -48,7 +49,7 @@ class WeightedSum(Classifier):
 
 
 class Blend(WeightedSum):
-    """The mean of its members' standardised scores, with fixed `weights`."""
+    """Average the standardised scores of `members`, with fixed `weights`."""
 
     def __init__(
         self, members: Sequence[Estimator], weights: Sequence[float] | None = None

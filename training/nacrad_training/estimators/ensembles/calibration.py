@@ -1,4 +1,4 @@
-"""Probabilities from scores, learnt on patients whom the whole classifier has not seen.
+"""Scores are turned into probabilities on patients whom the whole classifier has not seen.
 
 scikit-learn's CalibratedClassifierCV would let the slope turn negative by chance, which reverses
 the ranking, and would pool inner models whose scores have different scales.
@@ -15,15 +15,15 @@ from nacrad.arrays import Array
 from nacrad_training.estimators.base import Estimator, inner_folds
 from nacrad_training.estimators.ensembles.blend import Term, WeightedSum
 
-# In log odds for each standard deviation of a score.
+# Slopes are in log odds for each standard deviation of a score.
 _LEAST_SLOPE = 0.01  # a useless score gives nearly the base rate, and keeps its ranking
 _SLOPE_PRIOR = 3.0  # keeps the slope finite where a small sample separates
-# The likelihood-ratio statistic at which imaging gets half of its fitted weight.
-_HALF_TRUST = 4.0
+# At this likelihood-ratio statistic, imaging gets half of its fitted weight.
+_EVIDENCE_FOR_HALF_SHARE = 4.0
 
 
 class LogOdds(WeightedSum):
-    """A weighted sum that is the log odds of the positive class."""
+    """This weighted sum is the log odds of the positive class."""
 
     folds: int
     random_state: int
@@ -35,7 +35,7 @@ class LogOdds(WeightedSum):
     def _fit_terms(
         self, members: Sequence[tuple[Estimator, slice]], matrix: Array, labels: Array
     ) -> Array:
-        """Fits each on all rows, and returns its held-out scores as a column."""
+        """Fit each member on all rows, and return a column of held-out scores for each."""
         held_out = np.empty((len(labels), len(members)))
         for train, test in inner_folds(labels, self.folds, self.random_state):
             for number, (member, columns) in enumerate(members):
@@ -46,7 +46,7 @@ class LogOdds(WeightedSum):
 
 
 class Calibrated(LogOdds):
-    """Platt's sigmoid on the held-out scores of `estimator`, selection and resampling included.
+    """Fit Platt's sigmoid to the held-out scores of `estimator`, with its selection and resampling.
 
     Only real patients are scored, so probabilities refer to the real prevalence.
     """
@@ -62,11 +62,11 @@ class Calibrated(LogOdds):
 
 
 class ClinicalFirst(LogOdds):
-    """Calibrates a clinical and an imaging classifier together, and makes imaging earn its weight.
+    """Calibrate a clinical and an imaging classifier together, using imaging as far as it helps.
 
-    The last `clinical_columns` go to the first, and the rest to the second. The result lies
-    between the clinical model and the joint one, by `trust_`: near 0 unless the imaging score
-    adds more on held-out patients than chance would.
+    The last `clinical_columns` go to the first classifier, and the rest to the second. The result
+    lies between the clinical model and the joint one. The latter's `joint_share_` is near 0 unless
+    the imaging score adds more on held-out patients than chance would.
     """
 
     def __init__(
@@ -92,13 +92,18 @@ class ClinicalFirst(LogOdds):
         alone, alone_intercept, alone_loss = _sigmoid(scores[:, :1], labels, [_LEAST_SLOPE])
         joint, joint_intercept, joint_loss = _sigmoid(scores, labels, [_LEAST_SLOPE, 0])
         evidence = max(2 * (alone_loss - joint_loss), 0)
-        self.trust_ = evidence / (evidence + _HALF_TRUST)
-        self.weights_ = self.trust_ * joint + (1 - self.trust_) * np.r_[alone, 0]
-        self.intercept_ = self.trust_ * joint_intercept + (1 - self.trust_) * alone_intercept
+        self.joint_share_ = evidence / (evidence + _EVIDENCE_FOR_HALF_SHARE)
+        self.weights_ = self.joint_share_ * joint + (1 - self.joint_share_) * np.r_[alone, 0]
+        self.intercept_ = (
+            self.joint_share_ * joint_intercept + (1 - self.joint_share_) * alone_intercept
+        )
 
 
 def _sigmoid(scores: Array, labels: Array, least: Sequence[float]) -> tuple[Array, float, float]:
-    """Logistic regression with slopes of at least `least`: the slopes, intercept and loss."""
+    """Fit a logistic regression with slopes of at least `least`.
+
+    Return the slopes, the intercept and the loss.
+    """
     design = np.column_stack([scores, np.ones(len(labels))])
     precision = np.r_[[_SLOPE_PRIOR**-2] * len(least), 0]
 

@@ -1,4 +1,4 @@
-"""Choosing among selectors, and among classifiers, by their F1 in inner folds."""
+"""A classifier is chosen among several by its F1 in inner folds."""
 
 from collections.abc import Sequence
 
@@ -18,9 +18,9 @@ from nacrad_training.estimators.preprocessing.oversampling import oversampled
 
 
 class BestClassifier(Classifier):
-    """The one of `members` with the best of `f1s_`, on classes balanced by SMOTE.
+    """Fit the one of `members` that has the best of `f1s_`, on classes balanced by SMOTE.
 
-    Without `folds`, it leaves one row out at a time.
+    If `folds` is None, the members are compared by leaving out one row at a time.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Votes among classifiers, each of which has a decision function."""
+"""These classifiers take a vote among other classifiers."""
 
 from collections.abc import Sequence
 
@@ -17,9 +17,10 @@ from nacrad_training.estimators.preprocessing.oversampling import oversampled
 
 
 class BalancedVote(Classifier):
-    """SMOTE doubles the smaller class; each voter gets it and a like bootstrap of the larger.
+    """Take a vote among copies of `estimator` that are fitted on balanced samples.
 
-    The score is the share of positive votes, less one half.
+    SMOTE doubles the smaller class. Each voter gets all of it, and a bootstrap sample of the same
+    size from the larger class. The score is the share of positive votes, minus one half.
     """
 
     def __init__(self, estimator: Estimator, bootstraps: int = 200, random_state: int = 0) -> None:
@@ -43,7 +44,7 @@ class BalancedVote(Classifier):
 
 
 class MedianVote(Classifier):
-    """The median of its members' scores. Of an odd number, it calls what most of them call."""
+    """Take the median of the voters' scores. With an odd number, that is a majority vote."""
 
     def __init__(self, voters: Sequence[Estimator]) -> None:
         self.voters = voters

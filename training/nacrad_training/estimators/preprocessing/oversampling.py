@@ -1,4 +1,4 @@
-"""SMOTE, for however few patients the smaller class has."""
+"""SMOTE balances the classes here, however few patients the smaller one has."""
 
 import numpy as np
 from imblearn.over_sampling import SMOTE, RandomOverSampler
@@ -11,14 +11,14 @@ NEIGHBOURS = 5
 
 
 def neighbours_for(labels: Array) -> int:
-    """SMOTE's usual five, or as many as the smaller class has."""
+    """Return SMOTE's usual five neighbours, or as many as the smaller class allows."""
     return min(NEIGHBOURS, int(np.bincount(labels).min()) - 1)
 
 
 def oversampled(
     matrix: Array, labels: Array, seed: int, size: int | None = None
 ) -> tuple[Array, Array]:
-    """With the smaller class grown to `size`, or else to that of the larger."""
+    """Grow the smaller class to `size` rows, or by default to the size of the larger class."""
     if neighbours := neighbours_for(labels):
         sampler = SMOTE(k_neighbors=neighbours, random_state=seed)
     else:
@@ -30,7 +30,7 @@ def oversampled(
 
 
 class Oversampled(Classifier):
-    """`estimator`, fitted on classes that SMOTE has balanced."""
+    """Fit `estimator` on classes that SMOTE has balanced."""
 
     def __init__(self, estimator: Estimator, random_state: int = 0) -> None:
         self.estimator = estimator

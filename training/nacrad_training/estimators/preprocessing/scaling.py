@@ -1,4 +1,4 @@
-"""Taming outliers, column by column."""
+"""These steps limit the influence of outliers, column by column."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from nacrad_training.estimators.base import Rescaler
 
 
 class Clipper(Rescaler):
-    """Clips each column to its training mean, plus or minus `deviations` standard deviations."""
+    """Clip each column to its training mean, plus or minus `deviations` standard deviations."""
 
     def __init__(self, deviations: float = 3.0) -> None:
         self.deviations = deviations
@@ -21,7 +21,7 @@ class Clipper(Rescaler):
 
 
 class Squasher(Rescaler):
-    """Centres on the median, scales by the inner deciles, and bends the tails to within +-2.
+    """Centre on the median, scale by the 10th to 90th percentile, and bend the tails to +-2.
 
     Radiomics features are often skewed over orders of magnitude, and one extreme patient would
     otherwise decide a column's weight.

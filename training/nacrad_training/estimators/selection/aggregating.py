@@ -16,10 +16,10 @@ from nacrad_training.estimators.base import (
 
 
 class AggregatingSelector(Selector):
-    """Finds the ranker and size that serve any of `judges` best, and merges its folds' choices.
+    """Find the ranker and size with which any of `judges` does best, and merge its folds' choices.
 
-    A ranker lists its choice in `order_`; one without a `count` finds its own size. `winner_` is
-    the best ranker, with its size. The merged `order_` can be longer than that.
+    A ranker lists its choice in `order_`; one without a `count` finds its own size. `winner_` holds
+    the best ranker and its size. The merged `order_` can be longer than that size.
     """
 
     def __init__(
@@ -56,7 +56,7 @@ class AggregatingSelector(Selector):
 
 
 def aggregated(orders: Sequence[Sequence[int]]) -> list[int]:
-    """Every column listed, by the best place that it reached, and then by how often it did."""
+    """Sort every listed column by the best place that it reached, and then by how often it did."""
     times = Counter(pair for order in orders for pair in enumerate(order))
     ranked = sorted(times, key=lambda pair: (pair[0], -times[pair], pair[1]))
     return list(dict.fromkeys(column for _, column in ranked))

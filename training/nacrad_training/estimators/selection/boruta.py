@@ -1,17 +1,17 @@
-"""The Boruta selector (Kursa and Rudnicki, 2010)."""
+"""This module implements the Boruta selector (Kursa and Rudnicki, 2010)."""
 
 import numpy as np
 from scipy.special import bdtr
 
 from nacrad.arrays import Array
 from nacrad_training.estimators.base import Selector
-from nacrad_training.estimators.trees.forest import Bagged
+from nacrad_training.estimators.trees.forest import BaggedForest
 
 _LEAST_SHADOWS = 5
 
 
 class BorutaSelector(Selector):
-    """Keeps the columns that are not shown to matter less to a forest than shuffled copies do.
+    """Keep the columns that are not shown to matter less to a forest than shuffled copies do.
 
     In each round a column scores a hit if its permutation Z exceeds every copy's. A binomial test
     of its `hits_`, at `alpha` with Bonferroni's correction, puts it in `confirmed_` or `rejected_`.
@@ -42,7 +42,7 @@ class BorutaSelector(Selector):
             alive = np.flatnonzero(~self.rejected_)
             copied = np.resize(alive, max(len(alive), _LEAST_SHADOWS))
             both = np.hstack([matrix[:, alive], random.permuted(matrix[:, copied], axis=0)])
-            scores = Bagged.grow(both, labels, self.trees, random).permutation_z(random)
+            scores = BaggedForest.grow(both, labels, self.trees, random).permutation_z(random)
             self.hits_[alive] += scores[: len(alive)] > scores[len(alive) :].max()
             sums[alive] += scores[: len(alive)]
             self.confirmed_ |= undecided & (bdtr(done - self.hits_, done, 0.5) * width < self.alpha)

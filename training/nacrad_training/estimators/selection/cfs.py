@@ -1,4 +1,4 @@
-"""Correlation-based feature selection (Hall, 1999)."""
+"""This module implements correlation-based feature selection (Hall, 1999)."""
 
 import numpy as np
 
@@ -11,10 +11,10 @@ from nacrad_training.estimators.selection.information import (
 
 
 class CfsSelector(Selector):
-    """Keeps the subset that best follows the label with the least correlation within itself.
+    """Keep the subset that correlates most with the label and least within itself.
 
-    It adds the best column at each step, until `patience` steps have not raised the `merit_`. So it
-    finds the number of columns itself; `order_` lists them.
+    It adds the best column at each step, until `patience` steps have not raised `subset_score_`,
+    which is Hall's merit. It thus finds the number of columns itself; `order_` lists them.
     """
 
     def __init__(self, patience: int = 5, bypass: int = 0) -> None:
@@ -25,15 +25,15 @@ class CfsSelector(Selector):
         levels, free = quantile_levels(matrix, 4), np.ptp(matrix, axis=0) > 0
         with_label, with_path = symmetrical_uncertainty(levels, labels), np.zeros(len(free))
         path: list[int] = []
-        self.merit_, size, within = -1.0, 0, 0.0
+        self.subset_score_, size, within = -1.0, 0, 0.0
         while free.any() and len(path) < size + self.patience:
             spread = np.sqrt(len(path) + 1 + 2 * (within + with_path))
-            merits = ((with_label[path].sum() + with_label) / spread).round(12)
-            best = int(np.where(free, merits, -np.inf).argmax())
+            scores = ((with_label[path].sum() + with_label) / spread).round(12)
+            best = int(np.where(free, scores, -np.inf).argmax())
             path.append(best)
             free[best], within = False, within + with_path[best]
             with_path += symmetrical_uncertainty(levels, levels[:, best])
-            if merits[best] > self.merit_:
-                self.merit_, size = float(merits[best]), len(path)
+            if scores[best] > self.subset_score_:
+                self.subset_score_, size = float(scores[best]), len(path)
         self.order_ = path[:size]
         return self.order_

@@ -1,4 +1,4 @@
-"""Screening and weighting columns by their correlation with the label."""
+"""This selector screens columns by their correlation with the label."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from nacrad_training.estimators.base import Selector, relevance
 
 
 class CorrelationSelector(Selector):
-    """Keeps the `count` columns that correlate most with the label, as ANOVA would rank them."""
+    """Keep the `count` columns that correlate most with the label, as ANOVA would rank them."""
 
     def __init__(self, count: int = 300, bypass: int = 0) -> None:
         self.count = count

@@ -1,4 +1,4 @@
-"""Selectors that start from all columns and let a classifier drop them."""
+"""These selectors start from all columns, and let a classifier decide which to drop."""
 
 from collections.abc import Iterator
 
@@ -13,11 +13,14 @@ from nacrad_training.estimators.base import (
     signed_score,
 )
 from nacrad_training.estimators.scores import rounded_auc
-from nacrad_training.estimators.trees.forest import Bagged
+from nacrad_training.estimators.trees.forest import BaggedForest
 
 
 class CullingSelector(Selector):
-    """Drops the column without which a forest's out-of-bag AUC is highest, while that raises it."""
+    """Drop one column at a time, for as long as that raises a forest's out-of-bag AUC.
+
+    Each step drops the column without which the AUC is highest.
+    """
 
     def __init__(self, trees: int = 100, bypass: int = 0, random_state: int = 0) -> None:
         self.trees = trees
@@ -37,12 +40,14 @@ class CullingSelector(Selector):
 
     def _auc(self, matrix: Array, labels: Array) -> float:
         # The same bootstraps for every candidate, so that the columns make the difference.
-        forest = Bagged.grow(matrix, labels, self.trees, np.random.default_rng(self.random_state))
+        forest = BaggedForest.grow(
+            matrix, labels, self.trees, np.random.default_rng(self.random_state)
+        )
         return rounded_auc(labels, forest.out_of_bag_scores())
 
 
 class EliminationSelector(Selector):
-    """Recursive elimination, down to the number of columns with the best AUC in inner folds.
+    """Eliminate columns recursively, down to the number with the best AUC in inner folds.
 
     Each step drops the `share` with the lowest `feature_importances_`, and at least one.
     """

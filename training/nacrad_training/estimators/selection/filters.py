@@ -1,4 +1,4 @@
-"""Selectors that give each column a score, and keep the best."""
+"""These selectors give each column a score, and keep the best columns."""
 
 from abc import abstractmethod
 
@@ -11,7 +11,7 @@ from nacrad_training.estimators.selection.information import mutual_information,
 
 
 class Filter(Selector):
-    """Keeps the `count` columns with the highest `scores_`, listed in `order_`."""
+    """Keep the `count` columns with the highest `scores_`, and list them in `order_`."""
 
     def __init__(self, count: int = 10, bypass: int = 0) -> None:
         self.count = count
@@ -28,7 +28,7 @@ class Filter(Selector):
 
 
 class ChiSquaredSelector(Filter):
-    """Pearson's statistic for the classes' sums of each column, scaled to run from 0 to 1."""
+    """Score a column by Pearson's statistic for its sum in each class, once scaled from 0 to 1."""
 
     def _scores(self, matrix: Array, labels: Array) -> Array:
         scaled, share = _unit_range(matrix), labels.mean()
@@ -37,7 +37,7 @@ class ChiSquaredSelector(Filter):
 
 
 class FisherSelector(Filter):
-    """The variance between the classes, over that within them."""
+    """Score a column by its variance between the classes, divided by that within them."""
 
     def _scores(self, matrix: Array, labels: Array) -> Array:
         scaled, share = _unit_range(matrix), labels.mean()
@@ -47,7 +47,7 @@ class FisherSelector(Filter):
 
 
 class GiniSelector(Filter):
-    """The decrease in Gini impurity at the column's best cut."""
+    """Score a column by the decrease in Gini impurity at its best cut."""
 
     def _scores(self, matrix: Array, labels: Array) -> Array:
         order, count = np.argsort(matrix, axis=0), len(labels)
@@ -58,16 +58,17 @@ class GiniSelector(Filter):
 
 
 class InformationSelector(Filter):
-    """The mutual information of the label and the column's quartiles."""
+    """Score a column by the mutual information between its quartiles and the label."""
 
     def _scores(self, matrix: Array, labels: Array) -> Array:
         return mutual_information(quantile_levels(matrix, 4), labels)
 
 
 class ReliefFSelector(Filter):
-    """How much more a column differs to a row's nearest of the other class than of its own.
+    """Score a column by how much more it differs between near rows of different classes.
 
-    Kononenko's (1994), over all rows, by Manhattan distance on columns scaled from 0 to 1.
+    This is Kononenko's (1994) ReliefF. It compares every row with its nearest rows of the other
+    class and of its own, by Manhattan distance on columns scaled from 0 to 1.
     """
 
     def __init__(self, count: int = 10, neighbours: int = 5, bypass: int = 0) -> None:

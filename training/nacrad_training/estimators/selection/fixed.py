@@ -1,4 +1,4 @@
-"""A selection that is made before any label is seen."""
+"""This selection is made before any label is seen."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from nacrad_training.estimators.base import Selector
 
 
 class FixedSelector(Selector):
-    """Keeps the given `columns`, or all."""
+    """Keep the given `columns`, or all columns if that is None."""
 
     def __init__(self, columns: Sequence[int] | None = None, bypass: int = 0) -> None:
         self.columns = columns

@@ -1,4 +1,4 @@
-"""Forward selection along the mRMR ranking, judged by the .632+ bootstrap."""
+"""This selector adds columns in the order of mRMR, and rates them by the .632+ bootstrap."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from nacrad_training.estimators.selection.mrmr import MrmrSelector
 
 
 class BootstrapForwardSelector(Selector):
-    """Keeps as many of mRMR's first `count` columns as give `estimator` the best .632+ AUC.
+    """Keep as many of mRMR's first `count` columns as give `estimator` the best .632+ AUC.
 
     `aucs_` has that figure for each number of columns. It is for selection only: the ranking has
     seen the out-of-bag rows.
@@ -48,7 +48,10 @@ class BootstrapForwardSelector(Selector):
 
 
 def bootstrap_splits(labels: Array, count: int, seed: int) -> list[Split]:
-    """Drawn class by class, each with the rows it missed, if those are of both classes."""
+    """Draw bootstrap samples class by class, and pair each with the rows that it missed.
+
+    A sample is left out unless the missed rows are of both classes.
+    """
     random, splits = np.random.default_rng(seed), []
     sides = [np.flatnonzero(labels == side) for side in (0, 1)]
     for _ in range(count):

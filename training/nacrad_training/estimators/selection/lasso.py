@@ -1,4 +1,4 @@
-"""Selection by the LASSO and the elastic net."""
+"""These selectors keep the columns to which the LASSO or the elastic net gives a weight."""
 
 import warnings
 
@@ -11,9 +11,9 @@ from nacrad_training.estimators.base import Selector, inner_folds, relevance
 
 
 class LassoSelector(Selector):
-    """Keeps the columns with a weight, at the penalty with the least error in inner folds.
+    """Keep the columns that have a weight at the penalty with the least error in inner folds.
 
-    Where that is none, it keeps the one that would enter first. Columns must be standardised.
+    If no column has one, it keeps the one that would enter first. Columns must be standardised.
     """
 
     l1_ratio = 1.0
@@ -35,7 +35,7 @@ class LassoSelector(Selector):
 
 
 class ElasticNetSelector(LassoSelector):
-    """The same, with only the share `l1_ratio` of the penalty on the weights' sizes."""
+    """Select as `LassoSelector` does, but with only the share `l1_ratio` of the penalty as L1."""
 
     def __init__(
         self, l1_ratio: float = 0.5, folds: int = 5, bypass: int = 0, random_state: int = 0

@@ -1,4 +1,4 @@
-"""Recursive elimination by the LASSO's weights."""
+"""This selector eliminates columns recursively, by the LASSO's weights."""
 
 import warnings
 
@@ -11,9 +11,10 @@ from nacrad_training.estimators.base import Selector
 
 
 class LassoEliminationSelector(Selector):
-    """Drops the column with the smallest weight and fits again; the last `count` are `order_`.
+    """Drop the column with the smallest weight and fit again, until `count` columns are left.
 
-    `penalty` is a share of that at which every weight is zero. Columns must be standardised.
+    `order_` lists those, starting with the one that would be dropped last. `penalty` is a share of
+    the penalty at which every weight is zero. Columns must be standardised.
     """
 
     def __init__(self, count: int = 10, penalty: float = 0.2, bypass: int = 0) -> None:
@@ -23,16 +24,16 @@ class LassoEliminationSelector(Selector):
 
     def _choose(self, matrix: Array, labels: Array) -> list[int]:
         centred, target = matrix - matrix.mean(axis=0), labels - labels.mean()
-        pulls = np.abs(target @ centred) / len(labels)
-        alpha = max(self.penalty * pulls.max(), 1e-9)
+        covariances = np.abs(target @ centred) / len(labels)
+        alpha = max(self.penalty * covariances.max(), 1e-9)
         left, dropped = np.flatnonzero(np.ptp(matrix, axis=0) > 0), []
         while len(left):
             weights = np.abs(_weights(centred[:, left], target, alpha))
-            weakest = np.lexsort((pulls[left], weights))
+            weakest = np.lexsort((covariances[left], weights))
             # Dropping a column without weight changes no other's, so all those go at once.
-            going = weakest[: max(int((weights == 0).sum()), 1)]
-            dropped += left[going].tolist()
-            left = np.delete(left, going)
+            dropping = weakest[: max(int((weights == 0).sum()), 1)]
+            dropped += left[dropping].tolist()
+            left = np.delete(left, dropping)
         self.order_: list[int] = dropped[::-1][: self.count]
         return self.order_
 

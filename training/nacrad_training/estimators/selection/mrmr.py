@@ -1,4 +1,4 @@
-"""Minimum redundancy, maximum relevance (Peng, Long and Ding, 2005)."""
+"""This module selects by minimum redundancy and maximum relevance (Peng, Long and Ding, 2005)."""
 
 import numpy as np
 
@@ -8,10 +8,10 @@ from nacrad_training.estimators.selection.information import mutual_information,
 
 
 class MrmrSelector(Selector):
-    """Keeps `count` columns, listed in `order_`.
+    """Keep `count` columns, and list them in `order_`.
 
-    Each is the one whose information about the label most exceeds its mean information about
-    those before it.
+    Each is the one whose information about the label most exceeds its mean information about those
+    before it.
     """
 
     def __init__(self, count: int = 20, bins: int = 4, bypass: int = 0) -> None:
@@ -26,8 +26,8 @@ class MrmrSelector(Selector):
         free = np.ptp(matrix, axis=0) > 0
         self.order_: list[int] = []
         while len(self.order_) < self.count and free.any():
-            merit = relevance - redundancy / max(len(self.order_), 1)
-            best = int(np.where(free, merit, -np.inf).argmax())
+            scores = relevance - redundancy / max(len(self.order_), 1)
+            best = int(np.where(free, scores, -np.inf).argmax())
             self.order_.append(best)
             free[best] = False
             redundancy += mutual_information(levels, levels[:, best])

@@ -1,4 +1,4 @@
-"""The first phase of ga-svm: rank by information gain, and drop what adds nothing to the rank."""
+"""The first phase of ga-svm keeps the informative columns that raise the matrix's rank."""
 
 import numpy as np
 
@@ -10,10 +10,10 @@ _ROUNDING = 1e-8
 
 
 class RankFilter(Selector):
-    """Keeps each column, in order of information gain, that the kept ones do not span.
+    """Keep each column, in order of information gain, unless the kept columns span it.
 
-    A column counts as spanned if less than `tolerance` of its length is left after projection.
-    Near zero, that is an exact test of matrix rank.
+    A column counts as spanned if less than `tolerance` of its length is left after projection. Near
+    zero, that is an exact test of matrix rank.
     """
 
     def __init__(self, tolerance: float = 0.3, bins: int = 4, bypass: int = 0) -> None:

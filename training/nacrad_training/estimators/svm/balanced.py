@@ -1,4 +1,4 @@
-"""An RBF support vector machine on classes balanced by SMOTE."""
+"""This RBF support vector machine is fitted on classes that SMOTE has balanced."""
 
 import numpy as np
 from sklearn.svm import SVC
@@ -9,7 +9,7 @@ from nacrad_training.estimators.preprocessing.oversampling import oversampled
 
 
 class BalancedSVC(Classifier):
-    """imbalanced-learn's SMOTE, then scikit-learn's SVC. Its scores are not probabilities."""
+    """Apply imbalanced-learn's SMOTE, then scikit-learn's SVC. Scores are not probabilities."""
 
     def __init__(self, C: float = 1.0, gamma: float = 0.1, random_state: int = 0) -> None:
         self.C = C

@@ -1,4 +1,4 @@
-"""A genetic algorithm over a set of columns, C and gamma."""
+"""A genetic algorithm searches for a set of columns, C and gamma."""
 
 import functools
 from collections.abc import Callable
@@ -11,17 +11,17 @@ from nacrad_training.estimators.svm.fitness import Candidate
 
 # A chromosome is 8 bits for C, 8 for gamma, and one for each column.
 _BITS = 8
-_HEAD = 2 * _BITS
-_PLACES = (1 << np.arange(_BITS)) / ((1 << _BITS) - 1)
+_PARAMETER_BITS = 2 * _BITS
+_PLACE_VALUES = (1 << np.arange(_BITS)) / ((1 << _BITS) - 1)
 _LOG2_C, _LOG2_GAMMA = (-3, 7), (-8, 1)
 _COLUMNS_AT_START = 4
-_TOURNAMENT = 3
+_CANDIDATES_PER_PARENT = 3
 _ELITE = 2
 
 
 @dataclass(frozen=True)
 class Evolution:
-    """Minimises mu x (1 - fitness) + (1 - mu) x the share of the columns that is used."""
+    """Minimise mu x (1 - fitness) + (1 - mu) x the share of the columns that is used."""
 
     population: int = 100
     generations: int = 50
@@ -33,7 +33,7 @@ class Evolution:
     def run(
         self, fitness: Callable[[Candidate], float], columns: int, seed: int
     ) -> tuple[Candidate, float]:
-        """The best candidate, and its cost."""
+        """Return the best candidate and its cost."""
         random = np.random.default_rng(seed)
 
         # Most children equal a parent, so most costs are known.
@@ -43,10 +43,10 @@ class Evolution:
             share = len(candidate.columns) / columns
             return self.mu * (1 - fitness(candidate)) + (1 - self.mu) * share
 
-        density = np.r_[[0.5] * _HEAD, [min(_COLUMNS_AT_START / columns, 0.5)] * columns]
+        density = np.r_[[0.5] * _PARAMETER_BITS, [min(_COLUMNS_AT_START / columns, 0.5)] * columns]
         members = random.random((self.population, len(density))) < density
         for generation in range(self.generations + 1):
-            self._repair(members[:, _HEAD:], random)
+            self._repair(members[:, _PARAMETER_BITS:], random)
             costs = np.array([cost(member.tobytes()) for member in members])
             order = np.argsort(costs, kind="stable")
             if generation < self.generations:
@@ -56,9 +56,9 @@ class Evolution:
 
     def _children(self, members: Array, costs: Array, random: np.random.Generator) -> Array:
         count = len(members)
-        entrants = random.integers(count, size=(2, count, _TOURNAMENT))
-        winners = np.take_along_axis(entrants, costs[entrants].argmin(axis=2)[..., None], axis=2)
-        mothers, fathers = members[winners[..., 0]]
+        drawn = random.integers(count, size=(2, count, _CANDIDATES_PER_PARENT))
+        parents = np.take_along_axis(drawn, costs[drawn].argmin(axis=2)[..., None], axis=2)
+        mothers, fathers = members[parents[..., 0]]
         crossed = random.random((count, 1)) < self.crossover
         children = np.where(crossed & (random.random(members.shape) < 0.5), fathers, mothers)
         for child in np.flatnonzero(random.random(count) < self.mutation):
@@ -66,7 +66,7 @@ class Evolution:
         return np.asarray(children)
 
     def _repair(self, genes: Array, random: np.random.Generator) -> None:
-        """Gives each member from 1 to `max_features` columns."""
+        """Add or drop columns until each member has from 1 to `max_features`."""
         sizes = genes.sum(axis=1)
         for member in np.flatnonzero(sizes == 0):
             genes[member, random.integers(genes.shape[1])] = True
@@ -76,17 +76,25 @@ class Evolution:
 
 
 def _mutate(child: Array, random: np.random.Generator) -> None:
-    """Flips one bit. Most columns are off, so a bit drawn evenly would nearly always add one."""
-    genes = child[_HEAD:]
-    kinds = np.arange(_HEAD), _HEAD + np.flatnonzero(genes), _HEAD + np.flatnonzero(~genes)
+    """Flip one bit of the child.
+
+    The kind of bit is drawn first. Most columns are off, so a bit that was drawn evenly would
+    nearly always add one.
+    """
+    genes = child[_PARAMETER_BITS:]
+    kinds = (
+        np.arange(_PARAMETER_BITS),
+        _PARAMETER_BITS + np.flatnonzero(genes),
+        _PARAMETER_BITS + np.flatnonzero(~genes),
+    )
     if len(bits := kinds[random.integers(len(kinds))]):
         child[random.choice(bits)] ^= True
 
 
 def _decoded(chromosome: Array) -> Candidate:
-    shares = (chromosome[:_HEAD].reshape(2, _BITS) @ _PLACES).tolist()
+    shares = (chromosome[:_PARAMETER_BITS].reshape(2, _BITS) @ _PLACE_VALUES).tolist()
     penalty, gamma = (
         2.0 ** (low + (high - low) * share)
         for (low, high), share in zip((_LOG2_C, _LOG2_GAMMA), shares, strict=True)
     )
-    return Candidate(tuple(chromosome[_HEAD:].nonzero()[0].tolist()), penalty, gamma)
+    return Candidate(tuple(chromosome[_PARAMETER_BITS:].nonzero()[0].tolist()), penalty, gamma)

@@ -1,4 +1,4 @@
-"""How well a BalancedSVC would do with given columns, C and gamma, in inner validation."""
+"""Fitness is how well `BalancedSVC` does in inner folds, with given columns, C and gamma."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -32,7 +32,7 @@ class _Fold:
 
 
 class SvmFitness:
-    """Mean balanced accuracy over stratified folds, with SMOTE inside each."""
+    """Rate a candidate by its mean balanced accuracy in stratified folds, with SMOTE in each."""
 
     def __init__(self, matrix: Array, labels: Array, folds: int, seed: int) -> None:
         if 2 * len(labels) > MAX_POINTS:
@@ -45,7 +45,7 @@ class SvmFitness:
         return round(float(total) / len(self._folds), 12)
 
     def scores(self, candidate: Candidate) -> Iterator[Array]:
-        """The decision values of each fold's held-out rows."""
+        """Yield the decision values of each fold's held-out rows."""
         chosen = np.array(candidate.columns, np.int64)
         for fold in self._folds:
             yield held_out_scores(

@@ -1,4 +1,4 @@
-"""The second phase of ga-svm: genetic searches, and a vote among their winners."""
+"""The second phase of ga-svm runs genetic searches, and takes a vote among their winners."""
 
 import statistics
 from collections import Counter
@@ -12,10 +12,10 @@ from nacrad_training.estimators.svm.search import SearchedSVC
 
 
 class GeneticSVC(SearchedSVC):
-    """Runs an `Evolution` several times, each with its own inner folds; `winners_` are their best.
+    """Run an `Evolution` several times, each with its own inner folds.
 
-    It keeps the columns that won most often, as many as the median winner has, with the winners'
-    C and gamma that suit them best.
+    `winners_` holds the best candidate of each run. The classifier keeps the columns that won most
+    often, as many as the median winner has, with the winners' C and gamma that suit them best.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Classifiers that search for an SVM's columns, C and gamma, and then fit the winner."""
+"""These classifiers search for an SVM's columns, C and gamma, and then fit the best candidate."""
 
 from abc import abstractmethod
 
@@ -12,7 +12,7 @@ from nacrad_training.estimators.svm.fitness import Candidate, SvmFitness
 
 
 class SearchedSVC(Classifier):
-    """A subclass gives `_search`. Columns must be standardised."""
+    """A subclass implements `_search`. Columns must be standardised."""
 
     random_state: int
 
@@ -34,7 +34,7 @@ class SearchedSVC(Classifier):
 
 
 def best_on_grid(fitness: SvmFitness, columns: tuple[int, ...]) -> Candidate:
-    """Among equals, the smoothest machine wins."""
+    """Return the best C and gamma of a grid. Among equals, the smoothest machine wins."""
     grid = (
         Candidate(columns, 2.0**penalty, 2.0**width / len(columns))
         for penalty in (-1, 1, 3, 5)
@@ -44,7 +44,7 @@ def best_on_grid(fitness: SvmFitness, columns: tuple[int, ...]) -> Candidate:
 
 
 class GridSVC(SearchedSVC):
-    """Uses every column, with the best C and gamma of a grid."""
+    """Use every column, with the best C and gamma of a grid."""
 
     def __init__(self, folds: int = 5, random_state: int = 0) -> None:
         self.folds = folds
@@ -56,7 +56,7 @@ class GridSVC(SearchedSVC):
 
 
 class ForwardSVC(SearchedSVC):
-    """Sequential forward selection: the best of the first `max_features` steps, then the grid."""
+    """Add up to `max_features` columns one by one, keep the best step, and then search the grid."""
 
     def __init__(self, max_features: int = 10, folds: int = 5, random_state: int = 0) -> None:
         self.max_features = max_features
@@ -66,11 +66,11 @@ class ForwardSVC(SearchedSVC):
     def _search(self, matrix: Array, labels: Array) -> Candidate:
         fitness = SvmFitness(matrix, labels, self.folds, self.random_state)
 
-        def merit(columns: tuple[int, ...]) -> float:
+        def accuracy(columns: tuple[int, ...]) -> float:
             return fitness(Candidate(columns, 1.0, 1 / len(columns)))
 
         path: list[tuple[int, ...]] = [()]
         for _ in range(min(self.max_features, matrix.shape[1])):
             longer = ((*path[-1], new) for new in range(matrix.shape[1]) if new not in path[-1])
-            path.append(max(longer, key=merit))
-        return best_on_grid(fitness, max(path[1:], key=merit))
+            path.append(max(longer, key=accuracy))
+        return best_on_grid(fitness, max(path[1:], key=accuracy))

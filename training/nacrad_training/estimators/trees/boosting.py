@@ -1,4 +1,4 @@
-"""Discrete AdaBoost (Freund and Schapire, 1997), with scikit-learn's learning rate and stops.
+"""This is discrete AdaBoost (Freund and Schapire, 1997), with scikit-learn's rate and stops.
 
 A score is the stages' weighted vote, from -1 to 1.
 """
@@ -13,13 +13,13 @@ from nacrad_training.estimators.svm.solver import solve
 from nacrad_training.estimators.trees.forest import TreeSum
 from nacrad_training.estimators.trees.growth import (
     LEAF,
-    Columns,
+    SortedColumns,
     Trees,
+    allocate_trees,
+    as_kernel_input,
     first_trees,
     grow,
     leaf_value,
-    plain,
-    room_for,
 )
 
 
@@ -35,11 +35,13 @@ class BoostedTrees(TreeSum):
     def _learn(self, matrix: Array, labels: Array) -> None:
         random = np.random.default_rng(self.random_state)
         constants = self.stages, float(self.rate), self.max_depth
-        self.trees_ = _boosted_trees(Columns.of(matrix), plain(matrix), labels, *constants, random)
+        self.trees_ = _boosted_trees(
+            SortedColumns.of(matrix), as_kernel_input(matrix), labels, *constants, random
+        )
 
 
 class BoostedSVC(Classifier):
-    """On RBF machines, whose penalty `C` is that of a row of average weight.
+    """Boost RBF support vector machines. `C` is the penalty for a row of average weight.
 
     scikit-learn's AdaBoost passes weights that sum to 1, which leaves an SVC all but constant.
     """
@@ -59,16 +61,16 @@ class BoostedSVC(Classifier):
         for _ in range(self.stages):
             duals, bias = solve(single, signs, self.C * len(labels) * weights)
             wrong = (gram @ duals + bias > VOTE_MARGIN) != labels
-            say, goes_on = _reweigh(weights, wrong, float(self.rate))
-            stages.append((duals, bias, say))
-            if not goes_on:
+            stage_weight, continues = _reweigh(weights, wrong, float(self.rate))
+            stages.append((duals, bias, stage_weight))
+            if not continues:
                 break
-        self.duals_, self.biases_, says = map(np.array, zip(*stages, strict=True))
-        self.says_ = says / (says.sum() or 1)
+        self.duals_, self.biases_, stage_weights = map(np.array, zip(*stages, strict=True))
+        self.stage_weights_ = stage_weights / (stage_weights.sum() or 1)
 
     def _score(self, matrix: Array) -> Array:
         margins = self._kernel(matrix) @ self.duals_.T + self.biases_
-        return np.asarray(np.where(margins > VOTE_MARGIN, 1.0, -1.0) @ self.says_)
+        return np.asarray(np.where(margins > VOTE_MARGIN, 1.0, -1.0) @ self.stage_weights_)
 
     def _kernel(self, matrix: Array) -> Array:
         return np.asarray(np.exp(-self.gamma * cdist(matrix, self.rows_, "sqeuclidean")))
@@ -76,7 +78,10 @@ class BoostedSVC(Classifier):
 
 @kernel
 def _reweigh(weights: Array, wrong: Array, rate: float) -> tuple[float, bool]:
-    """A stage's say in the vote, and whether to go on. Rows that it got wrong gain weight."""
+    """Raise the weights of the rows that a stage got wrong.
+
+    Return the stage's weight in the vote, and whether boosting should continue.
+    """
     error = 0.0
     for row in range(len(weights)):
         error += weights[row] * wrong[row]
@@ -84,16 +89,16 @@ def _reweigh(weights: Array, wrong: Array, rate: float) -> tuple[float, bool]:
         return 1.0, False
     if error >= 0.5 - 1e-12:
         return 0.0, False
-    say = rate * np.log((1 - error) / error)
-    rise = np.exp(say)
+    stage_weight = rate * np.log((1 - error) / error)
+    factor = np.exp(stage_weight)
     for row in range(len(weights)):
-        weights[row] *= (rise if wrong[row] else 1.0) / (1 + error * (rise - 1))
-    return say, True
+        weights[row] *= (factor if wrong[row] else 1.0) / (1 + error * (factor - 1))
+    return stage_weight, True
 
 
 @kernel
 def _boosted_trees(
-    columns: Columns,
+    columns: SortedColumns,
     matrix: Array,
     labels: Array,
     stages: int,
@@ -102,21 +107,21 @@ def _boosted_trees(
     random: np.random.Generator,
 ) -> Trees:
     count, width = matrix.shape
-    trees, drawn, gains = room_for(stages, count, depth), np.arange(width), np.zeros(width)
-    weights, wrong, says = np.full(count, 1 / count), np.empty(count, np.bool_), 0.0
+    trees, drawn, gains = allocate_trees(stages, count, depth), np.arange(width), np.zeros(width)
+    weights, wrong, total = np.full(count, 1 / count), np.empty(count, np.bool_), 0.0
     for number in range(stages):
         grow(trees, number, columns, labels, weights, depth, width, drawn, gains, random)
         for row in range(count):
             wrong[row] = (leaf_value(trees, number, matrix, row, LEAF, row) > 0) != labels[row]
-        say, goes_on = _reweigh(weights, wrong, rate)
-        says += say
+        stage_weight, continues = _reweigh(weights, wrong, rate)
+        total += stage_weight
         for node in range(trees.starts[number], trees.starts[number + 1]):
             if trees.column[node] == LEAF:
-                trees.value[node] = say if trees.value[node] > 0 else -say
-        if not goes_on:
+                trees.value[node] = stage_weight if trees.value[node] > 0 else -stage_weight
+        if not continues:
             break
     trees = first_trees(trees, number + 1)
     for node in range(len(trees.value)):
-        if trees.column[node] == LEAF and says > 0:
-            trees.value[node] /= says
+        if trees.column[node] == LEAF and total > 0:
+            trees.value[node] /= total
     return trees

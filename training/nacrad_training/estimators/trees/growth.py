@@ -1,7 +1,7 @@
-"""Gini classification trees, compiled, for recipes that grow millions of small ones.
+"""Gini classification trees are compiled here, for recipes that grow millions of small ones.
 
-They split as scikit-learn's do, which take about a millisecond each however small the table.
-Every column is sorted once. A node then puts its rows in order by marking their ranks in a bit set.
+They split as scikit-learn's do, which take about a millisecond each however small the table. Every
+column is sorted once. A node then puts its rows in order by marking their ranks in a bit set.
 """
 
 from typing import NamedTuple
@@ -18,15 +18,15 @@ UNLIMITED = 1 << 30  # as a depth
 _TIE = 1 + 1e-9  # a later split must be better by more than rounding
 
 
-class Columns(NamedTuple):
+class SortedColumns(NamedTuple):
     """Each array has a row for each column of the matrix."""
 
     values: Array  # ascending
-    rows: Array  # whose each of those is
-    ranks: Array  # where each row stands among them
+    rows: Array  # the row of each of those values
+    ranks: Array  # each row's place among those values
 
     @classmethod
-    def of(cls, matrix: Array) -> "Columns":
+    def of(cls, matrix: Array) -> "SortedColumns":
         columns = np.ascontiguousarray(matrix.T)
         rows = np.argsort(columns, axis=1, kind="stable").astype(np.uint32)
         ranks = np.empty_like(rows)
@@ -35,7 +35,11 @@ class Columns(NamedTuple):
 
 
 class Trees(NamedTuple):
-    """Their nodes, end to end. A row goes to `child` if it is at most `value`, else to the next."""
+    """Hold the nodes of several trees, end to end.
+
+    A row goes to the node `child` if its value is at most `value`, and otherwise to the node after
+    that one.
+    """
 
     column: Array  # or LEAF
     child: Array
@@ -44,7 +48,7 @@ class Trees(NamedTuple):
 
 
 @kernel
-def room_for(count: int, rows: int, depth: int) -> Trees:
+def allocate_trees(count: int, rows: int, depth: int) -> Trees:
     nodes = count * min(2 * rows, 2 << min(depth, 30))
     links = np.empty((2, nodes), np.int32)
     return Trees(links[0], links[1], np.empty(nodes), np.zeros(count + 1, np.int64))
@@ -61,7 +65,7 @@ def first_trees(trees: Trees, count: int) -> Trees:
 def grow(
     trees: Trees,
     number: int,
-    columns: Columns,
+    columns: SortedColumns,
     labels: Array,
     weights: Array,
     depth: int,
@@ -70,7 +74,7 @@ def grow(
     gains: Array,
     random: np.random.Generator,
 ) -> None:
-    """Adds tree `number`, and each column's decrease in impurity to `gains`.
+    """Add tree `number` to `trees`, and each column's decrease in impurity to `gains`.
 
     A node tries `tries` columns, and more while all were constant. It draws them by shuffling
     `drawn`, which holds every column's number.
@@ -139,7 +143,7 @@ def grow(
 def leaf_value(
     trees: Trees, number: int, matrix: Array, row: int, swapped: int, donor: int
 ) -> float:
-    """For `row`, with the value of row `donor` in the column `swapped`."""
+    """Return the value of the leaf that `row` reaches, with `donor`'s value in column `swapped`."""
     node = trees.starts[number]
     while trees.column[node] != LEAF:
         column = trees.column[node]
@@ -157,6 +161,6 @@ def summed_leaves(trees: Trees, matrix: Array) -> Array:
     return sums
 
 
-def plain(matrix: Array) -> Array:
-    """Contiguous and writable: any other kind of array would have the kernels compiled again."""
+def as_kernel_input(matrix: Array) -> Array:
+    """Make the matrix contiguous and writable; any other array would compile the kernels again."""
     return np.require(matrix, np.float64, ["C", "W"])

@@ -1,4 +1,4 @@
-"""Collecting the nodes of an ONNX graph."""
+"""The builder collects the nodes of an ONNX graph."""
 
 import itertools
 from typing import Any
@@ -14,7 +14,7 @@ _IR_VERSION = 10
 
 
 class Builder:
-    """A tensor is known by its name."""
+    """Collect nodes and constants. The methods take and return tensors by their names."""
 
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
@@ -22,7 +22,7 @@ class Builder:
         self._numbers = itertools.count()
 
     def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
-        """Operands that are not names become constants, in double precision."""
+        """Add a node. Operands that are not names become constants in double precision."""
         names = [o if isinstance(o, str) else self.constant(o, np.float64) for o in operands]
         output = f"t{next(self._numbers)}"
         self._nodes.append(helper.make_node(operator, names, [output], **attributes))
@@ -37,14 +37,14 @@ class Builder:
         return self("Gather", matrix, self.constant(indices, np.int64), axis=1)
 
     def kth_smallest(self, matrix: str, place: int) -> str:
-        """Of each row, counting from 1."""
+        """Take from each row the value at `place` in ascending order, counting from 1."""
         values, indices = (f"t{next(self._numbers)}" for _ in range(2))
         operands = [matrix, self.constant([place], np.int64)]
         self._nodes.append(helper.make_node("TopK", operands, [values, indices], largest=0))
         return self.columns(values, [place - 1])
 
     def embed(self, model: onnx.ModelProto, operand: str) -> str:
-        """Adds another graph, and returns its last output."""
+        """Add another graph, and return its last output."""
         graph = compose.add_prefix_graph(model.graph, f"g{next(self._numbers)}_")
         self._nodes += [helper.make_node("Identity", [operand], [graph.input[0].name]), *graph.node]
         self._constants += graph.initializer

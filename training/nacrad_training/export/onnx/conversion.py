@@ -1,4 +1,4 @@
-"""A fitted pipeline as an ONNX graph, proved to agree with it."""
+"""A fitted pipeline is converted into an ONNX graph, and the two are checked to agree."""
 
 import numpy as np
 
@@ -13,7 +13,10 @@ TOLERANCE = 5e-6
 
 
 def to_graph(fitted: Estimator, matrix: Array, kept: Array | None = None) -> bytes:
-    """The graph takes only the columns in the mask `kept`. Agreement is checked on every row."""
+    """Return a graph that takes only the columns in the mask `kept`.
+
+    Its agreement with the estimator is checked on every row of `matrix`.
+    """
     kept = np.ones(matrix.shape[1], bool) if kept is None else kept
     node = Builder()
     # The estimator ignores the other columns, so any value will do in their place.

@@ -1,7 +1,7 @@
-"""Each estimator as ONNX nodes. Scores and probabilities are matrices of one column.
+"""These functions write estimators as ONNX nodes. A score or probability is a one-column matrix.
 
 skl2onnx converts what is not registered here. Its imputer and SVM work in single precision only,
-and it does not know our parts.
+and it does not know our estimators.
 """
 
 from functools import singledispatch
@@ -41,7 +41,7 @@ from nacrad_training.estimators.trees.forest import TreeSum
 from nacrad_training.export.onnx.builder import OPSETS, Builder
 from nacrad_training.export.onnx.trees import tree_sum
 
-_TAME = 30  # a size up to which squares keep twelve decimals
+_OUTLIER_SIZE = 30  # up to this size, a square keeps twelve decimals
 
 
 @singledispatch
@@ -51,7 +51,7 @@ def transformed(step: Estimator, node: Builder, x: str) -> str:
 
 @singledispatch
 def score(fitted: Estimator, node: Builder, x: str) -> str:
-    """What `raw_score` gives."""
+    """Add the nodes that compute `raw_score`."""
     if hasattr(fitted, "decision_function"):
         return _converted_classifier(fitted, node, x, raw_scores=True)
     return probability(fitted, node, x)
@@ -71,7 +71,7 @@ def _signed_score(fitted: Estimator, node: Builder, x: str) -> str:
 def _converted(fitted: Estimator, tensor: Any, options: dict[str, bool] | None) -> Any:
     return convert_sklearn(
         fitted,
-        name="part",
+        name="step",
         initial_types=[("x", tensor([None, fitted.n_features_in_]))],
         options={id(fitted): options} if options else None,
         target_opset=OPSETS,
@@ -181,20 +181,20 @@ def _support_vectors(fitted: SVC, node: Builder, x: str) -> str:
 
 
 def _machines(node: Builder, x: str, rows: Array, gamma: float, duals: Array, biases: Array) -> str:
-    """A column for each RBF machine on the same rows."""
+    """Return a column of scores for each of several RBF machines that share `rows`."""
     kernel = node("Exp", node("Mul", _squared_distances(node, x, rows), -gamma))
     return node("Add", node("MatMul", kernel, duals.T), biases)
 
 
 def _squared_distances(node: Builder, x: str, rows: Array) -> str:
     # Expanding the square is quick, but would lose every digit in a column with a far outlier.
-    is_wild = np.abs(rows).max(axis=0) > _TAME
-    tame, x_tame = rows * ~is_wild, node("Mul", x, ~is_wild)
-    lengths = node("MatMul", node("Mul", x_tame, x_tame), np.ones((len(is_wild), 1)))
-    both = node("Add", lengths, (tame**2).sum(axis=1))
-    total = node("Sub", both, node("MatMul", x_tame, 2 * tame.T))
-    for column in np.flatnonzero(is_wild):
-        # Each waits for the sum so far, or the runtime would hold all their matrices at once.
+    has_outlier = np.abs(rows).max(axis=0) > _OUTLIER_SIZE
+    ordinary, x_ordinary = rows * ~has_outlier, node("Mul", x, ~has_outlier)
+    lengths = node("MatMul", node("Mul", x_ordinary, x_ordinary), np.ones((len(has_outlier), 1)))
+    both = node("Add", lengths, (ordinary**2).sum(axis=1))
+    total = node("Sub", both, node("MatMul", x_ordinary, 2 * ordinary.T))
+    for column in np.flatnonzero(has_outlier):
+        # Depending on the sum so far keeps the runtime from holding every column's matrix at once.
         own = node("Expand", node.columns(x, [column]), node("Shape", total))
         gaps = node("Sub", own, rows[:, column])
         total = node("Add", total, node("Mul", gaps, gaps))
@@ -209,7 +209,7 @@ def _votes(node: Builder, scores: str) -> str:
 def _boosted_machines(fitted: BoostedSVC, node: Builder, x: str) -> str:
     margins = _machines(node, x, fitted.rows_, fitted.gamma, fitted.duals_, fitted.biases_)
     signs = node("Sub", node("Mul", _votes(node, margins), 2), 1)
-    return node("MatMul", signs, fitted.says_[:, None])
+    return node("MatMul", signs, fitted.stage_weights_[:, None])
 
 
 @score.register(TreeSum)

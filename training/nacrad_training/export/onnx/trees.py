@@ -1,4 +1,4 @@
-"""Our compiled trees as one ONNX node, which compares and sums in double precision."""
+"""Our compiled trees become one ONNX node, which compares and sums in double precision."""
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
@@ -37,15 +37,15 @@ def tree_sum(trees: Trees, node: Builder, x: str) -> str:
 
 
 def _pruned(trees: Trees) -> tuple[Array, Array, Array]:
-    """Columns, values and the nodes to keep, once splits between equal leaves are undone."""
+    """Undo splits between equal leaves, and return the columns, values and a mask of kept nodes."""
     column, value, kept = trees.column.copy(), trees.value.copy(), np.ones(len(trees.value), bool)
     while True:
         splits = np.flatnonzero(column != LEAF)
         left = trees.child[splits]
-        idle = (
+        redundant = (
             (column[left] == LEAF) & (column[left + 1] == LEAF) & (value[left] == value[left + 1])
         )
-        if not idle.any():
+        if not redundant.any():
             return column, value, kept
-        column[splits[idle]], value[splits[idle]] = LEAF, value[left[idle]]
-        kept[left[idle]] = kept[left[idle] + 1] = False
+        column[splits[redundant]], value[splits[redundant]] = LEAF, value[left[redundant]]
+        kept[left[redundant]] = kept[left[redundant] + 1] = False
