@@ -1,4 +1,4 @@
-"""Each classifier against scikit-learn's or a worked example, and its graph against itself."""
+"""Each classifier is compared with scikit-learn's or a worked example, and with its own graph."""
 
 from typing import get_args
 
@@ -15,7 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from nacrad.bundle.graph import Graph
 from nacrad_training import estimators
 from nacrad_training.estimators.base import Classifier, inner_folds
-from nacrad_training.estimators.trees.forest import Bagged
+from nacrad_training.estimators.trees.forest import BaggedForest
 from nacrad_training.estimators.trees.growth import LEAF
 from nacrad_training.export.onnx.conversion import to_graph
 from nacrad_training.recipes.design import Design
@@ -65,8 +65,8 @@ def test_boosted_machines_are_scikit_learns(seed):
     machine = AverageWeightSVC(C=0.9, gamma=1.85, tol=1e-6)
     expected = AdaBoostClassifier(machine, n_estimators=6, learning_rate=0.3).fit(matrix, labels)
     found = estimators.BoostedSVC(6, 0.3, 0.9, 1.85).fit(matrix, labels)
-    says = expected.estimator_weights_
-    assert found.says_ == pytest.approx(says / says.sum())
+    weights = expected.estimator_weights_
+    assert found.stage_weights_ == pytest.approx(weights / weights.sum())
     # The two solvers stop within a tolerance, so a row on a boundary can fall either way.
     assert (
         np.isclose(2 * found.decision_function(new), expected.decision_function(new)).mean() > 0.98
@@ -80,7 +80,7 @@ def test_the_forest_is_scikit_learns_up_to_chance():
     gaps = found.decision_function(new) + 0.5 - expected.predict_proba(new)[:, 1]
     assert np.abs(gaps).mean() < 0.02
     assert found.feature_importances_ == pytest.approx(expected.feature_importances_, abs=0.015)
-    missed = Bagged.grow(matrix, labels, 4000, np.random.default_rng(0)).out_of_bag_scores()
+    missed = BaggedForest.grow(matrix, labels, 4000, np.random.default_rng(0)).out_of_bag_scores()
     assert np.abs(missed + 0.5 - expected.oob_decision_function_[:, 1]).mean() < 0.03
 
 
@@ -96,7 +96,7 @@ def test_permutation_scores_equal_a_plain_loops_up_to_chance():
             right = [tree.predict(rows) == labels[missed] for rows in (matrix[missed], shuffled)]
             losses[number, column] = right[0].mean() - right[1].mean()
     expected = losses.mean(axis=0) / losses.std(axis=0) * np.sqrt(200)
-    found = Bagged.grow(matrix, labels, 200, random).permutation_z(random)
+    found = BaggedForest.grow(matrix, labels, 200, random).permutation_z(random)
     assert expected[0] > 12
     assert found == pytest.approx(expected, abs=3.5)
 
@@ -107,17 +107,17 @@ def test_a_forest_keeps_to_its_depth():
 
 
 @seeds
-@pytest.mark.parametrize(
-    ("ours", "theirs"),
-    [
-        (estimators.NearestNeighbours(), KNeighborsClassifier()),
-        (estimators.NaiveBayes(), GaussianNB(var_smoothing=1e-3)),
-    ],
-)
-def test_neighbours_and_bayes_are_scikit_learns(seed, ours, theirs):
+def test_neighbours_are_scikit_learns(seed):
     taught, new = sample(seed), sample(9)[0]
-    expected = theirs.fit(*taught).predict_proba(new)[:, 1]
-    assert ours.fit(*taught).decision_function(new) + 0.5 == pytest.approx(expected)
+    expected = KNeighborsClassifier().fit(*taught).predict_proba(new)[:, 1]
+    found = estimators.NearestNeighbours().fit(*taught).decision_function(new)
+    assert found + 0.5 == pytest.approx(expected)
+
+
+@pytest.mark.filterwarnings("error")
+def test_naive_bayes_gives_the_base_rate_if_no_column_varies():
+    fitted = estimators.FlooredGaussianNB().fit(np.zeros((4, 2)), [0, 0, 0, 1])
+    assert fitted.predict_proba([[0, 0], [1, 0]])[:, 1] == pytest.approx([0.25, 0.25])
 
 
 def test_neighbours_that_tie_all_vote():
@@ -134,14 +134,14 @@ def test_the_network_learns_what_no_line_can():
 
 def test_the_hybrid_calls_what_most_members_call():
     taught, new = sample(0), sample(1, 300)[0]
-    members = [SVC(), estimators.NaiveBayes(), estimators.DecisionTree()]
+    members = [SVC(), GaussianNB(), estimators.DecisionTree()]
     expected = VotingClassifier([(str(n), m) for n, m in enumerate(members)]).fit(*taught)
     assert (estimators.MedianVote(members).fit(*taught).predict(new) == expected.predict(new)).all()
     assert expected.transform(new).std(axis=1).any()
 
 
 class Remembering(Classifier):
-    """Calls a row positive if it was not taught it."""
+    """Call a row positive if it was not among the training rows."""
 
     def _learn(self, matrix, labels):
         self.rows_, self.labels_ = matrix, labels
@@ -170,14 +170,14 @@ def test_oversampling_balances_the_classes():
 @pytest.mark.parametrize("folds", [4, None])
 def test_the_best_classifier_has_the_best_held_out_f1(folds):
     matrix, labels = sample(0, 40, share=0.5, shift=2)
-    members = [SVC(gamma=9), estimators.NaiveBayes()]
+    members = [SVC(gamma=9), GaussianNB()]
     fitted = estimators.BestClassifier(members, folds).fit(matrix, labels)
     splits = inner_folds(labels, folds, 0) if folds else LeaveOneOut()
     calls = [
         cross_val_predict(estimators.Oversampled(m), matrix, labels, cv=splits) for m in members
     ]
     assert fitted.f1s_ == pytest.approx([f1_score(labels, c, average="macro") for c in calls])
-    assert isinstance(fitted.fitted_, estimators.NaiveBayes)
+    assert isinstance(fitted.fitted_, GaussianNB)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score, roc_auc_score
 from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -18,14 +19,14 @@ from nacrad_training.estimators.svm.evolution import Evolution
 from nacrad_training.estimators.svm.fitness import Candidate, SvmFitness
 from support.cohorts import sample
 
-# By the name of the argument, for each part that takes it.
+# By the name of the argument, for each estimator that takes it.
 ARGUMENTS = {
     "estimator": estimators.RelevanceRidge(),
     "clinical": estimators.RelevanceRidge(),
     "imaging": estimators.RelevanceRidge(),
     "members": [estimators.RelevanceRidge(), LogisticRegression()],
-    "voters": [estimators.RelevanceRidge(), estimators.NaiveBayes()],
-    "judges": [estimators.NaiveBayes()],
+    "voters": [estimators.RelevanceRidge(), GaussianNB()],
+    "judges": [GaussianNB()],
     "rankers": [estimators.FisherSelector(), estimators.CfsSelector()],
     "forest": estimators.RandomForest(10),
     "bootstraps": 5,
@@ -38,10 +39,10 @@ ARGUMENTS = {
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("name", estimators.__all__)
-def test_every_part_keeps_scikit_learns_contract(name):
-    part = getattr(estimators, name)
-    wanted = inspect.signature(part).parameters.keys() & ARGUMENTS.keys()
-    check_estimator(part(**{argument: ARGUMENTS[argument] for argument in wanted}))
+def test_every_estimator_keeps_scikit_learns_contract(name):
+    kind = getattr(estimators, name)
+    wanted = inspect.signature(kind).parameters.keys() & ARGUMENTS.keys()
+    check_estimator(kind(**{argument: ARGUMENTS[argument] for argument in wanted}))
 
 
 def test_clipping_uses_the_training_limits():

@@ -1,23 +1,23 @@
-"""The scikit-learn estimators from which recipes are built.
+"""Recipes are built from these scikit-learn estimators.
 
-In a design matrix, the clinical columns come last. A part that treats them differently takes
-their number.
+In a design matrix, the clinical columns come last. An estimator that treats them differently takes
+their number as a parameter.
 """
 
-from nacrad_training.estimators.classifiers.classic import (
-    NaiveBayes,
-    NearestNeighbours,
-    NeuralNetwork,
-)
+from nacrad_training.estimators.classifiers.naive_bayes import FlooredGaussianNB
+from nacrad_training.estimators.classifiers.neighbours import NearestNeighbours
+from nacrad_training.estimators.classifiers.network import NeuralNetwork
+from nacrad_training.estimators.classifiers.ridge import RelevanceRidge
 from nacrad_training.estimators.ensembles.blend import Blend
 from nacrad_training.estimators.ensembles.calibration import Calibrated, ClinicalFirst
-from nacrad_training.estimators.ensembles.model_choice import AggregatingSelector, BestClassifier
+from nacrad_training.estimators.ensembles.model_choice import BestClassifier
 from nacrad_training.estimators.ensembles.voting import BalancedVote, MedianVote
 from nacrad_training.estimators.preprocessing.oversampling import Oversampled
 from nacrad_training.estimators.preprocessing.scaling import Clipper, Squasher
+from nacrad_training.estimators.selection.aggregating import AggregatingSelector
 from nacrad_training.estimators.selection.boruta import BorutaSelector
 from nacrad_training.estimators.selection.cfs import CfsSelector
-from nacrad_training.estimators.selection.correlation import CorrelationSelector, RelevanceRidge
+from nacrad_training.estimators.selection.correlation import CorrelationSelector
 from nacrad_training.estimators.selection.elimination import CullingSelector, EliminationSelector
 from nacrad_training.estimators.selection.filters import (
     ChiSquaredSelector,
@@ -60,6 +60,7 @@ __all__ = [
     "EliminationSelector",
     "FisherSelector",
     "FixedSelector",
+    "FlooredGaussianNB",
     "ForwardSVC",
     "GeneticSVC",
     "GiniSelector",
@@ -69,7 +70,6 @@ __all__ = [
     "LassoSelector",
     "MedianVote",
     "MrmrSelector",
-    "NaiveBayes",
     "NearestNeighbours",
     "NeuralNetwork",
     "Oversampled",

@@ -1,4 +1,4 @@
-"""Votes among classifiers, each of which has a decision function."""
+"""These classifiers take a vote among other classifiers."""
 
 from collections.abc import Sequence
 
@@ -11,15 +11,16 @@ from nacrad_training.estimators.base import (
     Classifier,
     Estimator,
     fitted_copy,
-    score_of,
+    signed_score,
 )
 from nacrad_training.estimators.preprocessing.oversampling import oversampled
 
 
 class BalancedVote(Classifier):
-    """SMOTE doubles the smaller class; each voter gets it and a like bootstrap of the larger.
+    """Take a vote among copies of `estimator` that are fitted on balanced samples.
 
-    The score is the share of positive votes, less one half.
+    SMOTE doubles the smaller class. Each voter gets all of it, and a bootstrap sample of the same
+    size from the larger class. The score is the share of positive votes, minus one half.
     """
 
     def __init__(self, estimator: Estimator, bootstraps: int = 200, random_state: int = 0) -> None:
@@ -38,12 +39,12 @@ class BalancedVote(Classifier):
             self.voters_.append(fitted_copy(self.estimator, matrix[rows], labels[rows]))
 
     def _score(self, matrix: Array) -> Array:
-        votes = sum(score_of(voter, matrix) > VOTE_MARGIN for voter in self.voters_)
+        votes = sum(signed_score(voter, matrix) > VOTE_MARGIN for voter in self.voters_)
         return np.asarray(votes / len(self.voters_) - 0.5)
 
 
 class MedianVote(Classifier):
-    """The median of its members' scores. Of an odd number, it calls what most of them call."""
+    """Take the median of the voters' scores. With an odd number, that is a majority vote."""
 
     def __init__(self, voters: Sequence[Estimator]) -> None:
         self.voters = voters
@@ -52,4 +53,6 @@ class MedianVote(Classifier):
         self.voters_ = [clone(voter).fit(matrix, labels) for voter in self.voters]
 
     def _score(self, matrix: Array) -> Array:
-        return np.asarray(np.median([score_of(voter, matrix) for voter in self.voters_], axis=0))
+        return np.asarray(
+            np.median([signed_score(voter, matrix) for voter in self.voters_], axis=0)
+        )

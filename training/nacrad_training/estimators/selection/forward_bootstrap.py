@@ -1,15 +1,15 @@
-"""Forward selection along the mRMR ranking, judged by the .632+ bootstrap."""
+"""This selector adds columns in the order of mRMR, and rates them by the .632+ bootstrap."""
 
 import numpy as np
 
 from nacrad.arrays import Array
-from nacrad_training.estimators.base import Estimator, Selector, Split, fitted_copy, score_of
-from nacrad_training.estimators.scores import auc_632_plus, ranking_auc
+from nacrad_training.estimators.base import Estimator, Selector, Split, fitted_copy, signed_score
+from nacrad_training.estimators.scores import auc_632_plus, rounded_auc
 from nacrad_training.estimators.selection.mrmr import MrmrSelector
 
 
 class BootstrapForwardSelector(Selector):
-    """Keeps as many of mRMR's first `count` columns as give `estimator` the best .632+ AUC.
+    """Keep as many of mRMR's first `count` columns as give `estimator` the best .632+ AUC.
 
     `aucs_` has that figure for each number of columns. It is for selection only: the ranking has
     seen the out-of-bag rows.
@@ -44,11 +44,14 @@ class BootstrapForwardSelector(Selector):
     def _auc(self, matrix: Array, labels: Array, split: Split) -> float:
         train, test = split
         fitted = fitted_copy(self.estimator, matrix[train], labels[train])
-        return ranking_auc(labels[test], score_of(fitted, matrix[test]))
+        return rounded_auc(labels[test], signed_score(fitted, matrix[test]))
 
 
 def bootstrap_splits(labels: Array, count: int, seed: int) -> list[Split]:
-    """Drawn class by class, each with the rows it missed, if those are of both classes."""
+    """Draw bootstrap samples class by class, and pair each with the rows that it missed.
+
+    A sample is left out unless the missed rows are of both classes.
+    """
     random, splits = np.random.default_rng(seed), []
     sides = [np.flatnonzero(labels == side) for side in (0, 1)]
     for _ in range(count):
