@@ -1,15 +1,18 @@
-"""How kernels are compiled: cached on disk, free of the GIL, with IEEE arithmetic."""
+"""Kernels are compiled by Numba and cached on disk. They free the GIL and use IEEE arithmetic."""
 
+import functools
+import hashlib
 import logging
 import os
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from types import CodeType, ModuleType
+from typing import Any, TypeVar, cast, get_args
 
 import numba
 import numpy as np
 from numba.core import caching, event
+from numba.extending import is_jitted
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -19,14 +22,135 @@ unsigned: Callable[[Any], int] = numba.uint64
 signed: Callable[[Any], int] = numba.int64
 short = cast(Callable[[Any], int], np.uint16)
 
-
-# Numba's cache notices changes only in a kernel's own file. Kernels may also call those of
-# matrices.py, so its content goes into the name under which each is cached.
-_SHARED = f"{zlib.crc32((Path(__file__).parent / 'features/texture/matrices.py').read_bytes()):08x}"
-
-# For a container: kernels are read from NUMBA_CACHE_DIR, and any other is compiled in memory.
+# In a container, kernels are read from NUMBA_CACHE_DIR, and any other is compiled in memory.
 # Numba itself ignores a cache that it cannot write to.
 _READ_ONLY = os.environ.get("NACRAD_KERNELS_READ_ONLY") == "1"
+
+
+def kernel(function: _Function, **options: object) -> _Function:
+    """Compile a function on first use, and cache it until anything that goes into it changes."""
+    compiled = _jitted(function, nogil=True, error_model="numpy", **options)
+    compiled._cache = (_ReadOnlyCache if _READ_ONLY else _KernelCache)(compiled)
+    return cast(_Function, compiled)
+
+
+def summing_kernel(function: _Function) -> _Function:
+    """Compile a kernel that may add in any order, so that its sums vectorise."""
+    return kernel(function, fastmath={"reassoc", "contract"})
+
+
+def inlined(function: _Function) -> _Function:
+    """Compile a function into each kernel that calls it. This suits small steps for each voxel."""
+    return cast(_Function, _jitted(function, inline="always"))
+
+
+def _jitted(function: Callable[..., Any], **options: object) -> Any:
+    # The file is read now, because an upgrade may replace it before the kernel is first used.
+    _source_digest(function)
+    return numba.njit(**options)(function)
+
+
+@functools.cache
+def _source_digest(function: Callable[..., Any]) -> str:
+    return hashlib.sha256(Path(function.__code__.co_filename).read_bytes()).hexdigest()
+
+
+def _cache_key(compiled: Any) -> str:
+    """Return a digest of a kernel and of all that it calls or reads, directly or not.
+
+    Numba builds called kernels, constants and the layout of named tuples into a kernel's code, but
+    its cache watches only the kernel's own file. The digest depends on no path, time or CPU.
+    """
+    inputs = "\n".join(_describe(compiled, [], set()))
+    return hashlib.sha256(inputs.encode()).hexdigest()[:16]
+
+
+def _describe(value: Any, names: list[str], seen: set[object]) -> Iterator[str]:
+    """Yield what the compiler takes from a value. `names` are those in the code that uses it."""
+    if is_jitted(value):
+        yield from _describe_kernel(value, seen)
+    elif isinstance(value, ModuleType):
+        # A module counts only through what is read from it, because a package gains its
+        # submodules as they are imported.
+        if (value, *names) not in seen:
+            seen.add((value, *names))
+            yield from _describe_used(vars(value), names, seen)
+    elif isinstance(value, np.ndarray):
+        # The last bits of a table that NumPy computes on import differ between CPUs.
+        table = value.astype(np.float32) if value.dtype.kind == "f" else value
+        yield f"{value.dtype} {value.shape} {hashlib.sha256(table.tobytes()).hexdigest()}"
+    elif isinstance(value, tuple | set):
+        yield from _describe(type(value), names, seen)
+        yield str(len(value))
+        for item in sorted(value) if isinstance(value, set) else value:
+            yield from _describe(item, names, seen)
+    elif isinstance(value, type):
+        yield f"{value.__module__}.{value.__qualname__} {getattr(value, '_fields', '')}"
+    elif isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype | None):
+        yield repr(value)
+    elif isinstance(value, numba.types.Type):
+        yield str(value)
+    else:
+        # This is a library's function, whose repr may hold an address.
+        yield getattr(value, "__name__", type(value).__name__)
+
+
+def _describe_kernel(compiled: Any, seen: set[object]) -> Iterator[str]:
+    function = compiled.py_func
+    yield f"{function.__qualname__} {_source_digest(function)}"
+    if compiled in seen:
+        return
+    seen.add(compiled)
+    names = sorted(set(_names_in(function.__code__)))
+    yield from _describe_used(function.__globals__, names, seen)
+    others = (
+        tuple(sorted(compiled.targetoptions.items())),
+        function.__defaults__,
+        tuple(cell.cell_contents for cell in function.__closure__ or ()),
+        tuple(_named_tuples(*function.__annotations__.values())),
+    )
+    yield from _describe(others, names, seen)
+
+
+def _describe_used(namespace: dict[str, Any], names: list[str], seen: set[object]) -> Iterator[str]:
+    for name in names:
+        if name in namespace:
+            yield from _describe(namespace[name], names, seen)
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    """Yield the globals and attributes that the code and its inner functions name."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+def _named_tuples(*annotations: Any) -> Iterator[type]:
+    """Yield the named tuples in these annotations, and those in their fields."""
+    for annotation in annotations:
+        if isinstance(annotation, type) and hasattr(annotation, "_fields"):
+            yield annotation
+            yield from _named_tuples(*annotation.__annotations__.values())
+        else:
+            yield from _named_tuples(*get_args(annotation))
+
+
+class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
+    """This cache keeps a kernel's files under its `_cache_key`."""
+
+    def __init__(self, compiled: Any) -> None:
+        # With NUMBA_DISABLE_JIT, a kernel stays a plain function.
+        super().__init__(getattr(compiled, "py_func", compiled))
+        self._compiled = compiled
+
+    def load_overload(self, signature: object, context: object) -> Any:
+        # The key is made on use, when all that the kernel calls has been defined. It goes into the
+        # file's name, because a stale index may name classes that can no longer be unpickled.
+        key = _cache_key(self._compiled)
+        name = f"{self._impl.filename_base}.{key}"
+        self._cache_file = caching.IndexDataCacheFile(self.cache_path, name, source_stamp=key)
+        return super().load_overload(signature, context)
 
 
 class _ReadOnlyLocator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
@@ -38,33 +162,14 @@ class _ReadOnlyFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
     _locator_classes = (_ReadOnlyLocator,)
 
 
-class _ReadOnlyCache(caching.FunctionCache):  # type: ignore[misc]
+class _ReadOnlyCache(_KernelCache):
     _impl_class = _ReadOnlyFiles
 
     def save_overload(self, signature: object, compiled: object) -> None:
         pass
 
 
-def kernel(function: _Function, **options: object) -> _Function:
-    function.__qualname__ += f"_{_SHARED}"
-    compiled = numba.njit(cache=not _READ_ONLY, nogil=True, error_model="numpy", **options)(
-        function
-    )
-    if _READ_ONLY:
-        compiled._cache = _ReadOnlyCache(function)
-    return cast(_Function, compiled)
-
-
-def summing_kernel(function: _Function) -> _Function:
-    """May add in any order, so that its sums vectorise."""
-    return kernel(function, fastmath={"reassoc", "contract"})
-
-
-def inlined(function: _Function) -> _Function:
-    """For a small part of a kernel that runs once for each voxel."""
-    return cast(_Function, numba.njit(inline="always")(function))
-
-
+@functools.cache
 def keep_scratch_memory() -> None:
     """Make glibc keep the kernels' scratch memory. Only a process that nacrad owns calls this.
 
@@ -75,7 +180,7 @@ def keep_scratch_memory() -> None:
 
 
 def default_threads() -> int:
-    """The usable cores, or NUMBA_NUM_THREADS."""
+    """Return NUMBA_NUM_THREADS if it is set, or else the number of usable cores."""
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
