@@ -26,6 +26,7 @@ from nacrad.imaging.discovery import discover
 from nacrad.imaging.geometry.itk import to_itk
 from nacrad.imaging.geometry.reslicing import resliced
 from nacrad.imaging.geometry.volume import Image, Region
+from nacrad.imaging.roles.finding import images_by_role
 from nacrad.imaging.roles.site_rules import DEFAULT_SEQUENCES, SiteRules
 from nacrad.imaging.segmentations.reading import read_segmentation
 from nacrad.phantom.anatomy import lesion
@@ -74,9 +75,16 @@ def read(folder):
     return segmentations, found.slices_of_patient(next(iter(found.cases)))
 
 
+def locate(engine, seg, segmentations, slices, **rules):
+    found = images_by_role(
+        seg, segmentations, slices, engine.roles, SiteRules(**rules), engine.margin
+    )
+    return found.values()
+
+
 def measure(params, seg, segmentations, slices, **rules):
     engine = CaseEngine(Parameters.load(params))
-    found, *_ = engine.locate(seg, segmentations, slices, SiteRules(**rules)).values()
+    found, *_ = locate(engine, seg, segmentations, slices, **rules)
     if isinstance(found, Refusal):
         raise found
     return engine.measure(found)
@@ -344,7 +352,7 @@ def test_which_segment_is_the_same_lesion(case, patient, later, expected):
     if isinstance(expected, tuple):
         assert refusal_of(BOTH, seg, both, slices) == expected
     else:
-        (found,) = CaseEngine(Parameters.load(BOTH)).locate(seg, both, slices).values()
+        (found,) = locate(CaseEngine(Parameters.load(BOTH)), seg, both, slices)
         assert found.lesions["post-treatment"][1].number == expected
         assert not found.settled
 
@@ -506,7 +514,7 @@ def test_without_roles_it_is_the_engine_for_one_image(tmp_path):
     parameters = Parameters.load()
     ours, native = (kind(parameters, regions=["ring:3"]) for kind in (CaseEngine, NativeEngine))
     assert (ours.digest, ours.margin, ours.names) == (native.digest, native.margin, native.names)
-    (found,) = ours.locate(tmp_path / "seg.dcm", *read(tmp_path)).values()
+    (found,) = locate(ours, tmp_path / "seg.dcm", *read(tmp_path))
     pair = Image.of(phantom.voxels, phantom.grid), Region.of(phantom.mask)
     assert found.settled
     assert_same(ours.measure(found), native.measure(*pair))

@@ -1,7 +1,6 @@
 """Measuring a case under any parameters: of the segmented image, or of several by role."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -11,13 +10,9 @@ from nacrad.features.parameters.names import FeatureName
 from nacrad.features.parameters.parameters import Parameters
 from nacrad.features.parameters.roles import SEGMENTED_ALONE
 from nacrad.features.preparation.preparation import normalised
-from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry.volume import Image, Margin, Region
-from nacrad.imaging.roles.finding import LesionImages, images_by_role
+from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import BEFORE, MAIN
-from nacrad.imaging.roles.site_rules import SiteRules
-from nacrad.imaging.segmentations.outlines import Segmentation
-from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal
 
 
@@ -67,20 +62,6 @@ class CaseEngine:
         if self.parameters.roles:
             return None
         return self._engines[MAIN].margin if self._engines else Margin(0, 0)
-
-    def locate(
-        self,
-        seg: Path,
-        segmentations: Mapping[Path, Segmentation],
-        slices: Sequence[Slice],
-        rules: SiteRules | None = None,
-        orientations: Sequence[str] = (),
-    ) -> dict[Segment, LesionImages | Refusal]:
-        """`images_by_role` for these parameters."""
-        rules = rules or SiteRules()
-        return images_by_role(
-            seg, segmentations, slices, self.roles, rules, self.margin, orientations
-        )
 
     def measure(self, lesion: LesionImages) -> dict[str, float]:
         if not self.parameters.roles:
