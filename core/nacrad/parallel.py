@@ -88,8 +88,10 @@ def _numbered(
     work: Callable[[_Item], _Result], number: int, item: _Item, folder: Path, parent: int
 ) -> tuple[int, _Result]:
     from nacrad.imaging.dicom.files import silence_libraries
+    from nacrad.kernels import keep_scratch_memory
 
     silence_libraries()
+    keep_scratch_memory()
     _end_with(parent)
     # Paths stay as the user wrote them, and a worker may have started elsewhere.
     if folder.is_dir():

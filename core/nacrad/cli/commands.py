@@ -60,9 +60,11 @@ def extract(
     from nacrad.features.api import Request
     from nacrad.imaging.dicom.files import silence_libraries
     from nacrad.imaging.roles.site_rules import SiteRules
+    from nacrad.kernels import keep_scratch_memory
     from nacrad.parallel import open_workers
 
     silence_libraries()
+    keep_scratch_memory()
     check_replaceable(out)
     request = Request.of(params, regions=split_lists(region), engine=engine)
     rules, roles = SiteRules.load(config), search_for(request).roles
@@ -92,8 +94,10 @@ def maps(
     from nacrad.features.api import Request
     from nacrad.features.parameters import names
     from nacrad.imaging.dicom.files import silence_libraries
+    from nacrad.kernels import keep_scratch_memory
 
     silence_libraries()
+    keep_scratch_memory()
     # In `--feature A B`, the parser takes B for a path.
     more = [path for path in paths if names.parse(str(path)) and not path.exists()]
     request = Request.of(params, [*split_lists(feature), *map(str, more)])
@@ -130,8 +134,10 @@ def landmarks(
     from nacrad.files import write_atomically
     from nacrad.imaging.dicom.files import silence_libraries
     from nacrad.imaging.roles.site_rules import SiteRules
+    from nacrad.kernels import keep_scratch_memory
 
     silence_libraries()
+    keep_scratch_memory()
     _check_new_file(out)
     parameters = Parameters.load(params)
     cases, failures = find_cases(paths, mask, map, SiteRules.load(config), parameters.roles)
