@@ -10,12 +10,11 @@ from nacrad.features.engines.by_role import CaseEngine
 from nacrad.features.engines.maps import feature_maps
 from nacrad.features.engines.native import NativeEngine
 from nacrad.features.parameters import presets
+from nacrad.features.parameters.names import EVERY_FAMILY, FAMILIES, SHAPES
 from nacrad.features.parameters.parameters import Parameters
 from nacrad.imaging.geometry.volume import Image, Region
 from nacrad.phantom.anatomy import lesion
 from nacrad.segmenting.growcut import grow_cut
-
-_TEXTURES = ("firstorder", "glcm", "gldm", "glrlm", "glszm", "ngtdm")
 
 
 def _settings() -> Iterator[dict[str, Any]]:
@@ -49,10 +48,11 @@ def precompile() -> None:
         for document in _wavelets():
             NativeEngine(Parameters.load(document), threads=1).measure(image, region)
         for setting in _settings():
-            families = dict.fromkeys((*_TEXTURES, "shape", "glcmmap", "cluster"))
+            families = dict.fromkeys(EVERY_FAMILY)
             parameters = Parameters.load({"setting": setting, "featureClass": families})
             NativeEngine(parameters, threads=1).measure(image, region)
-    for_maps = Parameters.load({"featureClass": dict.fromkeys(_TEXTURES)})
+    mappable = {family: None for family in FAMILIES if family not in SHAPES}
+    for_maps = Parameters.load({"featureClass": mappable})
     list(feature_maps(NativeEngine(for_maps, threads=1), image, region))
     grow_cut(phantom.mask, np.zeros((*phantom.mask.shape, 2), np.float32))
 

@@ -1,6 +1,7 @@
 import pytest
 
 from nacrad import Refusal
+from nacrad.features import families
 from nacrad.features.parameters import names
 from nacrad.features.parameters.parameters import Parameters
 
@@ -9,6 +10,10 @@ def test_the_default_is_the_851_set():
     produced = [str(name) for name in Parameters.load().features()]
     assert len(set(produced)) == 851
     assert all(map(names.parse, produced))
+
+
+def test_every_family_of_the_catalogue_is_computed():
+    assert families.FUNCTIONS.keys() == names.EVERY_FAMILY.keys() - names.SHAPES
 
 
 def test_a_document_means_the_same_again():

@@ -7,7 +7,7 @@ from nacrad.features.families import clusters, firstorder, gldm, glrlm, glszm, n
 from nacrad.features.families.glcm import glcm, window_means
 from nacrad.features.texture.windows import Scope
 
-_FAMILIES: dict[str, Callable[[Scope, Set[str]], dict[str, Array]]] = {
+FUNCTIONS: dict[str, Callable[[Scope, Set[str]], dict[str, Array]]] = {
     "firstorder": firstorder.features,
     "glcm": glcm.features,
     "gldm": gldm.features,
@@ -26,7 +26,7 @@ def describe(scope: Scope, wanted: Wanted) -> dict[str, Array]:
     """Each wanted feature, with a value for each region of the scope."""
     found = {}
     for family, names in wanted.items():
-        values = _FAMILIES[family](scope, names.keys())
+        values = FUNCTIONS[family](scope, names.keys())
         for feature, name in names.items():
             found[name] = values[feature]
     return found
