@@ -45,15 +45,19 @@ class SubBands:
             MAX_BOX_VOXELS // self._levels // (len(pywt.Wavelet(self._wavelet).dec_lo) // 12 + 1),
         )
         self._strides = [math.prod(self._shape[axis + 1 :]) for axis in range(3)]
-        box = image.take([at % size for at, size in zip(self._indices, self._sizes, strict=True)])
+        box = [at % size for at, size in zip(self._indices, self._sizes, strict=True)]
         precision = np.float32 if image.dtype == np.float32 else np.float64
         self._runs = _runs(region.mask, self._shape)
-        self._passes = {"": box.astype(precision, copy=False).ravel()}
-        for band in bands:
-            path = self._path(band)
-            for length in range(1, len(path)):
-                if path[:length] not in self._passes:
-                    self._passes[path[:length]] = self._filter(path[:length], None)
+        shared = dict.fromkeys(
+            path[:length] for path in map(self._path, bands) for length in range(1, len(path))
+        )
+        # The passes share one block, which the allocator keeps for the next lesion. As separate
+        # arrays they go back to the system, and faulting them in again takes a third more time.
+        original, *rows = np.empty((1 + len(shared), math.prod(self._shape)), precision)
+        original[:] = image.take(box).ravel()
+        self._passes = {"": original}
+        for path, row in zip(shared, rows, strict=True):
+            self._passes[path] = self._filter(path, None, row)
 
     def values(self, band: DerivedImage) -> Array:
         unused = (self._levels - band.level) * (len(self._taps("L")) // 2 - 1)
@@ -67,7 +71,7 @@ class SubBands:
     def _taps(self, letter: str) -> Array:
         return _taps(self._wavelet, self._passes[""].dtype)[letter]
 
-    def _filter(self, path: str, runs: Array | None) -> Array:
+    def _filter(self, path: str, runs: Array | None, into: Array | None = None) -> Array:
         """The last pass of a path, at the flat indices in `runs` or else wherever it is defined."""
         source, taps = self._passes[path[:-1]], self._taps(path[-1])
         earlier, turn = divmod(len(path) - 1, len(self._axes))
@@ -75,13 +79,14 @@ class SubBands:
         stride, size = self._strides[axis], self._sizes[axis]
         runs = np.array([[0, len(source) - reach * stride]]) if runs is None else runs
 
-        def convolved(runs: Array, order: Array) -> Array:
-            out = np.empty(int((runs[:, 1] - runs[:, 0]).sum()), source.dtype)
+        def convolved(runs: Array, order: Array, into: Array | None = None) -> Array:
+            count = int((runs[:, 1] - runs[:, 0]).sum())
+            out = np.empty(count, source.dtype) if into is None else into[:count]
             _convolve(source, tuple(taps[order]), tuple((reach - order) * stride), runs, out)
             return out
 
         order = np.arange(len(taps))
-        out = convolved(runs, order)
+        out = convolved(runs, order, into)
         # In flat tissue, high-pass values lie on a bin edge and rounding decides. So the taps are
         # added in PyWavelets' order, which is reversed for those that reach past an axis' end.
         centres = self._indices[axis][(earlier + 1) * (len(taps) // 2 - 1) :]
