@@ -1,4 +1,4 @@
-"""Radiomics features and model bundles: what training and serving must do identically."""
+"""This package holds what training and serving must do identically: features and model bundles."""
 
 import os
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""Writing files without loss: a crash leaves the old content or the new, never a part."""
+"""Files are written so that a crash leaves the old content or the new, and never a part."""
 
 import gzip
 import os
@@ -15,7 +15,7 @@ def check_vacant(path: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes, staging: Path | None = None) -> None:
-    """Returns once the bytes and the name are on disk. The file is private to its owner."""
+    """Write a file that is private to its owner, and return once its bytes and name are on disk."""
     make_folder(path.parent)
     descriptor, temporary = tempfile.mkstemp(dir=staging or path.parent, prefix=".partial-")
     try:
@@ -47,7 +47,10 @@ def sync_folder(folder: Path) -> None:
 
 
 def read_at_most(file: IO[bytes] | gzip.GzipFile, limit: int) -> bytes:
-    """And one byte more if there is more. `read` would reserve all that it is asked for."""
+    """Read up to `limit` bytes, and one byte more if the file is longer.
+
+    A plain `read` would reserve all the memory that it is asked for.
+    """
     pieces = []
     while limit >= 0 and (piece := file.read(min(limit + 1, 1 << 20))):
         pieces.append(piece)

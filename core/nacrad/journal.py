@@ -1,4 +1,4 @@
-"""The rows of finished cases, kept beside the table so that an interrupted run can resume."""
+"""A journal keeps finished cases' rows beside the table, so that an interrupted run can resume."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from nacrad.tables.table import Row
 
 
 class Journal:
-    """A line for each case: its fingerprint, a space, and its rows as JSON."""
+    """The journal has a line for each case: its fingerprint, a space, and its rows as JSON."""
 
     def __init__(self, table: Path) -> None:
         self.path = table.with_name(f"{table.name}.resume")

@@ -1,4 +1,4 @@
-"""Running a function over many items: here, in local processes, or on a Dask cluster."""
+"""Workers run a function over many items: in this process, in others, or on a Dask cluster."""
 
 import functools
 import itertools
@@ -33,7 +33,7 @@ class Workers:
         return cases >= _CASES_WORTH_PROCESSES
 
     def map_files(self, read: Callable[[_Item], _Result], files: list[_Item]) -> Iterable[_Result]:
-        """In order, for work of about a millisecond an item."""
+        """Return `read` of each file, in order. This suits work of about a millisecond a file."""
         if self.jobs == 1 or len(files) < _FILES_WORTH_PROCESSES:
             return map(read, files)
         starts = range(0, len(files), _FILES_AT_A_TIME)
@@ -44,7 +44,7 @@ class Workers:
     def map_cases(
         self, work: Callable[[_Item], _Result], cases: Mapping[int, _Item]
     ) -> Iterator[tuple[int, _Result | None]]:
-        """Results as they come, and None for a case that kills its process."""
+        """Yield each case's number and result as it finishes, with None if it kills its process."""
         if not self.are_separate(len(cases)):
             yield from ((number, work(case)) for number, case in cases.items())
             return
@@ -55,9 +55,9 @@ class Workers:
                     del left[number]
                     yield number, result
             except Exception as error:
-                if not _is_a_death(error):
+                if not _is_worker_crash(error):
                     raise
-                # It was one of those in flight, which come first. Alone, it gives itself away.
+                # One of the running cases, which come first, killed it. Each is retried alone.
                 for number in list(left)[: 2 * (self.jobs or os.cpu_count() or 1)]:
                     yield self._alone(work, number, left.pop(number))
 
@@ -67,7 +67,7 @@ class Workers:
         try:
             (done,) = self._unordered(work, {number: case})
         except Exception as error:
-            if not _is_a_death(error):
+            if not _is_worker_crash(error):
                 raise
             return number, None
         return done
@@ -101,7 +101,7 @@ def _numbered(
 
 @functools.cache
 def _end_with(parent: int) -> None:
-    """A local worker would otherwise linger for minutes after its command is killed."""
+    """End this local worker when its parent ends. It would otherwise linger for minutes."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -112,7 +112,7 @@ def _end_with(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _is_a_death(error: Exception) -> bool:
+def _is_worker_crash(error: Exception) -> bool:
     return isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"
 
 

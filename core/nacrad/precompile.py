@@ -18,7 +18,7 @@ from nacrad.segmenting.growcut import grow_cut
 
 
 def _settings() -> Iterator[dict[str, Any]]:
-    """Those that lead to other kernels, or give them other types."""
+    """Yield the settings that lead to other kernels, or give the kernels other types."""
     yield {}
     yield {"binCount": 1}
     yield {"binCount": 1000}
@@ -28,7 +28,7 @@ def _settings() -> Iterator[dict[str, Any]]:
 
 
 def _wavelets() -> Iterator[dict[str, Any]]:
-    """Each length of filter has a kernel of its own."""
+    """Yield parameters for each length of wavelet filter, since each is compiled separately."""
     by_length = {pywt.Wavelet(name).dec_len: name for name in pywt.wavelist(kind="discrete")}
     for name in by_length.values():
         yield {

@@ -1,4 +1,4 @@
-"""The one error type. The command line, the report, the log and the metrics all show it."""
+"""A refusal is the one error type. The command line, reports, logs and metrics all show it."""
 
 from typing import TYPE_CHECKING
 
@@ -7,7 +7,7 @@ if TYPE_CHECKING:
 
 
 class Refusal(Exception):
-    """Why something was not done, and what to do about it.
+    """A refusal says why something was not done, and what to do about it.
 
     `code` is stable, for programs and metrics. Refusals about a study name no patient and no
     UID, because the service logs them.
@@ -23,16 +23,16 @@ class Refusal(Exception):
         return f"{self.cause} {self.remedy} [{self.code}]"
 
     def about(self, subject: object) -> "Refusal":
-        """The same refusal, naming the file or segment that it concerns."""
+        """Return the same refusal, naming the file or segment that it concerns."""
         return type(self)(self.code, f"{subject}: {self.cause}", self.remedy)
 
 
 class Incomplete(Refusal):
-    """A refusal that images still on their way could cure."""
+    """Images that are still on their way could cure this refusal."""
 
 
 def problems(error: "ValidationError") -> str:
-    """A validation error as one line, without the rejected values."""
+    """Return a validation error as one line, without the rejected values."""
     return "; ".join(
         ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
         for problem in error.errors()

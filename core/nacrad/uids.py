@@ -1,4 +1,4 @@
-"""DICOM UIDs that follow from their inputs, so that doing a thing again names it the same."""
+"""DICOM UIDs are derived from their inputs, so that doing a thing again gives the same UID."""
 
 import json
 import uuid

@@ -1,4 +1,4 @@
-"""Reading the YAML files that people write: extraction parameters and service settings."""
+"""This module reads the YAML files that people write: extraction parameters and settings."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ MAX_BYTES = 1 << 20
 
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        # PyYAML would let the last of two equal keys win without a word.
+        # PyYAML would let the last of two equal keys win silently.
         keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
         if len(set(keys)) < len(keys):
             repeated = next(key for key in keys if keys.count(key) > 1)

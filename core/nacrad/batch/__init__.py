@@ -1,1 +1,1 @@
-"""Whole cohorts: finding their cases, and measuring or mapping each."""
+"""This package finds the cases of a cohort, and measures or maps each of them."""

@@ -1,4 +1,4 @@
-"""Learning the landmarks of histogram standardisation from a reference set."""
+"""This module learns the landmarks of histogram standardisation from a reference set."""
 
 import copy
 from collections import defaultdict
@@ -15,7 +15,7 @@ from nacrad.refusal import Refusal
 
 
 @dataclass(frozen=True)
-class Learnt:
+class LearntLandmarks:
     document: Document | None  # None where no case could be used
     cases: int
     failures: list[Refusal]
@@ -23,8 +23,8 @@ class Learnt:
 
 def learn_landmarks(
     cases: Sequence[Case], parameters: Parameters, progress: Callable[[int], None]
-) -> Learnt:
-    """For the roles that have landmarks, or else for all.
+) -> LearntLandmarks:
+    """Learn landmarks for the roles that already have some, or for all roles if none has.
 
     Roles that differ only in their time point share a scale, so that they can be compared.
     """
@@ -57,13 +57,13 @@ def learn_landmarks(
             for name, landmarks in outcome.items():
                 pools[scales[name]].append(landmarks)
             used += 1
-            break  # its other lesions lie in the same images
+            break  # The case's other lesions lie in the same images.
         progress(number)
     if not used:
-        return Learnt(None, 0, failures)
+        return LearntLandmarks(None, 0, failures)
     document = copy.deepcopy(parameters.document())
     document["setting"].pop("landmarks", None)
     for name in roles:
         part = document["images"][name] if parameters.roles else document
         part.setdefault("setting", {})["landmarks"] = standard_scale(pools[scales[name]])
-    return Learnt(Parameters.load(document).document(), used, failures)
+    return LearntLandmarks(Parameters.load(document).document(), used, failures)

@@ -1,4 +1,4 @@
-"""The maps of a batch: a folder for each lesion, with a NIfTI file and a picture per feature."""
+"""A batch's maps go into a folder for each lesion, with a NIfTI file and a picture per feature."""
 
 import itertools
 import re
@@ -20,7 +20,7 @@ from nacrad.tables import columns
 def write_maps(
     cases: Sequence[Case], request: Request, out: Path
 ) -> Iterator[list[Path | Refusal]]:
-    """For each case, its lesions' folders and refusals."""
+    """Write the maps, and yield for each case the folder or the refusal of each lesion."""
     engine, taken = request.open_for_maps(), set()
     radius, margin = engine.parameters.voxel_setting.kernel_radius, engine.margin
     margin = margin and margin._replace(before=margin.before + radius, after=margin.after + radius)

@@ -1,4 +1,4 @@
-"""A feature map in colour over its slice, with a colour bar and a scale bar."""
+"""An overlay shows a feature map in colour over its slice, with a colour bar and a scale bar."""
 
 import numpy as np
 import SimpleITK as sitk
@@ -17,8 +17,8 @@ _OUTLINED = {"color": "white", "path_effects": [withStroke(linewidth=3, foregrou
 
 
 def draw_overlay(feature_map: FeatureMap, image: Image, is_ct: bool) -> Figure:
-    """Of the slice where the region is largest."""
-    feature_map = _facing(feature_map, image.grid.orientation)
+    """Draw the map over the slice on which the region is largest."""
+    feature_map = _reoriented(feature_map, image.grid.orientation)
     z = int(feature_map.mask.sum(axis=(1, 2)).argmax())
     values = np.ma.masked_invalid(np.where(feature_map.mask[z], feature_map.values[z], np.nan))
     left, right, bottom, top = _extent(feature_map.grid, image.grid)
@@ -42,19 +42,19 @@ def draw_overlay(feature_map: FeatureMap, image: Image, is_ct: bool) -> Figure:
         interpolation="nearest",
     )
     figure.colorbar(colours, ax=axes, extend="both", shrink=0.85)
-    _frame(axes, image.grid.orientation, centre, reach)
+    _set_view(axes, image.grid.orientation, centre, reach)
     axes.set_title(feature_map.name, fontsize=min(12, 640 / len(feature_map.name)))
     axes.set_xlabel(RESEARCH_USE, fontsize=8, color="dimgray")
     return figure
 
 
 def _corner(grid: Grid, frame: Grid) -> Array:
-    """A grid's first voxel, in millimetres along the frame's axes."""
+    """Return the position of a grid's first voxel, in millimetres along the frame's axes."""
     return np.asarray(np.subtract(grid.origin, frame.origin) @ np.reshape(frame.direction, (3, 3)))
 
 
-def _facing(feature_map: FeatureMap, orientation: str) -> FeatureMap:
-    """Resampling follows the mask's axes, which need not be the image's."""
+def _reoriented(feature_map: FeatureMap, orientation: str) -> FeatureMap:
+    """Reorient a map, because resampling follows the mask's axes and not the image's."""
     mask, values = (
         sitk.DICOMOrient(to_itk(voxels, feature_map.grid), orientation)
         for voxels in (feature_map.mask.view(np.uint8), feature_map.values)
@@ -83,8 +83,8 @@ def _in_view(plane: Array, grid: Grid, centre: tuple[float, float], reach: float
     return plane[rows, columns]
 
 
-def _frame(axes: Axes, orientation: str, centre: tuple[float, float], reach: float) -> None:
-    """Turns the view as radiologists read it, names its sides and adds the scale bar."""
+def _set_view(axes: Axes, orientation: str, centre: tuple[float, float], reach: float) -> None:
+    """Turn the view as radiologists read it, name its sides and add the scale bar."""
     across, down, left, top = for_display(orientation)
     axes.set_xlim(centre[0] - across * reach, centre[0] + across * reach)
     axes.set_ylim(centre[1] + down * reach, centre[1] - down * reach)

@@ -1,1 +1,1 @@
-"""pyradiomics' features, under its names and with its values, from compiled kernels."""
+"""This package computes pyradiomics' features, with its names and values, in compiled kernels."""

@@ -1,4 +1,4 @@
-"""The choice of engine, and the Python interface to it."""
+"""This module chooses an engine, and offers it as `nacrad.extract` and `nacrad.maps`."""
 
 import functools
 import json
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Request:
-    """What to measure. It can be sent to another process, and is the key of a cached engine."""
+    """A request says what to measure. It can go to another process, and keys a cached engine."""
 
     params: str  # as JSON
     features: tuple[str, ...] | None = None
@@ -55,13 +55,17 @@ class Request:
         return _by_role(self)
 
     def open(self, flat: bool = False) -> Engine:
-        """`flat` for two-dimensional images."""
+        """Return the engine for one image. Set `flat` if the image is two-dimensional."""
         if self.has_roles:
             raise several_images()
         return _reference(self, flat) if self.engine == "pyradiomics" else _native(self, flat)
 
     def open_for_maps(self, flat: bool | None = None) -> "NativeEngine":
-        """Before the images are known, names of either two or three dimensions pass."""
+        """Return the engine for maps, and refuse features that have no map.
+
+        `flat` is None before the images are known. Feature names of either two or three dimensions
+        are then accepted.
+        """
         try:
             engine = _native(self, bool(flat))
         except Refusal:
@@ -79,7 +83,7 @@ class Request:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy values and the dates that YAML finds."""
+    """Convert NumPy values, and the dates that YAML finds, to values that JSON can hold."""
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
@@ -127,10 +131,10 @@ def extract(
     engine: str = "nacrad",
     threads: int | None = None,
 ) -> dict[str, float]:
-    """The radiomics features of one lesion, under pyradiomics' names.
+    """Return the radiomics features of one lesion, under pyradiomics' names.
 
     `image` and `mask` are SimpleITK images, or paths of NIfTI or NRRD files. `params` is a
-    parameter file, its content or a preset's name; without it, the 851 set. `regions` such as
+    parameter file, its content or a preset's name; the default is the 851 set. `regions` such as
     "ring:5" and "band:10" are measured too. `features` limits the work to those names. Bad input
     raises `nacrad.Refusal`.
     """
@@ -149,7 +153,7 @@ def maps(
     *,
     threads: int | None = None,
 ) -> dict[str, Any]:
-    """Voxel-wise maps of the named features, as SimpleITK images of the lesion's box.
+    """Return voxel-wise maps of the named features, as SimpleITK images of the lesion's box.
 
     The other arguments are those of `extract`; the window is set by `voxelSetting` in `params`.
     """

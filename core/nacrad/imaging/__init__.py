@@ -1,1 +1,1 @@
-"""DICOM, NIfTI and NRRD files as images and regions in patient space."""
+"""This package reads DICOM, NIfTI and NRRD files as images and regions in patient space."""

@@ -1,4 +1,4 @@
-"""Finding the slices and segmentations under some paths, whatever the folder layout."""
+"""This module finds the slices and segmentations under some paths, whatever the folder layout."""
 
 import filecmp
 import os
@@ -19,33 +19,36 @@ from nacrad.refusal import Refusal
 
 
 @dataclass(frozen=True)
-class Record:
+class PatientFiles:
     slices: list[Slice] = field(default_factory=list)
     segmentations: list[Path] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Discovery:
-    # Each SEG or RTSTRUCT file, with the slices that could be its source.
+    # This maps each SEG or RTSTRUCT file to the slices that could be its source.
     cases: dict[Path, list[Slice]] = field(default_factory=dict)
     failures: list[Refusal] = field(default_factory=list)
-    # For each of those files, all that was found of its patient.
-    records: dict[Path, Record] = field(default_factory=dict)
+    # This maps each of those files to all that was found of its patient.
+    records: dict[Path, PatientFiles] = field(default_factory=dict)
 
     def slices_of_patient(self, seg: Path) -> list[Slice]:
-        """With any that it names under another patient's ID, so that a refusal can say so."""
+        """Return the slices of the segmentation's patient.
+
+        Slices that it names under another patient's ID are included, so that a refusal can say so.
+        """
         return list(dict.fromkeys([*self.records[seg].slices, *self.cases[seg]]))
 
 
-class _Seg(NamedTuple):
+class _SegmentationFile(NamedTuple):
     path: Path
     uid: str
     source_key: str
     patient_key: str
 
 
-_File = tuple[Path, bool]  # and whether the user surely means it to be DICOM
-_Found = Sequence[Slice] | _Seg | Refusal | None
+_File = tuple[Path, bool]  # a path, and whether the user surely means it to be DICOM
+_Found = Sequence[Slice] | _SegmentationFile | Refusal | None
 Mapper = Callable[[Callable[[_File], _Found], list[_File]], Iterable[_Found]]
 
 
@@ -58,7 +61,7 @@ def _inspect(file: _File) -> _Found:
                 if header.file_meta.MediaStorageSOPClassUID == uid.MediaStorageDirectoryStorage:
                     return None
                 if segmentation.is_segmentation(header):
-                    return _Seg(
+                    return _SegmentationFile(
                         path,
                         dicom.uid_of(header, "SOPInstanceUID"),
                         segmentation.source_key(header),
@@ -76,21 +79,25 @@ def _inspect(file: _File) -> _Found:
 
 
 def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
-    """Other kinds of DICOM object are passed over, as are a folder's files that are not DICOM."""
+    """Find the segmentations under the paths, and the slices that belong to each.
+
+    Other kinds of DICOM object are passed over, as are a folder's files that are not DICOM.
+    """
     found = Discovery()
     by_key: dict[str, list[Slice]] = defaultdict(list)
     by_uid: dict[tuple[str, str], list[Path]] = defaultdict(list)
-    by_patient: dict[str, Record] = defaultdict(Record)
+    by_patient: dict[str, PatientFiles] = defaultdict(PatientFiles)
     for item in filter(None, mapper(_inspect, list(_files(paths)))):
         if isinstance(item, Refusal):
             found.failures.append(item)
             continue
-        file = item if isinstance(item, _Seg) else item[0]
-        twins = by_uid[file.uid, file.source_key if isinstance(file, _Seg) else file.series_uid]
-        if any(_is_copy(file.path, twin) for twin in twins):
+        file = item if isinstance(item, _SegmentationFile) else item[0]
+        series = file.source_key if isinstance(file, _SegmentationFile) else file.series_uid
+        same_uid = by_uid[file.uid, series]
+        if any(_is_copy(file.path, other) for other in same_uid):
             continue
-        twins.append(file.path)
-        if isinstance(item, _Seg):
+        same_uid.append(file.path)
+        if isinstance(item, _SegmentationFile):
             found.cases[item.path] = by_key[item.source_key]
             found.records[item.path] = by_patient[item.patient_key]
             by_patient[item.patient_key].segmentations.append(item.path)
@@ -107,13 +114,13 @@ def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
     return found
 
 
-def _is_copy(path: Path, twin: Path) -> bool:
-    """Two exports of one object differ in their file meta, and often in their compression."""
-    if filecmp.cmp(path, twin, shallow=False):
+def _is_copy(path: Path, other: Path) -> bool:
+    """Return whether two files hold one object, though file meta and compression may differ."""
+    if filecmp.cmp(path, other, shallow=False):
         return True
     try:
         with dicom.reading("A copy"):
-            a, b = (dicom.read(file, pixels=True) for file in (path, twin))
+            a, b = (dicom.read(file, pixels=True) for file in (path, other))
             if segmentation.is_segmentation(a):
                 return bool(Dataset(a) == Dataset(b))
             return slices_of(a, path) == slices_of(b, path) and np.array_equal(

@@ -1,3 +1,3 @@
-"""Generated breast CT and MR studies with a planted signal. They resemble no real patient."""
+"""Phantoms are generated breast CT and MR studies with a planted signal, of no real patient."""
 
 MANUFACTURER = "nacrad phantom"

@@ -1,4 +1,4 @@
-"""A phantom's voxels: a chest with two breasts, and a tumour in one of them."""
+"""This module generates a CT phantom's voxels: a chest with two breasts, and a tumour in one."""
 
 from dataclasses import dataclass, replace
 
@@ -48,7 +48,7 @@ def lesion(
     # No usual resampling grid falls halfway between these voxels, where rounding would decide.
     spacing: tuple[float, ...] = (0.9371, 0.9371, 2.3713),
 ) -> Phantom:
-    """The tumour alone, in fat. By default a small one."""
+    """Return a phantom of the tumour alone, in fat. By default it is a small one."""
     patient = patient or replace(Patient.generate(0, 0), diameter=24)
     background = np.full(shape, _FAT, np.float32)
     return _with_tumour(background, centred(shape, spacing), (0, 0, 0), patient, patient.random())
@@ -79,7 +79,7 @@ def _with_tumour(
     )
 
     def field(wavelength: float) -> Array:
-        """Smooth noise of unit variance: a sum of plane waves."""
+        """Return smooth noise of unit variance, as a sum of plane waves."""
         waves = random.normal(size=(3, 16))
         waves *= 2 * np.pi / wavelength / np.linalg.norm(waves, axis=0)
         return np.asarray(np.cos(points @ waves + random.uniform(0, 7, 16)).sum(axis=-1) / 8**0.5)

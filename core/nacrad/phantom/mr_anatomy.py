@@ -1,4 +1,4 @@
-"""An MR phantom's voxels: part of one breast with its tumour, in each sequence."""
+"""This module generates an MR phantom's voxels: part of a breast and a tumour, in each sequence."""
 
 from dataclasses import dataclass, replace
 
@@ -13,7 +13,7 @@ from nacrad.phantom.patient import Patient
 _DYNAMIC = centred((16, 48, 56), (1.4, 1.4, 3.0))
 _T2 = centred((12, 60, 70), (1.15, 1.15, 4.0))
 _ADC = centred((10, 32, 36), (2.2, 2.2, 5.0))
-# Smaller than in CT, so that a study is few slices.
+# Tumours are smaller than in CT, so that a study has few slices.
 _SIZE = 0.6
 _NOISE = 8
 
@@ -31,8 +31,11 @@ def for_mr(patient: Patient) -> Patient:
 
 
 def breast(patient: Patient, treated: bool = False) -> MrPhantom:
-    """Responders' tumours enhance more and more evenly, wash out, are darker in T2 and ADC, and
-    under treatment shrink and fade. The scanner's gain differs from study to study."""
+    """Return the patient's MR phantom, before or after treatment.
+
+    Responders' tumours enhance more strongly and more evenly, wash out, and are darker in T2 and
+    ADC. Under treatment they shrink and fade. The scanner's gain differs from study to study.
+    """
     random = np.random.default_rng([patient.seed, patient.number, 2, treated])
     # The groups overlap, so that a model's probabilities are not all 0 or 1.
     scatter = np.random.default_rng([patient.seed, patient.number, 3]).normal(0, 1.0)

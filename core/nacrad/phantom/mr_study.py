@@ -1,4 +1,4 @@
-"""An MR phantom as DICOM: a dynamic series, T2 and ADC, and the SEG of its tumour."""
+"""This module writes an MR phantom as DICOM: a dynamic series, T2, ADC and the tumour's SEG."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from nacrad.phantom.study import image_of, segmentation
 from nacrad.uids import derived_uid
 
 _DATES = {False: "20200101", True: "20200601"}
-# By name: the description, the image type and the scanning sequence.
+# Each series has a description, an image type and a scanning sequence.
 _SERIES = {
     "dce": ("Ax T1 FS dynamic", ["ORIGINAL", "PRIMARY", "OTHER"], "GR"),
     "t2": ("Ax T2 TSE", ["ORIGINAL", "PRIMARY", "OTHER"], "SE"),
@@ -32,7 +32,7 @@ class MrStudy:
     def of(
         cls, patient: Patient, treated: bool = False, phantom: MrPhantom | None = None
     ) -> "MrStudy":
-        """After treatment, there is only the dynamic series."""
+        """Build the patient's study. After treatment, it has only the dynamic series."""
         phantom, key = phantom or breast(patient, treated), f"{patient.id} MR {_DATES[treated]}"
         volumes = {"dce": phantom.phases}
         volumes |= {} if treated else {"t2": [phantom.t2], "adc": [phantom.adc]}

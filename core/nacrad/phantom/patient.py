@@ -1,4 +1,4 @@
-"""A generated patient: the traits of her tumour, her clinical variables and her outcome."""
+"""A generated patient has the traits of a tumour, clinical variables and an outcome."""
 
 import math
 from dataclasses import dataclass
@@ -25,7 +25,10 @@ class Patient:
 
     @classmethod
     def generate(cls, seed: int, number: int) -> "Patient":
-        """The planted signal: bright, even, round tumours respond, as do ER-, HER2+ and grade 3."""
+        """Generate a patient whose outcome follows the planted signal.
+
+        Bright, even and round tumours respond, as do those that are ER-, HER2+ or of grade 3.
+        """
         random = np.random.default_rng([seed, number, 0])
         enhancement, heterogeneity, irregularity = random.normal(size=3).clip(-2.5, 2.5).tolist()
         er, her2 = bool(random.random() < 0.6), bool(random.random() < 0.3)
@@ -60,7 +63,7 @@ class Patient:
         return f"PHANTOM-{self.seed}-{self.number:04d}"
 
     def random(self) -> np.random.Generator:
-        """For her images."""
+        """Return the random generator for the patient's images."""
         return np.random.default_rng([self.seed, self.number, 1])
 
     def record(self) -> dict[str, str | float]:

@@ -1,4 +1,4 @@
-"""A phantom as DICOM: a CT series and the SEG of its tumour."""
+"""This module writes a CT phantom as DICOM: a series and the SEG of its tumour."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -62,7 +62,10 @@ def _ct_image(patient: Patient, phantom: Phantom, z: int) -> Dataset:
 def image_of(
     patient: Patient, key: str, grid: Grid, z: int, stored: Array, own: Mapping[str, object]
 ) -> Dataset:
-    """UIDs follow from the study's `key`. The image's `own` attributes come before the usual."""
+    """Return slice `z` as DICOM. Its UIDs follow from the study's `key`.
+
+    The attributes in `own` replace the usual ones.
+    """
     axes = np.reshape(grid.direction, (3, 3)).T
     image = Dataset()
     image.file_meta = FileMetaDataset()
@@ -104,7 +107,7 @@ def image_of(
 def segmentation(
     key: str, mask: Array, images: list[Dataset], is_left: bool | None = None
 ) -> Dataset:
-    """By default, the side is the half of the image that the mask lies in."""
+    """Return the mask as a SEG. By default, its side is the half of the image that it lies in."""
     tumour = hd.seg.SegmentDescription(
         segment_number=1,
         segment_label="Tumour",

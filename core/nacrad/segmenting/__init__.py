@@ -1,1 +1,1 @@
-"""Growing one drawn slice into a volume, and writing that as a DICOM SEG for review."""
+"""This package grows one drawn slice into a volume, and writes that as a DICOM SEG for review."""

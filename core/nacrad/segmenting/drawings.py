@@ -1,4 +1,4 @@
-"""A segmentation of single slices, with the images that each is grown in."""
+"""A drawing is a segment on one slice, with the images in which it is to be grown."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal
 
 _DYNAMIC = "dce"
-# Of a long dynamic series, so many phases are used, evenly spread.
+# At most this many phases of a dynamic series are used, evenly spread.
 _MAX_PHASES = 6
 
 
@@ -32,7 +32,10 @@ class Drawing:
 def drawings(
     seg: Path, segmentation: Segmentation, slices: Sequence[Slice], rules: SiteRules
 ) -> list[Drawing]:
-    """In every phase if it was drawn on a dynamic series, and else in its own image."""
+    """Return each segment's drawing.
+
+    One on a dynamic series is grown in that series' phases, and any other in its own image.
+    """
     rules = rules.model_copy(update={"time_points": {}})
     dynamic = list(filter(rules.sequence(_DYNAMIC).fits, study_of(segmentation, slices)))
     unnamed = not segmentation.series_uids and not segmentation.listed_uids
@@ -53,7 +56,7 @@ def drawings(
 
     if not in_phases:
         return list(map(_drawing, locate(SEGMENTED_ALONE)))
-    # The result lies on the phase that was drawn on; on the first after contrast if none is named.
+    # The result lies on the phase that was drawn on or, if none is named, the first after contrast.
     phases = {"phases": RoleParameters(sequence=_DYNAMIC, phase=1)}
     try:
         return list(map(_drawing, locate(SEGMENTED_ALONE | phases)))

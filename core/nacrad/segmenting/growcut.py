@@ -1,4 +1,4 @@
-"""GrowCut (Vezhnevets and Konouchine, 2005): labelled cells compete for their neighbours."""
+"""In GrowCut (Vezhnevets and Konouchine, 2005), labelled cells compete for their neighbours."""
 
 import heapq
 
@@ -9,7 +9,7 @@ from nacrad.kernels import kernel
 
 
 def grow_cut(seeds: Array, features: Array) -> Array:
-    """Fills the zeros of `seeds`, a volume of labels. `features` has one more axis, the last.
+    """Fill the zeros of `seeds`, a volume of labels. `features` has one more axis, the last.
 
     A cell attacks its six neighbours with its strength times 1 - d / D, where d is the distance
     between their features and D the diagonal of all features' range. Seeds have strength 1. Taking

@@ -1,4 +1,4 @@
-"""From one drawn slice to a volume: Gaussian mixtures set the seeds, and GrowCut does the rest."""
+"""A drawn slice grows into a volume: Gaussian mixtures set the seeds, and GrowCut does the rest."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from nacrad.segmenting.mixture import Mixture
 MAX_VOXELS = 16_000_000
 _LEAST_PIXELS = 10
 _SURROUNDINGS_MM = 10
-# How far the lesion may reach from the slice, in lengths of the drawing.
+# The lesion may reach this far from the slice, in lengths of the drawing.
 _DEPTH = 0.75
 _SMOOTHING_MM = 0.7
 _SURE = math.log(9)  # odds
@@ -26,13 +26,13 @@ _LESION, _OTHER = 1, 2
 
 
 @dataclass(frozen=True)
-class Grown:
+class GrownRegion:
     region: Region
     cut_short: bool  # it reaches the end of the space that was searched
 
 
-def grow(images: Sequence[Image], drawn: Region) -> Grown:
-    """`images` share a grid. The drawn slice stays as it is."""
+def grow(images: Sequence[Image], drawn: Region) -> GrownRegion:
+    """Grow a drawing in `images`, which share a grid. The drawn slice stays as it is."""
     _check(drawn)
     steps = images[0].grid.spacing[::-1]
     length = max(np.multiply(drawn.mask.shape, steps)[1:])
@@ -59,7 +59,7 @@ def grow(images: Sequence[Image], drawn: Region) -> Grown:
     seeds[edge] = _OTHER
     seeds[z] = np.where(outline, _LESION, _OTHER)
     mask = _joined(grow_cut(seeds, features) == _LESION, z)
-    return Grown(Region.of(mask, np.subtract(drawn.start, inner.start).tolist()), touches)
+    return GrownRegion(Region.of(mask, np.subtract(drawn.start, inner.start).tolist()), touches)
 
 
 def _check(drawn: Region) -> None:
@@ -78,7 +78,7 @@ def _check(drawn: Region) -> None:
 
 
 def _features(images: Sequence[Image]) -> Array:
-    """The first image, and each other less the first; smoothed, and scaled to a spread of 1."""
+    """Return the first image and each other less the first, smoothed and with a spread of 1."""
     first, *others = (_smoothed(image.voxels().astype(np.float32), image.grid) for image in images)
     channels = [first, *(other - first for other in others)]
     return np.stack([(each - each.mean()) / (each.std() or 1) for each in channels], axis=-1)
@@ -90,7 +90,10 @@ def _smoothed(voxels: Array, grid: Grid) -> Array:
 
 
 def _log_odds(features: Array, inside: Array, outside: Array) -> Array:
-    """That a voxel is like the drawing and not like its surroundings, weighted by their areas."""
+    """Return each voxel's log odds of being like the drawing and not like its surroundings.
+
+    The two are weighted by their areas.
+    """
     if len(outside) < _LEAST_PIXELS:
         raise Refusal("not-one-slice", "The drawing fills its slice.", "Outline the lesion alone.")
     lesion, other = (
@@ -103,7 +106,7 @@ def _log_odds(features: Array, inside: Array, outside: Array) -> Array:
 
 
 def _joined(mask: Array, z: int) -> Array:
-    """The parts of the mask that hang together with its plane z."""
+    """Return the parts of the mask that are connected to its plane z."""
     labels = sitk.GetArrayFromImage(
         sitk.ConnectedComponent(sitk.GetImageFromArray(mask.view(np.uint8), isVector=False))
     )

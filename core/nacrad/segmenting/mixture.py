@@ -1,4 +1,4 @@
-"""A Gaussian mixture, fitted by expectation maximisation from a start that needs no seed."""
+"""A Gaussian mixture is fitted by expectation maximisation, from a start that needs no seed."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 from nacrad.arrays import Array
 
 ROUNDS = 30
-# Added to each variance. The points are expected to have a spread of about 1.
+# This is added to each variance. The points are expected to have a spread of about 1.
 RIDGE = 1e-2
 
 
@@ -19,7 +19,7 @@ class Mixture:
 
     @classmethod
     def start(cls, points: Array, components: int) -> "Mixture":
-        """Equal parts of the points, in order of their sum."""
+        """Return the mixture that splits the points into equal parts, in order of their sum."""
         ranks = points.sum(axis=1).argsort(kind="stable").argsort()
         return cls._of(points, np.eye(components)[ranks * components // len(points)])
 

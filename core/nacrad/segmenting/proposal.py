@@ -1,4 +1,4 @@
-"""From files with one drawn slice to a SEG of the whole lesion."""
+"""A proposal is a SEG of the whole lesion, made from files in which one slice is drawn."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ class Proposal:
 
 
 def propose(paths: Sequence[Path], rules: SiteRules) -> Proposal:
-    """Of several segmentations, the one that is named as a file is the drawing."""
+    """Grow the drawing under the paths. Of several segmentations, use the one given as a file."""
     found = discover(paths)
     if not found.cases:
         raise found.failures[0]
@@ -51,10 +51,11 @@ def propose(paths: Sequence[Path], rules: SiteRules) -> Proposal:
         regions[segment] = grown.region
         millilitres = grown.region.mask.sum() * math.prod(placement.image.grid.spacing) / 1000
         source = f"{len(drawing.images)} phases" if len(drawing.images) > 1 else "one image"
-        notes.append(
+        note = (
             f"Segment {segment.number}: {millilitres:.1f} ml on {len(grown.region.mask)} slices, "
             f"grown in {source}."
-            + " It reaches the edge of the search, so it has leaked or is cut short."
-            * grown.cut_short
         )
+        if grown.cut_short:
+            note += " It reaches the edge of the search, so it has leaked or is cut short."
+        notes.append(note)
     return Proposal(to_seg(regions, drawn[0].placement), notes, found.failures)

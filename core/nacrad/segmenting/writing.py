@@ -1,4 +1,4 @@
-"""Grown lesions as a DICOM SEG, on the slices that they were drawn on."""
+"""This module writes grown lesions as a DICOM SEG, on the slices that they were drawn on."""
 
 import hashlib
 import io
@@ -30,7 +30,7 @@ _MAY_BE_EMPTY = (
 
 
 def to_seg(regions: Mapping[Segment, Region], placement: Placement) -> bytes:
-    """The regions are of the placement's grid. Segments are numbered anew, from 1."""
+    """Return a SEG of regions on the placement's grid. Segments are numbered anew, from 1."""
     stack, grid = placement.stack, placement.image.grid
     masks = np.zeros((len(stack), *stack[0].size, len(regions)), np.bool_)
     for number, region in enumerate(regions.values()):
@@ -72,7 +72,7 @@ def to_seg(regions: Mapping[Segment, Region], placement: Placement) -> bytes:
 
 
 def _as_stored(region: Region, grid: Grid, first: Slice) -> tuple[Array, ...]:
-    """Its voxels' indices among the slices, which may be flipped or transposed against the grid."""
+    """Return the region's voxel indices in the slices, which may be flipped or transposed."""
     direction = np.vstack([first.plane.axes[:2], np.reshape(grid.direction, (3, 3)).T[2]]).T
     spacing = *first.plane.pixel_spacing[::-1], grid.spacing[2]
     stored = Grid(grid.shape, spacing, first.plane.position, tuple(direction.ravel()))
@@ -90,7 +90,7 @@ def _completed(header: Dataset) -> Dataset:
 
 
 def _geometry(stack: tuple[Slice, ...], grid: Grid) -> dict[str, Any]:
-    """Of some of a multi-frame image's frames."""
+    """Return highdicom's geometry arguments for some of a multi-frame image's frames."""
     plane, step = stack[0].plane, grid.spacing[2]
     return {
         "plane_positions": [hd.PlanePositionSequence("PATIENT", s.plane.position) for s in stack],
@@ -102,7 +102,7 @@ def _geometry(stack: tuple[Slice, ...], grid: Grid) -> dict[str, Any]:
 
 
 def _name_frames(seg: Dataset, stack: tuple[Slice, ...]) -> None:
-    """Without this, nothing would say which phase of a multi-frame image was segmented."""
+    """Name each frame's source, since nothing else says which phase of the image was segmented."""
     places = np.array([image.plane.position for image in stack])
     for frame in seg.PerFrameFunctionalGroupsSequence:
         at = np.array(frame.PlanePositionSequence[0].ImagePositionPatient, float)
@@ -123,7 +123,7 @@ def _coded(code: Code) -> list[Dataset]:
 
 
 def _description(number: int, segment: Segment) -> hd.seg.SegmentDescription:
-    """What the drawing says of itself is kept, and no more is claimed."""
+    """Describe a segment as the drawing does, and claim no more than that."""
 
     def code(own: segments.Code | None, default: Code) -> Code:
         return Code(own.value, own.scheme, own.meaning[:64]) if own else default

@@ -1,4 +1,4 @@
-"""The rows of a table's file, as text: CSV or TSV, gzipped or not, and Excel."""
+"""This module reads a table's rows as text, from Excel, or from CSV or TSV that may be gzipped."""
 
 import csv
 import gzip
@@ -46,7 +46,7 @@ def text_rows(path: Path) -> Rows:
 
 
 def _usual_width(text: str, separator: str) -> tuple[int, int]:
-    """How many of the first rows share one width above 1, and that width."""
+    """Return how many of the first rows share one width above 1, and that width."""
     rows = csv.reader(io.StringIO(text[: 1 << 22], None), delimiter=separator)
     try:
         widths = Counter(len(row) for row in itertools.islice(rows, 50) if len(row) > 1)
@@ -56,7 +56,7 @@ def _usual_width(text: str, separator: str) -> tuple[int, int]:
 
 
 def sheet_rows(path: Path) -> dict[str, Rows]:
-    """By name, for each sheet that is not empty."""
+    """Return the rows of each sheet that is not empty, by the sheet's name."""
     try:
         with CalamineWorkbook.from_path(str(path)) as book:
             sheets = (book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names)

@@ -1,4 +1,4 @@
-"""Tables as people save them: CSV or TSV, gzipped or not, and Excel. Every cell stays text."""
+"""Tables are read as people save them: as Excel, CSV or TSV, gzipped or not. Cells stay text."""
 
 import csv
 import io
@@ -33,7 +33,7 @@ class Table:
         return _title(self.path, self.sheet)
 
     def find(self, name: str) -> str | None:
-        """The column of that name; else the one that differs in case, spaces, commas or `_`."""
+        """Return the column of that name, or one that differs in case, spaces, commas or `_`."""
         if name in self.columns:
             return name
         found = self._by_key.get(name_key(name), [])
@@ -52,7 +52,7 @@ class Table:
         return found
 
     def plain(self, cell: str) -> str:
-        """A number with a decimal point, whichever mark the table uses."""
+        """Return a cell's number with a decimal point, whichever mark the table uses."""
         if self.decimal_comma and _COMMA_NUMBER.fullmatch(cell):
             return cell.replace(",", ".")
         if self.decimal_comma and _THOUSANDS.fullmatch(cell):
@@ -69,7 +69,7 @@ def _title(path: Path, sheet: str | None) -> str:
 
 
 def read_table(path: Path, header_row: int | None = None, sheet: str | None = None) -> Table:
-    """A text file, or a workbook's only sheet, or the one that is named."""
+    """Read a text file, a workbook's only sheet, or the sheet that is named."""
     if not table_files.is_workbook(path):
         return table_of(table_files.text_rows(path), path, header_row)
     sheets = table_files.sheet_rows(path)
@@ -85,7 +85,10 @@ def read_table(path: Path, header_row: int | None = None, sheet: str | None = No
 def table_of(
     rows: Rows, path: Path, header_row: int | None = None, sheet: str | None = None
 ) -> Table:
-    """`header_row` counts from 1, as a spreadsheet does. Without it, the header is looked for."""
+    """Build a table from rows, and look for its header unless `header_row` is given.
+
+    `header_row` counts from 1, as a spreadsheet does.
+    """
     numbered = [(line, row) for line, row in enumerate(rows, 1) if any(row)]
     # A title, or a note, fills few of a row's cells.
     filled = {line: sum(map(bool, row)) for line, row in numbered}
@@ -109,7 +112,7 @@ def table_of(
 
 
 def _distinct(header: list[str]) -> tuple[list[str], tuple[str, ...]]:
-    """Numbers the names that repeat. They are a mistake only if someone asks for one."""
+    """Number the names that repeat. They are a mistake only if someone asks for one."""
     counts, seen = Counter(filter(None, header)), Counter[str]()
     names = []
     for name in header:
@@ -120,7 +123,7 @@ def _distinct(header: list[str]) -> tuple[list[str], tuple[str, ...]]:
 
 
 def _has_decimal_commas(columns: dict[str, list[str]]) -> bool:
-    """By the first number that can be read in only one way."""
+    """Return whether the first number that can be read in only one way has a decimal comma."""
     for cell in itertools.chain.from_iterable(columns.values()):
         comma = _COMMA_NUMBER.fullmatch(cell)
         if (comma or _POINT_NUMBER.fullmatch(cell)) and not _THOUSANDS.fullmatch(cell):
@@ -129,7 +132,7 @@ def _has_decimal_commas(columns: dict[str, list[str]]) -> bool:
 
 
 def to_csv(rows: Iterable[Mapping[str, str | float]], header: Sequence[str] = ()) -> bytes:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Return rows as CSV. Text that a spreadsheet would run as a formula gets a leading `'`."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     if not header:

@@ -1,4 +1,4 @@
-"""Each role's image as it is measured: rescaled, and then on the grid of its time point."""
+"""Before a role's image is measured, it is rescaled and put on the grid of its time point."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

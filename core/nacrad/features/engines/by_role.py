@@ -1,4 +1,4 @@
-"""Measuring a case under any parameters: of the segmented image, or of several by role."""
+"""This engine measures a case: either its segmented image alone, or several images by role."""
 
 from collections.abc import Callable, Iterable
 
@@ -17,7 +17,7 @@ from nacrad.refusal import Refusal
 
 
 class CaseEngine:
-    """Measures `features`; by default all that the parameters give.
+    """This engine measures `features`, or by default all that the parameters give.
 
     For parameters without `images`, its values, margin and digest are those of `NativeEngine`.
     `engine_for` gives another engine for one image's parameters and regions.
@@ -58,7 +58,7 @@ class CaseEngine:
 
     @property
     def margin(self) -> Margin | None:
-        """The slices around a lesion that the result depends on; None for whole series."""
+        """Return the margin that the result depends on, or None if it needs whole series."""
         if self.parameters.roles:
             return None
         return self._engines[MAIN].margin if self._engines else Margin(0, 0)
@@ -67,13 +67,13 @@ class CaseEngine:
         if not self.parameters.roles:
             main = lesion.placements[BEFORE]
             return self._measure(lambda role: (main.image, main.region))
-        # Imported on use: SimpleITK is slow to load.
+        # SimpleITK is slow to load, so it is imported on use.
         from nacrad.features.engines.alignment import Alignment
 
         return self._measure(Alignment(lesion, self.roles, self._settings, self._regions).of_role)
 
     def replay(self, image: Image, lesion: Region) -> dict[str, float]:
-        """From one phantom, which stands for every role with another wave laid over it.
+        """Measure one phantom in place of a study, with a different wave added for each role.
 
         Each role is rescaled, filtered, measured and compared as in a study. None is resliced or
         registered.
@@ -110,7 +110,10 @@ class CaseEngine:
 
 
 def _varied(image: Image, number: int) -> Image:
-    """Bundles store what this gives, so it must never change. Its arithmetic is exact."""
+    """Add the wave of role `number` to the image, in exact arithmetic.
+
+    Bundles store the features of the result, so it must never change.
+    """
     if not number:
         return image
     z, y, x = np.indices(image.grid.shape)

@@ -1,4 +1,4 @@
-"""Voxel-wise maps: each voxel gets the features of the small window around it."""
+"""In a voxel-wise map, each voxel gets the features of the small window around it."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -21,7 +21,7 @@ MAX_VALUES = 500_000_000
 
 @dataclass(frozen=True)
 class FeatureMap:
-    """On the region's box, widened by the window's radius."""
+    """A map covers the region's box, widened by the window's radius."""
 
     name: str
     grid: Grid
@@ -30,7 +30,7 @@ class FeatureMap:
 
 
 def feature_maps(engine: NativeEngine, image: Image, lesion: Region) -> Iterator[FeatureMap]:
-    """Of the engine's features, which must not be shapes."""
+    """Yield a map of each of the engine's features, which must not be shapes."""
     options = engine.parameters.voxel_setting
     image = normalised(image, lesion, engine.parameters.setting)
     for region, wanted in engine.wanted.items():
@@ -40,7 +40,7 @@ def feature_maps(engine: NativeEngine, image: Image, lesion: Region) -> Iterator
         mask[inner.box] = inner.mask
         if mask.size * len(engine.names) > MAX_VALUES:
             raise Refusal("too-large", "These maps would need over 4 GB.", "Ask for fewer at once.")
-        # The voxels that windows may hold, and that decide the grey levels.
+        # Windows may hold only these voxels, which also decide the grey levels.
         corner = tuple(np.subtract(prepared.region.start, inner.start).tolist())
         support = Region(corner, mask if options.masked_kernel else np.ones_like(mask))
         images = [engine.images[name] for name in wanted if name]

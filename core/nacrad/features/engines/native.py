@@ -1,4 +1,4 @@
-"""nacrad's own engine: only the lesion's box, and only the features asked for."""
+"""nacrad's own engine reads only the lesion's box, and computes only the features asked for."""
 
 import functools
 import os
@@ -13,7 +13,7 @@ from nacrad.features.parameters.names import OWN_FAMILIES, SHAPES
 from nacrad.features.parameters.parameters import Parameters, several_images
 from nacrad.features.parameters.regions import bounds
 from nacrad.features.preparation import shells
-from nacrad.features.preparation.preparation import Prepared, for_shells, normalised, prepare
+from nacrad.features.preparation.preparation import PreparedRegion, for_shells, normalised, prepare
 from nacrad.features.texture.lattice import Lattice
 from nacrad.features.texture.levels import Levels
 from nacrad.imaging.geometry.volume import Image, Margin, Region
@@ -29,7 +29,7 @@ _Job = Callable[[], dict[str, float]]
 
 
 class NativeEngine:
-    """Measures `features`; by default all that the parameters give the lesion and `regions`."""
+    """This engine measures `features`, or by default all features of the lesion and `regions`."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class NativeEngine:
         self.images = {image.name: image for image in parameters.images()}
         chosen = parameters.choose(features, regions)
         self.names = list(dict.fromkeys(map(str, chosen)))
-        # By region, image and family. Shapes are under the image None.
+        # The features are grouped by region, image and family. Shapes are under the image None.
         self.wanted: dict[str | None, dict[str | None, dict[str, dict[str, str]]]] = {}
         for name in chosen:
             image = None if name.family in SHAPES else name.image
@@ -56,12 +56,12 @@ class NativeEngine:
 
     @property
     def digest(self) -> str:
-        """Of all that decides its results."""
+        """Return a digest of everything that decides the engine's results."""
         return self.parameters.digest(self.names)
 
     @functools.cached_property
     def margin(self) -> Margin | None:
-        """The slices around a lesion that the result depends on; None for the whole series."""
+        """Return the margin that the result depends on, or None if it needs the whole series."""
         settings = self.parameters.setting
         used = {image for by_image in self.wanted.values() for image in by_image if image}
         margins = [filters.margin(self.images[image]) for image in used]
@@ -77,7 +77,11 @@ class NativeEngine:
         )
 
     def measure(self, image: Image, lesion: Region) -> dict[str, float]:
-        """As in pyradiomics, a lesion that is not flat has no shape2D, and a tiny image no LoG."""
+        """Return the lesion's features by name.
+
+        As in pyradiomics, a lesion that is not flat has no shape2D features, and a tiny image has
+        no LoG features.
+        """
         image, found = normalised(image, lesion, self.parameters.setting), {}
         for region in self.wanted:
             prepared = self.prepare(image, lesion, region)
@@ -92,7 +96,7 @@ class NativeEngine:
             )
         return {name: found[name] for name in self.names if name in found}
 
-    def prepare(self, image: Image, lesion: Region, region: str | None) -> Prepared:
+    def prepare(self, image: Image, lesion: Region, region: str | None) -> PreparedRegion:
         settings = self.parameters.setting
         if region:
             lesion = shells.shell(image, for_shells(image, lesion, settings), region)
@@ -104,12 +108,12 @@ class NativeEngine:
             try:
                 return [future.result() for future in started]
             finally:
-                # After a refusal or Ctrl-C, no job runs on behind the caller's back.
+                # After a refusal or Ctrl-C, no job may keep running.
                 wait([future for future in started if not future.cancel()])
         return [job() for job in jobs]
 
-    def _jobs(self, prepared: Prepared, region: str | None) -> list[_Job]:
-        """One for the shape, and one for each derived image."""
+    def _jobs(self, prepared: PreparedRegion, region: str | None) -> list[_Job]:
+        """Return one job for each derived image, and one for the shape."""
         wanted, spacing = self.wanted[region], prepared.image.grid.spacing
         jobs: list[_Job] = []
         if None in wanted:
@@ -149,5 +153,8 @@ class NativeEngine:
 
 @functools.cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
-    """Kept, because a new thread starts with cold memory. A forked process gets its own."""
+    """Return a pool that is kept, because a new thread starts with cold memory.
+
+    `process` is part of the cache's key, so that a forked process gets its own pool.
+    """
     return ThreadPoolExecutor(threads, "nacrad")

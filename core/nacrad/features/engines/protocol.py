@@ -1,4 +1,4 @@
-"""What an engine for one image offers."""
+"""Every engine for one image offers this interface."""
 
 from typing import Protocol
 

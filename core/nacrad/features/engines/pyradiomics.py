@@ -1,4 +1,4 @@
-"""pyradiomics itself behind the engine interface: the reference, on the whole volume."""
+"""This engine runs pyradiomics itself on the whole volume, as the reference."""
 
 import copy
 import logging

@@ -1,4 +1,8 @@
-"""The families that describe intensities, for a lesion and for the windows of a map alike."""
+"""The intensity families describe a lesion and the windows of a map with the same formulas.
+
+`parameters/names.py` defines the families and their features. This module gives each family, other
+than the shapes, the function that computes it.
+"""
 
 from collections.abc import Callable, Mapping, Set
 
@@ -18,12 +22,12 @@ FUNCTIONS: dict[str, Callable[[Scope, Set[str]], dict[str, Array]]] = {
     "cluster": clusters.features,
 }
 
-# By family and feature, the name under which to give the value.
+# This maps a family and a feature to the name under which its value is returned.
 Wanted = Mapping[str, Mapping[str, str]]
 
 
 def describe(scope: Scope, wanted: Wanted) -> dict[str, Array]:
-    """Each wanted feature, with a value for each region of the scope."""
+    """Return each wanted feature, with a value for each region of the scope."""
     found = {}
     for family, names in wanted.items():
         values = FUNCTIONS[family](scope, names.keys())

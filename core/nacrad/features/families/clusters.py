@@ -1,4 +1,4 @@
-"""The family `cluster`: how a lesion divides into sub-regions of like texture.
+"""The family `cluster` describes how a lesion divides into sub-regions of like texture.
 
 Voxels are grouped by self-tuning spectral clustering (Zelnik-Manor and Perona, 2004). The
 eigenvectors are turned by column-pivoted QR (Damle, Minden and Ying, 2019), which unlike a
@@ -16,12 +16,12 @@ from nacrad.features.texture.windows import Scope, whole_of
 TEXTURES = ["JointEnergy", "JointEntropy", "Correlation", "Contrast", "Id"]
 MAX_POINTS, MAX_CLUSTERS = 1000, 8
 _NEIGHBOUR = 7
-# In standard deviations. Identical windows would otherwise have no scale.
+# This is in standard deviations. Identical windows would otherwise have no scale.
 _LEAST_SCALE = 0.1
-# Keeps the graph connected, so that rounding does not choose among equal eigenvalues.
+# This keeps the graph connected, so that rounding does not choose among equal eigenvalues.
 _LEAST_AFFINITY = 1e-6
-# A division counts e times less for each so much of cost. Taking the best alone would make the
-# feature jump between two that are nearly as good.
+# A division's weight falls by a factor of e when its cost rises by this. Taking the best alone
+# would make the feature jump between two divisions that are nearly as good.
 _COST_SCALE = 0.1
 
 
@@ -37,7 +37,7 @@ def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
 
 
 def _sample(voxels: Array) -> Array:
-    """In steps of the golden ratio, because even steps could fall in line with the rows."""
+    """Sample voxels in steps of the golden ratio, because even steps could follow the rows."""
     if len(voxels) <= MAX_POINTS:
         return voxels
     fractions = np.arange(MAX_POINTS, dtype=np.int64) * 2_654_435_769 % (1 << 32)
@@ -45,7 +45,7 @@ def _sample(voxels: Array) -> Array:
 
 
 def entropy(textures: Array, labels: Array) -> float:
-    """-sum_i p_i log2(sum_j z_ij p_j), of the sub-regions' shares p (Leinster and Cobbold, 2012).
+    """Return -sum_i p_i log2(sum_j z_ij p_j) of the shares p (Leinster and Cobbold, 2012).
 
     z_ij is how alike two are: over the textures, the product of the lower mean over the higher.
     Clustering splits even a uniform lesion in two, which the plain entropy would count as a bit.
@@ -60,7 +60,7 @@ def entropy(textures: Array, labels: Array) -> float:
 
 
 def affinities(points: Array) -> Array:
-    """exp(-d^2 / (s_i s_j)), where s is a point's distance to its seventh neighbour."""
+    """Return exp(-d^2 / (s_i s_j)), where s is a point's distance to its seventh neighbour."""
     squares = sum((axis[:, None] - axis) ** 2 for axis in points.T)
     scales = np.sqrt(np.partition(squares, _NEIGHBOUR)[:, _NEIGHBOUR]).clip(min=_LEAST_SCALE)
     found = np.exp(-squares / np.outer(scales, scales)) + _LEAST_AFFINITY
@@ -69,7 +69,7 @@ def affinities(points: Array) -> Array:
 
 
 def divisions(points: Array) -> list[tuple[float, Array]]:
-    """Into 2, 3 and more clusters: the cost, and a label for each row.
+    """Return the cost and each point's label for the divisions into 2, 3 and more clusters.
 
     The cost is 1 where each point lies on an axis, and so belongs to one cluster alone. Too few
     points, or equal ones, are one cluster.
@@ -86,7 +86,7 @@ def divisions(points: Array) -> list[tuple[float, Array]]:
 
 
 def _aligned(vectors: Array) -> Array:
-    """Rotated so that the most independent rows lie as near to the axes as they can."""
+    """Rotate the vectors so that the most independent rows lie as near the axes as they can."""
     rest, pivots = vectors, []
     for _ in range(vectors.shape[1]):
         pivots.append(int((rest**2).sum(axis=1).argmax()))

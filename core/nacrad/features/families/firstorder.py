@@ -1,4 +1,4 @@
-"""First-order statistics of a region's intensities."""
+"""The family `firstorder` holds the statistics of a region's intensities."""
 
 import math
 from collections.abc import Set
@@ -23,7 +23,8 @@ def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
     whole = whole_of(scope)
     found: dict[str, Array] = {}
     if not wanted.isdisjoint(_NAMES):
-        # Before sorting: in a flat region, the higher moments describe the mean's rounding error.
+        # The mean is taken before sorting, because a flat region's higher moments describe
+        # nothing but the mean's rounding error.
         if isinstance(scope, Windows):
             rows = scope.values
             means, counts = np.nanmean(rows, axis=1), np.count_nonzero(scope.levels, axis=1)
@@ -55,10 +56,11 @@ def _of_levels(histograms: Entries, top: int) -> Array:
 
 @kernel
 def _statistics(ordered: Array, counts: Array, means: Array, shift: int, volume: float) -> Array:
-    """Moments are those of the population, and kurtosis is 3 for a normal distribution.
+    """Return the features in `_NAMES`, as [feature, region].
 
-    Energy is the sum of (x + shift)^2. The robust deviation is over the values from the 10th to
-    the 90th percentile.
+    Moments are those of the population, and kurtosis is 3 for a normal distribution. Energy is the
+    sum of (x + shift)^2. The robust deviation is over the values from the 10th to the 90th
+    percentile.
     """
     out = np.empty((17, len(ordered)))
     for region in range(len(ordered)):
@@ -109,7 +111,7 @@ def _percentile(ordered: Array, quantile: float) -> float:
 
 @summing_kernel
 def _moments(values: Array, centre: float) -> tuple[float, float, float, float, float]:
-    """The means of d, |d|, d^2, d^3 and d^4, where d is the distance from the centre."""
+    """Return the means of d, |d|, d^2, d^3 and d^4, where d is the distance from the centre."""
     first = absolute = second = third = fourth = 0.0
     for n in range(len(values)):
         distance = values[n] - centre

@@ -1,4 +1,4 @@
-"""Grey level dependence: each voxel, with those of its neighbours within alpha of its level."""
+"""Grey level dependence counts, for each voxel, the neighbours within alpha of its level."""
 
 from collections.abc import Set
 
@@ -38,7 +38,7 @@ def _dependences(scope: Scope) -> tuple[Entries, Array]:
     steps = directions.steps(settings.axes, settings.distances)
     sizes, alpha = np.arange(1, 2 * len(steps) + 2), settings.gldm_alpha
     if isinstance(scope, Windows):
-        found = Entries.room(len(scope.centres), scope.levels.size)
+        found = Entries.allocate(len(scope.centres), scope.levels.size)
         _count_in_windows(scope.levels, scope.around(steps), alpha, found)
         return found, sizes
     matrix, lattice = np.zeros((scope.top + 1, len(sizes)), np.uint32), scope.lattice
@@ -58,7 +58,7 @@ def _depends(level: int, other: int, alpha: int) -> int:
 def _count(
     box: Array, voxels: Array, stretches: Array, offsets: Array, alpha: int, matrix: Array
 ) -> None:
-    # Whole stretches of the box at a time, inside the region or not: that vectorises.
+    # Whole stretches of the box are done, inside the region or not, because that vectorises.
     alike = np.empty(STRETCH, np.uint16)
     for k in range(len(stretches) - 1):
         own = voxels[stretches[k] : stretches[k + 1]]

@@ -1,4 +1,4 @@
-"""Grey level runs: unbroken lines of one level, with features averaged over the directions."""
+"""Grey level runs are unbroken lines of one level. Their features are averaged over directions."""
 
 from collections.abc import Set
 
@@ -36,12 +36,12 @@ def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
 
 
 def _runs(scope: Scope) -> tuple[Entries, Array]:
-    """A direction counts only if two voxels lie on one line along it."""
+    """Count the runs. A direction counts only if two voxels lie on one line along it."""
     whole = whole_of(scope)
     steps = directions.steps(whole.settings.axes)
     if isinstance(scope, Windows):
         longest = 2 * int(np.max(scope.slots)) + 1
-        runs = Entries.room(len(scope.centres) * len(steps), scope.levels.size * len(steps))
+        runs = Entries.allocate(len(scope.centres) * len(steps), scope.levels.size * len(steps))
         _follow_lines(scope.levels, scope.around(steps), runs)
     else:
         longest = max(scope.lattice.mask.shape)

@@ -1,4 +1,4 @@
-"""Grey level size zones: groups of voxels of one level that touch, if only at a corner."""
+"""Grey level size zones are groups of voxels of one level that touch, if only at a corner."""
 
 import functools
 import math
@@ -39,7 +39,7 @@ def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
 def _zones(scope: Scope) -> tuple[Entries, Array]:
     steps = directions.steps(whole_of(scope).settings.axes)
     if isinstance(scope, Windows):
-        zones = Entries.room(len(scope.centres), scope.levels.size)
+        zones = Entries.allocate(len(scope.centres), scope.levels.size)
         _flood_windows(scope.levels, scope.around(steps), zones)
         return zones, np.arange(1, len(scope.slots) + 1)
     voxels, offsets = scope.lattice.voxels, scope.lattice.offsets(steps)
@@ -50,7 +50,7 @@ def _zones(scope: Scope) -> tuple[Entries, Array]:
 
 @functools.cache
 def _links_to_follow(neighbours: directions.Steps) -> Array:
-    """For each bit set of earlier neighbours with a voxel's level, the few worth joining.
+    """List, for each bit set of earlier neighbours with a voxel's level, those worth joining.
 
     Neighbours that touch each other are in one zone already, so one of them stands for all.
     Each row lists direction numbers, then -1.
@@ -74,7 +74,7 @@ def _links_to_follow(neighbours: directions.Steps) -> Array:
 
 @kernel
 def _zone_sizes(box: Array, voxels: Array, offsets: Array, to_follow: Array) -> tuple[Array, Array]:
-    """The level and size of each zone, among entries of size 0.
+    """Return the level and the size of each zone, mixed with unused entries of size 0.
 
     A voxel first takes the label of one neighbour, or a new one, without a branch. Then only the
     few voxels that touch several zones join them, by union-find.
@@ -82,7 +82,7 @@ def _zone_sizes(box: Array, voxels: Array, offsets: Array, to_follow: Array) -> 
     links = _links(box, voxels, offsets)
     label_at, joints = np.empty(len(box), np.uint32), np.empty(len(voxels) + 1, np.uint32)
     levels, sizes = np.empty(len(voxels) + 1, np.uint16), np.zeros(len(voxels), np.uint32)
-    back = np.zeros(len(offsets) + 1, np.int64)  # no neighbour is no step: the voxel itself
+    back = np.zeros(len(offsets) + 1, np.int64)  # Without a neighbour, a voxel steps to itself.
     for direction in range(len(offsets)):
         back[direction + 1] = offsets[direction]
     labels = joint_count = 0
@@ -117,7 +117,7 @@ def _zone_sizes(box: Array, voxels: Array, offsets: Array, to_follow: Array) -> 
 
 @inlined
 def _root(parent: Array, label: int) -> int:
-    # Most are within two steps of their root, and those two need no branch.
+    # Most labels are within two steps of their root, and those steps need no branch.
     root: int = parent[parent[label]]
     while parent[root] != root:
         parent[root] = parent[parent[root]]
@@ -128,7 +128,7 @@ def _root(parent: Array, label: int) -> int:
 
 @kernel
 def _links(box: Array, voxels: Array, offsets: Array) -> Array:
-    """At each place, a bit for each direction in which the voxel behind has the same level."""
+    """Set, at each place, a bit for each direction whose previous voxel has the same level."""
     first, count = signed(voxels[0]), signed(voxels[-1]) + 1 - signed(voxels[0])
     links = np.zeros(len(box), np.uint16)
     for direction in range(len(offsets)):
@@ -141,7 +141,7 @@ def _links(box: Array, voxels: Array, offsets: Array) -> Array:
 
 @kernel
 def _tabulate(levels: Array, sizes: Array, voxels: int, level_count: int) -> tuple[Array, Array]:
-    """The matrix, with a column only for each size that occurs, and those sizes."""
+    """Return the matrix, with a column only for each size that occurs, and those sizes."""
     column = np.zeros(voxels + 1, np.uint16)
     occurring = np.empty(int(math.sqrt(2 * voxels)) + 2, np.int64)
     # Column 0 takes the entries of size 0, and is dropped.

@@ -1,4 +1,4 @@
-"""Neighbourhood grey tone difference: how far each voxel is from the mean of its neighbours."""
+"""Neighbourhood grey tone difference measures how far each voxel is from its neighbours' mean."""
 
 from collections.abc import Set
 
@@ -36,7 +36,7 @@ def _in_lesion(levels: Levels, steps: directions.Steps) -> Array:
 
 @kernel
 def _neighbour_sums(box: Array, voxels: Array, stretches: Array, offsets: Array) -> Array:
-    # Whole stretches of the box at a time, inside the region or not: that vectorises.
+    # Whole stretches of the box are done, inside the region or not, because that vectorises.
     sums, stretch = np.empty(len(voxels), np.uint32), np.empty(STRETCH, np.uint32)
     for k in range(len(stretches) - 1):
         own, own_sums = voxels[stretches[k] : stretches[k + 1]], sums[stretches[k] :]
@@ -54,7 +54,10 @@ def _neighbour_sums(box: Array, voxels: Array, stretches: Array, offsets: Array)
 
 @kernel
 def _differences(box: Array, voxels: Array, sums: Array, neighbours: Array, top: int) -> Array:
-    """By level. Whole numbers are added up by the number of neighbours, and divided at the end."""
+    """Return, for each level, the sum of its voxels' distances from their neighbours' mean.
+
+    Whole numbers are added up for each number of neighbours, and divided at the end.
+    """
     most = 0
     for n in range(len(voxels)):
         most = max(most, neighbours[n])
@@ -88,7 +91,9 @@ def _in_windows(windows: Array, around: Array, top: int) -> tuple[Array, Array]:
 
 @summing_kernel
 def _statistics(counts: Array, differences: Array) -> Array:
-    """After Amadasun and King (1989), for N voxels in G levels i with share p and difference s.
+    """Return the five features of Amadasun and King (1989), as [feature, region].
+
+    There are N voxels in G levels. Level i has the share p(i) and the difference s(i).
 
     Busyness = sum(p s) / sum|i p(i) - j p(j)|. Coarseness = 1 / sum(p s).
     Complexity = sum(|i - j| (p(i) s(i) + p(j) s(j)) / (p(i) + p(j))) / N.

@@ -1,4 +1,4 @@
-"""The images that are derived from the original, at a region's voxels only."""
+"""Filters derive images from the original. They are computed only at a region's voxels."""
 
 import functools
 import math
@@ -33,9 +33,9 @@ _POINTWISE: dict[str, Callable[[Array, float], Array]] = {
 
 
 def margin(derived: DerivedImage) -> Margin | None:
-    """The voxels around a region that the image depends on; None for the whole volume."""
+    """Return the margin that a derived image depends on, or None if it needs the whole volume."""
     if derived.type == "Wavelet":
-        return wavelet.halo(derived)
+        return wavelet.margin(derived)
     if derived.type == "Gradient":
         return Margin(1, 1)
     # The Gabor filter stays within each slice.
@@ -45,9 +45,10 @@ def margin(derived: DerivedImage) -> Margin | None:
 def readers(
     image: Image, region: Region, wanted: Sequence[DerivedImage]
 ) -> dict[str, Callable[[], Array]]:
-    """By name, what gives each image's values. Slices are decoded now, so threads may call these.
+    """Return, by name, a function that gives each image's values.
 
-    As in pyradiomics, there is no LoG of a volume that is too small for its sigma.
+    The slices are decoded now, so threads may call the functions. As in pyradiomics, there is no
+    LoG of a volume that is too small for its sigma.
     """
     original = functools.cache(lambda: image.take(region.indices())[region.mask])
     peak = functools.cache(lambda: _largest_magnitude(image))
@@ -85,7 +86,7 @@ def _fits_log(image: Image, derived: DerivedImage) -> bool:
 
 
 def _itk_filtered(image: Image, region: Region, derived: DerivedImage) -> Array:
-    # Imported on use: SimpleITK is slow to load.
+    # SimpleITK is slow to load, so it is imported on use.
     import SimpleITK as sitk
 
     from nacrad.imaging.geometry.itk import to_itk

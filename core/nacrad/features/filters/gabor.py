@@ -1,4 +1,4 @@
-"""Gabor edge maps: the strength of a wave of one length and direction, within each slice."""
+"""A Gabor image shows the strength of a wave of one length and direction within each slice."""
 
 import math
 
@@ -14,7 +14,7 @@ _REACH = 4  # sigma
 
 
 def magnitudes(image: Image, region: Region, derived: DerivedImage) -> Array:
-    """|image * g (w - c)|, at the region's voxels. Beyond its edge, the image repeats that edge.
+    """Return |image * g (w - c)| at the region's voxels. The image repeats its edge beyond it.
 
     g is a round Gaussian of sum 1, w the complex wave, and c the constant that leaves no response
     to an even image. The wave runs along x at 0 degrees, and along y at 90.
@@ -45,7 +45,7 @@ def magnitudes(image: Image, region: Region, derived: DerivedImage) -> Array:
             )
         ]
     )
-    # Less a value of its own, so that an even plane gives exactly 0 and not rounding error.
+    # One of a plane's values is subtracted, so that an even plane gives exactly 0.
     planes = (plane.astype(np.float64) - float(plane[reach[1], reach[2]]) for plane in box)
     return np.concatenate(
         [

@@ -1,4 +1,4 @@
-"""The undecimated wavelet transform of a region, equal bit for bit to that of the whole volume."""
+"""A region's undecimated wavelet transform equals that of the whole volume, bit for bit."""
 
 import functools
 import math
@@ -13,14 +13,14 @@ from nacrad.imaging.geometry.volume import MAX_BOX_VOXELS, Image, Margin, Region
 from nacrad.kernels import kernel, unsigned
 
 
-def halo(image: DerivedImage) -> Margin:
-    """Every level repeats the same filter, undilated."""
+def margin(image: DerivedImage) -> Margin:
+    """Return the margin that a sub-band depends on. Each level repeats the filter undilated."""
     length = pywt.Wavelet(image.settings.wavelet).dec_len
     return Margin(image.level * (length // 2 - 1), image.level * (length // 2))
 
 
 class SubBands:
-    """The region's values in sub-bands of one wavelet, which share their earlier passes.
+    """The sub-bands of one wavelet share their earlier passes over a region's box.
 
     The box is one flat array. A pass leaves each value at the place of its first input, so every
     array has the box's strides, and the region ends up at its corner.
@@ -35,7 +35,9 @@ class SubBands:
         self._indices = [
             (wide if axis in self._axes else tight) % (size + size % 2)
             for axis, (wide, tight, size) in enumerate(
-                zip(region.indices(*halo(deepest)[:2]), region.indices(), self._sizes, strict=True)
+                zip(
+                    region.indices(*margin(deepest)[:2]), region.indices(), self._sizes, strict=True
+                )
             )
         ]
         self._shape = tuple(map(len, self._indices))
@@ -65,14 +67,17 @@ class SubBands:
         return self._filter(self._path(band), self._runs + corner)
 
     def _path(self, band: DerivedImage) -> str:
-        """A letter for each pass from the image to the band."""
+        """Return a letter for each pass on the way from the image to the band."""
         return "L" * len(self._axes) * (band.level - 1) + band.band
 
     def _taps(self, letter: str) -> Array:
         return _taps(self._wavelet, self._passes[""].dtype)[letter]
 
     def _filter(self, path: str, runs: Array | None, into: Array | None = None) -> Array:
-        """The last pass of a path, at the flat indices in `runs` or else wherever it is defined."""
+        """Run a path's last pass at the flat indices in `runs`, or wherever it is defined.
+
+        The result is the start of `into` if that is given, and otherwise a new array.
+        """
         source, taps = self._passes[path[:-1]], self._taps(path[-1])
         earlier, turn = divmod(len(path) - 1, len(self._axes))
         axis, reach = self._axes[turn], len(taps) - 1
@@ -102,7 +107,7 @@ class SubBands:
 
 
 def _runs(mask: Array, shape: tuple[int, ...]) -> Array:
-    """Start and stop of the mask's runs along x, as flat indices of a wider box."""
+    """Return the start and stop of the mask's runs along x, as flat indices of a wider box."""
     wide = np.zeros(len(mask) * shape[1] * shape[2] + 2, np.bool_)
     wide[1:-1].reshape(-1, *shape[1:])[:, : mask.shape[1], : mask.shape[2]] = mask
     return np.flatnonzero(wide[1:] != wide[:-1]).reshape(-1, 2)
@@ -110,8 +115,8 @@ def _runs(mask: Array, shape: tuple[int, ...]) -> Array:
 
 @functools.cache
 def _taps(name: str, dtype: np.dtype[np.floating]) -> dict[str, Array]:
-    # From the response to an impulse: PyWavelets' single-precision taps are not its double ones
-    # rounded.
+    # The taps are read from the response to an impulse, because PyWavelets' single-precision taps
+    # are not its double-precision ones rounded.
     impulse = np.zeros(pywt.Wavelet(name).dec_len, dtype)
     impulse[len(impulse) // 2] = 1
     return dict(zip("LH", pywt.swt(impulse, name, level=1)[0], strict=True))
@@ -121,7 +126,7 @@ def _taps(name: str, dtype: np.dtype[np.floating]) -> dict[str, Array]:
 def _convolve(
     source: Array, taps: tuple[float, ...], shifts: tuple[int, ...], runs: Array, out: Array
 ) -> None:
-    """Taps come as tuples, so that the loop over them is unrolled for each length."""
+    """Filter the runs. Taps come as tuples, so that their loop is unrolled for each length."""
     done = 0
     for run in range(len(runs)):
         start, length = runs[run, 0], runs[run, 1] - runs[run, 0]

@@ -1,7 +1,8 @@
-"""The catalogue of feature names: `<image>_<family>_<feature>`, as pyradiomics spells them.
+"""This module defines the families, and names features as `<image>_<family>_<feature>`.
 
-A feature of a ring or a band has that region's name in front. Before that stands `role-<name>`
-for any image but the main one, or `delta-<name>` for a change between two images.
+The names are spelt as in pyradiomics. A feature of a ring or a band has that region's name in
+front. Before that stands `role-<name>` for any image but the main one, or `delta-<name>` for a
+change between two images.
 """
 
 import functools
@@ -53,7 +54,7 @@ FAMILIES: dict[str, tuple[str, ...]] = {
     "ngtdm": _words("Busyness Coarseness Complexity Contrast Strength"),
 }
 
-# nacrad's own families, computed only when a parameter file names them.
+# These are nacrad's own families. They are computed only when a parameter file names them.
 OWN_FAMILIES = {
     "glcmmap": _words("""
         JointEntropy Contrast Correlation MaximumProbability JointAverage Id StandardDeviation
@@ -63,7 +64,7 @@ OWN_FAMILIES = {
 EVERY_FAMILY = FAMILIES | OWN_FAMILIES
 
 SHAPES = ("shape", "shape2D")
-# Functions of other features, computed only when a parameter file names them.
+# These are functions of other features. They are computed only when a parameter file names them.
 REDUNDANT = {
     "shape": _words("Compactness1 Compactness2 SphericalDisproportion"),
     "shape2D": _words("SphericalDisproportion"),
@@ -76,7 +77,7 @@ VOLUME = "original_shape_VoxelVolume"
 DIAMETER = "original_shape_Maximum3DDiameter"
 MEAN = "original_firstorder_Mean"
 
-# Every image that pyradiomics can derive, whether or not this engine does.
+# This matches every image that pyradiomics can derive, whether or not this engine does.
 _NAME = re.compile(
     rf"(?:(?P<kind>role|delta)-(?P<role>{ROLE})_)?"
     r"(?:(?P<region>(?:ring|band)-[\d.]+mm)_)?"
@@ -108,7 +109,7 @@ def is_known(family: str, feature: str) -> bool:
 
 
 def parse(name: str) -> FeatureName | None:
-    """The parts of a feature's name, or None if it is not one."""
+    """Return the parts of a feature's name, or None if it is not one."""
     match = _NAME.fullmatch(name)
     if match and is_known(match["family"], match["feature"]):
         kind, role, region, image, family, feature = match.groups()
@@ -117,13 +118,16 @@ def parse(name: str) -> FeatureName | None:
 
 
 def sub_bands(axes: int) -> list[str]:
-    """In pyradiomics' order. The first letter is the filter along x: L for low-pass, H for high."""
+    """Return the names of the wavelet sub-bands, in pyradiomics' order.
+
+    The first letter is the filter along x: L for low-pass, H for high-pass.
+    """
     approximation, *details = map("".join, itertools.product("LH", repeat=axes))
     return [*details, approximation]
 
 
 def respelt(column: str) -> str:
-    """A feature's own name, however a spreadsheet or R has changed its case and punctuation."""
+    """Return a feature's own name, however a spreadsheet or R changed its case and punctuation."""
     if parse(column) or not (match := _RESPELT.fullmatch(column.lower())):
         return column
     kind, role, shell, width, rest = match.groups()
@@ -150,7 +154,7 @@ def _by_letters() -> dict[str, str]:
 
 
 def unit(name: FeatureName, modality: str | None) -> str | None:
-    """In UCUM. None where it is the image's own unit, and that is not known."""
+    """Return the feature's UCUM unit, or None if it is the image's own and that is unknown."""
     if name.family in SHAPES:
         words = {"Ratio": "/mm", "Volume": "mm3", "Surface": "mm2", "Length": "mm", "meter": "mm"}
         return next((unit for word, unit in words.items() if word in name.feature), "1")
@@ -163,7 +167,7 @@ def unit(name: FeatureName, modality: str | None) -> str | None:
 
 
 def possible_range(name: FeatureName) -> tuple[float, float]:
-    """Bounds that hold for any lesion."""
+    """Return the bounds within which the feature lies for any lesion."""
     if name.is_delta:
         return -math.inf, math.inf
     if name.feature in _FRACTIONS or name.feature.endswith("Normalized"):
@@ -171,7 +175,7 @@ def possible_range(name: FeatureName) -> tuple[float, float]:
     return (-math.inf if name.feature in _SIGNED else 0.0), math.inf
 
 
-# Not Sphericity: real tables have values a little above 1 for lesions of a few voxels.
+# Sphericity is not listed, because real tables have it a little above 1 for tiny lesions.
 _FRACTIONS = _words("""
     Elongation Flatness Uniformity Id Idm Idmn Idn Imc2 JointEnergy MaximumProbability
     RunPercentage ZonePercentage""")

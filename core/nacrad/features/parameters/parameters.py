@@ -1,4 +1,4 @@
-"""Extraction parameters, in the format of pyradiomics' parameter file."""
+"""Extraction parameters have the format of pyradiomics' parameter file."""
 
 import functools
 import hashlib
@@ -62,12 +62,12 @@ class Parameters(Section):
     # An empty list stands for the whole family.
     feature_class: dict[str, list[str] | None] = Field(_DEFAULT_CLASSES, min_length=1)
     regions: tuple[str, ...] = ()
-    # Empty where only the segmented image is measured.
+    # This is empty where only the segmented image is measured.
     roles: dict[_RoleName, RoleParameters] = Field({}, alias="images", max_length=MAX_ROLES)
 
     @field_validator("regions")
     @classmethod
-    def _as_features_name_them(cls, regions: tuple[str, ...]) -> tuple[str, ...]:
+    def _spell_regions(cls, regions: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(map(shell_name, regions)))
 
     @field_validator("roles")
@@ -77,7 +77,7 @@ class Parameters(Section):
         return dict(sorted(roles.items(), key=lambda item: (item[0] != MAIN, item[0])))
 
     @model_validator(mode="after")
-    def _all_of_it_counts(self) -> Self:
+    def _check_supported(self) -> Self:
         unknown = [f"imageType.{name}" for name in self.image_type if name not in IMAGE_TYPES]
         for family, features in self.feature_class.items():
             if family not in EVERY_FAMILY:
@@ -106,7 +106,7 @@ class Parameters(Section):
         return any(family in OWN_FAMILIES for family in itertools.chain(self.feature_class, *own))
 
     def of_role(self, name: str) -> "Parameters":
-        """As they apply to that one image."""
+        """Return the parameters as they apply to the image of one role."""
         if not self.roles:
             return self
         role, document = self.roles[name], self._without_roles()
@@ -150,7 +150,7 @@ class Parameters(Section):
                 yield DerivedImage(kind.lower(), kind, settings)
 
     def features(self, region: str | None = None) -> list[FeatureName]:
-        """All that these parameters produce, in pyradiomics' order. A ring or band has no shape."""
+        """Return all features of a region, in pyradiomics' order. A ring or band has no shape."""
         if self.roles:
             return self._features_by_role(region)
         chosen = {name: given or EVERY_FAMILY[name] for name, given in self.feature_class.items()}
@@ -170,7 +170,10 @@ class Parameters(Section):
         ]
 
     def _features_by_role(self, region: str | None) -> list[FeatureName]:
-        """A lesion has one shape at each time point, under the role whose grid it is drawn on."""
+        """Return the features of every role, and then the differences between roles.
+
+        A lesion has one shape at each time point, under the role whose grid it is drawn on.
+        """
         gridded = grid_roles(self.roles).values()
         plain = {
             role: [
@@ -187,7 +190,10 @@ class Parameters(Section):
         return found
 
     def choose(self, features: Iterable[str] | None, regions: Iterable[str]) -> list[FeatureName]:
-        """Those named; for None, all of the lesion, of `regions` and of their own regions."""
+        """Return the named features, and refuse any that the parameters do not produce.
+
+        For None, return all features of the lesion, of the parameters' regions and of `regions`.
+        """
         if features is None:
             every = dict.fromkeys((None, *self.regions, *map(shell_name, regions)))
             return [name for region in every for name in self.features(region)]
@@ -205,13 +211,13 @@ class Parameters(Section):
         return chosen
 
     def for_a_plane(self) -> "Parameters":
-        """As they apply to a two-dimensional image."""
+        """Return the parameters as they apply to a two-dimensional image."""
         spacing = self.setting.resampled_pixel_spacing
         changes = {"planar": True, "resampled_pixel_spacing": spacing and (*spacing[:2], 0.0)}
         return self.model_copy(update={"setting": self.setting.model_copy(update=changes)})
 
     def document(self) -> Document:
-        """A parameter file that gives a lesion the same features.
+        """Return the content of a parameter file that gives a lesion the same features.
 
         pyradiomics reads it too, unless it uses what nacrad adds to the format.
         """
@@ -240,7 +246,7 @@ class Parameters(Section):
         return document
 
     def agrees_with(self, other: "Parameters") -> bool:
-        """Whether a feature that both produce has the same value under both."""
+        """Return whether every feature that both produce has the same value under both."""
         if self.roles or other.roles:
             return self.roles == other.roles and all(
                 self.of_role(name).agrees_with(other.of_role(name)) for name in self.roles

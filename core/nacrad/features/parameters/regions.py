@@ -8,7 +8,7 @@ MAX_WIDTH = 100
 
 
 def shell_name(text: str) -> str:
-    """From `ring:5` or `band:10`, as users write it, to `ring-5mm`, as features carry it."""
+    """Convert `ring:5`, as users write it, to `ring-5mm`, as it stands in a feature's name."""
     match = re.fullmatch(r"(ring|band)[-:= ]?(\d+\.?\d*) ?(mm)?", text.strip().lower())
     if not match or not 0.01 <= float(match[2]) <= MAX_WIDTH:
         raise Refusal(
@@ -20,6 +20,9 @@ def shell_name(text: str) -> str:
 
 
 def bounds(name: str) -> tuple[float, float]:
-    """Millimetres from the lesion's surface, negative inside."""
+    """Return where a region starts and ends, in millimetres outwards from the lesion's surface.
+
+    A distance inside the lesion is negative.
+    """
     kind, width = shell_name(name).removesuffix("mm").split("-")
     return (0.0, float(width)) if kind == "ring" else (-float(width) / 2, float(width) / 2)

@@ -1,4 +1,4 @@
-"""An entry of a parameter file's `images`: which image it is, and how it is measured."""
+"""An entry of a parameter file's `images` says which image it is, and how it is measured."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -15,7 +15,7 @@ class RoleParameters(Section):
     sequence: str = Field(SEGMENTED, pattern=r"^[a-z][a-z0-9_-]{0,31}$")
     phase: Annotated[int, Field(ge=0, le=999, strict=True)] | Literal["peak"] | None = None
     time_point: TimePoint = BEFORE
-    subtract: bool = False  # phase 0
+    subtract: bool = False  # whether phase 0 is subtracted
     registration: Literal["none", "deformable"] = "none"
     compared_with: str | None = None
     # Its settings are laid over the file's; its image types and families replace the file's.
@@ -29,7 +29,7 @@ class RoleParameters(Section):
         return {} if given is None else given
 
     @model_validator(mode="after")
-    def _phases_are_of_a_sequence(self) -> Self:
+    def _check_phase(self) -> Self:
         if self.sequence == SEGMENTED and self.phase is not None:
             raise ValueError("a phase needs a sequence, such as dce")
         if self.subtract and not self.phase:
@@ -37,7 +37,7 @@ class RoleParameters(Section):
         return self
 
 
-# What parameters without `images` stand for.
+# Parameters without `images` have this one role.
 SEGMENTED_ALONE = {MAIN: RoleParameters()}
 
 

@@ -1,4 +1,4 @@
-"""The settings of a pyradiomics parameter file that this engine takes, with their defaults."""
+"""These are the settings of a pyradiomics parameter file that nacrad takes, and their defaults."""
 
 import itertools
 from typing import Annotated, Any, Literal, Self
@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from pydantic.alias_generators import to_camel
 
 MAX_LEVELS = 4096
-# The percentiles that histogram standardisation lines up.
+# Histogram standardisation lines up these percentiles.
 LANDMARKS = (1, 10, 20, 30, 40, 50, 60, 70, 80, 90, 99)
 
-# ITK's numbers for its interpolators, which a parameter file may give instead of the name.
+# A parameter file may give ITK's number for an interpolator instead of its name.
 _INTERPOLATORS = dict(
     zip(
         (1, 2, 3, 4, 5, 6, 7, 8, 9, 10),
@@ -23,7 +23,7 @@ _INTERPOLATORS = dict(
         strict=True,
     )
 )
-# Settings that this engine cannot vary. A file may spell out their defaults.
+# This engine cannot vary these settings. A file may spell out their defaults.
 _FIXED = {"symmetricalGLCM": True, "label_channel": 0}
 
 _Positive = Annotated[float, Field(gt=0)]
@@ -35,12 +35,12 @@ class Section(BaseModel):
     )
 
     def changed(self) -> dict[str, Any]:
-        """What differs from the defaults, as a parameter file spells it."""
+        """Return what differs from the defaults, as a parameter file spells it."""
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
 class ImageSettings(Section):
-    """Those that an image type may set for itself."""
+    """An image type may set these settings for itself."""
 
     bin_width: _Positive = 25.0
     bin_count: Annotated[int, Field(gt=0, le=MAX_LEVELS)] | None = None
@@ -57,13 +57,13 @@ class ImageSettings(Section):
     level: int = Field(1, ge=1, le=8)
     start_level: int = Field(0, ge=0, le=8, alias="start_level")
     gradient_use_spacing: bool = True
-    # Of the Gabor filter: degrees, millimetres and octaves.
+    # The Gabor filter's settings are in degrees, millimetres and octaves.
     angles: tuple[Annotated[int, Field(ge=0, lt=180)], ...] = Field((0, 90), min_length=1)
     wavelength: float = Field(4.0, gt=0, le=50)
     bandwidth: float = Field(1.414, ge=0.5, le=3)
-    # voxelSetting's kernelRadius, for the families that slide a window. No file sets it here.
+    # This copies voxelSetting's kernelRadius for the families that slide a window. No file sets it.
     window_radius: int = Field(1, exclude=True, alias="(radius)")
-    # For a two-dimensional image, which is held as one slice. No file sets it.
+    # This marks a two-dimensional image, which is held as one slice. No file sets it.
     planar: bool = Field(False, exclude=True, alias="(planar)")
 
     @model_validator(mode="before")
@@ -96,7 +96,7 @@ class ImageSettings(Section):
 
     @property
     def axes(self) -> tuple[int, ...]:
-        """The array axes along which texture and wavelets run."""
+        """Return the array axes along which texture and wavelets run."""
         own = (1, 2) if self.planar else (0, 1, 2)
         return tuple(
             a for n, a in enumerate(own) if not self.force_2d or n != self.force_2d_dimension
@@ -130,7 +130,7 @@ class ExtractionSettings(ImageSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _in_plain_terms(cls, given: Any) -> Any:
+    def _accept_pyradiomics_forms(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
         # additionalInfo only switches pyradiomics' diagnostic columns.
@@ -152,7 +152,7 @@ class ExtractionSettings(ImageSettings):
 
     @property
     def rescales(self) -> bool:
-        """Whether intensities are put on another scale, which takes the whole volume."""
+        """Return whether intensities are put on another scale, which needs the whole volume."""
         return self.normalize or self.landmarks is not None
 
     def for_image(self, own: ImageSettings | None) -> Self:
@@ -161,7 +161,7 @@ class ExtractionSettings(ImageSettings):
 
 
 class VoxelSettings(Section):
-    """For maps, and the families that are made of them."""
+    """These settings apply to maps, and to the families that are computed from maps."""
 
     kernel_radius: int = Field(1, ge=1, le=10)
     masked_kernel: bool = True

@@ -1,4 +1,4 @@
-"""What happens to an image and its region before any filter, in pyradiomics' order."""
+"""An image and its region go through these steps before any filter, in pyradiomics' order."""
 
 import functools
 import math
@@ -14,16 +14,19 @@ from nacrad.refusal import Refusal
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedRegion:
     image: Image
     region: Region  # for intensities
     outline: Region  # for shape
 
 
-def prepare(image: Image, region: Region, settings: ExtractionSettings) -> Prepared:
-    """`image` is already normalised, because that is shared by a lesion's regions."""
+def prepare(image: Image, region: Region, settings: ExtractionSettings) -> PreparedRegion:
+    """Resample, crop and resegment a region, as the settings ask.
+
+    `image` must be normalised already, because a lesion's regions share that step.
+    """
     if settings.resampled_pixel_spacing:
-        # Imported on use: SimpleITK is slow to load.
+        # SimpleITK is slow to load, so it is imported on use.
         from nacrad.features.preparation.resampling import resample
 
         resampled = resample(image, region, settings)
@@ -38,14 +41,14 @@ def prepare(image: Image, region: Region, settings: ExtractionSettings) -> Prepa
             image, region = image.around(region, [settings.pad_distance] * 3)
     _check_size(region, settings)
     if settings.resegment_range is None:
-        return Prepared(image, region, region)
+        return PreparedRegion(image, region, region)
     kept = _resegmented(image, region, settings)
     _check_size(kept, settings)
     if settings.resegment_shape:
-        return Prepared(image, kept, kept)
+        return PreparedRegion(image, kept, kept)
     # pyradiomics measures the shape of the original mask, but within the resegmented one's box.
     box = Region(tuple(np.subtract(kept.start, region.start)), kept.mask).box
-    return Prepared(image, kept, Region(kept.start, region.mask[box].copy()))
+    return PreparedRegion(image, kept, Region(kept.start, region.mask[box].copy()))
 
 
 def _on_image_grid(image: Image, region: Region, settings: ExtractionSettings) -> Region:
@@ -57,13 +60,16 @@ def _on_image_grid(image: Image, region: Region, settings: ExtractionSettings) -
 
 
 def for_shells(image: Image, region: Region, settings: ExtractionSettings) -> Region:
-    """Shells are grown on the image's grid. Resampling takes a mask of any, as correctMask does."""
+    """Return the region on the image's grid, where shells are grown.
+
+    Settings that resample accept a mask on any grid, as correctMask does.
+    """
     moving = settings.correct_mask or bool(settings.resampled_pixel_spacing)
     return _on_image_grid(image, region, settings.model_copy(update={"correct_mask": moving}))
 
 
 def normalised(image: Image, lesion: Region, settings: ExtractionSettings) -> Image:
-    """To its landmarks, and then to the mean and standard deviation of the whole volume."""
+    """Rescale an image to its landmarks, and then to z-scores of the whole volume."""
     if settings.landmarks:
         image = standardised(image, lesion, settings.landmarks)
     if not settings.normalize:

@@ -1,4 +1,4 @@
-"""Resampling onto pyradiomics' grid: aligned to the image's corner, and cut to the region."""
+"""Resampling uses pyradiomics' grid, aligned to the image's corner and cut to the region."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -14,14 +14,14 @@ from nacrad.imaging.geometry.itk import to_itk
 from nacrad.imaging.geometry.volume import Grid, Image, Region, check_box
 from nacrad.refusal import Refusal
 
-# A cube of 25 cm at 1 mm, or of 10 cm at 0.4 mm.
+# This allows a cube of 25 cm at 1 mm, or of 10 cm at 0.4 mm.
 MAX_VOXELS = 16_000_000
-# In voxels. NIfTI stores geometry in single precision, so twins from two writers differ a little.
+# This is in voxels. NIfTI stores geometry in single precision, so two writers' grids differ a bit.
 _GRID_TOLERANCE = 1e-2
 _TIE = 1e-8
 _NEAREST = "sitkNearestNeighbor"
-# How far an interpolator looks. A voxel's weight in a cubic B-spline falls by 0.268 a step, and is
-# below rounding error after 26.
+# An interpolator looks this many voxels away. A voxel's weight in a cubic B-spline falls by 0.268 a
+# step, and is below rounding error after 26.
 _REACH = {_NEAREST: 1, "sitkLinear": 1, "sitkBSpline": 26}
 
 _Take = Callable[[Sequence[Array]], Array]
@@ -30,7 +30,10 @@ _Take = Callable[[Sequence[Array]], Array]
 def resample(
     image: Image, region: Region, settings: ExtractionSettings
 ) -> tuple[Image, Region] | None:
-    """None if their grid has the wanted spacing. Voxels are interpolated only when asked for."""
+    """Return the resampled image and region, or None if their grid has the wanted spacing.
+
+    Voxels are interpolated only when they are asked for.
+    """
     grid = region.grid or image.grid
     old, wanted = np.array(grid.spacing[::-1]), np.array(settings.resampled_pixel_spacing)[::-1]
     if len(wanted) != 3:
@@ -55,7 +58,7 @@ def resample(
         _position(grid, corner),
         grid.direction,
     )
-    # Where the new voxels lie along each axis, in the mask's indices.
+    # These are the new voxels' positions along each axis, in the mask's indices.
     samples = [at + np.arange(n) / r for at, n, r in zip(corner, shape, ratio, strict=True)]
     mask = _sample(_mask_reader(region), grid, target, samples, _NEAREST)
 
@@ -70,7 +73,7 @@ def resample(
 
 
 def moved(region: Region, onto: Grid, settings: ExtractionSettings) -> Region:
-    """A region of another grid, on the image's."""
+    """Move a region from its own grid onto the image's."""
     own = region.grid or onto
     if _coincide(own, onto, settings):
         return replace(region, grid=None)
@@ -121,7 +124,7 @@ def _indices(indices: Array, of: Grid, within: Grid) -> Array:
 
 
 def _sample(take: _Take, grid: Grid, target: Grid, samples: list[Array], method: str) -> Array:
-    """Interpolates from a window around the samples if that is sure to equal the whole volume.
+    """Interpolate from a window around the samples, if the whole volume would give the same.
 
     Cutting a window changes the rounding of coordinates. That matters only where a sample lies
     halfway between two voxels, or its value is all but a whole number and will be truncated.
@@ -166,7 +169,7 @@ def _interpolate(
 
 
 def _cast(values: Array, dtype: np.dtype[np.generic]) -> Array:
-    """As ITK stores a result: integers are clamped to their range and truncated."""
+    """Cast values as ITK stores a result: integers are clamped to their range and truncated."""
     if dtype.kind != "f":
         limits = np.iinfo(dtype.name)
         values = values.clip(limits.min, limits.max)
@@ -178,7 +181,7 @@ def _frame(grid: Grid) -> Any:
 
 
 def _position(grid: Grid, index: Array) -> tuple[float, ...]:
-    # ITK's own arithmetic, because its last bit settles ties.
+    # ITK's own arithmetic is used, because its last bit settles ties.
     return tuple(_frame(grid).TransformContinuousIndexToPhysicalPoint(index[::-1].tolist()))
 
 

@@ -1,4 +1,4 @@
-"""Regions around a lesion: a ring outside it, and a band across its boundary."""
+"""A shell is a region around a lesion: a ring outside it, or a band across its boundary."""
 
 import numpy as np
 
@@ -12,7 +12,10 @@ _ROUNDING = 1 + 1e-6
 
 
 def shell(image: Image, lesion: Region, name: str) -> Region:
-    """A voxel's distance is from its centre to the nearest centre on the boundary's other side."""
+    """Return the named ring or band of a lesion.
+
+    A voxel's distance is from its centre to the nearest centre on the boundary's other side.
+    """
     inside, outside = bounds(name)
     near, inner = image.around(lesion, [int(outside / s) + 1 for s in image.grid.spacing[::-1]])
     check_box(near.grid.shape)

@@ -1,4 +1,4 @@
-"""Histogram standardisation (Nyul, Udupa and Zhang, 2000): MR intensities on one scale."""
+"""Histogram standardisation puts MR intensities on one scale (Nyul, Udupa and Zhang, 2000)."""
 
 import functools
 import math
@@ -11,12 +11,12 @@ from nacrad.features.parameters.settings import LANDMARKS
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.refusal import Refusal
 
-# What the first and the last landmark become.
+# The first and the last landmark are mapped to these values.
 _SCALE = 0.0, 1000.0
 
 
 def landmarks_of(image: Image, lesion: Region) -> Array:
-    """Percentiles of the foreground: of the voxels outside the lesion, those above their mean.
+    """Return percentiles of the foreground: the voxels outside the lesion, above their mean.
 
     A lesion of over 1% of the foreground would be the last landmark itself, and so be made equally
     bright in every patient.
@@ -42,7 +42,7 @@ def landmarks_of(image: Image, lesion: Region) -> Array:
 
 
 def _on_grid(lesion: Region, grid: Grid) -> Image:
-    """Above 0 wherever the lesion reaches."""
+    """Return an image on the grid that is above 0 wherever the lesion reaches."""
     own = lesion.grid or grid
 
     def plane(z: int) -> Array:
@@ -54,16 +54,16 @@ def _on_grid(lesion: Region, grid: Grid) -> Image:
     mask = Image(own, np.dtype(np.uint8), plane)
     if own == grid:
         return mask
-    # Imported on use: SimpleITK is slow to load.
+    # SimpleITK is slow to load, so it is imported on use.
     from nacrad.imaging.geometry.reslicing import resliced
 
     return resliced(mask.around(lesion, [1, 1, 1])[0], grid)
 
 
 def standard_scale(landmarks: Sequence[Array]) -> list[float]:
-    """The mean of several images' landmarks, after each image's span is stretched to the scale."""
+    """Return the mean of several images' landmarks, each first stretched to span the scale."""
     stretched = [np.interp(each, each[[0, -1]], _SCALE) for each in landmarks]
-    # Sorted, so that the order of the images cannot change the sum's rounding.
+    # They are sorted, so that the order of the images cannot change the sum's rounding.
     values, firsts = np.unique(np.sort(stretched, axis=0).mean(axis=0), return_index=True)
     # Few grey levels make percentiles equal. Those are spread out, or they would flatten images.
     firsts[-1] = len(LANDMARKS) - 1
@@ -72,9 +72,10 @@ def standard_scale(landmarks: Sequence[Array]) -> list[float]:
 
 
 def standardised(image: Image, lesion: Region, standard: Sequence[float]) -> Image:
-    """Linear between landmarks, and beyond them with the slope from the first to the last.
+    """Map the image's landmarks onto the standard ones, linearly between them.
 
-    An enhancing lesion lies beyond the last, where the last piece alone can be as narrow as noise.
+    Beyond them, the slope is that from the first landmark to the last. An enhancing lesion lies
+    beyond the last, and the last interval alone can be as narrow as noise.
     """
 
     @functools.cache

@@ -1,4 +1,4 @@
-"""The directions in which texture looks for a voxel's neighbours."""
+"""Texture looks for a voxel's neighbours in these directions."""
 
 import functools
 import itertools
@@ -14,7 +14,7 @@ _ORDERS = {"manhattan": 1, "euclidean": 2, "infinity": np.inf}
 
 @functools.cache
 def steps(axes: tuple[int, ...], distances: tuple[int, ...] = (1,)) -> Steps:
-    """One of each opposite pair of (z, y, x) steps whose longest part is one of `distances`."""
+    """Return one of each opposite pair of (z, y, x) steps whose longest part is in `distances`."""
     reach = max(distances)
     choices = (range(-reach, reach + 1) if axis in axes else (0,) for axis in range(3))
     return tuple(
@@ -25,7 +25,7 @@ def steps(axes: tuple[int, ...], distances: tuple[int, ...] = (1,)) -> Steps:
 
 
 def lengths(directions: Steps, spacing: tuple[float, ...], norm: str) -> Array | None:
-    """In millimetres; None for the norm `no_weighting`."""
+    """Return each step's length in millimetres, or None for the norm `no_weighting`."""
     if norm not in _ORDERS:
         return None
     return np.asarray(np.linalg.norm(np.multiply(directions, spacing[::-1]), _ORDERS[norm], axis=1))

@@ -1,4 +1,4 @@
-"""The statistics that run length, size zone and dependence matrices share.
+"""Run length, size zone and dependence matrices share these statistics.
 
 Each counts groups of voxels by grey level i and size j. With p(i,j) the share of the groups,
 an emphasis is the sum of p(i,j) times i^2 (high), 1/i^2 (low), j^2 (large) or 1/j^2 (small).
@@ -15,7 +15,7 @@ from nacrad.kernels import kernel
 
 
 class Emphases(NamedTuple):
-    """Each has a value for each region."""
+    """Each field has a value for each region."""
 
     small: Array
     large: Array
@@ -36,7 +36,7 @@ class Emphases(NamedTuple):
 
 
 def emphases(groups: Entries, sizes: Array, scope: Scope) -> Emphases:
-    """An entry's row is the level, and its column an index into `sizes`."""
+    """Return the statistics. An entry's row is its level, and its column indexes `sizes`."""
     values = _emphases(groups, sizes, whole_of(scope).top)
     return Emphases(*mean_by_region(values, region_count(scope)))
 

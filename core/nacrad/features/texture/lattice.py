@@ -1,16 +1,16 @@
-"""A region laid out for the texture kernels."""
+"""A lattice lays a region out for the texture kernels."""
 
 import numpy as np
 
 from nacrad.arrays import Array
 from nacrad.features.texture.directions import Steps
 
-# How many places a kernel takes at a time, to stay in the fastest cache.
+# A kernel takes this many places at a time, to stay in the fastest cache.
 STRETCH = 4096
 
 
 class Lattice:
-    """The region's box as a flat array with an empty border of `reach` voxels.
+    """A lattice is the region's box as a flat array, with an empty border of `reach` voxels.
 
     A neighbour is then a fixed offset away, and no kernel needs a bounds check.
     """
@@ -23,10 +23,10 @@ class Lattice:
         self.plane = padded[0].size
         self.inside = padded.ravel()
         self.voxels = np.flatnonzero(self.inside).astype(np.uint32)
-        # Stretches of the box, by the number of their first voxel, and then the number of voxels.
+        # `stretches` holds the number of each stretch's first voxel, and then the count of voxels.
         places = np.arange(self.voxels[0], int(self.voxels[-1]) + 1 + STRETCH, STRETCH)
         self.stretches = np.unique(self.voxels.searchsorted(places)).astype(np.uint32)
-        # What the images of one region share.
+        # The images of one region share what is cached here.
         self.cache: dict[object, Array] = {}
 
     def offsets(self, steps: Steps) -> Array:
@@ -35,11 +35,11 @@ class Lattice:
         return self.cache[steps]
 
     def places(self, mask: Array) -> Array:
-        """The flat indices of another mask of the same box."""
+        """Return the flat indices of another mask of the same box."""
         return np.asarray((np.argwhere(mask) + self._reach) @ self._strides)
 
     def aligned(self, steps: Steps) -> Array:
-        """For each direction: do any two voxels lie on one line along it?"""
+        """Return, for each direction, whether any two voxels lie on one line along it."""
         if (key := ("aligned", steps)) not in self.cache:
             pairs = zip(steps, self.offsets(steps).tolist(), strict=True)
             self.cache[key] = np.array([self._share_a_line(*pair) for pair in pairs])

@@ -1,4 +1,4 @@
-"""Discretisation: a region's intensities as grey levels."""
+"""Discretisation turns a region's intensities into grey levels."""
 
 import math
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from nacrad.refusal import Refusal
 
 @dataclass(frozen=True)
 class Levels:
-    """Grey levels from 1 up. An empty level keeps its number."""
+    """A region's grey levels are numbered from 1 up. An empty level keeps its number."""
 
     settings: ImageSettings
     spacing: tuple[float, ...]
@@ -42,7 +42,7 @@ class Levels:
 
 
 def _edges(values: Array, settings: ImageSettings) -> Array:
-    """Of half-open bins. As in pyradiomics, they have the precision of the image."""
+    """Return the edges of half-open bins. As in pyradiomics, they have the image's precision."""
     lowest, highest, width = values.min(), values.max(), settings.bin_width
     if values.dtype.kind != "f":
         lowest, highest = float(lowest), float(highest)
@@ -77,15 +77,18 @@ def _edges(values: Array, settings: ImageSettings) -> Array:
 
 @kernel
 def _assign(values: Array, edges: Array, voxels: Array, box: Array) -> Array:
-    """Level n lies from `edges[n - 1]` up to `edges[n]`."""
+    """Write each voxel's level into `box`, and return the histogram.
+
+    Level n lies from `edges[n - 1]` up to `edges[n]`.
+    """
     last = len(edges) - 2
     first, per_unit = edges[0], last / (edges[last] - edges[0]) if edges[last] > edges[0] else 0.0
-    # Four tallies, so that a run of one level does not wait on a single counter.
+    # There are four tallies, so that a run of one level does not wait on a single counter.
     tallies = np.zeros((len(edges), 4), np.int64)
     for n in range(len(values)):
         value = values[n]
         level = unsigned(max(0, min(int((value - first) * per_unit), last))) + unsigned(1)
-        # The product can be off; the edges have the last word.
+        # Rounding can put the product in the wrong bin, so the edges decide.
         if not edges[level - unsigned(1)] <= value < edges[level]:
             level = unsigned(1)
             while value >= edges[level]:

@@ -1,4 +1,4 @@
-"""Texture matrices as lists of entries: the form on which every formula works.
+"""Texture matrices are held as lists of entries, and every formula works on that form.
 
 A lesion gives a few large matrices, and a map many small ones. Both arrive here, so they share
 their formulas.
@@ -24,19 +24,19 @@ class Entries(NamedTuple):
     starts: Array
 
     @classmethod
-    def room(cls, matrices: int, entries: int) -> "Entries":
-        """One entry more, so that kernels can write first and then decide whether to keep it."""
+    def allocate(cls, matrices: int, entries: int) -> "Entries":
+        """Allocate one entry more than asked, so that a kernel can write one and discard it."""
         rows, columns = np.empty((2, entries + 1), np.uint16)
         return cls(rows, columns, np.empty(entries + 1), np.zeros(matrices + 1, np.int64))
 
     @classmethod
     def of(cls, matrix: Array) -> "Entries":
-        entries = cls.room(1, matrix.size)
+        entries = cls.allocate(1, matrix.size)
         _list_cells(matrix, entries)
         return entries
 
     def merged(self, weights: Array) -> "Entries":
-        """The weighted sum of every `len(weights)` matrices."""
+        """Return the weighted sum of every `len(weights)` matrices."""
         each = np.resize(weights, len(self.starts) - 1).repeat(np.diff(self.starts))
         starts = self.starts[:: len(weights)].copy()
         return Entries(self.rows, self.columns, self.weights[: len(each)] * each, starts)
@@ -56,7 +56,7 @@ def span(entries: Entries, matrix: int) -> range:
 
 @inlined
 def log2(count: float) -> float:
-    """Quick for small whole numbers; 0 for 0."""
+    """Return the binary logarithm, from a table for small whole numbers. It gives 0 for 0."""
     whole = int(count)
     return _SMALL_LOGS[unsigned(whole)] if whole == count and whole < 512 else math.log2(count)
 
@@ -65,7 +65,7 @@ def log2(count: float) -> float:
 def spread(
     entries: Entries, matrix: int, per_row: int, per_column: int, zeros: Array
 ) -> tuple[float, float]:
-    """The entropy and the sum of squares of the shares, with entries pooled by a linear key."""
+    """Return the entropy and the sum of squares of the shares, pooled by a linear key."""
     total = logs = squares = 0.0
     for n in span(entries, matrix):
         key = unsigned(entries.rows[n] * per_row + entries.columns[n] * per_column)
@@ -81,9 +81,9 @@ def spread(
 
 @inlined
 def level_counts(pairs: Entries, matrix: int, zeros: Array, levels: Array) -> tuple[int, float]:
-    """Adds the marginal of a symmetric matrix to `zeros`, and lists the `levels` that occur.
+    """Add the marginal of a symmetric matrix to `zeros`, and list the `levels` that occur.
 
-    Returns how many do, and the matrix's sum. The caller clears `zeros` again.
+    Return the number of those levels, and the matrix's sum. The caller must clear `zeros` again.
     """
     count, total = 0, 0.0
     for n in span(pairs, matrix):
@@ -109,7 +109,7 @@ def _list_cells(matrix: Array, entries: Entries) -> None:
 
 @kernel
 def mean_by_region(values: Array, regions: int) -> Array:
-    """From [feature, matrix] to [feature, region]. An empty matrix gives NaN and is left out."""
+    """Average [feature, matrix] to [feature, region], leaving out the NaN of empty matrices."""
     each = values.shape[1] // regions
     means = np.empty((len(values), regions))
     for feature in range(len(values)):

@@ -1,4 +1,4 @@
-"""One walk through a lesion for each direction, which gives both its pairs and its runs.
+"""One walk through a lesion in each direction gives both its pairs and its runs.
 
 The voxel behind is either of another level, which makes a pair, or of the same, which lengthens a
 run. So one count for each voxel and direction is enough for both.
@@ -18,7 +18,10 @@ _PIECE = 64
 
 
 def pairs_and_runs(levels: Levels, steps: Steps) -> tuple[Entries, Entries]:
-    """A matrix for each step: pairs by (higher level, lower level); runs by (level, length - 1)."""
+    """Return a matrix of pairs and a matrix of runs for each step.
+
+    Pairs are counted by (higher level, lower level), and runs by (level, length - 1).
+    """
     if steps not in levels.cache:
         lattice, top, longest = levels.lattice, levels.top, max(levels.lattice.mask.shape)
         sizes = [min(len(lattice.voxels), top * n) * len(steps) for n in (top // 2 + 1, longest)]
@@ -28,7 +31,7 @@ def pairs_and_runs(levels: Levels, steps: Steps) -> tuple[Entries, Entries]:
                 f"{top} grey levels in {len(steps)} directions would need too much memory.",
                 "Choose a larger binWidth or smaller distances.",
             )
-        pairs, runs = (Entries.room(len(steps), size) for size in sizes)
+        pairs, runs = (Entries.allocate(len(steps), size) for size in sizes)
         tables = np.zeros((4, top + 1, top + longest + 1), np.uint32)
         _walk(
             levels.box, lattice.voxels, lattice.offsets(steps), lattice.plane, tables, pairs, runs
@@ -48,7 +51,11 @@ def _walk(
     pairs: Entries,
     runs: Entries,
 ) -> None:
-    """Four directions at a time where it can: a counter that was just raised is slow to raise."""
+    """Count the pairs and runs in every direction.
+
+    Four directions are counted at a time where possible, because a counter that was just raised is
+    slow to raise again.
+    """
     top, width = short(tables.shape[1] - 1), tables.shape[2]
     columns, cells = np.zeros((4, len(box)), np.uint16), tables.reshape(4, -1)
     direction = 0
@@ -62,7 +69,7 @@ def _walk(
             for at in voxels:
                 cells[0, unsigned(box[at] * width + columns[0, at])] += 1
         for k in range(together):
-            _empty(tables[k], direction + k, pairs, runs)
+            _drain_table(tables[k], direction + k, pairs, runs)
         direction += together
 
 
@@ -82,7 +89,10 @@ def _count_four(box: Array, voxels: Array, columns: Array, cells: Array, width: 
 def _look_behind(
     box: Array, voxels: Array, columns: Array, offset: int, plane: int, top: int
 ) -> None:
-    """The level behind each voxel; or if that is its own, `top` plus how many such lie behind."""
+    """Write the level of the voxel behind each voxel into `columns`.
+
+    If that is the voxel's own level, write `top` plus the number of such voxels behind it.
+    """
     if offset == 1:
         # This cannot vectorise, so it keeps to the region, and uses masks for branches.
         alike = unsigned(0)
@@ -96,7 +106,7 @@ def _look_behind(
     if 2 * offset > plane or plane < 16 * _PIECE:
         _look_along(box, columns, first, stop - first, offset, top)
         return
-    # What was just stored is slow to read back. So along steps within a plane, planes take turns.
+    # What was just stored is slow to read back, so for steps within a plane the planes alternate.
     # A plane's first `offset` places are border, and its last piece may repeat some of the next's.
     for within in range(offset, plane, _PIECE):
         for start in range(first // plane * plane + within, stop, plane):
@@ -112,7 +122,7 @@ def _look_along(box: Array, columns: Array, start: int, count: int, offset: int,
 
 
 @kernel
-def _empty(table: Array, direction: int, pairs: Entries, runs: Entries) -> None:
+def _drain_table(table: Array, direction: int, pairs: Entries, runs: Entries) -> None:
     top = table.shape[0] - 1
     pair, run = pairs.starts[direction], runs.starts[direction]
     for level in range(1, top + 1):

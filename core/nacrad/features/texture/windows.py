@@ -1,4 +1,4 @@
-"""The neighbourhoods of a batch of voxels, each of which a map treats as a small region."""
+"""A window is the neighbourhood of a voxel, which a map treats as a small region."""
 
 import functools
 import itertools
@@ -20,7 +20,7 @@ _MAX_NEIGHBOURS = 5_000_000
 
 @dataclass(frozen=True)
 class Windows:
-    """A window is a row of slots. Its last slot stands for all that is outside it."""
+    """In this batch, each window is a row of slots. The last stands for all that is outside it."""
 
     whole: Levels
     intensities: Array  # at each place of the lattice; NaN outside the region
@@ -42,17 +42,17 @@ class Windows:
         return self._gather(self.intensities)
 
     def ahead(self, steps: Steps) -> Array:
-        """[direction, slot]: the slot one step on."""
+        """Return the slot that lies one step on, as [direction, slot]."""
         return _neighbour_slots(self.slots, steps)
 
     def around(self, steps: Steps) -> Array:
-        """The same, for each direction and then for its opposite."""
+        """Return the slot that lies one step on, for each direction and then for each opposite."""
         return _neighbour_slots(self.slots, (*steps, *(tuple(-n for n in s) for s in steps)))
 
 
 @functools.lru_cache(maxsize=8)
 def _neighbour_slots(slots: Steps, steps: Steps) -> Array:
-    """The slots fill a box around the centre, in array order."""
+    """Return each slot's neighbours. The slots fill a box around the centre, in array order."""
     radii = np.max(slots, axis=0)
     moved = np.array(steps)[:, None] + slots
     found = np.ravel_multi_index(tuple((moved + radii).T), 2 * radii + 1, mode="clip").T
@@ -60,7 +60,7 @@ def _neighbour_slots(slots: Steps, steps: Steps) -> Array:
 
 
 def batches(levels: Levels, centres: Array) -> list[Callable[[], Windows]]:
-    """The windows around `centres`. Each batch is made on use, so that few are in memory."""
+    """Return the windows around `centres`. Each batch is made on use, so few are in memory."""
     axes, radius = levels.settings.axes, levels.settings.window_radius
     sides = (range(-radius, radius + 1) if axis in axes else (0,) for axis in range(3))
     slots = tuple(itertools.product(*sides))

@@ -1,4 +1,4 @@
-"""Opening DICOM files that nobody has vouched for."""
+"""This module opens DICOM files that may be damaged or hostile."""
 
 import io
 import logging
@@ -30,7 +30,10 @@ UNCOMPRESSED_SYNTAXES = (
 
 
 def silence_libraries() -> None:
-    """For programs, not importers: pydicom's complaints quote values such as names and IDs."""
+    """Silence the DICOM libraries, whose warnings quote values such as names and IDs.
+
+    Only a program calls this. Importing nacrad leaves them as they are.
+    """
     warnings.filterwarnings("ignore", module="pydicom|highdicom|pynetdicom")
     for name in ("pydicom", "highdicom", "pynetdicom"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
@@ -42,7 +45,10 @@ def unreadable(cause: str) -> Refusal:
 
 @contextmanager
 def reading(what: str) -> Iterator[None]:
-    """pydicom parses lazily and raises many types, so any use of a dataset can find damage."""
+    """Turn an error in the block into a refusal that says `what` cannot be read.
+
+    pydicom parses lazily and raises many types, so any use of a dataset can find damage.
+    """
     try:
         yield
     except (Refusal, MemoryError):
@@ -68,7 +74,10 @@ def decoding(dataset: Dataset) -> Iterator[None]:
 
 
 def decoder_for(dataset: Dataset) -> str:
-    """GDCM only where nothing else can, because it aborts the process on some damaged data."""
+    """Return the decoding plugin for a dataset, or an empty string to let pydicom choose.
+
+    GDCM is used only where nothing else can be, because it aborts the process on some damaged data.
+    """
     syntax = dataset.file_meta.TransferSyntaxUID
     if syntax in uid.JPEGLSTransferSyntaxes:
         return "pyjpegls"
@@ -78,7 +87,7 @@ def decoder_for(dataset: Dataset) -> str:
 
 
 def check_pixel_length(dataset: Dataset) -> None:
-    """pydicom would drop what is too long, and so hide a wrong matrix size."""
+    """Refuse pixel data of the wrong length. pydicom would cut it, and hide a wrong matrix size."""
     if not dataset.file_meta.TransferSyntaxUID.is_compressed:
         expected = get_expected_length(dataset)
         if len(dataset.PixelData) not in (expected, expected + expected % 2):
@@ -90,8 +99,8 @@ def check_size(byte_count: int) -> None:
         raise Refusal("too-large", "The file holds more than 1 GB.", "Export a smaller one.")
 
 
-class _File(io.BufferedReader):
-    """An element that claims gigabytes gets what there is, and no memory is reserved for more."""
+class _BoundedReader(io.BufferedReader):
+    """This reader reserves no more memory than the file's size, whatever an element claims."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > 1 << 20:
@@ -100,7 +109,11 @@ class _File(io.BufferedReader):
 
 
 def read(source: Path | bytes, *, pixels: bool) -> Dataset:
-    with io.BytesIO(source) if isinstance(source, bytes) else _File(io.FileIO(str(source))) as file:
+    with (
+        io.BytesIO(source)
+        if isinstance(source, bytes)
+        else _BoundedReader(io.FileIO(str(source))) as file
+    ):
         check_size(file.seek(0, io.SEEK_END))
         file.seek(0)
         if uid.DeflatedExplicitVRLittleEndian.encode() in file.read(4096):
@@ -110,7 +123,7 @@ def read(source: Path | bytes, *, pixels: bool) -> Dataset:
 
 
 def _check_inflated_size(file: BinaryIO) -> None:
-    """pydicom inflates a whole file at once, whatever its size."""
+    """Refuse a deflated file that is too large, before pydicom inflates all of it at once."""
     file.seek(0)
     read_preamble(file, force=False)
     meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
@@ -122,14 +135,14 @@ def _check_inflated_size(file: BinaryIO) -> None:
 
 
 def uid_of(dataset: Dataset, keyword: str) -> str:
-    """Checked, because UIDs go into file names and reports."""
+    """Return a UID after checking its form, because UIDs go into file names and reports."""
     if not re.fullmatch(r"[0-9][0-9.]{0,63}", value := text(dataset, keyword)):
         raise unreadable(f"{keyword} is missing or not a valid UID.")
     return value
 
 
 def text(dataset: Dataset, keyword: str) -> str:
-    """An attribute as it is written, or an empty string."""
+    """Return an attribute as it is written, or an empty string if it is absent."""
     value = dataset.get(keyword)
     if isinstance(value, MultiValue):
         return "\\".join(map(str, value))

@@ -1,4 +1,4 @@
-"""The frames of a DICOM object, and the functional groups that describe each."""
+"""A DICOM object has frames, and functional groups describe each of them."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,10 @@ class Frame:
     shared: Dataset
 
     def group(self, keyword: str) -> Dataset:
-        """A single-frame image has the attributes of every group at its top level."""
+        """Return one of the frame's functional groups.
+
+        A single-frame image has the attributes of every group at its top level.
+        """
         if self.number is None:
             return self.own
         items: list[Dataset] = self.own.get(keyword) or self.shared.get(keyword) or [Dataset()]

@@ -1,4 +1,4 @@
-"""Where the pixels of a slice or a SEG frame lie in the patient."""
+"""A plane says where the pixels of a slice or a SEG frame lie in the patient."""
 
 import functools
 from dataclasses import dataclass
@@ -22,12 +22,12 @@ class Plane:
 
     @property
     def axes(self) -> Array:
-        """Unit vectors along a row, down a column and through the plane, one per row."""
+        """Return the unit vectors along a row, down a column and through the plane, as rows."""
         return _axes(self.orientation)
 
     @property
     def steps(self) -> Array:
-        """The move to the next row and to the next column, in millimetres."""
+        """Return the moves to the next row and to the next column, in millimetres."""
         return np.asarray(self.axes[1::-1] * np.array(self.pixel_spacing)[:, None])
 
 

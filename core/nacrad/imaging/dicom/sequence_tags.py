@@ -1,4 +1,4 @@
-"""What a slice's header says of its sequence and its moment. None of it is required."""
+"""This module reads what a header says of a slice's sequence and time. All of it is optional."""
 
 import math
 import re
@@ -16,7 +16,7 @@ def names_agent(dataset: Dataset) -> bool:
 
 
 def of_study(header: Dataset) -> dict[str, Any]:
-    """Fields of `Slice`."""
+    """Return the fields of `Slice` that describe the study."""
     return {
         "study_date": _text(header, "StudyDate"),
         "study_description": _text(header, "StudyDescription"),
@@ -24,7 +24,10 @@ def of_study(header: Dataset) -> dict[str, Any]:
 
 
 def of_mr(header: Dataset, content: Dataset) -> dict[str, Any]:
-    """Fields of `Slice`. `content` is a frame's content group, or else the header again."""
+    """Return the fields of `Slice` that describe an MR sequence.
+
+    `content` is a frame's content group, or the header itself for a single-frame image.
+    """
     if content is header:
         phase = _number(header, "TemporalPositionIdentifier")
         clock = _text(header, "AcquisitionTime") or _text(header, "ContentTime")
@@ -49,7 +52,7 @@ def of_mr(header: Dataset, content: Dataset) -> dict[str, Any]:
 
 def _text(dataset: Dataset, keyword: str) -> str:
     try:
-        # Without lone surrogates, which JSON cannot hold.
+        # Lone surrogates are replaced, because JSON cannot hold them.
         return dicom.text(dataset, keyword)[:256].encode(errors="replace").decode()
     except Exception:  # pydicom raises many types, and most uses of the slice need none of this.
         return ""

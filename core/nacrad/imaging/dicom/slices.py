@@ -1,4 +1,4 @@
-"""One CT or MR slice, a file or a frame of one: its header, and its pixels when they are needed."""
+"""A slice is a CT or MR file, or one frame of it. Its pixels are decoded only when needed."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,7 +29,7 @@ _LOSSLESS_SYNTAXES = (
     uid.JPEG2000Lossless,
     uid.RLELossless,
 )
-# What can be decoded, in the order in which it is preferred.
+# These transfer syntaxes can be decoded. They are in order of preference.
 SYNTAXES = (
     *dicom.UNCOMPRESSED_SYNTAXES,
     *_LOSSLESS_SYNTAXES,
@@ -61,8 +61,8 @@ class Slice:
     rescale: tuple[float, float] | None  # slope and intercept
     lossy: bool
     is_localizer: bool  # no part of a volume, but a segmentation may list it
-    # For telling roles apart, and but for the study's only read of MR. Two exports of one image
-    # may differ in these.
+    # The fields below tell roles apart. Except for the study's, they are read only from MR. Two
+    # exports of one image may differ in them.
     study_date: str = field(default="", compare=False)
     study_description: str = field(default="", compare=False)
     description: str = field(default="", compare=False)  # of the series
@@ -78,7 +78,7 @@ class Slice:
     time_of_day: float | None = field(default=None, compare=False)  # seconds
 
     def pixel_type(self) -> np.dtype[np.generic]:
-        """The type that SimpleITK gives the rescaled values. Resampling truncates to it."""
+        """Return the type that SimpleITK gives the rescaled values. Resampling truncates to it."""
         slope, intercept = self._slope_and_intercept()
         if not (slope.is_integer() and intercept.is_integer()):
             return np.dtype(np.float64)
@@ -90,7 +90,7 @@ class Slice:
         return np.dtype(np.float64)
 
     def pixels(self, dataset: Dataset, dtype: np.dtype[np.generic]) -> Array:
-        """From its file's dataset. In Hounsfield units, for CT."""
+        """Decode the slice from its file's dataset. CT values are in Hounsfield units."""
         slope, intercept = self._slope_and_intercept()
         with dicom.decoding(dataset):
             dicom.check_pixel_length(dataset)
@@ -113,7 +113,11 @@ class Slice:
 
 
 def slices_of(header: Dataset, path: Path) -> list[Slice]:
-    """Empty for other kinds of object, and for screens and localizers that have no position."""
+    """Return the slices of a CT or MR image.
+
+    Other kinds of object have none, and neither have screen captures and localizers without a
+    position.
+    """
     if dicom.text(header, "SOPClassUID") not in MODALITIES:
         return []
     try:

@@ -1,4 +1,4 @@
-"""How a slice is shown to a person."""
+"""These rules say how a slice is shown to a person."""
 
 import numpy as np
 
@@ -8,7 +8,10 @@ _SOFT_TISSUE_HU, _LUNG_HU = (-160, 240), (-1100, 300)
 
 
 def for_display(orientation: str) -> tuple[int, int, str, str]:
-    """The steps along x and y that show a slice as radiologists read it; its left and top sides."""
+    """Return the steps along x and y that show a slice as radiologists read it.
+
+    They are followed by the letters of the patient's sides that are then on the left and on top.
+    """
     steps = (-1 if orientation[0] in "RA" else 1), (-1 if orientation[1] in "AS" else 1)
     opposite = dict(zip("LPSRAI", "RAILPS", strict=True))
     left, top = (

@@ -1,4 +1,4 @@
-"""SimpleITK images, and the NIfTI and NRRD files that it reads."""
+"""This module converts SimpleITK images, and reads NIfTI and NRRD files through SimpleITK."""
 
 import gzip
 import math
@@ -32,7 +32,7 @@ def grid_of(image: Any) -> Grid:
 
 
 def opened(source: Any) -> Any:
-    """A SimpleITK image, from itself or a path."""
+    """Return a checked SimpleITK image, given the image or its path."""
     image = _read(Path(source)) if isinstance(source, str | PathLike) else source
     if not isinstance(image, sitk.Image):
         raise TypeError(f"Expected a SimpleITK image or a path, not {type(source).__name__}")
@@ -50,7 +50,10 @@ def opened(source: Any) -> Any:
 
 
 def as_pair(image: Any, mask: Any, label: int) -> tuple[Image, Region]:
-    """An image and the region that a mask marks with `label`. A 2D image becomes one slice."""
+    """Return the image, and the region that the mask marks with `label`.
+
+    A two-dimensional image becomes one slice.
+    """
     image, mask = (i if i.GetDimension() == 3 else sitk.JoinSeries([i]) for i in (image, mask))
     grid, mask_grid, view = grid_of(image), grid_of(mask), sitk.GetArrayViewFromImage(image)
 
@@ -105,7 +108,10 @@ def _read(path: Path) -> Any:
 
 
 def _read_nifti(path: Path, length: int) -> Any:
-    """ITK fills a short file with zeros, and for x.nii.gz reads an x.nii that lies beside it."""
+    """Read a NIfTI file, and refuse one that is shorter than `length`.
+
+    ITK would fill a short file with zeros, and for x.nii.gz it would read an x.nii beside it.
+    """
     with tempfile.TemporaryDirectory() as private:
         if path.suffix.lower() == ".gz":
             with gzip.open(path) as packed, Path(private, "image.nii").open("wb") as plain:

@@ -1,4 +1,4 @@
-"""Storing a volume the same way round, however the scanner did.
+"""A volume is turned to one orientation, however the scanner stored it.
 
 Wavelets and resampling are not symmetric, so the same anatomy stored flipped would give other
 features. An orientation is three letters for where x, y and z point, as in `Grid.orientation`.
@@ -24,14 +24,17 @@ def plane_of(orientation: str) -> str:
 
 
 def choose(normal: Array, trained: Iterable[str]) -> str:
-    """For slices with this normal: a model's own orientation if it has one, else the usual."""
+    """Return the orientation in which to measure slices with this normal.
+
+    It is the model's own if the model has exactly one in that plane, and otherwise the usual one.
+    """
     plane = _PLANES[int(np.abs(normal).round(6).argmax())]
     own = [orientation for orientation in trained if plane_of(orientation) == plane]
     return own[0] if len(own) == 1 else _USUAL[plane]
 
 
 def turned(image: Image, region: Region, orientation: str) -> tuple[Image, Region]:
-    """Flipped and transposed within its planes. z must already point the right way."""
+    """Flip and transpose an image and its region in plane. z must already point the right way."""
     grid, axes = image.grid, np.reshape(image.grid.direction, (3, 3)).T
     across, down = map(direction, orientation[:2])
     order = [1, 0, 2] if abs(axes[1] @ across) > abs(axes[0] @ across) else [0, 1, 2]

@@ -1,4 +1,4 @@
-"""Deformable registration around a lesion, for sequences that are distorted, such as diffusion."""
+"""Deformable registration around a lesion corrects distorted sequences, such as diffusion."""
 
 import math
 from typing import Any
@@ -19,7 +19,7 @@ _BINS, _ITERATIONS = 32, 20
 
 
 def deformation(moving: Image, fixed: Image, lesion: Region) -> Any:
-    """The B-spline, from points of `fixed` to `moving`, of most Mattes mutual information.
+    """Return the B-spline from `fixed` to `moving` that maximises Mattes mutual information.
 
     It samples a regular grid on one thread, so each run gives the same result.
     """

@@ -1,4 +1,4 @@
-"""One image on the grid of another, by their positions in the patient."""
+"""Reslicing puts one image on the grid of another, by their positions in the patient."""
 
 import functools
 import itertools
@@ -13,13 +13,13 @@ from nacrad.imaging.geometry.itk import to_itk
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.refusal import Incomplete
 
-# In voxels. Scanners round positions.
+# Positions within this many voxels are the same, because scanners round them.
 _SAME = 0.02
 _CACHED_BYTES = 256 << 20
 
 
 def resliced(image: Image, grid: Grid, transform: Any = None) -> Image:
-    """Linear, and a plane at a time. Beyond the image's edge, that edge goes on.
+    """Interpolate an image linearly onto a grid, a plane at a time. Its edge repeats beyond it.
 
     `transform` leads from a point of the grid to the image's. On the same grid and without one,
     the voxels stay as they are.
@@ -52,7 +52,7 @@ def resliced(image: Image, grid: Grid, transform: Any = None) -> Image:
 
 
 def check_covered(source: Grid, grid: Grid, regions: Iterable[Region]) -> None:
-    """Each voxel of the regions, which are of `grid`, must lie within the source."""
+    """Refuse unless every voxel of the regions, which are on `grid`, lies within `source`."""
     for region in regions:
         for z, mask in enumerate(region.mask):
             voxels = np.argwhere(mask[None]) + np.add(region.start, (z, 0, 0))

@@ -1,4 +1,4 @@
-"""Images and regions on a regular grid.
+"""Images and regions lie on a regular grid.
 
 Arrays are indexed (z, y, x). Positions and spacings are (x, y, z) millimetres, as in DICOM.
 """
@@ -14,13 +14,13 @@ from numpy.typing import NDArray
 from nacrad.arrays import Array
 from nacrad.refusal import Refusal
 
-# The engine needs up to about 100 bytes for each.
+# The engine needs up to about 100 bytes for each voxel of a box.
 MAX_BOX_VOXELS = 64_000_000
 MAX_BOX_SIDE = 30_000
 
 
 class Margin(NamedTuple):
-    """What a lesion's features depend on: so many millimetres around it, then so many voxels."""
+    """A lesion's features depend on so many millimetres around it, and then so many voxels."""
 
     before: int
     after: int
@@ -32,12 +32,15 @@ class Grid:
     shape: tuple[int, ...]
     spacing: tuple[float, ...]
     origin: tuple[float, ...] = (0.0, 0.0, 0.0)
-    # Row-major 3x3 matrix whose columns are the x, y and z axes.
+    # This is a row-major 3x3 matrix whose columns are the x, y and z axes.
     direction: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
     @property
     def orientation(self) -> str:
-        """Where the x, y and z axes point in the patient: LPS for a usual axial series."""
+        """Return where the x, y and z axes point in the patient, as three letters.
+
+        A usual axial series is LPS.
+        """
         axes = np.reshape(self.direction, (3, 3)).T
         nearest = np.abs(axes).argmax(axis=1)
         return "".join(
@@ -60,7 +63,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Image:
-    """A volume whose planes are fetched on demand, so that unused slices are never decoded."""
+    """An image fetches its planes on demand, so that unused slices are never decoded."""
 
     grid: Grid
     dtype: np.dtype[Any]
@@ -71,7 +74,7 @@ class Image:
         return cls(grid, voxels.dtype, voxels.__getitem__)
 
     def take(self, indices: Sequence[Array]) -> Array:
-        """The voxels at every combination of the given z, y and x indices."""
+        """Return the voxels at every combination of the given z, y and x indices."""
         planes, rows, columns = indices
         voxels = np.empty((len(planes), len(rows), len(columns)), self.dtype)
         row_part, column_part = _as_slice(rows), _as_slice(columns)
@@ -83,7 +86,7 @@ class Image:
         return self.take([np.arange(size) for size in self.grid.shape])
 
     def around(self, region: "Region", reach: Sequence[int]) -> tuple["Image", "Region"]:
-        """The part within `reach` voxels of the region's box, and the region in that part."""
+        """Return the part within `reach` voxels of the region's box, and the region in it."""
         low = np.subtract(region.start, reach).clip(min=0)
         high = np.add(region.stop, reach).clip(max=self.grid.shape)
         shift = np.reshape(self.grid.direction, (3, 3)) @ (low[::-1] * self.grid.spacing)
@@ -99,7 +102,7 @@ class Image:
 
 @dataclass(frozen=True)
 class Region:
-    """Voxels of a grid: a mask cut to its bounding box, and the index of that box's corner."""
+    """A region is a mask cut to its bounding box, with the index of that box's corner."""
 
     start: tuple[int, ...]
     mask: NDArray[np.bool_]
@@ -125,7 +128,7 @@ class Region:
         return tuple(map(slice, self.start, self.stop))
 
     def indices(self, before: int = 0, after: int = 0) -> list[Array]:
-        """The z, y and x indices of the box, widened without regard to the grid's border."""
+        """Return the z, y and x indices of the box, widened even beyond the grid's border."""
         return [
             np.arange(start - before, stop + after)
             for start, stop in zip(self.start, self.stop, strict=True)

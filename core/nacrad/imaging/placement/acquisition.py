@@ -1,4 +1,4 @@
-"""How a lesion was imaged, in the terms by which a model's training images are described."""
+"""An acquisition describes a lesion's images in the same terms as a model's training images."""
 
 import re
 from dataclasses import dataclass
@@ -52,7 +52,10 @@ class Acquisition:
 
 
 def _age(header: Dataset) -> float | None:
-    """Whole years at the scan. Anonymisers leave dummy birth dates, so PatientAge comes first."""
+    """Return the age at the scan, in whole years.
+
+    PatientAge is preferred, because anonymisers leave dummy birth dates.
+    """
     if stated := re.fullmatch(r"(\d{1,3})Y?", dicom.text(header, "PatientAge")):
         return float(stated[1])
     try:

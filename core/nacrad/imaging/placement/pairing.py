@@ -1,4 +1,4 @@
-"""Which images a segmentation was drawn on, by its DICOM references."""
+"""A segmentation's DICOM references say which images it was drawn on."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,11 @@ def missing_images() -> Incomplete:
 
 
 def source_series(segmentation: Segmentation, slices: Sequence[Slice]) -> list[Slice]:
-    """By the images that it names, else the series that it names, else its frame of reference."""
+    """Return the series that a segmentation was drawn on.
+
+    It is found by the images that the segmentation names, or else by the series that it names, or
+    else by its frame of reference.
+    """
     named = segmentation.series_uids
     everything, slices = slices, [image for image in slices if not image.is_localizer]
     drawn_on = {uid for uid, _ in segmentation.drawn_on}

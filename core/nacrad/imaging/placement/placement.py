@@ -1,4 +1,4 @@
-"""A segment placed on the slices of its series, as an image and a region on one grid."""
+"""Placing a segment on the slices of its series gives an image and a region on one grid."""
 
 import functools
 from collections.abc import Sequence
@@ -43,9 +43,9 @@ def place(
     margin: Margin | None,
     orientations: Sequence[str] = (),
 ) -> Placement:
-    """With `margin` slices around the segment, or with the whole series for None.
+    """Place a segment with `margin` slices around it, or on the whole series for None.
 
-    `orientations` are those of a model's training images. Raises `Incomplete` where more images
+    `orientations` are those of a model's training images. `Incomplete` is raised where more images
     could help.
     """
     outline = segmentation.outlines[segment]
@@ -75,7 +75,7 @@ def place(
         raise missing_slices()
     local, window = window is not None, window or range(len(stack))
     slices = stack.slices(window, range(first, last + 1))
-    # An image that the SEG does not name may stand where an absent one belongs: another phase's.
+    # Another phase's image, which the SEG does not name, may stand where an absent one belongs.
     if absent and any(image.uid not in segmentation.listed_uids for image in slices):
         raise missing_slices()
     # The step is measured over the same slices whatever the margin, so no feature depends on it.
@@ -117,7 +117,10 @@ def place(
 def _check_between_slices(
     stack: Stack, heights: Array, misses: Array, absent: bool, has_all: bool, of_contours: bool
 ) -> None:
-    """An outline that is off the slices is resampled, unless slices may be missing under it."""
+    """Refuse an outline that is off the slices, unless it can safely be resampled.
+
+    It cannot be if slices may be missing under it.
+    """
     ends = stack.heights[[0, -1]]
     half_step = np.ptp(ends) / max(len(stack) - 1, 1) / 2 + _NEAR_MM
     outside = heights.min() < ends[0] - half_step or heights.max() > ends[1] + half_step
@@ -138,7 +141,7 @@ def _depth(
     places: Array,
     on_slices: bool,
 ) -> float | None:
-    """How thick a SEG's frames are, where they are not simply the slices."""
+    """Return how thick a SEG's frames are, or None if they are simply the slices."""
     if not patches:
         return None
     spacing, thickness = segmentation.slice_spacing or 0, segmentation.slice_thickness or 0
@@ -158,7 +161,7 @@ def _depth(
     depth = least if least <= 1.05 * stated or regular or (not stated and len(gaps)) else stated
     if not 0 < depth <= 100:
         raise off_grid("lies off the slices, and does not say how thick its own are")
-    # A little more, so that rounded positions leave no crack between frames.
+    # A little is added, so that rounded positions leave no crack between frames.
     return depth * 1.00001
 
 

@@ -1,4 +1,4 @@
-"""An outline drawn onto a grid: a voxel belongs to it if its centre does."""
+"""Rasterising draws an outline onto a grid. A voxel belongs to the outline if its centre does."""
 
 import itertools
 from collections import defaultdict
@@ -12,7 +12,7 @@ from nacrad.imaging.geometry.volume import Grid, Region, check_box
 from nacrad.imaging.segmentations.outlines import Contour, Patch
 from nacrad.refusal import Refusal
 
-# How far a SEG's pixel may lie from the centre of a voxel and still be that voxel, in voxels.
+# A SEG's pixel may lie this many voxels from the centre of a voxel, and still be that voxel.
 TOLERANCE = 0.1
 # Outlines are moved by this, in millimetres. A centre exactly on an edge then falls on the same
 # side of it in the patient, whichever way round anything is stored. Contours move far less, since
@@ -29,8 +29,8 @@ def off_grid(how: str) -> Refusal:
     )
 
 
-def _canvas(points: Array, spill: Array, grid: Grid) -> tuple[Array, Array]:
-    """An empty mask that holds the points and `spill` voxels more, and the index of its corner."""
+def _empty_mask(points: Array, spill: Array, grid: Grid) -> tuple[Array, Array]:
+    """Return an empty mask that holds the points and `spill` voxels more, and its corner."""
     found = grid.indices(points)
     if (found.min(axis=0) < -1).any() or (found.max(axis=0) > grid.shape).any():
         raise off_grid("reaches outside the images")
@@ -49,7 +49,7 @@ def _drawn(mask: Array, corner: Array) -> Region:
 
 
 def is_on_pixels(patch: Patch, grid: Grid) -> bool:
-    """Whether its pixels are the image's, however flipped, transposed or cropped."""
+    """Return whether the patch's pixels are the image's, however flipped, transposed or cropped."""
     turn = (patch.plane.steps @ np.linalg.inv(grid.steps))[:, 1:]
     found = grid.indices(patch.points)[:, 1:]
     spans = np.subtract(patch.pixels.mask.shape[1:], 1)
@@ -62,16 +62,16 @@ def is_on_pixels(patch: Patch, grid: Grid) -> bool:
 
 
 def reach(patch: Patch, depth: float, along: Array) -> Any:
-    """How far its pixels, as cells of that depth, extend from their centres along a vector."""
+    """Return how far the patch's pixels, `depth` thick, reach from their centres along a vector."""
     return (
         np.abs(np.vstack([patch.plane.steps, patch.plane.axes[2] * depth]) @ along).sum(axis=0) / 2
     )
 
 
 def draw_patches(patches: Sequence[Patch], grid: Grid, depth: float | None) -> Region:
-    """Each frame fills a slab `depth` thick, or for None just the slice that it lies on."""
+    """Draw each frame as a slab `depth` thick, or for None on just the slice that it lies on."""
     spill = reach(patches[0], depth or 0, np.linalg.inv(grid.steps))
-    mask, corner = _canvas(np.vstack([patch.points for patch in patches]), spill, grid)
+    mask, corner = _empty_mask(np.vstack([patch.points for patch in patches]), spill, grid)
     for patch in patches:
         found = grid.indices(patch.points)
         low = np.floor(found.min(axis=0) - spill).astype(int).clip(corner)
@@ -79,7 +79,7 @@ def draw_patches(patches: Sequence[Patch], grid: Grid, depth: float | None) -> R
         if depth is None:
             low[0] = round(found[0, 0])
             high[0] = low[0] + 1
-        # From the grid's indices to the frame's rows, columns and slabs.
+        # This maps the grid's indices to the frame's rows, columns and slabs.
         cell = np.vstack([patch.plane.steps, patch.plane.axes[2] * (depth or 1)])
         to_frame = np.linalg.inv(cell)
         origin = (grid.origin - patch.points[0] - _NUDGE) @ to_frame + 0.5
@@ -101,8 +101,10 @@ def draw_patches(patches: Sequence[Patch], grid: Grid, depth: float | None) -> R
 
 
 def draw_contours(contours: Sequence[Contour], grid: Grid) -> Region:
-    """A contour inside another is a hole. Contours that overlap or repeat add up."""
-    mask, corner = _canvas(np.vstack([contour.points for contour in contours]), np.zeros(3), grid)
+    """Draw contours. One inside another is a hole, and those that overlap or repeat add up."""
+    mask, corner = _empty_mask(
+        np.vstack([contour.points for contour in contours]), np.zeros(3), grid
+    )
     by_plane: dict[int, list[tuple[Array, bool]]] = defaultdict(list)
     for contour in sorted(contours, key=lambda contour: -float(np.linalg.norm(contour.area))):
         points = grid.indices(contour.points + _NUDGE / 1000) - corner
@@ -124,7 +126,7 @@ def draw_contours(contours: Sequence[Contour], grid: Grid) -> Region:
 
 
 def _enclosed(starts: Array, shape: tuple[int, ...]) -> Array:
-    """The flat indices of the pixels within a polygon of (row, column), by the even-odd rule."""
+    """Return the flat indices of the pixels in a (row, column) polygon, by the even-odd rule."""
     ends = np.roll(starts, -1, axis=0)
     first, stop = np.sort(np.ceil([starts[:, 0], ends[:, 0]]), axis=0).clip(0, shape[0])
     edge = np.repeat(np.arange(len(starts)), (stop - first).astype(int))
@@ -142,7 +144,10 @@ def _ranges(starts: Array, stops: Array) -> Array:
 
 
 def check_unbroken(region: Region) -> None:
-    """A lesion that is outlined on every second slice would be measured at half its size."""
+    """Refuse an outline that skips slices again and again.
+
+    A lesion that is outlined on every second slice would be measured at half its size.
+    """
     planes = np.flatnonzero(region.mask.any(axis=(1, 2)))
     gaps = sum(
         b - a > 1 and bool((region.mask[a] & region.mask[b]).any())

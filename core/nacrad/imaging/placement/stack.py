@@ -1,4 +1,4 @@
-"""The slices of a series in order of position, and the proof that some of them form a grid."""
+"""A stack orders the slices of a series by position, and checks that they form a grid."""
 
 import itertools
 from collections import Counter
@@ -14,7 +14,7 @@ from nacrad.imaging.geometry.volume import Grid, Margin
 from nacrad.imaging.segmentations.outlines import Contour, Outline, Segmentation
 from nacrad.refusal import Incomplete, Refusal
 
-# The least margin around a lesion: the halo of the usual wavelet.
+# A lesion always gets at least this margin, which is what the usual wavelet needs.
 CONTEXT = Margin(2, 3)
 # Scanners round positions, often to two decimals.
 _TOLERANCE_MM = 0.05
@@ -32,7 +32,7 @@ def missing_slices() -> Incomplete:
 @dataclass(frozen=True)
 class Stack:
     segmentation: Segmentation
-    orientation: str  # the way round that it is measured
+    orientation: str  # in which it is measured
     normal: Array
     heights: Array  # of each position along the normal, ascending
     candidates: list[list[Slice]]  # the slices at each position
@@ -45,7 +45,7 @@ class Stack:
         segmentation: Segmentation,
         orientations: Sequence[str],
     ) -> "Stack":
-        """Of the slices parallel to the outline, or else of those in the commonest orientation."""
+        """Stack the slices parallel to the outline, or else those in the commonest orientation."""
         normals = np.array([image.plane.axes[2] for image in series])
         area = max((part.area for part in outline), key=lambda area: float(area @ area))
         parallel = _parallel(normals, area)
@@ -54,7 +54,7 @@ class Stack:
             parallel = _parallel(normals, np.cross(commonest[:3], commonest[3:]))
         slices = list(itertools.compress(series, parallel))
         positions, normals = np.array([s.plane.position for s in slices]), normals[parallel]
-        # From the slice at the lesion, so that it cannot depend on which others have arrived.
+        # The normal is that of the slice at the lesion, whichever other slices have arrived.
         normal = normals[
             np.abs(((positions - outline[0].points[0]) * normals).sum(axis=1)).argmin()
         ]
@@ -75,7 +75,7 @@ class Stack:
         return len(self.heights)
 
     def faces(self, outline: Outline) -> bool:
-        """Whether each part of the outline is parallel to the slices."""
+        """Return whether each part of the outline is parallel to the slices."""
         return all(
             np.ptp(part.points @ self.normal) < 0.25
             # A frame of one row or pixel has no extent to tell by.
@@ -84,7 +84,7 @@ class Stack:
         )
 
     def locate(self, heights: Array) -> tuple[Array, Array]:
-        """The position nearest to each height, and its distance in millimetres."""
+        """Return the position nearest to each height, and its distance in millimetres."""
         places = np.searchsorted((self.heights[1:] + self.heights[:-1]) / 2, heights)
         return places, np.abs(self.heights[places] - heights)
 
@@ -92,12 +92,12 @@ class Stack:
         return float(np.diff(self.heights[max(place - 1, 0) : place + 2]).min(initial=np.inf))
 
     def covered(self, heights: Array, reach: float) -> tuple[int, int]:
-        """The first and last position nearest to what lies within `reach` of these heights."""
+        """Return the first and last position of what lies within `reach` of these heights."""
         first, last = self.locate(np.array([heights.min() - reach, heights.max() + reach]))[0]
         return int(first), int(last)
 
     def window(self, first: int, last: int, margin: Margin) -> range | None:
-        """The positions from `first` to `last` with their margin; None if that passes an end."""
+        """Return the positions `first` to `last` with their margin, or None past an end."""
         reach = margin.millimetres and margin.millimetres + _TOLERANCE_MM
         start = self.heights.searchsorted(self.heights[first] - reach)
         stop = self.heights.searchsorted(self.heights[last] + reach, "right")
@@ -107,7 +107,7 @@ class Stack:
         return found if found.start >= 0 and found.stop <= len(self) else None
 
     def slices(self, window: range, lesion: range) -> list[Slice]:
-        """One slice for each position. Among several, that of the phase that was segmented."""
+        """Return one slice for each position, from the segmented phase if there are several."""
         named = {n: self._named(self.candidates[n]) for n in window}
         phases = {named[n][0].acquisition for n in lesion if len(named[n]) == 1}
         # Where the acquisition changes within the lesion, it does not stand for a phase.
@@ -136,7 +136,10 @@ class Stack:
         )
 
     def grid(self, slices: Sequence[Slice], measured: slice) -> Grid:
-        """All slices must be regular. The step is that of the `measured` ones."""
+        """Return the grid of the slices, which must all be regular.
+
+        The step between slices is that of the `measured` ones.
+        """
         first = slices[0]
         frames = {image.frame_uid for image in slices} | {self.segmentation.frame_uid}
         if len(frames - {""}) > 1:

@@ -1,4 +1,4 @@
-"""The volumes of a sequence, in the order in which they were acquired.
+"""The phases of a sequence are its volumes, in the order in which they were acquired.
 
 A phase is known by its place in that order, so one that is absent would pass its number on to the
 next. Phases are therefore numbered only where the headers show that none is missing before them.
@@ -23,7 +23,7 @@ from nacrad.refusal import Incomplete, Refusal
 
 _DAY = 86_400
 _VOXEL = Region((0, 0, 0), np.ones((1, 1, 1), np.bool_))
-# Fields of `Slice`, the most trusted first.
+# These fields of `Slice` give the order. The most trusted comes first.
 _ORDER_OF_SERIES = ("time_of_day", "temporal_position", "series_number")
 _ORDER_IN_SERIES = (
     *("temporal_position", "trigger_time", "time_of_day"),
@@ -35,10 +35,10 @@ _ORDER_IN_SERIES = (
 class Volume:
     slices: tuple[Slice, ...]  # in order of position
     grid: Grid  # as they are stored
-    orientation: str  # the way round that it is measured
+    orientation: str  # in which it is measured
 
     def image(self) -> Image:
-        """Decoded slices are kept for as long as the result is."""
+        """Return the volume as an image, which keeps its decoded slices for as long as it lives."""
         return orientation.turned(image_of(self.slices, self.grid), _VOXEL, self.orientation)[0]
 
 
@@ -67,7 +67,7 @@ def phases_of(
     segmentation: Segmentation,
     orientations: Sequence[str],
 ) -> list[Volume]:
-    """From one series or several. The first is the phase before contrast."""
+    """Return the phases from one series or several. The first is the phase before contrast."""
     series = [_split(_stack(each, segmentation, orientations)) for each in _by_series(slices)]
     firsts = [volumes[0].slices[0] for volumes in series]
     order = _order([firsts], _ORDER_OF_SERIES)[0]
@@ -90,7 +90,7 @@ def phases_of(
 
 
 def has_own_baseline(phases: Sequence[Volume], rule: SequenceRule) -> bool:
-    """Whether the first phase's description, unlike the last's, says that it precedes contrast."""
+    """Return whether the first phase, unlike the last, is described as before contrast."""
     first, last = (rule.marks_as_unenhanced(phases[n].slices[0]) for n in (0, -1))
     return first and not last
 
@@ -122,7 +122,7 @@ def _check_count(series: list[list[Volume]], firsts: list[Slice], rule: Sequence
 
 
 def _is_whole(volumes: list[Volume]) -> bool:
-    """Whether a series is numbered from its start, without a gap."""
+    """Return whether a series is numbered from its start, without a gap."""
     tagged = [volume.slices[0].temporal_position for volume in volumes]
     if len(volumes) > 1 and len(set(tagged) - {None}) == len(volumes):
         return _consecutive(tagged) and (tagged[0] or 0) <= 1
@@ -169,7 +169,7 @@ def _split(stack: Stack) -> list[Volume]:
 
 
 def _order(groups: Sequence[Sequence[Slice]], keys: Sequence[str]) -> Array:
-    """Each group's order by the first key that tells the images apart within every group."""
+    """Return each group's order by the first key that tells the images apart in every group."""
     for key in keys:
         values = np.array([[getattr(image, key) for image in group] for group in groups], float)
         if key == "time_of_day" and np.ptp(values) > _DAY / 2:

@@ -1,12 +1,12 @@
-"""The part that an image plays in a lesion's features: its sequence, phase and time point."""
+"""A role identifies an image by its sequence, its phase and its time point."""
 
 from collections.abc import Mapping
 from typing import Final, Literal, Protocol
 
 MAIN = "main"
-# The sequence that is whatever image the lesion was drawn on.
+# This sequence stands for whatever image the lesion was drawn on.
 SEGMENTED = "segmented"
-# The phase after contrast in which the lesion is brightest.
+# This is the phase after contrast in which the lesion is brightest.
 PEAK = "peak"
 TimePoint = Literal["pre-treatment", "post-treatment"]
 BEFORE: Final = "pre-treatment"
@@ -19,25 +19,26 @@ class Role(Protocol):
 
     @property
     def phase(self) -> int | Literal["peak"] | None:
-        """0 before contrast; None for a sequence of one volume."""
+        """The phase is 0 before contrast, and None for a sequence of one volume."""
 
     @property
     def time_point(self) -> TimePoint: ...
 
     @property
     def subtract(self) -> bool:
-        """Whether phase 0 is taken from it."""
+        """This says whether phase 0 is subtracted from the image."""
 
 
 def first_phase(role: Role) -> int:
-    """The earliest that it can be."""
+    """Return the earliest phase that the role's image can be."""
     return 1 if role.phase == PEAK else int(role.phase or 0)
 
 
 def grid_roles(roles: Mapping[str, Role]) -> dict[TimePoint, str]:
-    """At each time point, the role on whose grid all are measured: the one most like the main.
+    """Return, for each time point, the role on whose grid all its images are measured.
 
-    It never depends on the order of the roles, which JSON need not keep.
+    It is the role most like the main one. The choice never depends on the order of the roles, which
+    JSON need not keep.
     """
 
     def unlikeness(name: str) -> tuple[bool, bool, bool, str]:

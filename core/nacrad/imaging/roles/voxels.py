@@ -1,4 +1,4 @@
-"""The voxels of a role: its phase chosen, and the phase before contrast subtracted."""
+"""This module reads a role's voxels: it chooses the phase, and subtracts phase 0 if asked."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,7 +15,7 @@ from nacrad.refusal import Incomplete
 
 
 def image_of_role(lesion: LesionImages, name: str, role: Role) -> Image:
-    """On its own grid."""
+    """Return a role's image on its own grid."""
     placement, volumes = lesion.placements[role.time_point], lesion.volumes[name]
     if not volumes:
         return placement.image
@@ -36,7 +36,10 @@ def image_of_role(lesion: LesionImages, name: str, role: Role) -> Image:
 
 
 def check_enhancement(lesion: LesionImages, roles: Mapping[str, Role]) -> None:
-    """No header shows that a series began after the injection, but an untreated tumour does."""
+    """Refuse a dynamic sequence in which the untreated lesion does not enhance.
+
+    No header shows that a series began after the injection, but an untreated tumour does.
+    """
     dynamic: dict[str, Sequence[Volume]] = {
         role.sequence: lesion.volumes[name] or ()
         for name, role in roles.items()

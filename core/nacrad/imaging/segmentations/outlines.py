@@ -1,4 +1,4 @@
-"""What a segmentation says, whether it came as a SEG or as an RTSTRUCT."""
+"""These values hold what a segmentation says, whether it came as a SEG or as an RTSTRUCT."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,31 +19,31 @@ MAX_SEGMENTS = 256
 
 @dataclass(frozen=True)
 class Patch:
-    """A segment's pixels in one frame of a SEG."""
+    """A patch holds a segment's pixels in one frame of a SEG."""
 
     plane: Plane
     pixels: Region  # one plane deep
 
     @property
     def points(self) -> Array:
-        """The centres of its box's corner pixels."""
+        """Return the centres of the corner pixels of the patch's box."""
         first, last = self.pixels.start[1:], np.subtract(self.pixels.stop[1:], 1)
         corners = np.array([first, (first[0], last[1]), (last[0], first[1]), last])
         return np.asarray(self.plane.position + corners @ self.plane.steps)
 
     @property
     def area(self) -> Array:
-        """In mm2, as a vector along its normal."""
+        """Return the area in mm2, as a vector along the patch's normal."""
         size = np.count_nonzero(self.pixels.mask) * np.prod(self.plane.pixel_spacing)
         return np.asarray(self.plane.axes[2] * size)
 
 
 @dataclass(frozen=True)
 class Contour:
-    """A closed polygon of an RTSTRUCT."""
+    """A contour is a closed polygon of an RTSTRUCT."""
 
     points: Array
-    exclusive: bool  # it turns over whatever it encloses
+    exclusive: bool  # it inverts whatever it encloses
 
     @property
     def area(self) -> Array:
@@ -73,7 +73,7 @@ class Segmentation:
             raise empty_segment()
 
     def size(self, segment: Segment) -> float:
-        """For comparing its segments: their outlined area."""
+        """Return a segment's outlined area, by which the segments can be compared."""
         return float(sum(np.linalg.norm(part.area) for part in self.outlines[segment]))
 
 

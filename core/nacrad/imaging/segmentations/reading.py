@@ -1,4 +1,4 @@
-"""The kinds of DICOM object that outline lesions."""
+"""This module recognises and reads the kinds of DICOM object that outline lesions."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.segmentations import rtstruct, seg
 from nacrad.imaging.segmentations.outlines import Segmentation
 
-# By SOP class, the transfer syntaxes that can be decoded.
+# This maps each SOP class to the transfer syntaxes that can be decoded.
 SYNTAXES: dict[str, tuple[uid.UID, ...]] = {
     uid.SegmentationStorage: seg.SYNTAXES,
     seg.LABEL_MAP_STORAGE: seg.SYNTAXES,
@@ -21,7 +21,7 @@ def is_segmentation(header: Dataset) -> bool:
 
 
 def source_key(header: Dataset) -> str:
-    """The UID that its images carry: of their series, or else of their frame of reference."""
+    """Return the UID of the source images' series, or else of their frame of reference."""
     kind = rtstruct if header.SOPClassUID == uid.RTStructureSetStorage else seg
     series: frozenset[str] = kind.series_uids(header)
     return min(series) if len(series) == 1 else str(kind.frame_uid(header))

@@ -1,4 +1,4 @@
-"""Reading an RTSTRUCT."""
+"""This module reads an RTSTRUCT."""
 
 import numpy as np
 from pydicom import Dataset
@@ -70,7 +70,7 @@ def read(dataset: Dataset) -> Segmentation:
         series_uids=series_uids(dataset),
         listed_uids=outlines.uids_in(drawn_on + in_series),
         drawn_on=outlines.frames_in(drawn_on),
-        # Points, lines and unused names are no segments.
+        # Points, lines and unused names are not segments.
         outlines={
             s: list(map(_contour, closed[s.number])) for s in segments if closed.get(s.number)
         },
@@ -79,7 +79,7 @@ def read(dataset: Dataset) -> Segmentation:
 
 
 def _contour(item: Dataset) -> Contour:
-    # From the bytes: pydicom makes an object of each number, which is forty times slower.
+    # The bytes are parsed here. pydicom makes an object of each number, and is forty times slower.
     value = item.get_item(_CONTOUR_DATA).value
     points = np.array(
         value.strip(b" \0").split(b"\\") if isinstance(value, bytes) else value, float

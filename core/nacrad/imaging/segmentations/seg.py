@@ -1,4 +1,4 @@
-"""Reading a DICOM SEG."""
+"""This module reads a DICOM SEG."""
 
 import zlib
 from collections.abc import Iterator
@@ -136,7 +136,7 @@ def _bits(packed: Array, first: int, count: int) -> Array:
 
 
 def _unpacked_frame(frame: bytes, syntax: str, length: int) -> Array:
-    """For the two encodings of packed bits that pydicom does not decode."""
+    """Decompress a frame in one of the two encodings of packed bits that pydicom cannot decode."""
     if syntax == DEFLATED_FRAMES:
         content = zlib.decompressobj(-zlib.MAX_WBITS).decompress(frame, length + 2)
         if len(content) not in (length, length + length % 2):

@@ -1,4 +1,4 @@
-"""The co-occurrence features, in groups that share their work.
+"""The co-occurrence features are computed in groups that share their work.
 
 An entry stands for pairs of a higher level i and a lower level j, in both orders. E[.] is the mean
 over pairs, mu is E[i + j] / 2, and entropies are in bits. Each kernel returns [feature, matrix].
@@ -20,11 +20,15 @@ _ROUNDING = 1e-13
 
 @summing_kernel
 def _moments(pairs: Entries, top: int) -> Array:
-    """mu and 2 mu; E[(i - mu)^2]; E[i j]; the correlation; E[(i + j - 2 mu)^n] for n = 2, 3, 4."""
+    """Return the features that are moments of the levels.
+
+    They are mu, 2 mu, E[(i - mu)^2], E[i j], the correlation, and E[(i + j - 2 mu)^n] for n = 2, 3
+    and 4.
+    """
     out = np.empty((8, len(pairs.starts) - 1))
     for m in range(out.shape[1]):
         total = level_sum = gaps = second = third = fourth = 0.0
-        # From a level that occurs, so that a flat matrix has a variance of exactly zero.
+        # Sums start from a level that occurs, so that a flat matrix has a variance of exactly 0.
         origin = 2.0 * pairs.rows[min(pairs.starts[m], len(pairs.rows) - 1)]
         for n in span(pairs, m):
             total += pairs.weights[n]
@@ -47,7 +51,7 @@ def _moments(pairs: Entries, top: int) -> Array:
 
 @kernel
 def _differences(pairs: Entries, top: int) -> Array:
-    """With k = i - j: E[k^2], E[k], and the variance of k."""
+    """Return E[k^2], E[k] and the variance of k, where k = i - j."""
     out = np.empty((3, len(pairs.starts) - 1))
     for m in range(out.shape[1]):
         total = first = second = 0.0
@@ -63,7 +67,11 @@ def _differences(pairs: Entries, top: int) -> Array:
 
 @kernel
 def _inverses(pairs: Entries, top: int) -> Array:
-    """E[1 / (1 + k)] and E[1 / (1 + k^2)]; the same with k / top; E[1 / k^2], with 0 for k = 0."""
+    """Return the features that fall with k = i - j.
+
+    They are E[1 / (1 + k)] and E[1 / (1 + k^2)], the same two with k / top in place of k, and E[1 /
+    k^2], to which k = 0 adds nothing.
+    """
     terms = np.empty((top, 5))
     for k in range(top):
         terms[k, 0], terms[k, 1] = 1 / (1 + k), 1 / (1 + k * k)
@@ -84,7 +92,7 @@ def _inverses(pairs: Entries, top: int) -> Array:
 
 @kernel
 def _marginal_entropies(pairs: Entries, top: int) -> Array:
-    """Of i + j and of i - j."""
+    """Return the entropies of i + j and of i - j."""
     out, zeros = np.empty((2, len(pairs.starts) - 1)), np.zeros(2 * top + 1)
     for m in range(out.shape[1]):
         out[0, m] = spread(pairs, m, 1, 1, zeros)[0]
@@ -94,7 +102,7 @@ def _marginal_entropies(pairs: Entries, top: int) -> Array:
 
 @kernel
 def _joint(pairs: Entries, top: int) -> Array:
-    """Of the symmetric matrix p(i,j): its entropy, its sum of squares, and its maximum."""
+    """Return the entropy, the sum of squares and the maximum of the symmetric matrix p(i,j)."""
     out, cells = np.empty((3, len(pairs.starts) - 1)), np.zeros((top + 1, top + 1))
     for m in range(out.shape[1]):
         total = logs = squares = largest = 0.0
@@ -120,7 +128,10 @@ def _information(pairs: Entries, top: int) -> Array:
 
 @kernel
 def _correlations(pairs: Entries, top: int, joint_entropies: Array) -> Array:
-    """With H the entropy of a level and I the mutual information: -I / H and sqrt(1 - e^(-2 I))."""
+    """Return -I / H and sqrt(1 - e^(-2 I)).
+
+    H is the entropy of a level, and I is the mutual information.
+    """
     out = np.empty((2, len(pairs.starts) - 1))
     marginal, inverse = np.zeros(top + 1), np.empty(top + 1)
     occurring = np.empty(top + 2, np.uint16)
@@ -136,7 +147,7 @@ def _correlations(pairs: Entries, top: int, joint_entropies: Array) -> Array:
         entropy = log2(total) - logs / total
         information = 2 * entropy - joint_entropies[m]
         information = 0.0 if information < _ROUNDING else information
-        # pyradiomics' epsilon inside its logarithms, to first order.
+        # pyradiomics adds an epsilon inside its logarithms. This is its effect, to first order.
         slack = min(EPSILON * rarity * total / math.log(2), information)
         out[0, m] = 0.0 if levels == 1 else (slack - information) / entropy
         out[1, m] = math.sqrt(-math.expm1(-2 * information))
@@ -158,7 +169,7 @@ _GROUPS: dict[tuple[str, ...], Callable[[Entries, int], Array]] = {
 
 
 def groups(wanted: Set[str]) -> dict[tuple[str, ...], Callable[[Entries, int], Array]]:
-    """The formulas that give the wanted features, by the names of what they give."""
+    """Return the formulas that give the wanted features, by the names of what each gives."""
     spare = _joint if wanted & {"Imc1", "Imc2"} else _information
     return {
         names: formulas

@@ -1,4 +1,4 @@
-"""Grey level co-occurrence: a symmetric matrix for each direction, with features averaged."""
+"""Grey level co-occurrence has a symmetric matrix per direction, and averages their features."""
 
 import math
 from collections.abc import Set
@@ -19,7 +19,7 @@ def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
     whole, pairs = whole_of(scope), _pairs(scope)
     names: list[str] = []
     rows = []
-    # Imc2 shows the directions in which MCC needs the same care.
+    # Imc2 reveals the directions with independent levels, where MCC is recomputed too.
     needed = wanted | {"Imc2"} if "MCC" in wanted else wanted
     needed = needed | {"SumSquares"} if "StandardDeviation" in wanted else needed
     for group, compute in formulas.groups(needed).items():
@@ -43,13 +43,13 @@ def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
 
 
 def _pairs(scope: Scope) -> Entries:
-    """By (higher level, lower level). With a weighting norm, the directions are merged."""
+    """Count the pairs by (higher level, lower level). A weighting norm merges the directions."""
     whole = whole_of(scope)
     steps = directions.steps(whole.settings.axes, whole.settings.distances)
     if isinstance(scope, Windows):
         ahead = scope.ahead(steps)
         direction, slot = np.nonzero(ahead < len(scope.slots))
-        pairs = Entries.room(len(scope.centres) * len(steps), len(scope.centres) * len(slot))
+        pairs = Entries.allocate(len(scope.centres) * len(steps), len(scope.centres) * len(slot))
         stops = np.searchsorted(direction, np.arange(len(steps)), "right")
         _pair_up(scope.levels, slot.astype(np.uint32), ahead[direction, slot], stops, pairs)
     else:
@@ -75,7 +75,7 @@ def _pair_up(windows: Array, firsts: Array, seconds: Array, stops: Array, pairs:
 
 
 def _when_independent(pairs: Entries, matrix: int, grey: Array) -> dict[str, float]:
-    """Imc2 and MCC of a direction with exactly independent levels, as tiny lesions can have.
+    """Return Imc2 and MCC of a direction with exactly independent levels, as in a tiny lesion.
 
     Both are then the root of a rounding error. pyradiomics leaves the direction out of its mean
     where that error is negative, so the published formulas are followed step by step here.

@@ -1,4 +1,4 @@
-"""The maximal correlation coefficient of co-occurrence matrices.
+"""This module computes the maximal correlation coefficient (MCC) of co-occurrence matrices.
 
 It is the largest singular value of S = (p(i,j) - p(i) p(j)) / sqrt(p(i) p(j)). One value is wanted,
 so the Lanczos iteration on S^2 finds it in a fraction of the time of a full decomposition.
@@ -19,7 +19,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 @kernel
 def maximal_correlations(pairs: Entries, top: int) -> Array:
-    """As [feature, matrix]."""
+    """Return the coefficient of each matrix, as [feature, matrix]."""
     most = 0
     for m in range(len(pairs.starts) - 1):
         most = max(most, min(top, 2 * (pairs.starts[m + 1] - pairs.starts[m])))
@@ -115,7 +115,7 @@ def _largest_singular_value(square: Array, used: int, room: Array, work: Array) 
 
 @summing_kernel
 def _multiply(square: Array, vector: Array, out: Array) -> None:
-    """Four rows at a time share their reading of the vector."""
+    """Multiply the matrix by the vector. Four rows at a time share one read of the vector."""
     for quarter in range(len(square) // 4):
         i = 4 * quarter
         a = b = c = d = 0.0
@@ -127,9 +127,10 @@ def _multiply(square: Array, vector: Array, out: Array) -> None:
 
 @kernel
 def _largest_root(diagonal: Array, squares: Array, size: int, bound: float) -> float:
-    """Of a tridiagonal matrix, by Newton's method, which from above can only descend to it.
+    """Return the largest eigenvalue of a tridiagonal matrix, by Newton's method.
 
-    A start that is not above it comes back unchanged.
+    From a `bound` above the eigenvalue, the method can only descend to it. Any other `bound` is
+    returned unchanged.
     """
     root = bound
     for _ in range(500):

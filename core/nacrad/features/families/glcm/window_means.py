@@ -1,4 +1,4 @@
-"""The family `glcmmap`: means of sliding-window co-occurrence maps."""
+"""The family `glcmmap` holds the means of sliding-window co-occurrence maps."""
 
 from collections.abc import Set
 
@@ -12,7 +12,7 @@ from nacrad.refusal import Refusal
 
 
 def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
-    """The mean of each slice's map, weighted by its area: that is the mean over all windows."""
+    """Return the mean over all windows, which is that of the slices' means weighted by area."""
     if isinstance(scope, Windows):
         return glcm.features(scope, wanted)
     found = sliding(scope, scope.lattice.voxels, sorted(wanted))
@@ -20,7 +20,10 @@ def features(scope: Scope, wanted: Set[str]) -> dict[str, Array]:
 
 
 def sliding(levels: Levels, centres: Array, names: list[str]) -> Array:
-    """[feature, window]. A window without a pair of voxels has no matrix, and is left out."""
+    """Return the features of the windows around `centres`, as [feature, window].
+
+    A window without a pair of voxels has no matrix, and is left out.
+    """
     parts = []
     for windows in batches(levels, centres.astype(np.int64)):
         found = glcm.features(windows(), {"Contrast", *names})

@@ -1,4 +1,4 @@
-"""The longest distances between a mesh's vertices."""
+"""This module finds the longest distances between a mesh's vertices."""
 
 import math
 
@@ -9,7 +9,7 @@ from nacrad.kernels import kernel
 
 
 def diameters(vertices: Array, step: Array) -> list[float]:
-    """Within a plane of constant z, y and x, then in any direction.
+    """Return the diameters within planes of constant z, y and x, and then in any direction.
 
     Vertices are whole multiples of `step`, and ascend along every line that is parallel to an axis.
     """
@@ -17,7 +17,9 @@ def diameters(vertices: Array, step: Array) -> list[float]:
     found = []
     for fixed, needed in enumerate((0b110, 0b101, 0b011, 0b111)):
         candidates = vertices.compress(outermost & needed == needed, axis=0)
-        planes = (candidates[:, fixed % 3] * (fixed < 3)).astype(np.uint16)
+        planes = (candidates[:, fixed] if fixed < 3 else np.zeros(len(candidates))).astype(
+            np.uint16
+        )
         order = planes.argsort(kind="stable")
         points = (candidates.take(order, axis=0) * step).T.copy()
         found.append(_farthest(points, np.bincount(planes).cumsum()))
@@ -26,7 +28,7 @@ def diameters(vertices: Array, step: Array) -> list[float]:
 
 @kernel
 def _outermost(vertices: Array, extents: Array) -> Array:
-    """Sets bit a for the first and last vertex of each line along axis a.
+    """Set bit a for the first and the last vertex of each line along axis a.
 
     A vertex between two others cannot be the end of a diameter.
     """
@@ -44,9 +46,9 @@ def _outermost(vertices: Array, extents: Array) -> Array:
 
 @kernel
 def _farthest(points: Array, stops: Array) -> float:
-    """The longest distance within any of the groups that end at `stops`."""
+    """Return the longest distance within any of the groups that end at `stops`."""
     best, squares = 0.0, np.empty(points.shape[1])
-    # First two hops in each group, for a long distance that spares most of the search.
+    # The first pass makes two hops in each group. Their long distance spares most of the search.
     for searching in (False, True):
         start = 0
         for stop in stops:
@@ -75,7 +77,10 @@ def _farthest(points: Array, stops: Array) -> float:
 def _most_distant(
     z: Array, y: Array, x: Array, count: int, at_z: float, at_y: float, at_x: float, squares: Array
 ) -> int:
-    """Among the first `count` points. It leaves their squared distances in `squares`."""
+    """Return which of the first `count` points is farthest from the given position.
+
+    Their squared distances are left in `squares`.
+    """
     found = 0
     for n in range(count):
         squares[n] = (z[n] - at_z) ** 2 + (y[n] - at_y) ** 2 + (x[n] - at_x) ** 2
@@ -87,7 +92,10 @@ def _most_distant(
 
 @kernel
 def _any_beyond(z: Array, y: Array, x: Array, point: int, square: float) -> bool:
-    """Among the points before this one. Counting vectorises, where a maximum does not."""
+    """Return whether the squared distance from `point` to any earlier point exceeds `square`.
+
+    The points are counted, because a count vectorises and a maximum does not.
+    """
     beyond = 0
     for n in range(point):
         beyond += (z[n] - z[point]) ** 2 + (y[n] - y[point]) ** 2 + (x[n] - x[point]) ** 2 > square

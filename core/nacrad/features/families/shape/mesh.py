@@ -1,4 +1,6 @@
-"""The marching cubes surface within one cell of eight voxels, with vertices at edge midpoints.
+"""This module builds the marching cubes surface in a cell of eight voxels.
+
+The surface's vertices lie at the midpoints of the cell's edges.
 
 Corner c of a cell lies at (x, y, z) = (bit 0, bit 1, bit 2 of c). A cell's pattern has bit c set
 where that corner is in the region.
@@ -21,7 +23,7 @@ _ANCHOR = 6
 
 # A bent polygon's area depends on how it is split into triangles. These are the splits, numbered
 # as `_surfaces` yields them, that give pyradiomics' area and volume; other patterns take the first.
-# They were found by measuring single cells, and tests/core/test_shape.py measures them again.
+# They were found by measuring single cells, which tests/core/features/test_shape.py does again.
 _PATTERNS_BY_SPLIT = {
     1: (11, 14, 30, 49, 57),
     2: (29, 31, 39, 58, 59, 139, 140, 141, 156, 162, 163, 166, 174, 177, 184),
@@ -38,7 +40,7 @@ _SPLIT = {pattern: split for split, found in _PATTERNS_BY_SPLIT.items() for patt
 
 @functools.cache
 def triangles() -> tuple[Array, Array]:
-    """Every pattern's outward-facing triangles: their patterns, and their (z, y, x) vertices."""
+    """Return the pattern and the (z, y, x) vertices of every outward-facing triangle."""
     patterns, found = [], []
     for pattern in range(1, 255):
         if not pattern >> _ANCHOR & 1:
@@ -52,13 +54,13 @@ def triangles() -> tuple[Array, Array]:
 
 
 def _surfaces(pattern: int) -> Iterator[list[Triangle]]:
-    """Each way to split the pattern's polygons into triangles."""
+    """Yield each way to split the pattern's polygons into triangles."""
     for parts in itertools.product(*map(_splits, _polygons(pattern))):
         yield [triangle for part in parts for triangle in part]
 
 
 def _faces() -> Iterator[tuple[int, ...]]:
-    """The corners of each face, anticlockwise as seen from outside."""
+    """Yield the corners of each face, anticlockwise as seen from outside."""
     for normal, u, v in ((1, 2, 4), (2, 4, 1), (4, 1, 2)):
         yield 0, v, u | v, u
         yield normal, normal | u, normal | u | v, normal | v

@@ -1,4 +1,4 @@
-"""Size and shape of a region, from its surface mesh and its voxel centres."""
+"""The family `shape` describes a region by its surface mesh and its voxel centres."""
 
 import math
 
@@ -11,13 +11,15 @@ from nacrad.kernels import kernel, unsigned
 
 
 def features(mask: Array, spacing: tuple[float, ...]) -> dict[str, float]:
-    """Diameters are between mesh vertices. An axis length is four standard deviations of the
-    voxel centres along a principal axis. Sphericity is (36 pi V^2)^(1/3) / A, from the mesh.
+    """Return the shape features of a mask.
+
+    Diameters are between mesh vertices. An axis length is four standard deviations of the voxel
+    centres along a principal axis. Sphericity is (36 pi V^2)^(1/3) / A, from the mesh.
     """
     step = np.array(spacing[::-1])
     padded = np.zeros(np.add(mask.shape, 2), np.uint8)
     padded[1:-1, 1:-1, 1:-1] = mask
-    cells, vertices = _survey(padded)
+    cells, vertices = _scan_cells(padded)
     area, volume = area_and_volume(cells, step)
     count, (least, minor, major) = _axis_lengths(mask, step)
     in_slice, in_column, in_row, in_space = diameters(vertices, step / 2)
@@ -44,7 +46,9 @@ def features(mask: Array, spacing: tuple[float, ...]) -> dict[str, float]:
 
 
 def area_and_volume(cells: Array, step: Array) -> tuple[float, float]:
-    """From each pattern's number of cells and the sum of their (z, y, x) positions.
+    """Return the mesh's area and volume.
+
+    `cells` holds each pattern's number of cells, and the sum of their (z, y, x) positions.
 
     The volume is that of the tetrahedra between each triangle and the origin, which is linear in
     the triangle's position; so cells of one pattern need not be visited one by one.
@@ -59,7 +63,7 @@ def area_and_volume(cells: Array, step: Array) -> tuple[float, float]:
 
 
 def _axis_lengths(mask: Array, step: Array) -> tuple[int, list[float]]:
-    # Whole numbers until the last step, so that a flat region has an axis of exactly zero.
+    # The sums stay whole until the last step, so that a flat region has an axis of exactly zero.
     sums = _coordinate_sums(mask).astype(object)
     count = sums[3, 3]
     scatter = count * sums[:3, :3] - np.outer(sums[3, :3], sums[3, :3])
@@ -70,8 +74,11 @@ def _axis_lengths(mask: Array, step: Array) -> tuple[int, list[float]]:
 
 
 @kernel
-def _survey(padded: Array) -> tuple[Array, Array]:
-    """Count and position sum by cell pattern, and the mesh's vertices in half voxels."""
+def _scan_cells(padded: Array) -> tuple[Array, Array]:
+    """Return the count and summed position of each pattern's cells, and the mesh's vertices.
+
+    The vertices are in half voxels.
+    """
     cells = np.zeros((256, 4), np.int64)
     depth, rows, columns = padded.shape
     vertices = np.empty((1024, 3), np.int64)
@@ -80,12 +87,12 @@ def _survey(padded: Array) -> tuple[Array, Array]:
         for y in range(rows - 1):
             if found + 3 * columns > len(vertices):
                 vertices = np.concatenate((vertices, np.empty((found + 3 * columns, 3), np.int64)))
-            found = _survey_row(padded, z, y, cells, vertices, found)
+            found = _scan_row(padded, z, y, cells, vertices, found)
     return cells, vertices[:found]
 
 
 @kernel
-def _survey_row(padded: Array, z: int, y: int, cells: Array, vertices: Array, found: int) -> int:
+def _scan_row(padded: Array, z: int, y: int, cells: Array, vertices: Array, found: int) -> int:
     near = 0
     for x in range(padded.shape[2] - 1):
         at = unsigned(x + 1)
@@ -113,7 +120,7 @@ def _survey_row(padded: Array, z: int, y: int, cells: Array, vertices: Array, fo
 
 @kernel
 def _coordinate_sums(mask: Array) -> Array:
-    """The sum over the region of the outer product of (z, y, x, 1) with itself."""
+    """Return the sum over the region of the outer product of (z, y, x, 1) with itself."""
     sums = np.zeros((4, 4), np.int64)
     for z in range(mask.shape[0]):
         for y in range(mask.shape[1]):

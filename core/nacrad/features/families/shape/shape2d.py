@@ -1,4 +1,4 @@
-"""Size and shape of a region that lies in one plane, from its marching squares outline."""
+"""The family `shape2D` describes a region in one plane by its marching squares outline."""
 
 import math
 
@@ -9,7 +9,7 @@ from nacrad.features.families.shape import shape
 
 
 def features(mask: Array, spacing: tuple[float, ...], normal: int) -> dict[str, float]:
-    """`normal` is the array axis along which the mask is one voxel thick.
+    """Return the shape features of a mask that is one voxel thick along the axis `normal`.
 
     The outline joins the midpoints between voxels, and keeps apart voxels that touch at a corner.
     """

@@ -1,4 +1,4 @@
-"""The parameter files that ship with nacrad: one for each published method."""
+"""The presets are parameter files that ship with nacrad, one for each published method."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ def available() -> list[str]:
 
 
 def resolve(path: Path) -> Path:
-    """A file of that name comes before a preset."""
+    """Return the path of a parameter file. An existing file wins over a preset of its name."""
     if path.is_file() or path.suffix or len(path.parts) > 1:
         return path
     if path.name not in available():
