@@ -62,9 +62,11 @@ def extract(
     from nacrad.imaging.dicom.files import silence_libraries
     from nacrad.imaging.roles.site_rules import SiteRules
     from nacrad.imaging.segmentations.lesion_rules import LesionLabels
+    from nacrad.kernels import keep_scratch_memory
     from nacrad.parallel import open_workers
 
     silence_libraries()
+    keep_scratch_memory()
     check_replaceable(out)
     request = Request.of(params, regions=split_lists(region), engine=engine)
     rules, roles = SiteRules.load(config), search_for(request).roles
@@ -95,8 +97,10 @@ def maps(
     from nacrad.features.api import Request
     from nacrad.features.parameters import names
     from nacrad.imaging.dicom.files import silence_libraries
+    from nacrad.kernels import keep_scratch_memory
 
     silence_libraries()
+    keep_scratch_memory()
     # In `--feature A B`, the parser takes B for a path.
     more = [path for path in paths if names.parse(str(path)) and not path.exists()]
     request = Request.of(params, [*split_lists(feature), *map(str, more)])
@@ -134,8 +138,10 @@ def landmarks(
     from nacrad.imaging.dicom.files import silence_libraries
     from nacrad.imaging.roles.site_rules import SiteRules
     from nacrad.imaging.segmentations.lesion_rules import LesionLabels
+    from nacrad.kernels import keep_scratch_memory
 
     silence_libraries()
+    keep_scratch_memory()
     _check_new_file(out)
     parameters = Parameters.load(params)
     rules, labels = SiteRules.load(config), LesionLabels.load(config)

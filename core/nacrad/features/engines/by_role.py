@@ -1,7 +1,6 @@
-"""Measuring a case under any parameters: of the segmented image, or of several by role."""
+"""This engine measures a case: either its segmented image alone, or several images by role."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -11,18 +10,14 @@ from nacrad.features.parameters.names import FeatureName
 from nacrad.features.parameters.parameters import Parameters
 from nacrad.features.parameters.roles import SEGMENTED_ALONE
 from nacrad.features.preparation.preparation import normalised
-from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry.volume import Image, Margin, Region
-from nacrad.imaging.roles.finding import LesionImages, images_by_role
+from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import BEFORE, MAIN
-from nacrad.imaging.roles.site_rules import SiteRules
-from nacrad.imaging.segmentations.outlines import Segmentation
-from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal
 
 
 class CaseEngine:
-    """Measures `features`; by default all that the parameters give.
+    """This engine measures `features`, or by default all that the parameters give.
 
     For parameters without `images`, its values, margin and digest are those of `NativeEngine`.
     `engine_for` gives another engine for one image's parameters and regions.
@@ -63,36 +58,22 @@ class CaseEngine:
 
     @property
     def margin(self) -> Margin | None:
-        """The slices around a lesion that the result depends on; None for whole series."""
+        """Return the margin that the result depends on, or None if it needs whole series."""
         if self.parameters.roles:
             return None
         return self._engines[MAIN].margin if self._engines else Margin(0, 0)
-
-    def locate(
-        self,
-        seg: Path,
-        segmentations: Mapping[Path, Segmentation],
-        slices: Sequence[Slice],
-        rules: SiteRules | None = None,
-        orientations: Sequence[str] = (),
-    ) -> dict[Segment, LesionImages | Refusal]:
-        """`images_by_role` for these parameters."""
-        rules = rules or SiteRules()
-        return images_by_role(
-            seg, segmentations, slices, self.roles, rules, self.margin, orientations
-        )
 
     def measure(self, lesion: LesionImages) -> dict[str, float]:
         if not self.parameters.roles:
             main = lesion.placements[BEFORE]
             return self._measure(lambda role: (main.image, main.region))
-        # Imported on use: SimpleITK is slow to load.
+        # SimpleITK is slow to load, so it is imported on use.
         from nacrad.features.engines.alignment import Alignment
 
         return self._measure(Alignment(lesion, self.roles, self._settings, self._regions).of_role)
 
     def replay(self, image: Image, lesion: Region) -> dict[str, float]:
-        """From one phantom, which stands for every role with another wave laid over it.
+        """Measure one phantom in place of a study, with a different wave added for each role.
 
         Each role is rescaled, filtered, measured and compared as in a study. None is resliced or
         registered.
@@ -129,7 +110,10 @@ class CaseEngine:
 
 
 def _varied(image: Image, number: int) -> Image:
-    """Bundles store what this gives, so it must never change. Its arithmetic is exact."""
+    """Add the wave of role `number` to the image, in exact arithmetic.
+
+    Bundles store the features of the result, so it must never change.
+    """
     if not number:
         return image
     z, y, x = np.indices(image.grid.shape)
