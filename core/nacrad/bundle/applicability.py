@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
-from nacrad.bundle.manifest import Aspect, Input, Manifest, Span, TrainingDistribution
+from nacrad.bundle.manifest import Aspect, Manifest, Span, TrainingDistribution
 from nacrad.features.parameters import names
 from nacrad.imaging.roles.role import MAIN
 from nacrad.refusal import Refusal
@@ -18,8 +18,6 @@ SPACING_FACTOR = 1.5
 _TEXTURE_SHARE, _INPUT_SHARE = 1 / 2, 1 / 3
 # Far fewer do, if they are out by so many widths of their limits that they could decide alone.
 _ABSURD, _ABSURD_SHARE = 100, 1 / 120
-# Where a manifest has no limits: in widths of the training range.
-_WIDTHS = 2
 _LARGEST_SHIFT = 100.0
 
 _CHECK_CONTOUR = "Check that the contour is the tumour's, and lies on it in this series."
@@ -32,7 +30,7 @@ class Applicability:
     shifts: dict[str, float]  # robust z-scores against the training patients, by aspect
 
 
-class _Reading(NamedTuple):
+class _CheckedValue(NamedTuple):
     name: str
     value: float
     training_range: Span
@@ -64,10 +62,10 @@ def check_applicability(
     values = {**features, **(spacings(spacing) if spacing else {})}
     values = {name: value for name, value in values.items() if math.isfinite(value)}
     shifts: dict[str, float] = {}
-    for name, gauge in manifest.images[MAIN].training.gauges.items():
-        # An aspect's first gauge stands for it.
+    for name, distribution in manifest.images[MAIN].training.gauges.items():
+        # An aspect's first distribution stands for it.
         if name in values:
-            shifts.setdefault(gauge.aspect, _shift(gauge, values[name]))
+            shifts.setdefault(distribution.aspect, _shift(distribution, values[name]))
     return Applicability(next(_refusals(manifest, values), None), shifts)
 
 
@@ -79,83 +77,61 @@ def spacings(spacing: Sequence[float]) -> dict[str, float]:
 
 def _refusals(manifest: Manifest, values: Mapping[str, float]) -> Iterator[Refusal]:
     """A cause comes before what it disturbs: thick slices change texture too."""
-    gauged = _gauged(manifest, values)
-    for reading in _far(gauged.get(SLICE_SPACING, []) + gauged.get(PIXEL_SPACING, [])):
+    by_aspect = _by_aspect(manifest, values)
+    for checked in _far(by_aspect.get(SLICE_SPACING, []) + by_aspect.get(PIXEL_SPACING, [])):
         yield Refusal(
             "unusual-spacing",
-            f"The images are unlike those that the model was trained on: {reading}.",
+            f"The images are unlike those that the model was trained on: {checked}.",
             "Send a series reconstructed as the model's were, with a segmentation of it.",
         )
-    for reading in _far(gauged.get("lesion_size", [])):
-        size = "smaller" if reading.value < reading.limits[0] else "larger"
-        cause = f"The lesion is far {size} than those that the model was trained on: {reading}."
+    for checked in _far(by_aspect.get("lesion_size", [])):
+        size = "smaller" if checked.value < checked.limits[0] else "larger"
+        cause = f"The lesion is far {size} than those that the model was trained on: {checked}."
         yield Refusal("unusual-size", cause, _CHECK_CONTOUR)
-    for reading in _far(gauged.get("intensity", [])):
-        shade = "darker" if reading.value < reading.limits[0] else "brighter"
-        cause = f"The lesion is far {shade} than those that the model was trained on: {reading}."
+    for checked in _far(by_aspect.get("intensity", [])):
+        shade = "darker" if checked.value < checked.limits[0] else "brighter"
+        cause = f"The lesion is far {shade} than those that the model was trained on: {checked}."
         yield Refusal("unusual-intensity", cause, f"{_CHECK_CONTOUR} Check the images' scaling.")
-    textures = gauged.get("texture", [])
+    textures = by_aspect.get("texture", [])
     if (far := _far(textures)) and len(far) >= max(_TEXTURE_SHARE * len(textures), 2):
         cause = f"{len(far)} of {len(textures)} texture features are far outside the training data"
         yield Refusal("unusual-texture", f"{cause}: {far[0]}.", _CHECK_IMAGES)
-    for inputs in _inputs(manifest, values):
+    for inputs in _inputs_by_variant(manifest, values):
         far = _far(inputs)
-        absurd = sum(reading.excess > _ABSURD for reading in far)
+        absurd = sum(checked.excess > _ABSURD for checked in far)
         if far and max(len(far) / _INPUT_SHARE, absurd / _ABSURD_SHARE) >= len(inputs):
             cause = f"The model's features are far outside its training data ({len(far)} of "
             yield Refusal("unusual-features", f"{cause}{len(inputs)}): {far[0]}.", _CHECK_IMAGES)
 
 
-def _far(readings: list[_Reading]) -> list[_Reading]:
-    return sorted((r for r in readings if r.excess), key=lambda reading: -reading.excess)
+def _far(values: list[_CheckedValue]) -> list[_CheckedValue]:
+    return sorted(
+        (checked for checked in values if checked.excess), key=lambda checked: -checked.excess
+    )
 
 
-def _gauged(manifest: Manifest, values: Mapping[str, float]) -> dict[Aspect, list[_Reading]]:
-    trained = manifest.images[MAIN].training
-    spans: dict[str, tuple[Aspect, Span, Span]] = {}
-    if manifest.format_version == 1:
-        for name, item in _measured(manifest, [i for v in manifest.variants for i in v.inputs]):
-            if (aspect := _ASPECTS_IN_FORMAT_1.get(name)) and (limits := _widened(name, item)):
-                spans[name] = aspect, item.training_range, limits
-        for kind in (PIXEL_SPACING, SLICE_SPACING):
-            if span := getattr(trained, kind):
-                spans[kind] = kind, span, (span[0] / SPACING_FACTOR, span[1] * SPACING_FACTOR)
-    spans |= {name: (g.aspect, g.training_range, g.limits) for name, g in trained.gauges.items()}
-    found: dict[Aspect, list[_Reading]] = {}
-    for name, (aspect, *both) in spans.items():
+def _by_aspect(
+    manifest: Manifest, values: Mapping[str, float]
+) -> dict[Aspect, list[_CheckedValue]]:
+    found: dict[Aspect, list[_CheckedValue]] = {}
+    for name, (aspect, training_range, limits) in manifest.images[MAIN].training.limits.items():
         if name in values:
-            found.setdefault(aspect, []).append(
-                _Reading(_WORDS.get(name, name), values[name], *both)
-            )
+            checked = _CheckedValue(_WORDS.get(name, name), values[name], training_range, limits)
+            found.setdefault(aspect, []).append(checked)
     return found
 
 
-def _inputs(manifest: Manifest, values: Mapping[str, float]) -> Iterator[list[_Reading]]:
-    """Of each variant."""
+def _inputs_by_variant(
+    manifest: Manifest, values: Mapping[str, float]
+) -> Iterator[list[_CheckedValue]]:
+    engine_names = manifest.measurable_features()
     for variant in manifest.variants:
+        named = [(engine_names.get(item.name, item.name), item) for item in variant.inputs]
         yield [
-            _Reading(name, values[name], item.training_range, limits)
-            for name, item in _measured(manifest, variant.inputs)
-            if name in values
-            if (limits := _widened(name, item) if manifest.format_version == 1 else item.limits)
+            _CheckedValue(name, values[name], item.training_range, item.limits)
+            for name, item in named
+            if item.source != "clinical" and item.limits and name in values
         ]
-
-
-def _measured(manifest: Manifest, inputs: Sequence[Input]) -> list[tuple[str, Input]]:
-    named = manifest.measurable_features()
-    return [(named.get(i.name, i.name), i) for i in inputs if i.source != "clinical"]
-
-
-def _widened(name: str, item: Input) -> Span | None:
-    """Limits from a training range alone."""
-    low, high = item.training_range
-    if low >= high:
-        return None
-    if is_magnitude(name) and low > 0:
-        # A volume eight times as large is a lesion twice as wide.
-        factor = 8 if name == names.VOLUME else min(high / low, 1e6) ** _WIDTHS
-        return low / factor, high * factor
-    return low - _WIDTHS * (high - low), high + _WIDTHS * (high - low)
 
 
 def is_magnitude(name: str) -> bool:
@@ -164,23 +140,18 @@ def is_magnitude(name: str) -> bool:
     return bool(feature and names.possible_range(feature)[0] == 0)
 
 
-def _shift(gauge: TrainingDistribution, value: float) -> float:
-    if gauge.logarithmic:
-        distance = math.log(value) - math.log(gauge.median) if value > 0 else -math.inf
+def _shift(distribution: TrainingDistribution, value: float) -> float:
+    if distribution.logarithmic:
+        distance = math.log(value) - math.log(distribution.median) if value > 0 else -math.inf
     else:
-        distance = value - gauge.median
-    return max(-_LARGEST_SHIFT, min(distance / gauge.deviation, _LARGEST_SHIFT))
+        distance = value - distribution.median
+    return max(-_LARGEST_SHIFT, min(distance / distribution.deviation, _LARGEST_SHIFT))
 
 
 def _number(value: float) -> str:
     return f"{value:.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
 
 
-_ASPECTS_IN_FORMAT_1: dict[str, Aspect] = {
-    names.VOLUME: "lesion_size",
-    names.MEAN: "intensity",
-    "original_firstorder_Median": "intensity",
-}
 _WORDS = {
     PIXEL_SPACING: "the pixel spacing in mm",
     SLICE_SPACING: "the slice spacing in mm",

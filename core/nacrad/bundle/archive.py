@@ -15,6 +15,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from nacrad.bundle.manifest import FORMAT_VERSION, FileName, Manifest
+from nacrad.bundle.upgrade import upgraded
 from nacrad.files import check_vacant, read_at_most
 from nacrad.refusal import Refusal, problems
 
@@ -89,9 +90,10 @@ def read_archive(bundle: str | Path) -> Archive:
             raise damaged(f"{name} does not match its checksum")
     del document["files"]
     try:
-        return Archive(Manifest.model_validate(document), files, stated, manifest_file)
+        manifest = Manifest.model_validate(document)
     except ValidationError as error:
         raise damaged(f"{MANIFEST} is not valid ({problems(error)})") from error
+    return Archive(upgraded(manifest), files, stated, manifest_file)
 
 
 def write_archive(path: Path, manifest: Manifest, files: dict[str, bytes]) -> str:

@@ -1,11 +1,12 @@
 """The schema of manifest.json."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    PrivateAttr,
     StringConstraints,
     field_validator,
     model_validator,
@@ -51,6 +52,14 @@ class TrainingDistribution(ManifestPart):
         return self
 
 
+class ValueLimits(NamedTuple):
+    """A feature or a spacing beyond these limits is far from the training data."""
+
+    aspect: Aspect
+    training_range: Span
+    limits: Span
+
+
 class TrainingImages(ManifestPart):
     """What the training images were like. Empty where the table did not say."""
 
@@ -61,6 +70,23 @@ class TrainingImages(ManifestPart):
     slice_spacing: Span | None = None
     # By the engine's name for a feature, of any role; a spacing's is its aspect.
     gauges: dict[str, TrainingDistribution] = {}
+    # These are derived as a bundle is read. They are private so that no file can state them.
+    _derived_limits: dict[str, ValueLimits] = PrivateAttr(default_factory=dict)
+
+    @property
+    def limits(self) -> dict[str, ValueLimits]:
+        """Return the limits of each feature and spacing that has any, keyed as `gauges` is."""
+        stored = {
+            name: ValueLimits(spread.aspect, spread.training_range, spread.limits)
+            for name, spread in self.gauges.items()
+        }
+        return self._derived_limits | stored
+
+    def with_derived_limits(self, limits: dict[str, ValueLimits]) -> Self:
+        """Return a copy that also has limits for values whose distribution is unknown."""
+        copy = self.model_copy()
+        copy._derived_limits = limits
+        return copy
 
 
 class ImageRole(ManifestPart):
@@ -209,7 +235,12 @@ class Manifest(ManifestPart):
                 raise ValueError(f"variant {variant.name} has no AUC")
             for item in variant.inputs:
                 placed = item.feature and item.image in self.images and item.region in self.regions
-                if not {"feature": placed, "clinical": item.name in variables}.get(item.source, 1):
+                is_declared = {
+                    "feature": placed,
+                    "clinical": item.name in variables,
+                    "column": True,
+                }
+                if not is_declared[item.source]:
                     raise ValueError(f"input {item.name} refers to something undeclared")
         return self
 

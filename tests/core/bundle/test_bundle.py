@@ -7,8 +7,10 @@ import pytest
 from nacrad import Refusal
 from nacrad.bundle import archive
 from nacrad.bundle.archive import read_archive, write_archive
+from nacrad.bundle.manifest import FORMAT_VERSION, Manifest
 from nacrad.bundle.model import Model
 from nacrad.bundle.servable import obstacles
+from nacrad.bundle.upgrade import STEPS
 from nacrad.imaging.roles.role import MAIN
 from support.command import ROOT
 
@@ -127,3 +129,37 @@ def test_the_released_format_1_loads_and_predicts():
         prediction = model.predict(dict(zip(names, rows["inputs"][1], strict=True)))
         assert prediction.variant == variant
         assert prediction.probability == pytest.approx(rows["probabilities"][1])
+
+
+def test_the_released_format_2_gives_the_probabilities_of_its_release():
+    model = Model.load(ROOT / "tests" / "released" / "bundle-2.zip")
+    assert model.manifest.format_version == 2
+    assert model.checksum == "ecb60be2d357d6112f082cab0203de934c21f169dd034d0d5fe19420a5d2be70"
+    found = {
+        v.name: model.predict(typical(v), only=v.name).probability for v in model.manifest.variants
+    }
+    assert found == pytest.approx(
+        {"combined": 0.604048048, "imaging": 0.635902851, "clinical": 0.621751838}, abs=1e-6
+    )
+
+
+def test_each_later_format_has_an_upgrade_step():
+    assert len(STEPS) == FORMAT_VERSION - 1
+
+
+def test_format_1_gains_limits_and_keeps_its_checksum(tmp_path):
+    released = read_archive(ROOT / "tests" / "released" / "bundle-1.zip")
+    assert released.checksum == json.loads(released.manifest_file)["checksum"]
+    training = released.manifest.images[MAIN].training
+    assert training.gauges == {}
+    assert training.limits["slice_spacing"].limits == (2.5 / 1.5, 2.5 * 1.5)
+    write_archive(tmp_path / "b", released.manifest, released.files)
+    assert Model.load(tmp_path / "b").manifest == released.manifest
+
+
+@pytest.mark.parametrize("key", ["limits", "_derived_limits"])
+def test_a_stored_manifest_cannot_state_derived_limits(key):
+    document = DEMO.manifest.model_dump()
+    document["images"][MAIN]["training"][key] = {}
+    with pytest.raises(ValueError, match="Extra inputs"):
+        Manifest.model_validate(document)
