@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from nacrad.bundle.model import Model
-from nacrad_training.report.contests import verdicts
+from nacrad_training.report.comparison_parts import verdicts
 from nacrad_training.validation.comparison import Comparison, holm
 from nacrad_training.validation.held_out import HeldOut
 from nacrad_training.validation.running import Outcome
@@ -92,7 +92,7 @@ def test_the_page_keeps_text_as_text_and_names_no_patient(tmp_path):
     )
     out = tmp_path / "new" / "page.html"
     command = "compare", *written(tmp_path, rows), *BRIEFLY, "--positive=<script>x", "--out", out
-    result = nacrad(*command, "--recipes", "logistic,auto", "--set", "trees=5")
+    result = nacrad(*command, "--recipe", "logistic,auto", "--set", "trees=5")
     assert "Difference in AUC" in result.out
     page = out.read_text()
     assert "&lt;script&gt;x" in page

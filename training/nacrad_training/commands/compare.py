@@ -14,6 +14,12 @@ from nacrad_training.commands.options import Texts
 app = Typer()
 
 
+def _parsed_recipes(given: Texts) -> list[tuple[str, dict[str, str]]]:
+    """Split each `NAME[:CONSTANT=VALUE]...` into the recipe's name and its constants."""
+    parts = (text.split(":") for text in split_lists(given))
+    return [(name.strip(), options.pairs(own, "--recipe RECIPE:")) for name, *own in parts]
+
+
 @app.command()
 def compare(
     tables: options.Tables,
@@ -22,7 +28,6 @@ def compare(
         Texts,
         Option(
             "--recipe",
-            "--recipes",
             metavar="NAME,NAME",
             help="Default: all. NAME:CONSTANT=VALUE changes one of them.",
         ),
@@ -39,7 +44,7 @@ def compare(
     features: options.Features = None,
     exclude: options.Exclude = None,
     confirm: options.Confirm = None,
-    validation: options.ValidationKind = None,
+    validation: options.Method = None,
     folds: options.Folds = 5,
     repeats: options.Repeats = 3,
     site_column: options.SiteColumn = None,
@@ -63,33 +68,32 @@ def compare(
 
     from nacrad.files import check_vacant, write_atomically
     from nacrad.parallel import open_workers
-    from nacrad_training.cohort.sources import Sources
     from nacrad_training.report.comparison import ComparisonReport
     from nacrad_training.validation.resuming import FoldStore, resumable
     from nacrad_training.validation.running import Runner
-    from nacrad_training.workflows import compare as workflow
+    from nacrad_training.workflows.compare import candidates_of, compare_recipes, named_recipes
 
     if out:
         # A name without a suffix is taken for a folder, as the other commands write one.
         out = out if out.suffix and not out.is_dir() else out / "report.html"
         check_vacant(out)
-    named = workflow.named_recipes(split_lists(recipes), options.pairs(settings, "--set"))
+    named = named_recipes(_parsed_recipes(recipes), options.pairs(settings, "--set"))
     rule = options.label_rule(label, positive, negative, cut_off, size_reduction, cellularity)
     selection = options.selection(
         rule, ids, clinical, features, exclude, site, site_column, lesions
     )
-    sources = Sources(tables, sheets or (), header_rows or (), split_lists(missing))
+    sources = options.sources(tables, sheets, header_rows, missing)
     cohort, confirmed = options.checked_cohort(sources, selection, confirm)
-    chosen = workflow.entrants(cohort, named)
+    chosen = candidates_of(cohort, named)
     scheme = options.scheme_for(cohort, validation, seed, folds, repeats)
     with (
         open_workers(jobs or cpu_count(), scheduler) as workers,
         resumable(out) if out else nullcontext(FoldStore()) as store,
     ):
-        contest = workflow.compare(
+        comparison = compare_recipes(
             cohort, chosen, scheme, Runner(workers, store, options.say), seed
         )
-        report = ComparisonReport(cohort, contest, chosen, seed, confirmed)
+        report = ComparisonReport(cohort, comparison, chosen, seed, confirmed)
         if out:
             write_atomically(out, report.page())
     print(json.dumps(report.figures()) if as_json else report.text())

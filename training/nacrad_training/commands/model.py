@@ -13,7 +13,6 @@ from nacrad_training.commands.options import Texts
 
 app = Typer()
 
-_Out = Annotated[Path, Option(help="The new bundle: a folder, or a name ending in .zip.")]
 _Columns = Annotated[
     Texts, Option("--column", metavar="INPUT=COL", help="An input that the table calls otherwise.")
 ]
@@ -35,7 +34,7 @@ def import_pipeline(
         Argument(help="A fitted scikit-learn classifier.", callback=_pipeline_file, is_eager=True),
     ],
     tables: options.Tables,
-    out: _Out,
+    out: options.NewBundle,
     label: Annotated[str, Option(metavar="COL", help="The table's column with the outcome.")],
     ids: options.Ids = None,
     features: Annotated[
@@ -54,14 +53,14 @@ def import_pipeline(
     confirm: Annotated[
         Texts, Option(metavar="GLOB,GLOB", help="Inputs that may all but equal the label.")
     ] = None,
-    name: Annotated[str | None, Option(help="The model's name. Default: that of --out.")] = None,
-    version: Annotated[str, Option(help="The model's version.")] = "1",
-    endpoint: Annotated[str | None, Option(help="What the positive class means, in words.")] = None,
+    name: options.Name = None,
+    version: options.Version = "1",
+    endpoint: options.Endpoint = None,
     params: Annotated[
         Path | None, Option(help="The extraction parameters, if the table does not record them.")
     ] = None,
-    site: Annotated[str | None, Option(help="The organ, such as breast.")] = None,
-    modality: Annotated[str | None, Option(help="CT or MR.")] = None,
+    site: options.Site = None,
+    modality: options.Modality = None,
     as_json: options.Json = False,
     sheets: options.Sheets = None,
     header_rows: options.HeaderRows = None,
@@ -76,15 +75,14 @@ def import_pipeline(
     from nacrad_training.cohort.labels import LabelColumn
     from nacrad_training.cohort.notes import Notes
     from nacrad_training.cohort.selection import Selection
-    from nacrad_training.cohort.sources import Sources
     from nacrad_training.report import figures, supplements
+    from nacrad_training.validation.results import TrainingResult
     from nacrad_training.workflows.importing.bundling import Description, bundled
     from nacrad_training.workflows.importing.pipeline import ForeignPipeline
-    from nacrad_training.workflows.train import Trained
 
     check_vacant(out)
     stated = Description(
-        name=name or out.resolve().name.removesuffix(".zip"),
+        name=options.model_name(name, out),
         threshold=threshold,
         positive_class=positive_class,
         renamed=options.pairs(columns, "--column"),
@@ -99,11 +97,11 @@ def import_pipeline(
     selection = Selection(
         rule, split_lists(ids), split_lists(clinical), split_lists(features), site=organ
     )
-    read = Sources(tables, sheets or (), header_rows or (), split_lists(missing)).read(notes)
+    read = options.sources(tables, sheets, header_rows, missing).read(notes)
     archive = bundled(ForeignPipeline.load(pipeline, notes), read, selection, stated, notes)
     checksum = write_archive(out, archive.manifest, archive.files)
     if as_json:
-        found = figures.of_training(Trained(archive.manifest, checksum, [], {}), notes)
+        found = figures.of_training(TrainingResult(archive.manifest, checksum, [], {}), notes)
         del found["verdict"], found["comparisons"], found["univariate"]
         print(json.dumps({"bundle": str(out), **found, "notes": archive.manifest.notes}))
     else:
@@ -112,8 +110,8 @@ def import_pipeline(
 
 @app.command()
 def annotate(
-    bundle: Annotated[str, Argument(help="A folder, a zip, or the name of a shipped bundle.")],
-    out: _Out,
+    bundle: options.Bundle,
+    out: options.NewBundle,
     tables: Annotated[
         list[Path] | None, Argument(help="Tables of other patients, joined by patient ID.")
     ] = None,
@@ -136,10 +134,9 @@ def annotate(
     from nacrad.bundle.model import Model
     from nacrad_training.cohort.labels import LabelColumn
     from nacrad_training.cohort.notes import Notes
-    from nacrad_training.cohort.sources import Sources
     from nacrad_training.report.supplements import TEXT
     from nacrad_training.workflows.annotate import annotated
-    from nacrad_training.workflows.evaluate import evaluate
+    from nacrad_training.workflows.evaluate import evaluate_bundle
 
     texts = list(filter(None, (" ".join(note.split()) for note in notes or ())))
     if bool(tables) != bool(cohort) or not (tables or texts):
@@ -151,9 +148,9 @@ def annotate(
         trained = manifest.negative_class, manifest.positive_class
         label = label or manifest.provenance.label
         rule = LabelColumn(label, positive or (), negative or (), trained)
-        read = Sources(tables, sheets or (), header_rows or (), split_lists(missing)).read(said)
+        read = options.sources(tables, sheets, header_rows, missing).read(said)
         renamed = options.pairs(columns, "--column")
-        result = evaluate(model, read, rule, split_lists(ids), renamed, said)
+        result = evaluate_bundle(model, read, rule, split_lists(ids), renamed, said)
     changed = annotated(archive, result, cohort or "", texts)
     write_archive(out, changed.manifest, changed.files)
     print(f"{changed.files[TEXT].decode()}\nWrote {out}.")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from nacrad_training.validation.schemes import Scheme
 
 
-class Validation(StrEnum):
+class ValidationMethod(StrEnum):
     K_FOLD = "k-fold"
     LEAVE_ONE_OUT = "leave-one-out"
     LEAVE_ONE_SITE_OUT = "leave-one-site-out"
@@ -64,7 +64,6 @@ CutOff = Annotated[
     float | None,
     Option(
         "--cut-off",
-        "--cutoff",
         metavar="N",
         help="For a measured label, such as ER in percent: positive from this value upwards.",
     ),
@@ -77,8 +76,8 @@ Exclude = Annotated[Texts, Option(metavar="GLOB,GLOB", help="Columns not to use.
 Confirm = Annotated[
     Texts, Option(metavar="GLOB,GLOB", help="Inputs to keep though they all but equal the label.")
 ]
-ValidationKind = Annotated[
-    Validation | None, Option(help="How patients are held out. Default: k-fold.")
+Method = Annotated[
+    ValidationMethod | None, Option(help="How patients are held out. Default: k-fold.")
 ]
 Folds = Annotated[int, Option(min=2, max=20, help="Of k-fold validation.")]
 Repeats = Annotated[int, Option(min=1, max=100, help="Of k-fold validation.")]
@@ -92,6 +91,12 @@ Scheduler = Annotated[
 ]
 Site = Annotated[str | None, Option(help="The organ, such as breast.")]
 LesionRule = Annotated[Lesions, Option(help="What stands for a patient with several rows.")]
+Bundle = Annotated[str, Argument(help="A folder, a zip, or the name of a shipped bundle.")]
+NewBundle = Annotated[Path, Option(help="The new bundle: a folder, or a name ending in .zip.")]
+Name = Annotated[str | None, Option(help="The model's name. Default: that of --out.")]
+Version = Annotated[str, Option(help="The model's version.")]
+Endpoint = Annotated[str | None, Option(help="What the positive class means, in words.")]
+Modality = Annotated[str | None, Option(help="CT or MR.")]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 
 
@@ -113,6 +118,16 @@ def pairs(given: Texts, option: str) -> dict[str, str]:
     if wrong := [name for name, _, value in found if not value.strip()]:
         raise Refusal("bad-option", f"{wrong[0]} has no value.", f"Give {option} NAME=VALUE.")
     return {name.strip(): value.strip() for name, _, value in found}
+
+
+def model_name(name: str | None, out: Path) -> str:
+    return name or out.resolve().name.removesuffix(".zip")
+
+
+def sources(tables: list[Path], sheets: Texts, header_rows: Texts, missing: Texts) -> "Sources":
+    from nacrad_training.cohort.sources import Sources
+
+    return Sources(tables, sheets or (), header_rows or (), split_lists(missing))
 
 
 def label_rule(
@@ -185,15 +200,19 @@ def checked_cohort(
 
 
 def scheme_for(
-    cohort: "Cohort", validation: Validation | None, seed: int, folds: int, repeats: int
+    cohort: "Cohort", validation: ValidationMethod | None, seed: int, folds: int, repeats: int
 ) -> "Scheme":
     from nacrad_training.validation import schemes
 
     column = cohort.selection.site_column
-    if validation and bool(column) != (validation is Validation.LEAVE_ONE_SITE_OUT):
+    if validation and bool(column) != (validation is ValidationMethod.LEAVE_ONE_SITE_OUT):
         cause = "--site-column and --validation leave-one-site-out go together."
         raise Refusal("bad-option", cause, "Name the column with each patient's hospital.")
     if column:
         return schemes.LeaveOneSiteOut(cohort.labels, cohort.sites(column))
-    kind = schemes.LeaveOneOut if validation is Validation.LEAVE_ONE_OUT else schemes.RepeatedKFold
+    kind = (
+        schemes.LeaveOneOut
+        if validation is ValidationMethod.LEAVE_ONE_OUT
+        else schemes.RepeatedKFold
+    )
     return kind(cohort.labels, seed, folds, repeats)

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Option, Typer
 
 from nacrad.cli import split_lists
 from nacrad_training.commands import options
@@ -16,7 +16,7 @@ app = Typer()
 @app.command()
 def train(
     tables: options.Tables,
-    out: Annotated[Path, Option(help="The new bundle: a folder, or a name ending in .zip.")],
+    out: options.NewBundle,
     label: options.LabelName = None,
     ids: options.Ids = None,
     clinical: options.Clinical = None,
@@ -33,7 +33,7 @@ def train(
     settings: Annotated[
         Texts, Option("--set", metavar="NAME=VALUE", help="Changes a constant of the recipe.")
     ] = None,
-    validation: options.ValidationKind = None,
+    validation: options.Method = None,
     folds: options.Folds = 5,
     repeats: options.Repeats = 3,
     site_column: options.SiteColumn = None,
@@ -47,11 +47,11 @@ def train(
     params: Annotated[
         Path | None, Option(help="The extraction parameters of a table made elsewhere.")
     ] = None,
-    name: Annotated[str | None, Option(help="The model's name. Default: that of --out.")] = None,
-    version: Annotated[str, Option(help="The model's version.")] = "1",
-    endpoint: Annotated[str | None, Option(help="What the positive class means, in words.")] = None,
+    name: options.Name = None,
+    version: options.Version = "1",
+    endpoint: options.Endpoint = None,
     site: options.Site = None,
-    modality: Annotated[str | None, Option(help="CT or MR.")] = None,
+    modality: options.Modality = None,
     positive: options.Positive = None,
     negative: options.Negative = None,
     cut_off: options.CutOff = None,
@@ -68,18 +68,17 @@ def train(
 
     from nacrad.files import check_vacant
     from nacrad.parallel import open_workers
-    from nacrad_training.cohort.sources import Sources
     from nacrad_training.recipes import find_recipe
     from nacrad_training.report import figures, summary
-    from nacrad_training.workflows import train as workflow
+    from nacrad_training.workflows.train import Plan, train_bundle
 
     check_vacant(out)
     rule = options.label_rule(label, positive, negative, cut_off, size_reduction, cellularity)
     selection = options.selection(
         rule, ids, clinical, features, exclude, site, site_column, lesions
     )
-    plan = workflow.Plan(
-        name=name or out.resolve().name.removesuffix(".zip"),
+    plan = Plan(
+        name=options.model_name(name, out),
         recipe=find_recipe(recipe).with_settings(options.pairs(settings, "--set")),
         version=version,
         seed=seed,
@@ -88,11 +87,11 @@ def train(
         params=params,
         show_optimism=show_optimism,
     )
-    sources = Sources(tables, sheets or (), header_rows or (), split_lists(missing))
+    sources = options.sources(tables, sheets, header_rows, missing)
     cohort, confirmed = options.checked_cohort(sources, selection, confirm)
     scheme = options.scheme_for(cohort, validation, seed, folds, repeats)
     with open_workers(jobs or cpu_count(), scheduler) as workers:
-        trained = workflow.train(cohort, plan, scheme, out, workers, confirmed)
+        trained = train_bundle(cohort, plan, scheme, out, workers, confirmed)
     if as_json:
         print(json.dumps({"bundle": str(out), **figures.of_training(trained, cohort.notes)}))
     else:
@@ -103,7 +102,7 @@ def train(
 
 @app.command()
 def evaluate(
-    bundle: Annotated[str, Argument(help="A folder, a zip, or the name of a shipped bundle.")],
+    bundle: options.Bundle,
     tables: options.Tables,
     label: options.LabelName = None,
     ids: options.Ids = None,
@@ -129,15 +128,14 @@ def evaluate(
     from nacrad.files import check_vacant, write_atomically
     from nacrad.tables.table import to_csv
     from nacrad_training.cohort.notes import Notes
-    from nacrad_training.cohort.sources import Sources
     from nacrad_training.report import figures, summary
-    from nacrad_training.workflows import evaluate as workflow
+    from nacrad_training.workflows.evaluate import evaluate_bundle
 
     if out:
         check_vacant(out)
     model, notes = Model.load(bundle), Notes(options.say)
     manifest = model.manifest
-    read = Sources(tables, sheets or (), header_rows or (), split_lists(missing)).read(notes)
+    read = options.sources(tables, sheets, header_rows, missing).read(notes)
     usual = manifest.provenance.label
     # Without the outcome, there can still be predictions.
     wanted = not out or positive or negative or cut_off is not None
@@ -149,7 +147,7 @@ def evaluate(
         label, positive, negative, cut_off, size_reduction, cellularity, trained
     )
     renamed = options.pairs(columns, "--column")
-    result = workflow.evaluate(model, read, rule, split_lists(ids), renamed, notes)
+    result = evaluate_bundle(model, read, rule, split_lists(ids), renamed, notes)
     if out:
         write_atomically(out, to_csv(result.predictions()))
         notes.say(f"Wrote {len(result.cohort.labels)} predictions to {out}.")

@@ -7,7 +7,7 @@ from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.export.manifest.manifests import is_of_phantoms
 from nacrad_training.recipes import Recipe
-from nacrad_training.report import contests, summary
+from nacrad_training.report import comparison_parts, summary
 from nacrad_training.report.page import rendered
 from nacrad_training.validation.comparison import Comparison
 
@@ -19,7 +19,7 @@ _CAUTION = (
 @dataclass(frozen=True)
 class ComparisonReport:
     cohort: Cohort
-    contest: Comparison
+    comparison: Comparison
     recipes: Mapping[str, Recipe]
     seed: int
     confirmed: Sequence[str]
@@ -27,7 +27,7 @@ class ComparisonReport:
     def text(self) -> str:
         notice = [PHANTOM_NOTICE, ""] if is_of_phantoms(self.cohort) else []
         facts = (f"{title}: {text}" for title, text in self._facts().items())
-        table = summary.of_contest(self.contest)
+        table = summary.of_comparison(self.comparison)
         return "\n".join(["", *notice, *facts, "", table, _CAUTION, RESEARCH_USE])
 
     def page(self) -> bytes:
@@ -37,7 +37,7 @@ class ComparisonReport:
             facts=self._facts(),
             caution=_CAUTION,
             confirmed=self.confirmed,
-            section=contests.section(self.contest),
+            section=comparison_parts.section(self.comparison),
             recipes=self.recipes,
         ).encode(errors="replace")
 
@@ -46,7 +46,7 @@ class ComparisonReport:
             "trained_on_phantoms": is_of_phantoms(self.cohort),
             "patients": len(self.cohort.labels),
             "positives": int(self.cohort.labels.sum()),
-            **contests.figures(self.contest),
+            **comparison_parts.figures(self.comparison),
             "settings": {name: recipe.settings for name, recipe in self.recipes.items()},
             "left_out": self.cohort.notes.left_out,
         }
@@ -57,5 +57,5 @@ class ComparisonReport:
         return {
             "Patients": f"{len(cohort.labels)}, of whom {cohort.labels.sum()} are {positive}",
             "Inputs": f"{len(cohort.imaging)} imaging, {len(cohort.variables)} clinical",
-            "Validation": f"{self.contest.scheme.method}, seed {self.seed}; with 95% intervals",
+            "Validation": f"{self.comparison.scheme.method}, seed {self.seed}; with 95% intervals",
         }

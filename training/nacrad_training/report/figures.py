@@ -6,13 +6,12 @@ from dataclasses import asdict
 from nacrad.bundle.manifest import Manifest, VariantComparison
 from nacrad.bundle.servable import obstacles
 from nacrad_training.cohort.notes import Notes
-from nacrad_training.report import contests, wording
+from nacrad_training.report import comparison_parts, wording
 from nacrad_training.validation.inference import ALPHA
-from nacrad_training.workflows.evaluate import External
-from nacrad_training.workflows.train import Trained
+from nacrad_training.validation.results import EvaluationResult, TrainingResult
 
 
-def of_training(trained: Trained, notes: Notes) -> dict[str, object]:
+def of_training(trained: TrainingResult, notes: Notes) -> dict[str, object]:
     manifest = trained.manifest
     found = {
         "checksum": trained.checksum,
@@ -21,11 +20,11 @@ def of_training(trained: Trained, notes: Notes) -> dict[str, object]:
         "servable": not obstacles(manifest),
         "univariate": [asdict(test) for test in trained.associations if test.adjusted < ALPHA],
     }
-    found |= {"groups": contests.figures(trained.groups)} if trained.groups else {}
+    found |= {"groups": comparison_parts.figures(trained.groups)} if trained.groups else {}
     return found | ({"optimistic_auc": trained.optimistic_aucs} if trained.optimistic_aucs else {})
 
 
-def of_external(result: External) -> dict[str, object]:
+def of_external(result: EvaluationResult) -> dict[str, object]:
     cohort, figures = result.cohort, (result.validations(), result.comparisons())
     common = _common(result.manifest, *figures, cohort.notes, result.is_external)
     return common | {

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from nacrad.bundle.manifest import Manifest
 from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad.tables.table import to_csv
-from nacrad_training.report import contests, plots, summary, wording
+from nacrad_training.report import comparison_parts, plots, summary, wording
 from nacrad_training.report.cohort_table import cohort_rows
 from nacrad_training.validation.auc import auc
 from nacrad_training.validation.comparison import Comparison
@@ -26,13 +26,15 @@ _MOST_FREQUENT, _DESCRIBED, _STRONGEST, _LISTED = 15, 9, 10, 30
 
 def report_files(
     manifest: Manifest,
-    study: CrossValidation,
+    cross_validation: CrossValidation,
     tests: Sequence[Association],
     confirmed: Sequence[str],
     groups: Comparison | None,
 ) -> dict[str, bytes]:
     return {
-        "report.html": _page(manifest, study, tests, confirmed, groups).encode(errors="replace"),
+        "report.html": _page(manifest, cross_validation, tests, confirmed, groups).encode(
+            errors="replace"
+        ),
         "report.txt": summary.of_training(manifest, groups).encode(errors="replace"),
         "univariate.csv": to_csv(map(asdict, tests)),
     }
@@ -52,16 +54,26 @@ def rendered(template: str, **values: object) -> str:
 
 def _page(
     manifest: Manifest,
-    study: CrossValidation,
+    cross_validation: CrossValidation,
     tests: Sequence[Association],
     confirmed: Sequence[str],
     groups: Comparison | None,
 ) -> str:
-    cohort, scheme, validations = study.cohort, study.scheme, wording.validations_of(manifest)
-    samples = {name: scheme.samples(outcome.folds) for name, outcome in study.outcomes.items()}
-    reported = {name: scheme.reported(outcome.folds) for name, outcome in study.outcomes.items()}
+    cohort, scheme, validations = (
+        cross_validation.cohort,
+        cross_validation.scheme,
+        wording.validations_of(manifest),
+    )
+    samples = {
+        name: scheme.samples(outcome.folds) for name, outcome in cross_validation.outcomes.items()
+    }
+    reported = {
+        name: scheme.reported(outcome.folds) for name, outcome in cross_validation.outcomes.items()
+    }
     frequencies = {
-        name: dict(itertools.islice(study.selection_frequency(name).items(), _MOST_FREQUENT))
+        name: dict(
+            itertools.islice(cross_validation.selection_frequency(name).items(), _MOST_FREQUENT)
+        )
         for name in validations
     }
     described = list(frequencies[manifest.variants[0].name])[:_DESCRIBED]
@@ -79,16 +91,16 @@ def _page(
         left_out={reason: len(ids) for reason, ids in cohort.notes.left_out.items()},
         figure_rows=wording.training_rows(manifest),
         comparison_rows=wording.comparison_rows(manifest.comparisons),
-        groups=groups and contests.section(groups),
-        site_rows=_site_rows(study),
+        groups=groups and comparison_parts.section(groups),
+        site_rows=_site_rows(cross_validation),
         roc=plots.roc(samples, {str(name): found.auc for name, found in validations.items()}),
         calibration=plots.calibration(reported),
         decision_curve=plots.decision_curve(reported),
         confusion={name: _confusion(held) for name, held in reported.items()},
         frequencies={
-            name: (study.selects(name), plots.frequency(shares, name))
+            name: (cross_validation.selects(name), plots.frequency(shares, name))
             for name, shares in frequencies.items()
-            if study.selects(name) or len(cohort.variants()[name]) > LEADING
+            if cross_validation.selects(name) or len(cohort.variants()[name]) > LEADING
         },
         listed=_LISTED,
         distributions=plots.distributions(cohort, described, classes),
@@ -108,10 +120,10 @@ def _confusion(held: HeldOut) -> list[list[str]]:
     return [[f"{round(count / rounds, 1):g}" for count in row] for row in held.confusion.tolist()]
 
 
-def _site_rows(study: CrossValidation) -> list[list[str]]:
-    if not isinstance(study.scheme, LeaveOneSiteOut):
+def _site_rows(cross_validation: CrossValidation) -> list[list[str]]:
+    if not isinstance(cross_validation.scheme, LeaveOneSiteOut):
         return []
-    by_site = zip(*(outcome.folds for outcome in study.outcomes.values()), strict=True)
+    by_site = zip(*(outcome.folds for outcome in cross_validation.outcomes.values()), strict=True)
     return [
         [
             str(site),
@@ -119,5 +131,5 @@ def _site_rows(study: CrossValidation) -> list[list[str]]:
             str(folds[0].classes[1]),
             *(f"{auc(held):.2f}" if rankable([held]) else "too few" for held in folds),
         ]
-        for site, folds in zip(study.scheme.sites, by_site, strict=True)
+        for site, folds in zip(cross_validation.scheme.sites, by_site, strict=True)
     ]

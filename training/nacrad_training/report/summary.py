@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from nacrad.bundle.manifest import Manifest, VariantComparison, VariantName
 from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad.tables.text import aligned
-from nacrad_training.report import contests, wording
+from nacrad_training.report import comparison_parts, wording
 from nacrad_training.validation.comparison import Comparison
-from nacrad_training.workflows.evaluate import External
+from nacrad_training.validation.results import EvaluationResult
 
 
 def of_training(manifest: Manifest, groups: Comparison | None = None) -> str:
@@ -19,12 +19,12 @@ def of_training(manifest: Manifest, groups: Comparison | None = None) -> str:
     if groups:
         results += [
             "Combinations of feature groups, without clinical variables",
-            of_contest(groups),
+            of_comparison(groups),
         ]
     return "\n".join([*_heading(manifest), *results, *wording.cautions(manifest), RESEARCH_USE, ""])
 
 
-def of_external(result: External) -> str:
+def of_external(result: EvaluationResult) -> str:
     results = ["There is no label, so there are no figures.", ""]
     if label := result.cohort.selection.label:
         validations, positive = result.validations(), f"{label.name}: {result.cohort.classes[1]}"
@@ -34,10 +34,15 @@ def of_external(result: External) -> str:
     return "\n".join([*_heading(result.manifest), *results, RESEARCH_USE, ""])
 
 
-def of_contest(contest: Comparison) -> str:
-    verdicts = map(str, contests.verdicts(contest))
-    entries, pairs = aligned(contests.entry_rows(contest)), aligned(contests.pair_rows(contest))
-    return "\n".join([*verdicts, "", *entries, "", *pairs, "", contests.method(contest), ""])
+def of_comparison(comparison: Comparison) -> str:
+    verdicts = map(str, comparison_parts.verdicts(comparison))
+    entries, pairs = (
+        aligned(comparison_parts.entry_rows(comparison)),
+        aligned(comparison_parts.pair_rows(comparison)),
+    )
+    return "\n".join(
+        [*verdicts, "", *entries, "", *pairs, "", comparison_parts.method(comparison), ""]
+    )
 
 
 def optimism(manifest: Manifest, aucs: Mapping[VariantName, float]) -> str:

@@ -6,10 +6,10 @@ from nacrad import Refusal
 from nacrad.bundle.archive import Archive
 from nacrad.bundle.manifest import FORMAT_VERSION, Validation, VariantName
 from nacrad_training.report.supplements import supplemented
-from nacrad_training.workflows.evaluate import External
+from nacrad_training.validation.results import EvaluationResult
 
 
-def external_validations(result: External, cohort: str) -> dict[VariantName, Validation]:
+def external_validations(result: EvaluationResult, cohort: str) -> dict[VariantName, Validation]:
     if not result.is_external:
         cause = "The model was made with this very file or its patients, so it is not external."
         raise Refusal("not-external", cause, "Give a table of other patients.")
@@ -18,7 +18,7 @@ def external_validations(result: External, cohort: str) -> dict[VariantName, Val
 
 
 def annotated(
-    archive: Archive, result: External | None, cohort: str, notes: Sequence[str]
+    archive: Archive, result: EvaluationResult | None, cohort: str, notes: Sequence[str]
 ) -> Archive:
     """Its graphs and reference cases stay as they are."""
     manifest = archive.manifest

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from nacrad import Refusal
 from nacrad_training.cohort.cohort import Cohort
-from nacrad_training.commands.options import pairs
 from nacrad_training.recipes import RECIPES, Recipe, constant_name, find_recipe
 from nacrad_training.validation.comparison import Comparison
 from nacrad_training.validation.cross_validation import CrossValidation, trial_of
@@ -14,19 +13,24 @@ from nacrad_training.validation.schemes import Scheme
 CLINICAL_ALONE = "clinical alone"
 
 
-def named_recipes(given: Sequence[str], shared: Mapping[str, str]) -> dict[str, Recipe]:
-    """Each is `NAME[:CONSTANT=VALUE]...`. A `shared` constant goes to every one that has it."""
+def named_recipes(
+    given: Sequence[tuple[str, Mapping[str, str]]], shared: Mapping[str, str]
+) -> dict[str, Recipe]:
+    """Return the recipes by title, or every recipe if none is given.
+
+    `given` holds each recipe's name and its own constants. A constant in `shared` goes to every
+    recipe that has it.
+    """
     recipes = {}
-    for text in given or RECIPES:
-        name, *own = (part.strip() for part in text.split(":"))
+    for name, own in given or [(name, {}) for name in RECIPES]:
         recipe = find_recipe(name)
         known = {
             key: value for key, value in shared.items() if constant_name(key) in recipe.settings
         }
-        title = ":".join([recipe.name, *own])
+        title = ":".join([recipe.name, *(f"{key}={value}" for key, value in own.items())])
         if title in recipes:
             raise Refusal("bad-option", f"The recipe {title} is named twice.", "Correct --recipe.")
-        recipes[title] = recipe.with_settings(known).with_settings(pairs(own, "--recipe RECIPE:"))
+        recipes[title] = recipe.with_settings(known).with_settings(own)
     for key in shared:
         if not any(constant_name(key) in recipe.settings for recipe in recipes.values()):
             cause = f"None of these recipes has a constant {key}."
@@ -34,7 +38,7 @@ def named_recipes(given: Sequence[str], shared: Mapping[str, str]) -> dict[str, 
     return recipes
 
 
-def entrants(cohort: Cohort, recipes: Mapping[str, Recipe]) -> Mapping[str, Recipe]:
+def candidates_of(cohort: Cohort, recipes: Mapping[str, Recipe]) -> Mapping[str, Recipe]:
     """One recipe alone stands for its combinations of feature groups."""
     if len(recipes) == 1:
         recipes = next(iter(recipes.values())).by_groups(cohort.imaging)
@@ -47,7 +51,7 @@ def entrants(cohort: Cohort, recipes: Mapping[str, Recipe]) -> Mapping[str, Reci
     return recipes
 
 
-def compare(
+def compare_recipes(
     cohort: Cohort, recipes: Mapping[str, Recipe], scheme: Scheme, runner: Runner, seed: int
 ) -> Comparison:
     """Each gets every input. A clinical model stands beside them, as imaging can drown it."""
@@ -61,14 +65,16 @@ def compare(
 
 
 def compare_groups(
-    study: CrossValidation, recipe: Recipe, runner: Runner, seed: int
+    cross_validation: CrossValidation, recipe: Recipe, runner: Runner, seed: int
 ) -> Comparison | None:
     """The imaging variant of a recipe that knows groups, against each smaller combination."""
-    cohort, recipes = study.cohort, recipe.by_groups(study.cohort.imaging)
+    cohort, recipes = cross_validation.cohort, recipe.by_groups(cross_validation.cohort.imaging)
     if len(recipes) < 2:
         return None
     *smaller, whole = recipes
     cohort.notes.say(f"Comparing {len(recipes)} combinations of feature groups.")
     trials = {name: trial_of(cohort, recipes[name], cohort.imaging, seed) for name in smaller}
-    outcomes = runner.run(trials, study.scheme) | {whole: study.outcomes["imaging"]}
-    return Comparison.of(study.scheme, outcomes, dict.fromkeys(outcomes, cohort.imaging))
+    outcomes = runner.run(trials, cross_validation.scheme) | {
+        whole: cross_validation.outcomes["imaging"]
+    }
+    return Comparison.of(cross_validation.scheme, outcomes, dict.fromkeys(outcomes, cohort.imaging))

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from nacrad import Refusal, clinical
 from nacrad.bundle.applicability import check_applicability
-from nacrad.bundle.manifest import Manifest, Validation, Variant, VariantComparison, VariantName
+from nacrad.bundle.manifest import Manifest, Variant
 from nacrad.bundle.model import Model
 from nacrad.features.parameters import names
 from nacrad.imaging.roles.role import MAIN
@@ -23,57 +23,21 @@ from nacrad_training.cohort.selection import Selection
 from nacrad_training.export.manifest.distributions import features_of, spacings_of
 from nacrad_training.export.manifest.extraction import check_same_extraction
 from nacrad_training.export.manifest.manifests import table_checksums
-from nacrad_training.validation.cross_validation import comparisons
 from nacrad_training.validation.held_out import HeldOut
-from nacrad_training.validation.inference import Separate
+from nacrad_training.validation.results import EvaluationResult
 
 _USUALLY_OUTSIDE = 0.5  # of an input's values; beyond it, the unit or scaling is in doubt
 _EXTREMES_MET = 0.2  # of the training ranges' ends; other patients of a public table meet under 6%
 
 
-@dataclass(frozen=True)
-class External:
-    manifest: Manifest
-    cohort: Cohort
-    scored: dict[VariantName, HeldOut]  # the variant that was offered the most inputs first
-    is_external: bool  # false where it has patients that the model was made with
-    withheld: list[Refusal | None]  # why the service would not have answered for a patient
-
-    def validations(self) -> dict[VariantName, Validation]:
-        if not self.cohort.selection.label:
-            return {}
-        method = "external table" if self.is_external else "known patients, so not external"
-        return {name: Separate().validation([held], method) for name, held in self.scored.items()}
-
-    def comparisons(self) -> tuple[VariantComparison, ...]:
-        folds = {name: [held] for name, held in self.scored.items()}
-        is_a_test = self.is_external and self.cohort.selection.label
-        return comparisons(folds, Separate().difference) if is_a_test else ()
-
-    def predictions(self) -> list[dict[str, str | float]]:
-        classes = self.manifest.negative_class, self.manifest.positive_class
-        (main_name, main), *_ = self.scored.items()
-        columns: dict[str, Sequence[str | float]] = {"patient_id": self.cohort.patients.ids}
-        if self.cohort.selection.label:
-            columns["label"] = self.cohort.labels.tolist()
-        columns["probability"] = main.probabilities.tolist()
-        columns["prediction"] = [classes[call] for call in main.calls.tolist()]
-        columns["variant"] = [main_name] * len(main.rows)
-        for name, held in self.scored.items():
-            columns[f"probability_{name}"] = held.probabilities.tolist()
-        if any(self.withheld):
-            columns["withheld"] = [refusal.cause if refusal else "" for refusal in self.withheld]
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-def evaluate(
+def evaluate_bundle(
     model: Model,
     tables: Sequence[Table],
     label: LabelRule | None,
     ids: Sequence[str],
     renamed: Mapping[str, str],
     notes: Notes,
-) -> External:
+) -> EvaluationResult:
     """`renamed` gives the column of each input that the tables call something else."""
     manifest = model.manifest
     tables = _with_input_names(tables, manifest, renamed)
@@ -116,7 +80,7 @@ def evaluate(
             f"The service would withhold {codes.total()} of {len(withheld)} predictions"
             + (f" ({reasons}); here they are scored all the same." if codes else ".")
         )
-    return External(manifest, cohort, scored, is_external, withheld)
+    return EvaluationResult(manifest, cohort, scored, is_external, withheld)
 
 
 def refusals_of(manifest: Manifest, cohort: Cohort) -> list[Refusal | None]:

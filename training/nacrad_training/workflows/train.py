@@ -21,13 +21,13 @@ from nacrad_training.export.manifest.reference_cases import reference_cases
 from nacrad_training.export.onnx.conversion import to_graph
 from nacrad_training.recipes import Recipe
 from nacrad_training.report.page import report_files
-from nacrad_training.validation.comparison import Comparison
 from nacrad_training.validation.cross_validation import CrossValidation, trials_of
 from nacrad_training.validation.folds import threshold
+from nacrad_training.validation.results import TrainingResult
 from nacrad_training.validation.resuming import resumable
 from nacrad_training.validation.running import Runner
 from nacrad_training.validation.schemes import Scheme
-from nacrad_training.validation.univariate import Association, associations
+from nacrad_training.validation.univariate import associations
 from nacrad_training.workflows.compare import compare_groups
 
 
@@ -55,18 +55,9 @@ class Plan:
             ) from error
 
 
-@dataclass(frozen=True)
-class Trained:
-    manifest: Manifest
-    checksum: str
-    associations: list[Association]
-    optimistic_aucs: dict[VariantName, float]  # never in the bundle
-    groups: Comparison | None = None  # of the combinations of feature groups
-
-
-def train(
+def train_bundle(
     cohort: Cohort, plan: Plan, scheme: Scheme, out: Path, workers: Workers, confirmed: list[str]
-) -> Trained:
+) -> TrainingResult:
     """`confirmed` names the columns that were kept although they all but equal the label."""
     image = image_role(cohort, plan.params, plan.modality)
     site = stated_or_recorded(cohort, columns.SITE, cohort.selection.site)
@@ -75,10 +66,10 @@ def train(
     cohort.notes.say(f"Validating on {len(cohort.labels)} patients. Inputs: {sizes}.")
     with resumable(out) as store:
         runner = Runner(workers, store, cohort.notes.say)
-        study = CrossValidation.run(cohort, trials, scheme, runner)
-        groups = compare_groups(study, plan.recipe, runner, plan.seed)
-        optimistic = study.optimistic_aucs(runner) if plan.show_optimism else {}
-        exported = [_export(study, name, image.modality) for name in trials]
+        cross_validation = CrossValidation.run(cohort, trials, scheme, runner)
+        groups = compare_groups(cross_validation, plan.recipe, runner, plan.seed)
+        optimistic = cross_validation.optimistic_aucs(runner) if plan.show_optimism else {}
+        exported = [_export(cross_validation, name, image.modality) for name in trials]
         variants = tuple(variant for variant, _ in exported)
         # A bare 0 or 1 would mean nothing in a report.
         classes = ("no", "yes") if cohort.classes == ("0", "1") else cohort.classes
@@ -94,24 +85,26 @@ def train(
             regions=regions_of(variants),
             clinical=tuple(cohort.variables.values()),
             variants=variants,
-            comparisons=study.comparisons(),
+            comparisons=cross_validation.comparisons(),
             provenance=provenance_of(cohort, plan.recipe, plan.seed),
         )
-        fitted = {str(name): outcome.fitted for name, outcome in study.outcomes.items()}
+        fitted = {str(name): outcome.fitted for name, outcome in cross_validation.outcomes.items()}
         tests = associations(cohort)
         files = {variant.graph: graph for variant, graph in exported}
         files |= reference_cases(manifest, fitted, cohort).files()
-        files |= report_files(manifest, study, tests, confirmed, groups)
+        files |= report_files(manifest, cross_validation, tests, confirmed, groups)
         # A bundle that would not load is never written.
         Model(Archive(manifest, files, checksum=""))
-        return Trained(manifest, write_archive(out, manifest, files), tests, optimistic, groups)
+        return TrainingResult(
+            manifest, write_archive(out, manifest, files), tests, optimistic, groups
+        )
 
 
 def _export(
-    study: CrossValidation, name: VariantName, modality: str | None
+    cross_validation: CrossValidation, name: VariantName, modality: str | None
 ) -> tuple[Variant, bytes]:
     """A variant asks only for the inputs that its estimator uses."""
-    cohort, fitted = study.cohort, study.outcomes[name].fitted
+    cohort, fitted = cross_validation.cohort, cross_validation.outcomes[name].fitted
     offered = cohort.variants()[name]
     owners = np.array(cohort.owners(offered))
     used = list(dict.fromkeys(owners[used_columns(fitted)].tolist()))
@@ -122,6 +115,6 @@ def _export(
         offered=len(offered),
         threshold=threshold(cohort.labels),
         base_rate=float(cohort.labels.mean()),
-        validation=study.validation(name),
+        validation=cross_validation.validation(name),
     )
-    return variant, to_graph(fitted, study.trials[name].matrix, np.isin(owners, used))
+    return variant, to_graph(fitted, cross_validation.trials[name].matrix, np.isin(owners, used))

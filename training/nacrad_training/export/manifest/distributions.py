@@ -21,7 +21,7 @@ from nacrad.imaging.roles.role import MAIN
 from nacrad.tables import columns
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.cohort.values import feature_values
-from nacrad_training.export.manifest.limits import gauge_of
+from nacrad_training.export.manifest.limits import distribution_of
 
 _TEXTURES = 24
 # With the power of a length that each is. A lesion half or twice as wide as any is unusual.
@@ -35,7 +35,7 @@ _UNFILTERED = re.compile(r"original|wavelet\d*-L+")
 _PYRADIOMICS_SPACING = ("diagnostics_Image-original_Spacing", "general_info_ImageSpacing")
 
 
-def gauges_of(
+def distributions_of(
     cohort: Cohort, parameters: Parameters | None, modality: str | None
 ) -> dict[str, TrainingDistribution]:
     if not cohort.imaging:
@@ -44,7 +44,7 @@ def gauges_of(
     each = [applicability.spacings(spacing) for spacing in spacings_of(cohort) if spacing]
     for aspect in (applicability.SLICE_SPACING, applicability.PIXEL_SPACING):
         values = np.array([spacings[aspect] for spacings in each])
-        found[str(aspect)] = gauge_of(aspect, aspect, values, applicability.SPACING_FACTOR)
+        found[str(aspect)] = distribution_of(aspect, aspect, values, applicability.SPACING_FACTOR)
     available = _comparable(cohort, parameters)
     chosen = dict(_chosen(available))
     for name, values in features_of(cohort, chosen).items():
@@ -53,8 +53,8 @@ def gauges_of(
         in_hounsfield = names.unit(feature, modality) == "[hnsf'U]" and not (
             parameters and parameters.of_role(feature.role or MAIN).setting.rescales
         )
-        found[name] = gauge_of(chosen[name], name, values, factor, in_hounsfield)
-    return {name: gauge for name, gauge in found.items() if gauge}
+        found[name] = distribution_of(chosen[name], name, values, factor, in_hounsfield)
+    return {name: distribution for name, distribution in found.items() if distribution}
 
 
 def spacings_of(cohort: Cohort) -> list[tuple[float, ...] | None]:

@@ -14,7 +14,7 @@ from nacrad.features.parameters.parameters import Parameters
 from nacrad.tables import columns
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.cohort.notes import few
-from nacrad_training.export.manifest.distributions import gauges_of
+from nacrad_training.export.manifest.distributions import distributions_of
 
 _ROUNDING = 1e-6
 _ORIENTATION = re.compile("[LPSRAI]{3}")
@@ -32,15 +32,15 @@ def image_role(cohort: Cohort, params: Path | None, modality: str | None) -> Ima
             slice_spacing=_span(cohort, columns.SPACING[2]),
         )
     modality = stated_or_recorded(cohort, columns.MODALITY, modality and modality.upper())
-    gauges = gauges_of(cohort, parameters, modality)
-    if parameters and cohort.imaging and SLICE_SPACING not in gauges:
+    distributions = distributions_of(cohort, parameters, modality)
+    if parameters and cohort.imaging and SLICE_SPACING not in distributions:
         cohort.notes.say(
             "The table records no slice spacing, so the model cannot tell an unusual one."
         )
     return ImageRole(
         modality=modality,
         parameters=parameters.document() if parameters else None,
-        training=described.model_copy(update={"gauges": gauges}),
+        training=described.model_copy(update={"gauges": distributions}),
     )
 
 
@@ -48,9 +48,10 @@ def stated_or_recorded(cohort: Cohort, column: str, stated: str | None) -> str |
     recorded = cohort.distinct(column) if cohort.distinct(columns.PARAMETERS) else ()
     is_mixed = column == columns.MODALITY and len(recorded) > 1
     if stated and recorded and (is_mixed or stated not in recorded):
+        expected = f"only {stated}" if is_mixed else stated
         raise Refusal(
             "bad-option",
-            f"The table's {column} is {few(recorded)}, not {'only ' * is_mixed}{stated}.",
+            f"The table's {column} is {few(recorded)}, not {expected}.",
             "Correct the option or the table.",
         )
     return stated or (recorded[0] if len(recorded) == 1 else None)

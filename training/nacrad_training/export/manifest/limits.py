@@ -19,11 +19,11 @@ _LEAST_LOG_DEVIATION = 0.1
 
 
 def input_limits(name: str, values: Array) -> Span | None:
-    gauge = gauge_of("texture", name, values)
-    return gauge.limits if gauge else None
+    distribution = distribution_of("texture", name, values)
+    return distribution.limits if distribution else None
 
 
-def gauge_of(
+def distribution_of(
     aspect: Aspect,
     name: str,
     values: Array,

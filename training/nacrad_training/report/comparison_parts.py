@@ -1,4 +1,4 @@
-"""A contest in words, rows and figures, for whichever report holds it."""
+"""A comparison in words, rows and figures, for whichever report holds it."""
 
 from nacrad_training.report import plots
 from nacrad_training.report.wording import METRICS, Verdict, interval, p_text, signed_interval
@@ -8,31 +8,31 @@ from nacrad_training.validation.inference import ALPHA
 _IN_BRIEF = "auc", "balanced_accuracy", "brier"
 
 
-def verdicts(contest: Comparison) -> list[Verdict]:
-    name, entry = contest.leader, contest.entries[contest.leader]
-    skilled = [other for other, found in contest.entries.items() if _beats_chance(found)]
-    own = [pair for pair in contest.pairs if pair.better == name]
+def verdicts(comparison: Comparison) -> list[Verdict]:
+    name, entry = comparison.leader, comparison.entries[comparison.leader]
+    above_chance = [other for other, found in comparison.entries.items() if _beats_chance(found)]
+    own = [pair for pair in comparison.pairs if pair.better == name]
     beaten = [p.worse for p in own if p.adjusted < ALPHA and p.difference.auc.value > 0]
     lead = f"The highest AUC is that of {name}, {interval(entry.validation.metrics['auc'])}"
     if not beaten:
         lead += "; chance could explain its lead over each of the others"
     elif len(beaten) < len(own):
         lead += f"; chance could explain its lead over all but {', '.join(beaten)}"
-    elif name not in skilled:
+    elif name not in above_chance:
         lead += "; it is ahead of the others, but not of chance"
-    is_best = len(beaten) == len(own) and name in skilled
+    is_best = len(beaten) == len(own) and name in above_chance
     return [
         Verdict(
             "Any better than chance?",
-            "Yes" if skilled else "No",
-            f"{len(skilled)} of {len(contest.entries)}, after correction for their number"
-            + (f": {', '.join(skilled)}." if skilled else "."),
+            "Yes" if above_chance else "No",
+            f"{len(above_chance)} of {len(comparison.entries)}, after correction for their number"
+            + (f": {', '.join(above_chance)}." if above_chance else "."),
         ),
         Verdict("One better than all others?", "Yes" if is_best else "No", f"{lead}."),
     ]
 
 
-def entry_rows(contest: Comparison, metrics: tuple[str, ...] = _IN_BRIEF) -> list[list[str]]:
+def entry_rows(comparison: Comparison, metrics: tuple[str, ...] = _IN_BRIEF) -> list[list[str]]:
     """The first row is the header, as in `pair_rows`."""
     rows = [
         [
@@ -41,7 +41,7 @@ def entry_rows(contest: Comparison, metrics: tuple[str, ...] = _IN_BRIEF) -> lis
             f"{entry.inputs:g}",
             f"{'yes' if _beats_chance(entry) else 'no'} ({p_text(entry.adjusted)})",
         ]
-        for name, entry in contest.entries.items()
+        for name, entry in comparison.entries.items()
     ]
     return [
         ["Model", *(METRICS[metric] for metric in metrics), "Inputs", "Beats chance, corrected"],
@@ -49,7 +49,7 @@ def entry_rows(contest: Comparison, metrics: tuple[str, ...] = _IN_BRIEF) -> lis
     ]
 
 
-def pair_rows(contest: Comparison) -> list[list[str]]:
+def pair_rows(comparison: Comparison) -> list[list[str]]:
     rows = [
         [
             f"{pair.better} - {pair.worse}",
@@ -57,36 +57,36 @@ def pair_rows(contest: Comparison) -> list[list[str]]:
             p_text(pair.difference.p_value),
             p_text(pair.adjusted),
         ]
-        for pair in contest.pairs
+        for pair in comparison.pairs
     ]
     return [["Models", "Difference in AUC", "Alone", "Corrected"], *rows]
 
 
-def method(contest: Comparison) -> str:
+def method(comparison: Comparison) -> str:
     return (
-        f"Paired test: {contest.pairs[0].difference.test}. Holm's correction counts "
-        f"{len(contest.pairs)} pair(s), and {len(contest.entries)} models against chance. "
+        f"Paired test: {comparison.pairs[0].difference.test}. Holm's correction counts "
+        f"{len(comparison.pairs)} pair(s), and {len(comparison.entries)} models against chance. "
         "Inputs is the median number that a fold used."
     )
 
 
-def section(contest: Comparison) -> dict[str, object]:
-    """What the macro `contest` of the pages shows."""
-    aucs = {name: entry.validation.metrics["auc"] for name, entry in contest.entries.items()}
-    samples = {name: contest.scheme.samples(o.folds) for name, o in contest.outcomes.items()}
+def section(comparison: Comparison) -> dict[str, object]:
+    """What the macro `comparison` of the pages shows."""
+    aucs = {name: entry.validation.metrics["auc"] for name, entry in comparison.entries.items()}
+    samples = {name: comparison.scheme.samples(o.folds) for name, o in comparison.outcomes.items()}
     return {
-        "verdicts": verdicts(contest),
-        "entries": entry_rows(contest, ("auc", "sensitivity", "specificity", "brier")),
-        "pairs": pair_rows(contest),
-        "method": method(contest),
+        "verdicts": verdicts(comparison),
+        "entries": entry_rows(comparison, ("auc", "sensitivity", "specificity", "brier")),
+        "pairs": pair_rows(comparison),
+        "method": method(comparison),
         "picture": plots.side_by_side(aucs, samples),
     }
 
 
-def figures(contest: Comparison) -> dict[str, object]:
+def figures(comparison: Comparison) -> dict[str, object]:
     return {
-        "highest": contest.leader,
-        "verdict": list(map(str, verdicts(contest))),
+        "highest": comparison.leader,
+        "verdict": list(map(str, verdicts(comparison))),
         "models": {
             name: {
                 "auc": entry.validation.auc,
@@ -95,7 +95,7 @@ def figures(contest: Comparison) -> dict[str, object]:
                 "adjusted": entry.adjusted,
                 "beats_chance": _beats_chance(entry),
             }
-            for name, entry in contest.entries.items()
+            for name, entry in comparison.entries.items()
         },
         "comparisons": [
             {
@@ -104,7 +104,7 @@ def figures(contest: Comparison) -> dict[str, object]:
                 **p.difference.model_dump(),
                 "adjusted": p.adjusted,
             }
-            for p in contest.pairs
+            for p in comparison.pairs
         ],
     }
 
