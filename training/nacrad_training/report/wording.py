@@ -111,7 +111,7 @@ def cautions(manifest: Manifest) -> list[str]:
     found = []
     if reasons := obstacles(manifest):
         found.append(f"This bundle cannot be served: {'; '.join(reasons)}.")
-    if not all(variant.validation.beats_chance for variant in manifest.variants):
+    if len(manifest.usable_variants()) < len(manifest.variants):
         found.append("A variant that did not beat chance is served only with --allow-chance-level.")
     if manifest.needs_images and needs_two_visits(manifest.images[MAIN].roles):
         found.append("Its features need a scan after treatment, so cannot foretell a response.")

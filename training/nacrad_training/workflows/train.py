@@ -8,15 +8,18 @@ from pydantic import TypeAdapter, ValidationError
 
 from nacrad import Refusal
 from nacrad.bundle.archive import Archive, write_archive
-from nacrad.bundle.manifest import Label, Manifest, Variant, VariantName
+from nacrad.bundle.manifest import Label, Variant, VariantName
 from nacrad.bundle.model import Model
-from nacrad.imaging.roles.role import MAIN
 from nacrad.parallel import Workers
 from nacrad.tables import columns
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.estimators.introspection import used_columns
 from nacrad_training.export.manifest.extraction import image_role, stated_or_recorded
-from nacrad_training.export.manifest.manifests import input_of, provenance_of, regions_of
+from nacrad_training.export.manifest.manifests import (
+    manifest_of,
+    provenance_of,
+    variant_of,
+)
 from nacrad_training.export.manifest.reference_cases import reference_cases
 from nacrad_training.export.onnx.conversion import to_graph
 from nacrad_training.recipes import Recipe
@@ -70,23 +73,16 @@ def train_bundle(
         groups = compare_groups(cross_validation, plan.recipe, runner, plan.seed)
         optimistic = cross_validation.optimistic_aucs(runner) if plan.show_optimism else {}
         exported = [_export(cross_validation, name, image.modality) for name in trials]
-        variants = tuple(variant for variant, _ in exported)
-        # A bare 0 or 1 would mean nothing in a report.
-        classes = ("no", "yes") if cohort.classes == ("0", "1") else cohort.classes
-        manifest = Manifest(
+        manifest = manifest_of(
+            cohort,
             name=plan.name,
             version=plan.version,
-            endpoint=(plan.endpoint or "").strip() or None,
-            negative_class=classes[0],
-            positive_class=classes[1],
+            endpoint=plan.endpoint,
             site=site,
-            lesion_rule=cohort.selection.lesions,
-            images={MAIN: image},
-            regions=regions_of(variants),
-            clinical=tuple(cohort.variables.values()),
-            variants=variants,
-            comparisons=cross_validation.comparisons(),
+            image=image,
+            variants=[variant for variant, _ in exported],
             provenance=provenance_of(cohort, plan.recipe, plan.seed),
+            comparisons=cross_validation.comparisons(),
         )
         fitted = {str(name): outcome.fitted for name, outcome in cross_validation.outcomes.items()}
         tests = associations(cohort)
@@ -105,16 +101,8 @@ def _export(
 ) -> tuple[Variant, bytes]:
     """A variant asks only for the inputs that its estimator uses."""
     cohort, fitted = cross_validation.cohort, cross_validation.outcomes[name].fitted
-    offered = cohort.variants()[name]
-    owners = np.array(cohort.owners(offered))
+    owners = np.array(cohort.owners(cohort.variants()[name]))
     used = list(dict.fromkeys(owners[used_columns(fitted)].tolist()))
-    variant = Variant(
-        name=name,
-        graph=f"{name}.onnx",
-        inputs=tuple(input_of(item, cohort, modality) for item in used),
-        offered=len(offered),
-        threshold=threshold(cohort.labels),
-        base_rate=float(cohort.labels.mean()),
-        validation=cross_validation.validation(name),
-    )
+    validation = cross_validation.validation(name)
+    variant = variant_of(cohort, name, used, modality, threshold(cohort.labels), validation)
     return variant, to_graph(fitted, cross_validation.trials[name].matrix, np.isin(owners, used))

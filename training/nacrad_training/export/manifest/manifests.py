@@ -3,12 +3,24 @@
 import hashlib
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from importlib.metadata import version
+from importlib import metadata
 
 import numpy as np
 
 from nacrad import phantom
-from nacrad.bundle.manifest import LESION, Input, Provenance, RegionRule, Setting, Variant
+from nacrad.bundle.manifest import (
+    LESION,
+    ImageRole,
+    Input,
+    Manifest,
+    Provenance,
+    RegionRule,
+    Setting,
+    Validation,
+    Variant,
+    VariantComparison,
+    VariantName,
+)
 from nacrad.features.parameters import names
 from nacrad.features.parameters.regions import bounds
 from nacrad.imaging.roles.role import MAIN
@@ -18,6 +30,60 @@ from nacrad_training.export.manifest.limits import input_limits
 from nacrad_training.recipes import Recipe
 
 _SOFTWARE = ("nacrad", "numpy", "scikit-learn", "imbalanced-learn", "skl2onnx", "onnxruntime")
+
+
+def manifest_of(
+    cohort: Cohort,
+    *,
+    name: str,
+    version: str,
+    endpoint: str | None,
+    site: str | None,
+    image: ImageRole,
+    variants: Sequence[Variant],
+    provenance: Provenance,
+    comparisons: Sequence[VariantComparison] = (),
+    notes: Sequence[str] = (),
+) -> Manifest:
+    """Build the manifest of a model that was trained on the cohort, or imported with it."""
+    # A bare 0 or 1 would mean nothing in a report.
+    negative, positive = ("no", "yes") if cohort.classes == ("0", "1") else cohort.classes
+    return Manifest(
+        name=name,
+        version=version,
+        endpoint=(endpoint or "").strip() or None,
+        positive_class=positive,
+        negative_class=negative,
+        site=site,
+        lesion_rule=cohort.selection.lesions,
+        images={MAIN: image},
+        regions=regions_of(variants),
+        clinical=tuple(cohort.variables.values()),
+        variants=tuple(variants),
+        comparisons=tuple(comparisons),
+        provenance=provenance,
+        notes=tuple(notes),
+    )
+
+
+def variant_of(
+    cohort: Cohort,
+    name: VariantName,
+    used: Sequence[str],
+    modality: str | None,
+    threshold: float,
+    validation: Validation,
+) -> Variant:
+    """Describe one of the cohort's variants, whose graph takes the inputs in `used`."""
+    return Variant(
+        name=name,
+        graph=f"{name}.onnx",
+        inputs=tuple(input_of(item, cohort, modality) for item in used),
+        offered=len(cohort.variants()[name]),
+        threshold=threshold,
+        base_rate=float(cohort.labels.mean()),
+        validation=validation,
+    )
 
 
 def input_of(name: str, cohort: Cohort, modality: str | None) -> Input:
@@ -72,7 +138,7 @@ def _provenance(cohort: Cohort, recipe: str, settings: dict[str, Setting], seed:
         seed=seed,
         label=label.name if label else "",
         table_checksums=table_checksums(cohort),
-        software={name: version(name) for name in _SOFTWARE},
+        software={name: metadata.version(name) for name in _SOFTWARE},
         trained_on_phantoms=is_of_phantoms(cohort),
     )
 

@@ -9,9 +9,8 @@ from pydantic import ValidationError
 
 from nacrad import Refusal
 from nacrad.bundle.archive import Archive
-from nacrad.bundle.manifest import Manifest, Validation, Variant
+from nacrad.bundle.manifest import Validation, Variant
 from nacrad.bundle.model import Model
-from nacrad.imaging.roles.role import MAIN
 from nacrad.refusal import problems
 from nacrad.tables import columns
 from nacrad.tables.table import Table
@@ -20,7 +19,11 @@ from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.cohort.notes import Notes, few
 from nacrad_training.cohort.selection import Selection
 from nacrad_training.export.manifest.extraction import image_role, stated_or_recorded
-from nacrad_training.export.manifest.manifests import input_of, provenance_of_import, regions_of
+from nacrad_training.export.manifest.manifests import (
+    manifest_of,
+    provenance_of_import,
+    variant_of,
+)
 from nacrad_training.export.manifest.reference_cases import reference_cases
 from nacrad_training.report.supplements import imported_report
 from nacrad_training.validation.held_out import HeldOut
@@ -68,29 +71,16 @@ def bundled(
     found = graph.predict_proba(matrix)[:, 1]
     calls = found >= stated.threshold
     held = HeldOut(np.arange(len(found)), cohort.labels == 1, found, calls, found.round(12))
-    variant = Variant(
-        name=name,
-        graph=f"{name}.onnx",
-        inputs=tuple(input_of(item, cohort, image.modality) for item in inputs),
-        offered=len(inputs),
-        threshold=stated.threshold,
-        base_rate=float(cohort.labels.mean()),
-        validation=_validation(held),
-    )
-    no, yes = ("no", "yes") if cohort.classes == ("0", "1") else cohort.classes
+    variant = variant_of(cohort, name, inputs, image.modality, stated.threshold, _validation(held))
     try:
-        manifest = Manifest(
+        manifest = manifest_of(
+            cohort,
             name=stated.name,
             version=stated.version,
-            endpoint=(stated.endpoint or "").strip() or None,
-            positive_class=yes,
-            negative_class=no,
+            endpoint=stated.endpoint,
             site=stated_or_recorded(cohort, columns.SITE, selection.site),
-            lesion_rule=selection.lesions,
-            images={MAIN: image},
-            regions=regions_of([variant]),
-            clinical=tuple(cohort.variables.values()),
-            variants=(variant,),
+            image=image,
+            variants=[variant],
             provenance=provenance_of_import(cohort, pipeline.steps, pipeline.checksum),
             notes=_notes(variant, held, graph, confirmed),
         )
@@ -139,19 +129,26 @@ def _validation(held: HeldOut) -> Validation:
 
 def _notes(
     variant: Variant, held: HeldOut, graph: Converted, confirmed: Sequence[str]
-) -> tuple[str, ...]:
+) -> list[str]:
     mean, area = held.probabilities.mean(), variant.validation.auc
-    applies = {
+    notes = [
         "The model was fitted outside nacrad. Its figures, base rate and training ranges are "
         "those of the table given at import. The figures are void if any of its patients helped "
-        "to fit the model or to choose its features, which nacrad cannot check.": True,
-        f"An AUC of {area:.2f} suggests that they did.": area >= _TOO_GOOD,
-        f"These inputs all but equal the label: {few(confirmed)}.": bool(confirmed),
-        f"Its mean probability is {mean:.2f}, but {variant.base_rate:.2f} of the patients are "
-        "positive, so its probabilities may mislead.": abs(mean - variant.base_rate)
-        > _MISCALIBRATED,
-        "Missing values become the table's medians.": graph.fills_with_medians,
+        "to fit the model or to choose its features, which nacrad cannot check."
+    ]
+    if area >= _TOO_GOOD:
+        notes.append(f"An AUC of {area:.2f} suggests that they did.")
+    if confirmed:
+        notes.append(f"These inputs all but equal the label: {few(confirmed)}.")
+    if abs(mean - variant.base_rate) > _MISCALIBRATED:
+        notes.append(
+            f"Its mean probability is {mean:.2f}, but {variant.base_rate:.2f} of the patients are "
+            "positive, so its probabilities may mislead."
+        )
+    if graph.fills_with_medians:
+        notes.append("Missing values become the table's medians.")
+    notes.append(
         "The graph of an SVM or of nearest neighbours holds training patients' values: share "
-        "such a bundle as you would their table.": True,
-    }
-    return tuple(note for note, holds in applies.items() if holds)
+        "such a bundle as you would their table."
+    )
+    return notes
