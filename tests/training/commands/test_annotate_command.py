@@ -30,10 +30,22 @@ def test_the_copy_has_evaluates_figures_and_the_note(folder, tmp_path):
     assert (external.patients, external.auc) == (40, figures("evaluate", *given)["auc"])
     assert variant.validation == before.manifest.variants[0].validation
     assert after.manifest.notes == ("<i>Small</i>, and old.",)
-    changed = {name for name, content in after.files.items() if content != before.files[name]}
-    assert changed == {"report.html", "report.txt"}
+    changed = {name for name, content in after.files.items() if content != before.files.get(name)}
+    assert changed == {"supplement-1.html", "report.txt"}
     assert all(b"St Elsewhere" in after.files[name] for name in changed)
-    assert b"&lt;i&gt;Small" in after.files["report.html"]
+    assert b"&lt;i&gt;Small" in after.files["supplement-1.html"]
+
+
+def test_each_annotation_has_a_page_of_its_own(folder, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    assert nacrad("model", "annotate", folder / "b", "--note=Earlier.", "--out", first).ok
+    result = nacrad("model", "annotate", first, "--note=Later.", "--out", second)
+    assert "supplement-2.html" in result.out
+    files = read_archive(second).files
+    assert files["supplement-1.html"] == read_archive(first).files["supplement-1.html"]
+    assert b"Later." in files["supplement-2.html"]
+    assert b"For research use only" in files["supplement-2.html"]
+    assert files["report.txt"].endswith(b"Earlier.\n\nLater.\n")
 
 
 def test_refusals(folder, tmp_path):

@@ -75,7 +75,8 @@ def import_pipeline(
     from nacrad_training.cohort.labels import LabelColumn
     from nacrad_training.cohort.notes import Notes
     from nacrad_training.cohort.selection import Selection
-    from nacrad_training.report import figures, supplements
+    from nacrad_training.report import figures
+    from nacrad_training.report.rendering import TEXT
     from nacrad_training.validation.results import TrainingResult
     from nacrad_training.workflows.importing.bundling import Description, bundled
     from nacrad_training.workflows.importing.pipeline import ForeignPipeline
@@ -105,7 +106,7 @@ def import_pipeline(
         del found["verdict"], found["comparisons"], found["univariate"]
         print(json.dumps({"bundle": str(out), **found, "notes": archive.manifest.notes}))
     else:
-        print(f"\n{archive.files[supplements.TEXT].decode()}\nWrote {out}.")
+        print(f"\n{archive.files[TEXT].decode()}\nWrote {out}.")
 
 
 @app.command()
@@ -134,7 +135,8 @@ def annotate(
     from nacrad.bundle.model import Model
     from nacrad_training.cohort.labels import LabelColumn
     from nacrad_training.cohort.notes import Notes
-    from nacrad_training.report.supplements import TEXT
+    from nacrad_training.report.rendering import TEXT
+    from nacrad_training.report.supplements import next_supplement
     from nacrad_training.workflows.annotate import annotated
     from nacrad_training.workflows.evaluate import evaluate_bundle
 
@@ -153,4 +155,5 @@ def annotate(
         result = evaluate_bundle(model, read, rule, split_lists(ids), renamed, said)
     changed = annotated(archive, result, cohort or "", texts)
     write_archive(out, changed.manifest, changed.files)
-    print(f"{changed.files[TEXT].decode()}\nWrote {out}.")
+    print(changed.files[TEXT].decode())
+    print(f"Wrote {out}. Its {next_supplement(archive)} has what was added.")

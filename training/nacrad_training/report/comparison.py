@@ -8,7 +8,7 @@ from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.export.manifest.manifests import is_of_phantoms
 from nacrad_training.recipes import Recipe
 from nacrad_training.report import comparison_parts, summary
-from nacrad_training.report.page import rendered
+from nacrad_training.report.rendering import rendered
 from nacrad_training.validation.comparison import Comparison
 
 _CAUTION = (
@@ -39,7 +39,7 @@ class ComparisonReport:
             confirmed=self.confirmed,
             section=comparison_parts.section(self.comparison),
             recipes=self.recipes,
-        ).encode(errors="replace")
+        )
 
     def figures(self) -> dict[str, object]:
         return {

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nacrad.bundle.manifest import Manifest
-from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad.tables.table import to_csv
 from nacrad_training.report import comparison_parts, plots, summary, wording
 from nacrad_training.report.cohort_table import cohort_rows
+from nacrad_training.report.rendering import PAGE, TEXT, rendered
 from nacrad_training.validation.auc import auc
 from nacrad_training.validation.comparison import Comparison
 from nacrad_training.validation.cross_validation import CrossValidation
@@ -32,24 +31,10 @@ def report_files(
     groups: Comparison | None,
 ) -> dict[str, bytes]:
     return {
-        "report.html": _page(manifest, cross_validation, tests, confirmed, groups).encode(
-            errors="replace"
-        ),
-        "report.txt": summary.of_training(manifest, groups).encode(errors="replace"),
+        PAGE: _page(manifest, cross_validation, tests, confirmed, groups),
+        TEXT: summary.of_training(manifest, groups).encode(errors="replace"),
         "univariate.csv": to_csv(map(asdict, tests)),
     }
-
-
-def rendered(template: str, **values: object) -> str:
-    environment = Environment(
-        loader=PackageLoader("nacrad_training.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    notices = {"phantom_notice": PHANTOM_NOTICE, "research_use": RESEARCH_USE}
-    return environment.get_template(template).render(notices | values)
 
 
 def _page(
@@ -58,7 +43,7 @@ def _page(
     tests: Sequence[Association],
     confirmed: Sequence[str],
     groups: Comparison | None,
-) -> str:
+) -> bytes:
     cohort, scheme, validations = (
         cross_validation.cohort,
         cross_validation.scheme,

@@ -1,54 +1,51 @@
 """Reports on patients whom `nacrad train` did not see: an imported model's, and additions."""
 
+import itertools
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from nacrad.bundle.archive import Archive
 from nacrad.bundle.manifest import Manifest, VariantName
-from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_training.report import plots, summary, wording
+from nacrad_training.report.rendering import PAGE, TEXT, rendered
 from nacrad_training.validation.held_out import HeldOut
 
-PAGE, TEXT = "report.html", "report.txt"
 Scored = Mapping[VariantName, HeldOut]
 
 
 def imported_report(manifest: Manifest, held: HeldOut) -> dict[str, bytes]:
     scored, validations = {manifest.variants[0].name: held}, wording.validations_of(manifest)
-    page = _rendered(
+    page = rendered(
         "imported.html.j2",
         manifest=manifest,
-        warnings=[PHANTOM_NOTICE] * manifest.provenance.trained_on_phantoms,
         cautions=wording.cautions(manifest),
-        research_use=RESEARCH_USE,
         **_section("Performance", validations, scored, manifest.notes),
     )
     # With one variant there is nothing to compare.
     _, comparison = wording.verdicts(validations, ())
-    text = summary.of_training(manifest).replace(f"{comparison}\n", "") + in_text(
+    text = summary.of_training(manifest).replace(f"{comparison}\n", "") + _in_text(
         {}, manifest.notes
     )
     return {PAGE: page, TEXT: text.encode(errors="replace")}
 
 
+def next_supplement(archive: Archive) -> str:
+    """Return the file name for the bundle's next supplement. They are numbered from 1."""
+    names = (f"supplement-{number}.html" for number in itertools.count(1))
+    return next(name for name in names if name not in archive.files)
+
+
 def supplemented(
-    files: Mapping[str, bytes],
-    validations: wording.Validations,
-    scored: Scored,
-    notes: Sequence[str],
+    archive: Archive, validations: wording.Validations, scored: Scored, notes: Sequence[str]
 ) -> dict[str, bytes]:
-    """A bundle's files, whose reports have gained these figures and notes."""
+    """Return the bundle's files, with the figures and notes on a new page and in its text."""
     section = _section("External validation", validations, scored, notes)
-    page, addition = files.get(PAGE, b""), _rendered("supplement.html.j2", **section)
-    # After the first section, which gives the verdict.
-    at = page.find(b"<h2>", page.find(b"</h2>") + 1)
-    at = len(page) if at < 0 else at
-    text = files.get(TEXT, b"") + in_text(validations, notes).encode(errors="replace")
-    return {**files, PAGE: page[:at] + addition + page[at:], TEXT: text}
+    page = rendered("supplement.html.j2", manifest=archive.manifest, **section)
+    text = archive.files.get(TEXT, b"") + _in_text(validations, notes).encode(errors="replace")
+    return {**archive.files, next_supplement(archive): page, TEXT: text}
 
 
-def in_text(validations: wording.Validations, notes: Sequence[str]) -> str:
+def _in_text(validations: wording.Validations, notes: Sequence[str]) -> str:
     lines = []
     for name, validation in validations.items():
         counts = f"{validation.patients} patients, of whom {validation.positives} are positive"
@@ -75,9 +72,3 @@ def _section(
         "roc": plots.roc({name: [held] for name, held in scored.items()}, areas),
         "calibration": plots.calibration(scored),
     }
-
-
-def _rendered(template: str, **values: object) -> bytes:
-    loader = PackageLoader("nacrad_training.report", ".")
-    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    return pages.get_template(template).render(values).encode(errors="replace")

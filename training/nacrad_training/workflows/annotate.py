@@ -35,5 +35,5 @@ def annotated(
     manifest = manifest.model_copy(
         update={"variants": variants, "notes": (*manifest.notes, *notes)}
     )
-    files = supplemented(archive.files, found, result.scored if result else {}, notes)
+    files = supplemented(archive, found, result.scored if result else {}, notes)
     return Archive(manifest, files, checksum="")
