@@ -1,20 +1,37 @@
 import joblib
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomTreesEmbedding,
+)
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
-from sklearn.svm import SVC
+from sklearn.preprocessing import (
+    Binarizer,
+    FunctionTransformer,
+    KBinsDiscretizer,
+    MinMaxScaler,
+    PolynomialFeatures,
+    PowerTransformer,
+    StandardScaler,
+    TargetEncoder,
+)
+from sklearn.svm import SVC, LinearSVC
 
 from nacrad.bundle.model import Model
 from nacrad.bundle.servable import obstacles
+from nacrad_training.workflows.importing.conversion import converted
+from nacrad_training.workflows.importing.pipeline import ForeignPipeline
 from support.cohorts import FEATURES, changed, figures, written
 from support.command import ROOT, nacrad
 
@@ -88,6 +105,32 @@ def test_the_bundle_gives_the_pipelines_probabilities(tmp_path, estimator):
     assert found["auc"] == pytest.approx(expected, abs=0.005)
 
 
+IMPUTING = ColumnTransformer([("fill", SimpleImputer(), [0, 2, 3])])
+KINDS = {
+    "discriminant": scaled(LinearDiscriminantAnalysis()),
+    "passthrough": make_pipeline("passthrough", StandardScaler(), LogisticRegression()),
+    "nested": make_pipeline(make_pipeline(SimpleImputer(), StandardScaler()), LogisticRegression()),
+    "imputing columns": make_pipeline(IMPUTING, StandardScaler(), LogisticRegression()),
+    "binarised": scaled(Binarizer(), LogisticRegression()),
+    "binned": scaled(KBinsDiscretizer(3, encode="onehot-dense"), LogisticRegression()),
+    "polynomial": scaled(PolynomialFeatures(), LogisticRegression()),
+    "power": scaled(PowerTransformer(), LogisticRegression()),
+    "target": make_pipeline(TargetEncoder(), LogisticRegression()),
+    "embedding": scaled(
+        RandomTreesEmbedding(3, sparse_output=False, random_state=0), LogisticRegression()
+    ),
+    "calibrated linear": CalibratedClassifierCV(scaled(LinearSVC()), cv=2),
+    "calibrated polynomial": scaled(CalibratedClassifierCV(SVC(kernel="poly"), cv=2)),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_step_that_needs_a_conversion_of_its_own(kind):
+    fitted, unseen = clone(KINDS[kind]).fit(*TRAINING), patients(2)[0]
+    graph = converted(ForeignPipeline(fitted, None, ""), MATRIX, range(4), positive=1)
+    assert graph.predict_proba(unseen) == pytest.approx(fitted.predict_proba(unseen), abs=1e-4)
+
+
 def test_it_can_be_served_and_says_what_its_figures_are(tmp_path):
     saved(tmp_path)
     described = "--params=ga-svm", "--endpoint=<b>pCR", "--site=Breast", "--modality=ct"
@@ -121,7 +164,7 @@ def test_without_names_the_order_must_be_stated(tmp_path):
 
 @pytest.mark.parametrize("has_imputer", [True, False])
 def test_missing_values_are_filled(tmp_path, has_imputer):
-    steps = [SimpleImputer(strategy="constant", fill_value=0)] * has_imputer
+    steps = [SimpleImputer(strategy="constant", fill_value=0)] if has_imputer else []
     fitted = saved(tmp_path, make_pipeline(*steps, StandardScaler(), LogisticRegression()))
     figures(*arguments(tmp_path))
     gaps, filled = MATRIX.copy(), MATRIX.copy()

@@ -2,18 +2,28 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto
 from skl2onnx import convert_sklearn
 from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomTreesEmbedding
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import (
+    Binarizer,
+    KBinsDiscretizer,
+    PolynomialFeatures,
+    PowerTransformer,
+    TargetEncoder,
+)
 from sklearn.svm import SVC
 
 from nacrad import Refusal
@@ -21,12 +31,13 @@ from nacrad.arrays import Array
 from nacrad.bundle.graph import INPUT, Graph
 from nacrad_training.estimators.base import Estimator
 from nacrad_training.export.onnx.builder import OPSETS, Builder
-from nacrad_training.export.onnx.operators import probability, score
+from nacrad_training.export.onnx.operators import probability, score, transformed
 from nacrad_training.workflows.importing.pipeline import ForeignPipeline, briefly
 
 # skl2onnx has many estimators in single precision only.
 TOLERANCE = 1e-4
-_Converter = Callable[[Estimator, Builder, str], str]
+# skl2onnx's graphs of these transformers do not run in double precision.
+_SINGLE_PRECISION = Binarizer, KBinsDiscretizer, PolynomialFeatures, PowerTransformer, TargetEncoder
 
 
 @dataclass(frozen=True)
@@ -44,47 +55,54 @@ def converted(
 ) -> Converted:
     """The graph takes `matrix`, of which the pipeline takes the columns `order`."""
     medians, rows = np.nanmedian(matrix[:, order], axis=0), _with_gaps(matrix)
-    own = rows[:, order]
-    try:
-        expected = {True: pipeline.probabilities(np.where(np.isnan(own), medians, own))}
-    except Exception as error:  # It is the researcher's code.
-        raise Refusal(
-            "bad-pipeline",
-            f"The pipeline fails on the table's values ({briefly(error)}).",
-            "It must take a matrix of numbers; code its categories as numbers before it.",
-        ) from error
-    # Its own way with missing values comes first, if it has one.
-    with suppress(Exception):
-        expected = {False: pipeline.probabilities(own), **expected}
     errors, failure = list[float](), ""
-    for fills, probabilities in expected.items():
-        for converter in _CONVERTERS:
-            node = Builder()
-            x = node.columns(INPUT, order)
-            x = node("Where", node("IsNaN", x), medians, x) if fills else x
-            try:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore")
-                    second = converter(pipeline.fitted, node, x)
-                # Single precision can pass 0 or 1 by a little.
-                second = node("Clip", second, 0, 1)
-                both = [node("Sub", 1, second), second][:: 1 if positive else -1]
-                content = node.serialised(matrix.shape[1], node("Concat", *both, axis=1))
-                found = Graph(content).probabilities(rows)
-            except Exception as error:  # skl2onnx's errors share no base class.
-                failure = failure or briefly(error)
-                continue
-            errors.append(
-                float(np.nan_to_num(np.abs(found - probabilities[:, positive]), nan=1).max())
-            )
-            if errors[-1] <= TOLERANCE:
-                return Converted(content, fills)
+    for fills, expected in _expected(pipeline, rows[:, order], medians).items():
+        node = Builder()
+        x = node.columns(INPUT, order)
+        if fills:
+            x = node("Where", node("IsNaN", x), medians, x)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                second = _second_class(pipeline.fitted, node, x)
+            # Single precision can pass 0 or 1 by a little.
+            second = node("Clip", second, 0, 1)
+            first = node("Sub", 1, second)
+            both = (first, second) if positive else (second, first)
+            content = node.serialised(matrix.shape[1], node("Concat", *both, axis=1))
+            found = Graph(content).probabilities(rows)
+        except Exception as error:  # skl2onnx's errors share no base class.
+            failure = failure or briefly(error)
+            continue
+        errors.append(float(np.nan_to_num(np.abs(found - expected[:, positive]), nan=1).max()))
+        if errors[-1] <= TOLERANCE:
+            return Converted(content, fills)
     how = f"its graph is off by {min(errors):.2g} in probability" if errors else failure
     raise Refusal(
         "unconvertible-pipeline",
         f"skl2onnx cannot convert the pipeline faithfully ({how}).",
         "Build it from steps that skl2onnx supports, or use `nacrad train`.",
     )
+
+
+def _expected(pipeline: ForeignPipeline, rows: Array, medians: Array) -> dict[bool, Array]:
+    """Return the pipeline's probabilities, keyed by whether gaps are filled with the medians.
+
+    The pipeline's own way with missing values comes first, if it has one. Only the comparison
+    with its graph tells whether that way survives the conversion.
+    """
+    try:
+        filled = pipeline.probabilities(np.where(np.isnan(rows), medians, rows))
+    except Exception as error:  # It is the researcher's code.
+        raise Refusal(
+            "bad-pipeline",
+            f"The pipeline fails on the table's values ({briefly(error)}).",
+            "It must take a matrix of numbers; code its categories as numbers before it.",
+        ) from error
+    try:
+        return {False: pipeline.probabilities(rows), True: filled}
+    except Exception:  # It takes no missing values.
+        return {True: filled}
 
 
 def _with_gaps(matrix: Array) -> Array:
@@ -94,7 +112,62 @@ def _with_gaps(matrix: Array) -> Array:
     return np.vstack([matrix, gaps])
 
 
+def _second_class(fitted: Estimator, node: Builder, x: str) -> str:
+    """Add the nodes for the second class's probability, chosen by the types of the steps.
+
+    Our own operators are preferred because they scale in double precision, without which a tree
+    can take another branch.
+    """
+    if any(isinstance(part, RandomTreesEmbedding) for part in _parts(fitted)):
+        return _whole(DoubleTensorType, TensorProto.DOUBLE, fitted, node, x)
+    if _needs_single_precision(fitted):
+        return _whole(FloatTensorType, TensorProto.FLOAT, fitted, node, x)
+    *transformers, classifier = _steps(fitted)
+    x = _transformed(transformers, node, x)
+    if _is_ours_to_calibrate(classifier):
+        return _calibrated(classifier, node, x)
+    if isinstance(classifier, LinearDiscriminantAnalysis):
+        # skl2onnx gives other probabilities than scikit-learn for two classes.
+        classifier = _as_logistic(classifier)
+    return probability(classifier, node, x)
+
+
+def _steps(fitted: Estimator) -> list[Estimator]:
+    """Return the steps that act on a new row, with nested pipelines and searches unpacked."""
+    fitted = getattr(fitted, "best_estimator_", fitted)
+    if not isinstance(fitted, Pipeline):
+        return [fitted]
+    # "passthrough" and None do nothing, and a sampler acts in training only.
+    acting = (s for _, s in fitted.steps if hasattr(s, "fit") and not hasattr(s, "fit_resample"))
+    return [inner for step in acting for inner in _steps(step)]
+
+
+def _parts(fitted: Estimator) -> Iterator[Estimator]:
+    """Yield the estimator, and every estimator among its parameters at any depth."""
+    yield fitted
+    yield from (value for value in fitted.get_params().values() if hasattr(value, "fit"))
+
+
+def _needs_single_precision(fitted: Estimator) -> bool:
+    for part in _parts(fitted):
+        if isinstance(part, _SINGLE_PRECISION):
+            return True
+        # Our own imputer cannot stand in for skl2onnx's inside a step that skl2onnx converts.
+        if isinstance(part, ColumnTransformer | FeatureUnion) and any(
+            isinstance(inner, SimpleImputer) for inner in _parts(part)
+        ):
+            return True
+    return False
+
+
+def _transformed(steps: Sequence[Estimator], node: Builder, x: str) -> str:
+    for step in steps:
+        x = transformed(step, node, x)
+    return x
+
+
 def _whole(tensor: Any, element: int, fitted: Estimator, node: Builder, x: str) -> str:
+    """Have skl2onnx convert the whole pipeline, in the precision given."""
     model = convert_sklearn(
         fitted,
         name="imported",
@@ -106,39 +179,37 @@ def _whole(tensor: Any, element: int, fitted: Estimator, node: Builder, x: str) 
     return node("Cast", node.columns(both, [1]), to=TensorProto.DOUBLE)
 
 
-def _plainer(fitted: Estimator) -> Estimator:
-    """An estimator with the same score, of a kind that our own operators know."""
-    if isinstance(fitted, Pipeline):
-        *first, (name, last) = (step for step in fitted.steps if hasattr(step[1], "fit"))
-        return Pipeline([*first, (name, _plainer(last))])
-    if hasattr(fitted, "coef_"):
-        linear = LogisticRegression()
-        linear.coef_, linear.intercept_ = fitted.coef_, fitted.intercept_
-        return linear
-    if isinstance(fitted, SVC):
-        # Only this private attribute has the number that "scale" or "auto" stood for.
-        return copy.copy(fitted).set_params(gamma=fitted._gamma)
-    return fitted
+def _is_ours_to_calibrate(classifier: Estimator) -> bool:
+    if not (isinstance(classifier, CalibratedClassifierCV) and classifier.method == "sigmoid"):
+        return False
+    # We have no score for an SVM with another kernel.
+    inner = classifier.estimator
+    return not isinstance(inner, SVC) or inner.kernel in ("rbf", "linear")
 
 
-def _calibrated(fitted: Estimator, node: Builder, x: str) -> str:
-    """CalibratedClassifierCV with sigmoids, which skl2onnx gets wrong around a pipeline."""
+def _calibrated(fitted: CalibratedClassifierCV, node: Builder, x: str) -> str:
+    """Convert a calibration by sigmoids, which skl2onnx gets wrong around a pipeline."""
     members = []
     for member in fitted.calibrated_classifiers_:
+        *transformers, classifier = _steps(member.estimator)
+        scores = score(_with_the_same_score(classifier), node, _transformed(transformers, node, x))
         (sigmoid,) = member.calibrators
-        line = node(
-            "Add", node("Mul", score(_plainer(member.estimator), node, x), sigmoid.a_), sigmoid.b_
-        )
+        line = node("Add", node("Mul", scores, sigmoid.a_), sigmoid.b_)
         members.append(node("Div", 1, node("Add", node("Exp", line), 1)))
     return node("Div", node("Sum", *members), len(members))
 
 
-# Each gives the second class's probability. Our own come first: they scale in double precision,
-# without which a tree can take another branch.
-_CONVERTERS: tuple[_Converter, ...] = (
-    probability,
-    partial(_whole, DoubleTensorType, TensorProto.DOUBLE),
-    partial(_whole, FloatTensorType, TensorProto.FLOAT),
-    lambda fitted, node, x: probability(_plainer(fitted), node, x),
-    _calibrated,
-)
+def _with_the_same_score(classifier: Estimator) -> Estimator:
+    """Return a classifier with the same score that our own operators know, if there is one."""
+    if hasattr(classifier, "coef_"):
+        return _as_logistic(classifier)
+    if isinstance(classifier, SVC):
+        # Only this private attribute has the number that "scale" or "auto" stood for.
+        return copy.copy(classifier).set_params(gamma=classifier._gamma)
+    return classifier
+
+
+def _as_logistic(linear: Estimator) -> LogisticRegression:
+    logistic = LogisticRegression()
+    logistic.coef_, logistic.intercept_ = linear.coef_, linear.intercept_
+    return logistic
