@@ -1,1 +1,1 @@
-"""From a table of features and outcomes to a validated bundle."""
+"""This package turns a table of features and outcomes into a validated bundle."""

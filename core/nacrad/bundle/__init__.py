@@ -1,1 +1,1 @@
-"""Model bundles: data, never code. docs/bundle.md describes the format."""
+"""A model bundle holds data, never code. docs/bundle.md describes its format."""

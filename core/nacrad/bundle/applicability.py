@@ -1,4 +1,4 @@
-"""Whether a lesion is like those that a model was trained on, and how it differs from them."""
+"""This module checks whether a lesion is like those that a model was trained on."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from nacrad.refusal import Refusal
 
 PIXEL_SPACING: Final = "pixel_spacing"
 SLICE_SPACING: Final = "slice_spacing"
-# How many times finer or coarser than in training. Halved or doubled is always too much.
+# A spacing may be this many times finer or coarser than in training. Twice is always too much.
 SPACING_FACTOR = 1.5
 # Single features have long tails, so it takes this share of them to make a lesion unusual.
 _TEXTURE_SHARE, _INPUT_SHARE = 1 / 2, 1 / 3
@@ -38,7 +38,7 @@ class _CheckedValue(NamedTuple):
 
     @property
     def excess(self) -> float:
-        """How far it is beyond the limits, in their width; 0 within them."""
+        """Return the distance beyond the limits, in widths of the limits, or 0 within them."""
         low, high = self.limits
         beyond = max(low - self.value, self.value - high, 0)
         return beyond and beyond / (high - low or math.ulp(0))
@@ -52,10 +52,11 @@ class _CheckedValue(NamedTuple):
 def check_applicability(
     manifest: Manifest, features: Mapping[str, float], spacing: Sequence[float] | None
 ) -> Applicability:
-    """Compare a lesion with the training patients. A table's row may not know its spacing.
+    """Compare a lesion with the training patients.
 
-    `features` are all that the bundle's parameters give, by the engine's names. Where they give no
-    `names.VOLUME`, add the lesion's volume in mm3 under that name.
+    `features` holds all that the bundle's parameters give, under the engine's names. If they give
+    no `names.VOLUME`, add the lesion's volume in mm3 under that name. `spacing` is None for a
+    table's row that does not record it.
     """
     if not manifest.needs_images:
         return Applicability(None, {})
@@ -70,13 +71,13 @@ def check_applicability(
 
 
 def spacings(spacing: Sequence[float]) -> dict[str, float]:
-    """A pixel's is the side of a square of its area."""
+    """Return the pixel and slice spacing. The former is the side of a square of a pixel's area."""
     x, y, z = spacing
     return {PIXEL_SPACING: math.sqrt(x * y), SLICE_SPACING: z}
 
 
 def _refusals(manifest: Manifest, values: Mapping[str, float]) -> Iterator[Refusal]:
-    """A cause comes before what it disturbs: thick slices change texture too."""
+    """Yield each cause before what it disturbs. For example, thick slices change texture too."""
     by_aspect = _by_aspect(manifest, values)
     for checked in _far(by_aspect.get(SLICE_SPACING, []) + by_aspect.get(PIXEL_SPACING, [])):
         yield Refusal(
@@ -135,7 +136,7 @@ def _inputs_by_variant(
 
 
 def is_magnitude(name: str) -> bool:
-    """Whether a feature cannot be negative. Such values spread by factors, not by amounts."""
+    """Tell whether a feature cannot be negative. Such values spread by factors, not by amounts."""
     feature = names.parse(name)
     return bool(feature and names.possible_range(feature)[0] == 0)
 

@@ -1,4 +1,4 @@
-"""A bundle's files: in a folder or a zip, under checksums."""
+"""This module reads and writes a bundle's files, in a folder or a zip, under checksums."""
 
 import hashlib
 import io
@@ -27,7 +27,7 @@ _MAX_EXPANSION, _HARMLESS_BYTES = 100, 1 << 24
 
 
 class Damaged(Refusal):
-    """A bundle that is there, but is not what its trainer wrote."""
+    """The bundle exists, but is not what its trainer wrote."""
 
 
 def damaged(cause: str) -> Damaged:
@@ -40,7 +40,7 @@ def damaged(cause: str) -> Damaged:
 
 @dataclass(frozen=True)
 class Archive:
-    """A bundle's content in memory, so that later changes on disk cannot reach it."""
+    """This holds a bundle's content in memory, so that later changes on disk cannot reach it."""
 
     manifest: Manifest
     files: dict[str, bytes]
@@ -58,7 +58,7 @@ def shipped(name: str) -> Path:
 
 
 def locate(bundle: str | Path) -> Path:
-    """A path, or else the name of a bundle that ships with nacrad."""
+    """Return the bundle's path, given either that path or the name of a shipped bundle."""
     path = Path(bundle)
     if path.exists():
         return path
@@ -68,6 +68,7 @@ def locate(bundle: str | Path) -> Path:
 
 
 def read_archive(bundle: str | Path) -> Archive:
+    """Read a bundle, verify its checksums, and upgrade its manifest if its format is older."""
     read = _reader(locate(bundle))
     manifest_file = read(MANIFEST)
     try:
@@ -97,7 +98,7 @@ def read_archive(bundle: str | Path) -> Archive:
 
 
 def write_archive(path: Path, manifest: Manifest, files: dict[str, bytes]) -> str:
-    """Writes a folder, or a zip for a name ending in .zip. Returns the bundle's checksum."""
+    """Write a folder, or a zip if the name ends in .zip, and return the bundle's checksum."""
     check_vacant(path)
     document = manifest.model_dump(mode="json")
     document["files"] = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
@@ -116,13 +117,13 @@ def write_archive(path: Path, manifest: Manifest, files: dict[str, bytes]) -> st
 
 
 def _checksum(document: dict[str, Any]) -> str:
-    """Of the manifest's content, which holds every other file's checksum."""
+    """Return the checksum of the manifest's content, which holds every other file's checksum."""
     canonical = json.dumps(document, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(canonical.encode()).hexdigest()
 
 
 def _check_members(members: list[zipfile.ZipInfo], zipped_size: int) -> None:
-    """By what the zip declares, before anything is unpacked."""
+    """Refuse an unsafe zip by what it declares, before anything is unpacked."""
 
     def unsafe(cause: str) -> Damaged:
         remedy = "Use the zip that nacrad wrote, or zip the bundle's folder again."

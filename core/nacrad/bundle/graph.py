@@ -1,4 +1,4 @@
-"""Running a variant's ONNX graph."""
+"""This module runs a variant's ONNX graph."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,10 @@ OUTPUT = "probabilities"
 
 
 def design_matrix(values: Array, names: Sequence[str], variables: Mapping[str, Variable]) -> Array:
-    """What estimators and graphs take: a column per input, but one per category of a category."""
+    """Return the matrix that estimators and graphs take.
+
+    It has one column for each input, except that a categorical input has one for each category.
+    """
     columns = []
     for name, column in zip(names, values.T, strict=True):
         if name in variables and variables[name].type == "category":
@@ -38,7 +41,7 @@ class Graph:
             raise damaged("a graph is not valid ONNX") from error
 
     def probabilities(self, matrix: Array) -> Array:
-        """Of the positive class, for each row."""
+        """Return the probability of the positive class for each row."""
         try:
             return np.asarray(self._session.run([OUTPUT], {INPUT: matrix})[0][:, 1], np.float64)
         except Exception as error:

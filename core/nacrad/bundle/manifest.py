@@ -1,4 +1,4 @@
-"""The schema of manifest.json."""
+"""These classes are the schema of manifest.json."""
 
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -36,7 +36,7 @@ class ManifestPart(BaseModel):
 
 
 class TrainingDistribution(ManifestPart):
-    """How a feature or a spacing was spread among the training patients."""
+    """This describes how a feature or a spacing was spread among the training patients."""
 
     aspect: Aspect
     median: float
@@ -61,14 +61,14 @@ class ValueLimits(NamedTuple):
 
 
 class TrainingImages(ManifestPart):
-    """What the training images were like. Empty where the table did not say."""
+    """This describes the training images. A field is empty where the table did not say."""
 
     contrast: tuple[str, ...] = ()
     orientation: tuple[Annotated[str, StringConstraints(pattern="^[LPSRAI]{3}$")], ...] = ()
     kernel: tuple[str, ...] = ()
     pixel_spacing: Span | None = None
     slice_spacing: Span | None = None
-    # By the engine's name for a feature, of any role; a spacing's is its aspect.
+    # A feature of any role is keyed by the engine's name for it, and a spacing by its aspect.
     gauges: dict[str, TrainingDistribution] = {}
     # These are derived as a bundle is read. They are private so that no file can state them.
     _derived_limits: dict[str, ValueLimits] = PrivateAttr(default_factory=dict)
@@ -90,7 +90,7 @@ class TrainingImages(ManifestPart):
 
 
 class ImageRole(ManifestPart):
-    """One image that the model needs of each lesion. The main one holds all roles' parameters."""
+    """The model needs one such image of each lesion. The main role holds all roles' parameters."""
 
     modality: str | None = None
     sequence: str | None = None
@@ -101,18 +101,21 @@ class ImageRole(ManifestPart):
 
     @property
     def roles(self) -> dict[str, RoleParameters]:
-        """Those that its parameters name. Empty where only the segmented image is measured."""
+        """Return the roles that the parameters name, or none if only the main image is measured."""
         return Parameters.load(self.parameters).roles if "images" in (self.parameters or {}) else {}
 
 
 class RegionRule(ManifestPart):
-    """The lesion itself, or the shell between two distances from its surface (inside negative)."""
+    """A region is the lesion itself, or a shell between two distances from its surface.
+
+    Distances inside the lesion are negative.
+    """
 
     shell_mm: Span | None = None
 
     @property
     def prefix(self) -> str | None:
-        """Of its features' names; None for a shell that is neither a ring nor a band."""
+        """Return its features' prefix, or None for a shell that is neither a ring nor a band."""
         if self.shell_mm is None:
             return ""
         inside, outside = self.shell_mm
@@ -127,11 +130,13 @@ class Input(ManifestPart):
     image: str | None = None
     region: str | None = None
     feature: str | None = None
-    is_delta: bool = False  # less the value in the image that its own is compared with
+    # A delta is the value in its own image, less that in the image that it is compared with.
+    is_delta: bool = False
     type: Literal["number", "binary", "ordinal", "category"] = "number"
     unit: str | None = None
     training_range: Span
-    limits: Span | None = None  # as a gauge's; None for a clinical variable or a constant
+    # Beyond these, a value is far from the training data. Clinical inputs and constants have none.
+    limits: Span | None = None
 
     @property
     def role_prefix(self) -> str:
@@ -160,7 +165,7 @@ class Validation(ManifestPart):
 
 
 class Difference(ManifestPart):
-    """Of one model's AUC from another's, on the same patients."""
+    """This is the difference between two models' AUCs on the same patients."""
 
     test: str
     auc: Estimate
@@ -192,7 +197,7 @@ class Provenance(ManifestPart):
     table_checksums: tuple[str, ...]
     software: dict[str, str]
     trained_on_phantoms: bool
-    # Fitted elsewhere: all that is said of its training and validation is of the importer's table.
+    # An imported model was fitted elsewhere, so its figures and ranges are of the importer's table.
     imported: bool = False
 
 
@@ -216,7 +221,7 @@ class Manifest(ManifestPart):
     @field_validator("images")
     @classmethod
     def _as_the_parameters_name_them(cls, images: dict[str, ImageRole]) -> dict[str, ImageRole]:
-        """The parameters decide what is measured, so the roles can never say otherwise."""
+        """Take the roles from the parameters, since these decide what is measured."""
         if MAIN not in images:
             raise ValueError(f"there is no image role {MAIN}, the one that is segmented")
         main, declared = images[MAIN], dict(images)
@@ -250,12 +255,12 @@ class Manifest(ManifestPart):
 
     @property
     def needs_images(self) -> bool:
-        """A model of clinical variables alone can answer beside images of any kind."""
+        """Tell whether any input is from images. If none is, images of any kind will do."""
         return any(i.source != "clinical" for variant in self.variants for i in variant.inputs)
 
     @property
     def beats_chance(self) -> bool:
-        """A model none of whose variants beat chance predicts nothing, unless that is allowed."""
+        """Tell whether any variant beat chance. If none did, a prediction needs `allow_chance`."""
         return bool(self.usable_variants())
 
     def usable_variants(self, allow_chance: bool = False) -> list[Variant]:
@@ -263,7 +268,7 @@ class Manifest(ManifestPart):
         return [v for v in self.variants if allow_chance or v.validation.beats_chance]
 
     def auc_in_words(self, variant: Variant) -> str:
-        """With what it rests on."""
+        """Return the variant's AUCs as text that says what each rests on."""
         own = f"AUC {variant.validation.auc:.2f}"
         own = (
             f"{own} on its importer's table"
@@ -273,7 +278,7 @@ class Manifest(ManifestPart):
         return ", ".join([own, *(f"external {other.auc:.2f}" for other in variant.external)])
 
     def measurable_features(self) -> dict[str, str]:
-        """The inputs that the parameters' images can give, and `CaseEngine`'s names for them."""
+        """Map each input that the parameters' images can give to `CaseEngine`'s name for it."""
         prefixes = {name: rule.prefix for name, rule in self.regions.items()}
         measured = {MAIN, *((self.images[MAIN].parameters or {}).get("images") or ())}
         return {

@@ -1,4 +1,4 @@
-"""A bundle that has proved itself, ready to predict."""
+"""A model is a bundle that has reproduced its reference cases and is ready to predict."""
 
 import math
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ class Prediction:
         return self.probability >= self.variant.threshold
 
     def unusual_inputs(self) -> list[str]:
-        """Those outside the range that the model was trained on."""
+        """Return the names of the inputs that lie outside the model's training range."""
         return [
             item.name
             for item in self.variant.inputs
@@ -38,7 +38,7 @@ class Prediction:
 
 
 class Model:
-    """Constructing one replays the bundle's reference cases, from image to probability."""
+    """Constructing a model replays the bundle's reference cases, from image to probability."""
 
     def __init__(self, archive: Archive) -> None:
         self.manifest = archive.manifest
@@ -51,7 +51,10 @@ class Model:
         return cls(read_archive(bundle))
 
     def probabilities(self, variant: Variant, rows: Array) -> Array:
-        """For rows of the variant's inputs in order. Missing values are filled as in training."""
+        """Return the positive class's probability for rows of the variant's inputs, in order.
+
+        Missing values are filled as in training.
+        """
         names = [item.name for item in variant.inputs]
         matrix = design_matrix(rows, names, self.manifest.variables)
         return self._graphs[variant.name].probabilities(matrix)
@@ -59,7 +62,10 @@ class Model:
     def predict(
         self, values: Mapping[str, float], *, allow_chance: bool = False, only: str | None = None
     ) -> Prediction:
-        """With the best-validated variant whose inputs are all known, or `only` the one named."""
+        """Predict with the best-validated variant whose inputs are all known.
+
+        `only` restricts the choice to the variant of that name.
+        """
         known = {name for name, value in values.items() if math.isfinite(value)}
         variants = self.manifest.usable_variants(allow_chance)
         variants = [variant for variant in variants if only in (None, variant.name)]

@@ -1,4 +1,4 @@
-"""Reference cases: a generated phantom and synthetic rows, with what they must give."""
+"""Reference cases are a generated phantom and synthetic rows, with what they must give."""
 
 import io
 import math
@@ -20,7 +20,7 @@ _ARRAYS = ("reference/image.npy", "reference/mask.npy")
 
 
 class Rows(ManifestPart):
-    """A variant's inputs and outputs. The first row holds the phantom's features."""
+    """These are a variant's inputs and outputs. The first row holds the phantom's features."""
 
     inputs: list[list[float | None]]
     probabilities: list[float]
@@ -60,9 +60,10 @@ class BundleReference:
 def phantom_inputs(
     manifest: Manifest, image: Array, mask: Array, spacing: tuple[float, ...]
 ) -> dict[str, float]:
-    """The inputs that this engine measures on a phantom.
+    """Return the inputs that this installation measures on a phantom.
 
-    There are none without parameters, or if these turn the phantom down, as resegmentRange can.
+    There are none if the bundle has no parameters, or if these turn the phantom down, as
+    resegmentRange can.
     """
     document, wanted = manifest.images[MAIN].parameters, manifest.measurable_features()
     if document is None or not wanted:

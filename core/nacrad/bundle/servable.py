@@ -1,4 +1,4 @@
-"""What a bundle needs before it may answer for patients, and what its answers must say."""
+"""This module says what a bundle needs to be served, and what its answers must state."""
 
 from nacrad.bundle.manifest import Manifest
 from nacrad.imaging.roles.role import MAIN
@@ -11,7 +11,7 @@ PHANTOM_NOTICE = (
 
 
 def obstacles(manifest: Manifest) -> list[str]:
-    """Why the bundle can only score tables; empty if it can be served."""
+    """Return the reasons why the bundle can only score tables, or none if it can be served."""
     image, measurable = manifest.images[MAIN], manifest.measurable_features()
     stated = {
         "endpoint (--endpoint)": manifest.endpoint,

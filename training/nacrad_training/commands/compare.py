@@ -1,4 +1,4 @@
-"""`nacrad compare`."""
+"""This module defines `nacrad compare`."""
 
 import json
 from contextlib import nullcontext

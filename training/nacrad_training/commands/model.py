@@ -1,4 +1,4 @@
-"""`nacrad model import` and `nacrad model annotate`: bundles that `nacrad train` does not write."""
+"""This module defines `nacrad model import` and `nacrad model annotate`."""
 
 import json
 from pathlib import Path
@@ -19,7 +19,7 @@ _Columns = Annotated[
 
 
 def _pipeline_file(path: Path) -> Path:
-    """Runs before the other arguments are missed, which someone with a bundle will not give."""
+    """Refuse a bundle before Typer asks for other arguments, which its owner will not give."""
     options.require_train_extra()
     from nacrad_training.workflows.importing.pipeline import check_no_bundle
 

@@ -1,4 +1,4 @@
-"""The options that the training commands share, and their translation."""
+"""This module declares the options that the training commands share, and interprets them."""
 
 import math
 import sys
@@ -114,6 +114,7 @@ def say(text: str) -> None:
 
 
 def pairs(given: Texts, option: str) -> dict[str, str]:
+    """Parse each `NAME=VALUE` into a dictionary. A refusal names `option`."""
     found = [item.partition("=") for item in split_lists(given)]
     if wrong := [name for name, _, value in found if not value.strip()]:
         raise Refusal("bad-option", f"{wrong[0]} has no value.", f"Give {option} NAME=VALUE.")
@@ -139,6 +140,10 @@ def label_rule(
     cellularity: str | None,
     trained: "Classes | None" = None,
 ) -> "LabelRule | None":
+    """Return the rule for the outcome, or None if the options name no outcome.
+
+    `trained` holds the classes of the model that is being evaluated, if there is one.
+    """
     from nacrad_training.cohort import cut_offs
     from nacrad_training.cohort.labels import LabelColumn, ResponseGrades
 
@@ -188,7 +193,7 @@ def selection(
 def checked_cohort(
     sources: "Sources", chosen: "Selection", confirm: Texts
 ) -> "tuple[Cohort, list[str]]":
-    """With the inputs that were kept although they all but equal the label."""
+    """Return the cohort, and the inputs that were kept although they all but equal the label."""
     from nacrad_training.cohort import guards
     from nacrad_training.cohort.cohort import Cohort
     from nacrad_training.cohort.notes import Notes

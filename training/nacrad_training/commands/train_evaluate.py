@@ -1,4 +1,4 @@
-"""`nacrad train` and `nacrad evaluate`."""
+"""This module defines `nacrad train` and `nacrad evaluate`."""
 
 import json
 from pathlib import Path

@@ -1,1 +1,1 @@
-"""From fitted estimators to a bundle's manifest, graphs and reference cases."""
+"""This package turns fitted estimators into a bundle's manifest, graphs and reference cases."""

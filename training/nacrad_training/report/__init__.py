@@ -1,1 +1,1 @@
-"""What training and evaluation tell people and programs. No report in a bundle names a patient."""
+"""This package reports to people and programs. No report in a bundle names a patient."""

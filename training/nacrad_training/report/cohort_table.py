@@ -1,4 +1,4 @@
-"""The cohort's clinical variables, by class."""
+"""This module tabulates the cohort's clinical variables by class."""
 
 from collections.abc import Iterator, Mapping
 
@@ -14,7 +14,7 @@ _FEWEST_SHOWN = 5
 
 
 def cohort_rows(cohort: Cohort, tests: Mapping[str, Association]) -> Iterator[list[str]]:
-    """A name; all, positive and negative patients; and a corrected p for each variable."""
+    """Yield rows of a title, cells for all, positive and negative patients, and a corrected p."""
     sides = [cohort.labels >= 0, cohort.labels == 1, cohort.labels == 0]
     yield ["Patients", *(_count(side) for side in sides), ""]
     for name, variable in cohort.variables.items():
@@ -25,7 +25,7 @@ def cohort_rows(cohort: Cohort, tests: Mapping[str, Association]) -> Iterator[li
 
 
 def common_levels(variable: Variable, values: Array) -> Array:
-    """A rare category, with its outcomes, would describe single patients."""
+    """Return the levels to show. A rare category, with its outcomes, would describe individuals."""
     levels, counts = np.unique(values, return_counts=True)
     return levels[counts >= _FEWEST_SHOWN] if variable.categories else levels
 

@@ -1,4 +1,4 @@
-"""The report of `nacrad compare`: as text, as a page, and for programs."""
+"""This module gives the report of `nacrad compare` as text, as a page, and for programs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

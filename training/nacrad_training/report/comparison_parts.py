@@ -1,4 +1,4 @@
-"""A comparison in words, rows and figures, for whichever report holds it."""
+"""This module puts a comparison into words, rows and figures, for whichever report holds it."""
 
 from nacrad_training.report import plots
 from nacrad_training.report.wording import METRICS, Verdict, interval, p_text, signed_interval
@@ -33,7 +33,7 @@ def verdicts(comparison: Comparison) -> list[Verdict]:
 
 
 def entry_rows(comparison: Comparison, metrics: tuple[str, ...] = _IN_BRIEF) -> list[list[str]]:
-    """The first row is the header, as in `pair_rows`."""
+    """Return a header, and a row for each model."""
     rows = [
         [
             name,
@@ -50,6 +50,7 @@ def entry_rows(comparison: Comparison, metrics: tuple[str, ...] = _IN_BRIEF) -> 
 
 
 def pair_rows(comparison: Comparison) -> list[list[str]]:
+    """Return a header, and a row for each pair of models."""
     rows = [
         [
             f"{pair.better} - {pair.worse}",
@@ -71,7 +72,7 @@ def method(comparison: Comparison) -> str:
 
 
 def section(comparison: Comparison) -> dict[str, object]:
-    """What the macro `comparison` of the pages shows."""
+    """Return the values that the templates' macro `comparison` shows."""
     aucs = {name: entry.validation.metrics["auc"] for name, entry in comparison.entries.items()}
     samples = {name: comparison.scheme.samples(o.folds) for name, o in comparison.outcomes.items()}
     return {

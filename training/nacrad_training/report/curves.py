@@ -1,4 +1,4 @@
-"""The numbers behind the plots of performance."""
+"""This module computes the numbers behind the plots of performance."""
 
 from collections.abc import Sequence
 
@@ -14,14 +14,14 @@ _PATIENTS_IN_A_BIN = 20
 
 
 def mean_roc(samples: Sequence[HeldOut]) -> tuple[Array, Array]:
-    """False and true positive rates. The area below is the reported AUC."""
+    """Return the false and true positive rates of a curve whose area is the reported AUC."""
     grid = np.linspace(0, 1, 401)
     curves = [np.interp(grid, *roc_curve(held.truth, held.scores)[:2]) for held in samples]
     return np.r_[0, grid], np.r_[0, precision_weights(samples) @ curves]
 
 
 def reliability(held: HeldOut) -> tuple[Array, Array, Array]:
-    """In bins of equal size: the mean probability, the share of positives, and the patients."""
+    """Return the mean probability, share of positives and number of patients in equal bins."""
     patients = len(np.unique(held.rows))
     count = min(max(patients // _PATIENTS_IN_A_BIN, 2), 10)
     ranks = rankdata(held.probabilities, "min") - 1
@@ -32,7 +32,10 @@ def reliability(held: HeldOut) -> tuple[Array, Array, Array]:
 
 
 def net_benefit(truth: Array, probabilities: Array, cuts: Array) -> Array:
-    """Vickers and Elkin's: true positives, less false ones weighted by the odds of the cut."""
+    """Return Vickers and Elkin's net benefit at each cut.
+
+    It is the share of true positives, less that of false ones weighted by the odds of the cut.
+    """
     called = probabilities[:, None] >= cuts
     hits, false_alarms = called[truth].sum(axis=0), called[~truth].sum(axis=0)
     return np.asarray((hits - false_alarms * cuts / (1 - cuts)) / len(truth))

@@ -1,4 +1,4 @@
-"""The reports for programs. `auc` is that of the variant that was offered the most inputs."""
+"""These reports are for programs. `auc` is that of the variant that was offered most inputs."""
 
 from collections.abc import Sequence
 from dataclasses import asdict

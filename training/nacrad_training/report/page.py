@@ -1,4 +1,7 @@
-"""A bundle's reports: one self-contained page, the same in brief as text, and the tests."""
+"""This module makes a trained bundle's reports.
+
+They are one self-contained page, the same in brief as text, and the univariate tests.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -100,7 +103,7 @@ def _page(
 
 
 def _confusion(held: HeldOut) -> list[list[str]]:
-    """For one round of the patients."""
+    """Return the confusion matrix, averaged over the repeats so that each patient counts once."""
     rounds = len(held.rows) / len(np.unique(held.rows))
     return [[f"{round(count / rounds, 1):g}" for count in row] for row in held.confusion.tolist()]
 

@@ -1,4 +1,4 @@
-"""The report's plots. None shows a single patient's value."""
+"""This module draws the reports' plots. None shows a single patient's value."""
 
 import base64
 import io
@@ -23,7 +23,7 @@ from nacrad_training.validation.held_out import HeldOut
 
 _Arguments = ParamSpec("_Arguments")
 
-# Distinct to the colour-blind too.
+# Colour-blind readers can tell these colours apart too.
 _COLOURS = {"combined": "#0072b2", "imaging": "#d55e00", "clinical": "#009e73"}
 _CLASSES = "#9aa5b1", "#7b4fa3"
 _GREY = "#777777"
@@ -41,7 +41,7 @@ _STYLE = {
 
 
 def _picture(draw: Callable[_Arguments, Figure]) -> Callable[_Arguments, str]:
-    """Makes it return the address of an image that is embedded in the address itself."""
+    """Make a function that draws a figure return it as a data URL of an SVG image."""
 
     @wraps(draw)
     def drawn(*arguments: _Arguments.args, **named: _Arguments.kwargs) -> str:

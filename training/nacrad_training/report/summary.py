@@ -1,4 +1,4 @@
-"""The reports in plain text."""
+"""This module gives the reports in plain text."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +11,7 @@ from nacrad_training.validation.results import EvaluationResult
 
 
 def of_training(manifest: Manifest, groups: Comparison | None = None) -> str:
-    """It is printed, and kept in the bundle."""
+    """Return the summary that `nacrad train` prints and keeps in the bundle."""
     validations = wording.validations_of(manifest)
     positive = f"{manifest.provenance.label}: {manifest.positive_class}"
     rows = wording.training_rows(manifest)

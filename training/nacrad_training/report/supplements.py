@@ -1,4 +1,7 @@
-"""Reports on patients whom `nacrad train` did not see: an imported model's, and additions."""
+"""These reports are on patients whom `nacrad train` did not see.
+
+One is an imported model's report, and the others are the supplements of `model annotate`.
+"""
 
 import itertools
 import textwrap

@@ -1,4 +1,4 @@
-"""Figures and verdicts in words, for the text and the page alike."""
+"""This module puts figures and verdicts into words, for the text and the page alike."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ def p_text(p_value: float) -> str:
 
 
 def no_verdict(manifest: Manifest) -> Verdict:
-    """For patients that the model was made with."""
+    """Return what stands in place of a verdict on patients that the model was made with."""
     reason = "The table holds its training patients, so the figures flatter it."
     if manifest.provenance.imported:
         reason = "The table holds the patients given at import, so this is no new test."
@@ -60,7 +60,7 @@ def no_verdict(manifest: Manifest) -> Verdict:
 
 
 def verdicts(validations: Validations, comparisons: Sequence[VariantComparison]) -> list[Verdict]:
-    """About the first variant only: the best of three would beat chance too often."""
+    """Judge the first variant only, because the best of three would beat chance too often."""
     name, validation = next(iter(validations.items()))
     area = f"AUC {interval(validation.metrics['auc'])}, {p_text(validation.p_value)}"
     chance = Verdict(
@@ -84,7 +84,7 @@ def verdicts(validations: Validations, comparisons: Sequence[VariantComparison])
 
 
 def metric_rows(validations: Validations, tested: bool = True) -> list[list[str]]:
-    """A row for each figure, with a cell for each variant after its name."""
+    """Return a row for each metric, with its title and then a cell for each variant."""
     each = validations.values()
     rows = [[title, *(interval(v.metrics[name]) for v in each)] for name, title in METRICS.items()]
     chance = (f"{'yes' if v.beats_chance else 'no'} ({p_text(v.p_value)})" for v in each)

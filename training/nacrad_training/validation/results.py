@@ -20,6 +20,8 @@ from nacrad_training.validation.univariate import Association
 
 @dataclass(frozen=True)
 class TrainingResult:
+    """This is what `nacrad train` found, beside the bundle that it wrote."""
+
     manifest: Manifest
     checksum: str
     associations: list[Association]
@@ -29,6 +31,8 @@ class TrainingResult:
 
 @dataclass(frozen=True)
 class EvaluationResult:
+    """This holds a bundle's predictions for the patients of a table."""
+
     manifest: Manifest
     cohort: Cohort
     scored: dict[VariantName, HeldOut]  # the variant that was offered the most inputs first

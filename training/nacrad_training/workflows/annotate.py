@@ -1,4 +1,4 @@
-"""A bundle with more said about it: its figures on another cohort, and its makers' notes."""
+"""This workflow adds figures on another cohort, and its makers' notes, to a bundle."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ def external_validations(result: EvaluationResult, cohort: str) -> dict[VariantN
 def annotated(
     archive: Archive, result: EvaluationResult | None, cohort: str, notes: Sequence[str]
 ) -> Archive:
-    """Its graphs and reference cases stay as they are."""
+    """Return an annotated copy of the bundle. Its graphs and reference cases stay as they are."""
     manifest = archive.manifest
     if manifest.format_version < FORMAT_VERSION:
         cause = f"A bundle of format {manifest.format_version} has no place for this."

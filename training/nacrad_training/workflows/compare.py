@@ -1,4 +1,4 @@
-"""Which models enter a comparison, and running them."""
+"""This workflow decides which models enter a comparison, and runs them."""
 
 from collections.abc import Mapping, Sequence
 
@@ -39,7 +39,7 @@ def named_recipes(
 
 
 def candidates_of(cohort: Cohort, recipes: Mapping[str, Recipe]) -> Mapping[str, Recipe]:
-    """One recipe alone stands for its combinations of feature groups."""
+    """Return the recipes to compare. One alone stands for its combinations of feature groups."""
     if len(recipes) == 1:
         recipes = next(iter(recipes.values())).by_groups(cohort.imaging)
     if len(recipes) < 2:
@@ -54,7 +54,10 @@ def candidates_of(cohort: Cohort, recipes: Mapping[str, Recipe]) -> Mapping[str,
 def compare_recipes(
     cohort: Cohort, recipes: Mapping[str, Recipe], scheme: Scheme, runner: Runner, seed: int
 ) -> Comparison:
-    """Each gets every input. A clinical model stands beside them, as imaging can drown it."""
+    """Cross-validate each recipe on all inputs.
+
+    A model of the clinical variables alone is added, because imaging features can drown them.
+    """
     everything, variants = list(cohort.values), cohort.variants()
     models = {name: (recipe, everything) for name, recipe in recipes.items()}
     if "combined" in variants:
@@ -67,7 +70,10 @@ def compare_recipes(
 def compare_groups(
     cross_validation: CrossValidation, recipe: Recipe, runner: Runner, seed: int
 ) -> Comparison | None:
-    """The imaging variant of a recipe that knows groups, against each smaller combination."""
+    """Compare the imaging variant with each smaller combination of feature groups.
+
+    The result is None unless the recipe has several such combinations.
+    """
     cohort, recipes = cross_validation.cohort, recipe.by_groups(cross_validation.cohort.imaging)
     if len(recipes) < 2:
         return None

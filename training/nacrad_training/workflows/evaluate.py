@@ -1,4 +1,4 @@
-"""Scoring a bundle on a table that it was not trained on."""
+"""This workflow scores a bundle on a table that it was not trained on."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -26,8 +26,11 @@ from nacrad_training.export.manifest.manifests import table_checksums
 from nacrad_training.validation.held_out import HeldOut
 from nacrad_training.validation.results import EvaluationResult
 
-_USUALLY_OUTSIDE = 0.5  # of an input's values; beyond it, the unit or scaling is in doubt
-_EXTREMES_MET = 0.2  # of the training ranges' ends; other patients of a public table meet under 6%
+# If more than this share of an input's values is out of range, its unit or scaling is in doubt.
+_USUALLY_OUTSIDE = 0.5
+# Patients who meet this share of the training ranges' ends are not new. Other patients of a public
+# table meet under 6%.
+_EXTREMES_MET = 0.2
 
 
 def evaluate_bundle(
@@ -38,7 +41,10 @@ def evaluate_bundle(
     renamed: Mapping[str, str],
     notes: Notes,
 ) -> EvaluationResult:
-    """`renamed` gives the column of each input that the tables call something else."""
+    """Score the patients with each variant whose inputs the tables hold.
+
+    `renamed` gives the column of each input that the tables call something else.
+    """
     manifest = model.manifest
     tables = _with_input_names(tables, manifest, renamed)
     variants = _possible(manifest.variants, {n for table in tables for n in table.columns}, notes)
@@ -84,7 +90,7 @@ def evaluate_bundle(
 
 
 def refusals_of(manifest: Manifest, cohort: Cohort) -> list[Refusal | None]:
-    """For each patient who lies far outside the model's training data, the reason."""
+    """Return for each patient why the service would withhold the prediction, or None."""
     found = features_of(cohort, [*manifest.images[MAIN].training.gauges, *cohort.imaging])
     rows = np.column_stack([np.empty((len(cohort.patients.ids), 0)), *found.values()]).tolist()
     return [
@@ -94,7 +100,11 @@ def refusals_of(manifest: Manifest, cohort: Cohort) -> list[Refusal | None]:
 
 
 def _is_external(manifest: Manifest, cohort: Cohort) -> bool:
-    """A bundle knows no patient: only its files, their number, and each input's two extremes."""
+    """Tell whether the patients are new to the model, and warn if they may not be.
+
+    A bundle knows no patient. It knows only its tables' checksums, the number of patients, and each
+    input's two extremes.
+    """
     made = "imported with" if manifest.provenance.imported else "trained on"
     is_known_file = not set(table_checksums(cohort)).isdisjoint(manifest.provenance.table_checksums)
     if is_known_file:
@@ -108,7 +118,7 @@ def _is_external(manifest: Manifest, cohort: Cohort) -> bool:
 
 
 def _with_the_extremes(manifest: Manifest, cohort: Cohort) -> set[str]:
-    """The patients who have the very ends of the training ranges, if chance cannot explain it."""
+    """Return the patients who have the very ends of the training ranges, if too many for chance."""
     spans = {item.name: item.training_range for v in manifest.variants for item in v.inputs}
     found = []
     for name, values in cohort.values.items():
@@ -143,7 +153,7 @@ def _possible(variants: Sequence[Variant], present: set[str], notes: Notes) -> l
 def _with_input_names(
     tables: Sequence[Table], manifest: Manifest, renamed: Mapping[str, str]
 ) -> list[Table]:
-    """Each table gains a column under the name of each input that it holds."""
+    """Return the tables, each with a column under the name of each input that it holds."""
     exact = {item.name for variant in manifest.variants for item in variant.inputs}
     inputs = {name_key(name): name for name in sorted(exact)}
 

@@ -1,4 +1,4 @@
-"""Validating and fitting each variant of a cohort, and writing the bundle."""
+"""This workflow validates and fits each variant of a cohort, and writes the bundle."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,7 +36,7 @@ from nacrad_training.workflows.compare import compare_groups
 
 @dataclass(frozen=True)
 class Plan:
-    """What the researcher states about a model."""
+    """A plan holds what the researcher states about a model."""
 
     name: str
     recipe: Recipe
@@ -61,7 +61,10 @@ class Plan:
 def train_bundle(
     cohort: Cohort, plan: Plan, scheme: Scheme, out: Path, workers: Workers, confirmed: list[str]
 ) -> TrainingResult:
-    """`confirmed` names the columns that were kept although they all but equal the label."""
+    """Train a model and write its bundle to `out`.
+
+    `confirmed` names the columns that were kept although they all but equal the label.
+    """
     image = image_role(cohort, plan.params, plan.modality)
     site = stated_or_recorded(cohort, columns.SITE, cohort.selection.site)
     trials = trials_of(cohort, plan.recipe, plan.seed)
@@ -99,7 +102,7 @@ def train_bundle(
 def _export(
     cross_validation: CrossValidation, name: VariantName, modality: str | None
 ) -> tuple[Variant, bytes]:
-    """A variant asks only for the inputs that its estimator uses."""
+    """Return a variant and its graph. It asks only for the inputs that its estimator uses."""
     cohort, fitted = cross_validation.cohort, cross_validation.outcomes[name].fitted
     owners = np.array(cohort.owners(cohort.variants()[name]))
     used = list(dict.fromkeys(owners[used_columns(fitted)].tolist()))

@@ -1,4 +1,4 @@
-"""The few features and spacings by which a bundle tells an unusual lesion.
+"""This module describes the few features and spacings by which a bundle tells an unusual lesion.
 
 They come from the whole table, since a model's own inputs may all be blind to an offset.
 """
@@ -24,7 +24,7 @@ from nacrad_training.cohort.values import feature_values
 from nacrad_training.export.manifest.limits import distribution_of
 
 _TEXTURES = 24
-# With the power of a length that each is. A lesion half or twice as wide as any is unusual.
+# Each size is this power of a length. A lesion half or twice as wide as any other is unusual.
 _SIZES = {names.VOLUME: 3, "original_shape_MeshVolume": 3, names.DIAMETER: 1}
 _SIZE_FACTOR = 2
 _SHAPE = "original_shape_Sphericity"
@@ -58,7 +58,7 @@ def distributions_of(
 
 
 def spacings_of(cohort: Cohort) -> list[tuple[float, ...] | None]:
-    """Each patient's, where `nacrad extract` or pyradiomics recorded it."""
+    """Return each patient's voxel spacing, where `nacrad extract` or pyradiomics recorded it."""
     patients, texts = cohort.patients, list[str]()
     if cohort.distinct(columns.PARAMETERS):
         axes = (patients.cells(name) or [] for name in columns.SPACING)
@@ -76,7 +76,7 @@ def _spacing(text: str) -> tuple[float, ...] | None:
 
 
 def features_of(cohort: Cohort, wanted: Collection[str]) -> dict[str, Array]:
-    """Those that the tables hold, whether or not they are inputs."""
+    """Return the wanted features that the tables hold, whether or not they are inputs."""
     spelt, found = _columns(cohort), {}
     for name in wanted:
         if name in cohort.values:
@@ -90,13 +90,13 @@ def features_of(cohort: Cohort, wanted: Collection[str]) -> dict[str, Array]:
 
 
 def _columns(cohort: Cohort) -> dict[str, str]:
-    """By the engine's names."""
+    """Map the engine's name for each column to the table's spelling of it."""
     spelt = {names.respelt(c): c for table in cohort.patients.tables for c in table.columns}
     return ({names.VOLUME: columns.VOLUME} if columns.VOLUME in spelt else {}) | spelt
 
 
 def _comparable(cohort: Cohort, parameters: Parameters | None) -> dict[str, FeatureName]:
-    """The features that will mean the same when the bundle is served."""
+    """Return the features that will mean the same when the bundle is served."""
     parsed = {name: found for name in _columns(cohort) if (found := names.parse(name))}
     if parameters:
         regions = {feature.region for feature in parsed.values()}
@@ -113,7 +113,7 @@ def _comparable(cohort: Cohort, parameters: Parameters | None) -> dict[str, Feat
 
 
 def _chosen(available: dict[str, FeatureName]) -> Iterator[tuple[str, Aspect]]:
-    """The first of each aspect is the one whose drift is shown."""
+    """Yield the features to describe. The first of each aspect is the one whose drift is shown."""
     if size := next((name for name in _SIZES if name in available), None):
         yield size, "lesion_size"
     if _SHAPE in available:

@@ -1,4 +1,4 @@
-"""How a cohort's features were extracted, and from what images."""
+"""This module records how a cohort's features were extracted, and from what images."""
 
 import json
 import re
@@ -66,7 +66,7 @@ def _span(cohort: Cohort, *spacings: str) -> Span | None:
 
 
 def check_same_extraction(cohort: Cohort, role: ImageRole) -> None:
-    """That a table which records its parameters and modality has those of a bundle."""
+    """Refuse a table that records other parameters or another modality than the bundle's."""
     recorded = _parameters(cohort, None)
     if recorded and role.parameters and not Parameters.load(role.parameters).agrees_with(recorded):
         raise Refusal(

@@ -1,4 +1,4 @@
-"""How far beyond the training patients a value may lie, from their values of it."""
+"""This module derives from the training patients' values how far beyond them a value may lie."""
 
 import math
 
@@ -8,13 +8,16 @@ from nacrad.arrays import Array
 from nacrad.bundle.applicability import is_magnitude
 from nacrad.bundle.manifest import Aspect, Span, TrainingDistribution
 
-_DEVIATIONS = 3  # beyond the most extreme patients
-_LONG_TAIL = 6  # times their distance from the median
-_MOST_HOUNSFIELD = 60  # for those deviations: any more is another tissue, however varied the cohort
+# A limit lies this many deviations beyond the most extreme patients.
+_DEVIATIONS = 3
+# In a long tail, it lies beyond them by this many times their distance from the median.
+_LONG_TAIL = 6
+# The deviations count for at most this much. Any more is another tissue, however varied the cohort.
+_MOST_HOUNSFIELD = 60
 _DECILE = 1.2816  # of a normal distribution, in deviations
 # So many patients say as much about one tail as the other tail does.
 _FEW = 20
-# For a quantity that is limited by a factor, and may be one and the same in all of training.
+# A quantity that is limited by a factor may be constant in training, yet needs a deviation.
 _LEAST_LOG_DEVIATION = 0.1
 
 
@@ -30,14 +33,16 @@ def distribution_of(
     factor: float | None = None,
     in_hounsfield: bool = False,
 ) -> TrainingDistribution | None:
-    """With a `factor`, the limits are so many times below and above the extremes.
+    """Return the distribution of the values, with its limits.
 
-    There is none for a constant, since nothing tells how much it may vary.
+    With a `factor`, the limits lie so many times below and above the extremes. Without one, a
+    constant has no distribution, since nothing tells how much it may vary.
     """
     values = np.sort(values[np.isfinite(values)])
     if (count := len(values)) < 2:
         return None
-    is_signal = aspect == "intensity" and not in_hounsfield  # which a scanner's gain multiplies
+    # A scanner's gain multiplies such a signal.
+    is_signal = aspect == "intensity" and not in_hounsfield
     logarithmic = bool(values[0] > 0 and (factor or is_signal or is_magnitude(name)))
     scaled = np.log(values) if logarithmic else values
     lowest, median, highest = np.quantile(scaled, [0.1, 0.5, 0.9])

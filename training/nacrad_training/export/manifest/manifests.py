@@ -1,4 +1,4 @@
-"""Describing a trained model in a manifest."""
+"""This module describes a trained or imported model in a manifest."""
 
 import hashlib
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The cases by which a bundle proves itself on load. None of them is a patient."""
+"""This module makes the cases that a bundle must reproduce on load. None of them is a patient."""
 
 import math
 from collections.abc import Mapping
@@ -41,7 +41,7 @@ def reference_cases(
 
 
 def _draw(item: Input, values: Array, random: np.random.Generator) -> Array:
-    """Typical values: at extreme ones, a broken graph could give the same 0 or 1."""
+    """Draw typical values, because at extreme ones a broken graph could give the same 0 or 1."""
     if item.type != "number":
         low, high = map(int, item.training_range)
         return random.integers(low, high + 1, _ROWS).astype(float)

@@ -1,1 +1,1 @@
-"""Turning a pipeline that was fitted elsewhere into a bundle."""
+"""This workflow turns a pipeline that was fitted elsewhere into a bundle."""

@@ -1,4 +1,4 @@
-"""A foreign pipeline and a validation table as a bundle."""
+"""This module builds a bundle from a foreign pipeline and a validation table."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -39,7 +39,7 @@ _MISCALIBRATED = 0.1  # between the mean probability and the base rate
 
 @dataclass(frozen=True)
 class Description:
-    """What the researcher states about the pipeline."""
+    """A description holds what the researcher states about the pipeline."""
 
     name: str
     version: str

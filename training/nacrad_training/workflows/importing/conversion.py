@@ -1,4 +1,4 @@
-"""A foreign pipeline as a bundle's graph, proved to agree with it."""
+"""This module converts a foreign pipeline into a bundle's graph, and proves that they agree."""
 
 import copy
 import warnings
@@ -53,7 +53,10 @@ class Converted:
 def converted(
     pipeline: ForeignPipeline, matrix: Array, order: Sequence[int], positive: int
 ) -> Converted:
-    """The graph takes `matrix`, of which the pipeline takes the columns `order`."""
+    """Return a graph that takes `matrix`, of which the pipeline takes the columns `order`.
+
+    `positive` is the column of the pipeline's probabilities that holds the positive class.
+    """
     medians, rows = np.nanmedian(matrix[:, order], axis=0), _with_gaps(matrix)
     errors, failure = list[float](), ""
     for fills, expected in _expected(pipeline, rows[:, order], medians).items():
@@ -106,7 +109,7 @@ def _expected(pipeline: ForeignPipeline, rows: Array, medians: Array) -> dict[bo
 
 
 def _with_gaps(matrix: Array) -> Array:
-    """The table's rows, and some of them again with every other value missing."""
+    """Return the table's rows, and some of them again with every other value missing."""
     gaps = np.repeat(matrix[:8], 2, axis=0)
     gaps[0::2, 0::2] = gaps[1::2, 1::2] = np.nan
     return np.vstack([matrix, gaps])

@@ -1,4 +1,4 @@
-"""Which of a table's columns a pipeline takes, and in what order."""
+"""This module finds which of a table's columns a pipeline takes, and in what order."""
 
 from collections.abc import Mapping, Sequence
 
@@ -16,7 +16,10 @@ def ordered_columns(
     selection: Selection,
     renamed: Mapping[str, str],
 ) -> list[str]:
-    """As the tables spell them. `renamed` gives the column of a name that the pipeline has."""
+    """Return the pipeline's columns in its order, as the tables spell them.
+
+    `renamed` maps a name that the pipeline knows to the table's column for it.
+    """
     if unknown := renamed.keys() - set(pipeline.names or ()):
         cause = f"The pipeline has no column named {min(unknown)}."
         raise Refusal("bad-option", cause, "Correct --column.")
@@ -45,7 +48,7 @@ def ordered_columns(
 
 
 def clinical_among(columns: Sequence[str], selection: Selection) -> list[str]:
-    """Those that were said to be, and those that bear a standard variable's name."""
+    """Return the columns that were stated to be clinical, or bear a standard variable's name."""
     stated = set(map(name_key, selection.clinical))
     return [
         column
@@ -55,7 +58,11 @@ def clinical_among(columns: Sequence[str], selection: Selection) -> list[str]:
 
 
 def _stated(tables: Sequence[Table], selection: Selection) -> list[str]:
-    """A glob's columns come in the table's order, and clinical ones last unless listed before."""
+    """Return the columns that the options name.
+
+    A glob's columns come in the table's order. Clinical ones come last, unless --features lists
+    them earlier.
+    """
     every = [column for table in tables for column in table.columns]
     ordered = []
     for option, globs in {

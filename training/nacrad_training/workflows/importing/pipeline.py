@@ -1,4 +1,4 @@
-"""A researcher's fitted pipeline: what it takes, and what its outputs mean.
+"""This module loads a researcher's fitted pipeline, and finds what it takes and gives.
 
 Only here does nacrad unpickle, and only at `nacrad model import`.
 """
@@ -88,12 +88,15 @@ class ForeignPipeline:
 
     def probabilities(self, matrix: Array) -> Array:
         with warnings.catch_warnings():
-            # It misses the columns' names, by which the matrix has been ordered.
+            # It warns that the columns have no names, but the matrix is already in their order.
             warnings.simplefilter("ignore")
             return np.asarray(self.fitted.predict_proba(matrix.copy()), np.float64)
 
     def positive_column(self, classes: Classes, stated: str | None) -> int:
-        """Of its probabilities. `classes` are the label's values in the table."""
+        """Return the column of its probabilities that holds the positive class.
+
+        `classes` are the label's values in the table.
+        """
         own = [canonical_class(value) for value in self.fitted.classes_]
         wanted = list(map(canonical_class, classes))
         if stated is not None and canonical_class(stated) in own:
@@ -128,7 +131,7 @@ def _check_classifier(fitted: Estimator, path: Path) -> None:
 
 
 def _by_position(fitted: Estimator, names: Sequence[str]) -> None:
-    """A ColumnTransformer that picks columns by name would take nothing but a data frame."""
+    """Make a ColumnTransformer pick columns by position, since names would need a data frame."""
     while isinstance(fitted, Pipeline):
         fitted = fitted[0]
     if not (names and isinstance(fitted, ColumnTransformer)):
