@@ -1,17 +1,19 @@
-"""A bundle's reports: one self-contained page, the same in brief as text, and the tests."""
+"""This module makes a trained bundle's reports.
+
+They are one self-contained page, the same in brief as text, and the univariate tests.
+"""
 
 import itertools
 from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from nacrad.bundle.manifest import Manifest
-from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad.tables.table import to_csv
-from nacrad_training.report import contests, plots, summary, wording
+from nacrad_training.report import comparison_parts, plots, summary, wording
 from nacrad_training.report.cohort_table import cohort_rows
+from nacrad_training.report.rendering import PAGE, TEXT, rendered
 from nacrad_training.validation.auc import auc
 from nacrad_training.validation.comparison import Comparison
 from nacrad_training.validation.cross_validation import CrossValidation
@@ -26,42 +28,40 @@ _MOST_FREQUENT, _DESCRIBED, _STRONGEST, _LISTED = 15, 9, 10, 30
 
 def report_files(
     manifest: Manifest,
-    study: CrossValidation,
+    cross_validation: CrossValidation,
     tests: Sequence[Association],
     confirmed: Sequence[str],
     groups: Comparison | None,
 ) -> dict[str, bytes]:
     return {
-        "report.html": _page(manifest, study, tests, confirmed, groups).encode(errors="replace"),
-        "report.txt": summary.of_training(manifest, groups).encode(errors="replace"),
+        PAGE: _page(manifest, cross_validation, tests, confirmed, groups),
+        TEXT: summary.of_training(manifest, groups).encode(errors="replace"),
         "univariate.csv": to_csv(map(asdict, tests)),
     }
 
 
-def rendered(template: str, **values: object) -> str:
-    environment = Environment(
-        loader=PackageLoader("nacrad_training.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    notices = {"phantom_notice": PHANTOM_NOTICE, "research_use": RESEARCH_USE}
-    return environment.get_template(template).render(notices | values)
-
-
 def _page(
     manifest: Manifest,
-    study: CrossValidation,
+    cross_validation: CrossValidation,
     tests: Sequence[Association],
     confirmed: Sequence[str],
     groups: Comparison | None,
-) -> str:
-    cohort, scheme, validations = study.cohort, study.scheme, wording.validations_of(manifest)
-    samples = {name: scheme.samples(outcome.folds) for name, outcome in study.outcomes.items()}
-    reported = {name: scheme.reported(outcome.folds) for name, outcome in study.outcomes.items()}
+) -> bytes:
+    cohort, scheme, validations = (
+        cross_validation.cohort,
+        cross_validation.scheme,
+        wording.validations_of(manifest),
+    )
+    samples = {
+        name: scheme.samples(outcome.folds) for name, outcome in cross_validation.outcomes.items()
+    }
+    reported = {
+        name: scheme.reported(outcome.folds) for name, outcome in cross_validation.outcomes.items()
+    }
     frequencies = {
-        name: dict(itertools.islice(study.selection_frequency(name).items(), _MOST_FREQUENT))
+        name: dict(
+            itertools.islice(cross_validation.selection_frequency(name).items(), _MOST_FREQUENT)
+        )
         for name in validations
     }
     described = list(frequencies[manifest.variants[0].name])[:_DESCRIBED]
@@ -79,16 +79,16 @@ def _page(
         left_out={reason: len(ids) for reason, ids in cohort.notes.left_out.items()},
         figure_rows=wording.training_rows(manifest),
         comparison_rows=wording.comparison_rows(manifest.comparisons),
-        groups=groups and contests.section(groups),
-        site_rows=_site_rows(study),
+        groups=groups and comparison_parts.section(groups),
+        site_rows=_site_rows(cross_validation),
         roc=plots.roc(samples, {str(name): found.auc for name, found in validations.items()}),
         calibration=plots.calibration(reported),
         decision_curve=plots.decision_curve(reported),
         confusion={name: _confusion(held) for name, held in reported.items()},
         frequencies={
-            name: (study.selects(name), plots.frequency(shares, name))
+            name: (cross_validation.selects(name), plots.frequency(shares, name))
             for name, shares in frequencies.items()
-            if study.selects(name) or len(cohort.variants()[name]) > LEADING
+            if cross_validation.selects(name) or len(cohort.variants()[name]) > LEADING
         },
         listed=_LISTED,
         distributions=plots.distributions(cohort, described, classes),
@@ -103,15 +103,15 @@ def _page(
 
 
 def _confusion(held: HeldOut) -> list[list[str]]:
-    """For one round of the patients."""
+    """Return the confusion matrix, averaged over the repeats so that each patient counts once."""
     rounds = len(held.rows) / len(np.unique(held.rows))
     return [[f"{round(count / rounds, 1):g}" for count in row] for row in held.confusion.tolist()]
 
 
-def _site_rows(study: CrossValidation) -> list[list[str]]:
-    if not isinstance(study.scheme, LeaveOneSiteOut):
+def _site_rows(cross_validation: CrossValidation) -> list[list[str]]:
+    if not isinstance(cross_validation.scheme, LeaveOneSiteOut):
         return []
-    by_site = zip(*(outcome.folds for outcome in study.outcomes.values()), strict=True)
+    by_site = zip(*(outcome.folds for outcome in cross_validation.outcomes.values()), strict=True)
     return [
         [
             str(site),
@@ -119,5 +119,5 @@ def _site_rows(study: CrossValidation) -> list[list[str]]:
             str(folds[0].classes[1]),
             *(f"{auc(held):.2f}" if rankable([held]) else "too few" for held in folds),
         ]
-        for site, folds in zip(study.scheme.sites, by_site, strict=True)
+        for site, folds in zip(cross_validation.scheme.sites, by_site, strict=True)
     ]

@@ -1,14 +1,14 @@
-"""Scoring a bundle on a table that it was not trained on."""
+"""This workflow scores a bundle on a table that it was not trained on."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from nacrad import Refusal, clinical
 from nacrad.bundle.applicability import check_applicability
-from nacrad.bundle.manifest import Manifest, Validation, Variant, VariantComparison, VariantName
+from nacrad.bundle.manifest import Manifest, Variant
 from nacrad.bundle.model import Model
 from nacrad.features.parameters import names
 from nacrad.imaging.roles.role import MAIN
@@ -23,58 +23,28 @@ from nacrad_training.cohort.selection import Selection
 from nacrad_training.export.manifest.distributions import features_of, spacings_of
 from nacrad_training.export.manifest.extraction import check_same_extraction
 from nacrad_training.export.manifest.manifests import table_checksums
-from nacrad_training.validation.cross_validation import comparisons
 from nacrad_training.validation.held_out import HeldOut
-from nacrad_training.validation.inference import Separate
+from nacrad_training.validation.results import EvaluationResult
 
-_USUALLY_OUTSIDE = 0.5  # of an input's values; beyond it, the unit or scaling is in doubt
-_EXTREMES_MET = 0.2  # of the training ranges' ends; other patients of a public table meet under 6%
-
-
-@dataclass(frozen=True)
-class External:
-    manifest: Manifest
-    cohort: Cohort
-    scored: dict[VariantName, HeldOut]  # the variant that was offered the most inputs first
-    is_external: bool  # false where it has patients that the model was made with
-    withheld: list[Refusal | None]  # why the service would not have answered for a patient
-
-    def validations(self) -> dict[VariantName, Validation]:
-        if not self.cohort.selection.label:
-            return {}
-        method = "external table" if self.is_external else "known patients, so not external"
-        return {name: Separate().validation([held], method) for name, held in self.scored.items()}
-
-    def comparisons(self) -> tuple[VariantComparison, ...]:
-        folds = {name: [held] for name, held in self.scored.items()}
-        is_a_test = self.is_external and self.cohort.selection.label
-        return comparisons(folds, Separate().difference) if is_a_test else ()
-
-    def predictions(self) -> list[dict[str, str | float]]:
-        classes = self.manifest.negative_class, self.manifest.positive_class
-        (main_name, main), *_ = self.scored.items()
-        columns: dict[str, Sequence[str | float]] = {"patient_id": self.cohort.patients.ids}
-        if self.cohort.selection.label:
-            columns["label"] = self.cohort.labels.tolist()
-        columns["probability"] = main.probabilities.tolist()
-        columns["prediction"] = [classes[call] for call in main.calls.tolist()]
-        columns["variant"] = [main_name] * len(main.rows)
-        for name, held in self.scored.items():
-            columns[f"probability_{name}"] = held.probabilities.tolist()
-        if any(self.withheld):
-            columns["withheld"] = [refusal.cause if refusal else "" for refusal in self.withheld]
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+# If more than this share of an input's values is out of range, its unit or scaling is in doubt.
+_USUALLY_OUTSIDE = 0.5
+# Patients who meet this share of the training ranges' ends are not new. Other patients of a public
+# table meet under 6%.
+_EXTREMES_MET = 0.2
 
 
-def evaluate(
+def evaluate_bundle(
     model: Model,
     tables: Sequence[Table],
     label: LabelRule | None,
     ids: Sequence[str],
     renamed: Mapping[str, str],
     notes: Notes,
-) -> External:
-    """`renamed` gives the column of each input that the tables call something else."""
+) -> EvaluationResult:
+    """Score the patients with each variant whose inputs the tables hold.
+
+    `renamed` gives the column of each input that the tables call something else.
+    """
     manifest = model.manifest
     tables = _with_input_names(tables, manifest, renamed)
     variants = _possible(manifest.variants, {n for table in tables for n in table.columns}, notes)
@@ -116,11 +86,11 @@ def evaluate(
             f"The service would withhold {codes.total()} of {len(withheld)} predictions"
             + (f" ({reasons}); here they are scored all the same." if codes else ".")
         )
-    return External(manifest, cohort, scored, is_external, withheld)
+    return EvaluationResult(manifest, cohort, scored, is_external, withheld)
 
 
 def refusals_of(manifest: Manifest, cohort: Cohort) -> list[Refusal | None]:
-    """For each patient who lies far outside the model's training data, the reason."""
+    """Return for each patient why the service would withhold the prediction, or None."""
     found = features_of(cohort, [*manifest.images[MAIN].training.gauges, *cohort.imaging])
     rows = np.column_stack([np.empty((len(cohort.patients.ids), 0)), *found.values()]).tolist()
     return [
@@ -130,7 +100,11 @@ def refusals_of(manifest: Manifest, cohort: Cohort) -> list[Refusal | None]:
 
 
 def _is_external(manifest: Manifest, cohort: Cohort) -> bool:
-    """A bundle knows no patient: only its files, their number, and each input's two extremes."""
+    """Tell whether the patients are new to the model, and warn if they may not be.
+
+    A bundle knows no patient. It knows only its tables' checksums, the number of patients, and each
+    input's two extremes.
+    """
     made = "imported with" if manifest.provenance.imported else "trained on"
     is_known_file = not set(table_checksums(cohort)).isdisjoint(manifest.provenance.table_checksums)
     if is_known_file:
@@ -144,7 +118,7 @@ def _is_external(manifest: Manifest, cohort: Cohort) -> bool:
 
 
 def _with_the_extremes(manifest: Manifest, cohort: Cohort) -> set[str]:
-    """The patients who have the very ends of the training ranges, if chance cannot explain it."""
+    """Return the patients who have the very ends of the training ranges, if too many for chance."""
     spans = {item.name: item.training_range for v in manifest.variants for item in v.inputs}
     found = []
     for name, values in cohort.values.items():
@@ -179,7 +153,7 @@ def _possible(variants: Sequence[Variant], present: set[str], notes: Notes) -> l
 def _with_input_names(
     tables: Sequence[Table], manifest: Manifest, renamed: Mapping[str, str]
 ) -> list[Table]:
-    """Each table gains a column under the name of each input that it holds."""
+    """Return the tables, each with a column under the name of each input that it holds."""
     exact = {item.name for variant in manifest.variants for item in variant.inputs}
     inputs = {name_key(name): name for name in sorted(exact)}
 
