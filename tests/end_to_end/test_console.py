@@ -85,6 +85,7 @@ def test_a_clinician_and_an_admin(serve, pacs, page, tmp_path):
 
     archive = read_archive(ROOT / "models" / "demo")
     files = archive.files | {"report.html": b"<p>Harmless<script>document.body.remove()</script>"}
+    files["supplement-1.html"] = b"<p>Validated elsewhere"
     write_archive(tmp_path / "other", archive.manifest.model_copy(update={"name": MARKUP}), files)
     assert nacrad("model", "shadow", tmp_path / "other", "--data", data).ok
     log_in("root", password(data, "root", "admin"))
@@ -94,6 +95,9 @@ def test_a_clinician_and_an_admin(serve, pacs, page, tmp_path):
     assert complaints == []
     page.get_by_role("link", name="Training report").click()
     expect(page.get_by_text("Harmless")).to_be_visible()
+    page.go_back()
+    page.get_by_role("link", name="Supplement 1").click()
+    expect(page.get_by_text("Validated elsewhere")).to_be_visible()
     page.goto(f"{address}/models")
     page.get_by_role("button", name="Activate").click(timeout=60_000)
     expect(page.get_by_role("row", name=MARKUP)).to_contain_text("live")

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import itertools
 import json
 import shutil
 import tempfile
@@ -51,6 +52,15 @@ class Archive:
         if name not in self.files:
             raise damaged(f"its manifest does not list {name}")
         return self.files[name]
+
+    def supplements(self) -> list[str]:
+        """Return the names of the pages that `nacrad model annotate` added, the oldest first."""
+        names = map(supplement_name, itertools.count(1))
+        return list(itertools.takewhile(self.files.__contains__, names))
+
+
+def supplement_name(number: int) -> str:
+    return f"supplement-{number}.html"
 
 
 def shipped(name: str) -> Path:

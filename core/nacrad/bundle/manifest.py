@@ -258,13 +258,8 @@ class Manifest(ManifestPart):
         """Tell whether any input is from images. If none is, images of any kind will do."""
         return any(i.source != "clinical" for variant in self.variants for i in variant.inputs)
 
-    @property
-    def beats_chance(self) -> bool:
-        """Tell whether any variant beat chance. If none did, a prediction needs `allow_chance`."""
-        return bool(self.usable_variants())
-
     def usable_variants(self, allow_chance: bool = False) -> list[Variant]:
-        """Return the variants that may give a prediction."""
+        """Return the variants that may predict. If none beat chance, the model predicts nothing."""
         return [v for v in self.variants if allow_chance or v.validation.beats_chance]
 
     def auc_in_words(self, variant: Variant) -> str:

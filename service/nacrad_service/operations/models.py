@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from nacrad import Refusal
+from nacrad.bundle.archive import read_archive
 from nacrad_service.monitoring import model_performance
 from nacrad_service.operations.user_context import Json, UserContext
 from nacrad_service.store import models
@@ -34,3 +35,10 @@ def with_local_figures(user: UserContext, model: Json, limit: int = -1) -> Json:
     """Add how the model fares here, on the newest `limit` cases or patients, or else on all."""
     with user.database.reading() as db:
         return model | model_performance.of_model(db, model, limit)
+
+
+def report_pages(user: UserContext, model: Json) -> dict[str, bytes]:
+    """Return the bundle's training report and then its supplements, by file name."""
+    archive = read_archive(bundle_of(user, model))
+    report = next((name for name in ("report.html", "report.txt") if name in archive.files), None)
+    return {name: archive.files[name] for name in (report, *archive.supplements()) if name}

@@ -1,12 +1,12 @@
 """The console's pages are rendered here, with no script and no outside asset."""
 
+from contextlib import suppress
 from typing import Any
 
-from flask import Blueprint, Response, flash, g, redirect, render_template, request, url_for
+from flask import Blueprint, Response, abort, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from nacrad import Refusal
-from nacrad.bundle.archive import read_archive
 from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_service.clinical.entries import TREATMENT_START, names_to_enter
 from nacrad_service.clinical.statement import PatientStatement
@@ -139,23 +139,23 @@ def _add_models(console: Blueprint, backend: Backend) -> None:
 
     @console.get("/models/<model>")
     def model(model: str) -> str:
-        return render_template(
-            "model.html",
-            model=models.with_local_figures(
-                backend.user, models.known(backend.user, model), LATEST
-            ),
-            latest=LATEST,
-        )
+        user, pages = backend.user, []
+        found = models.with_local_figures(user, models.known(user, model), LATEST)
+        with suppress(Refusal):  # The figures of a damaged bundle can still be shown.
+            pages = list(models.report_pages(user, found))
+        return render_template("model.html", model=found, supplements=pages[1:], latest=LATEST)
 
     @console.get("/models/<model>/report")
-    def report(model: str) -> Response:
-        user = backend.user
-        files = read_archive(models.bundle_of(user, models.known(user, model))).files
-        if "report.html" in files:
-            content, kind = files["report.html"], "text/html"
-        else:
-            content, kind = files.get("report.txt", b"The bundle has no report."), "text/plain"
-        return Response(content, headers={"Content-Security-Policy": _REPORT_POLICY}, mimetype=kind)
+    @console.get("/models/<model>/report/<name>")
+    def report(model: str, name: str = "") -> Response:
+        pages = models.report_pages(backend.user, models.known(backend.user, model))
+        if (name := name or next(iter(pages), "")) not in pages:
+            abort(404, "The bundle has no such report.")
+        return Response(
+            pages[name],
+            headers={"Content-Security-Policy": _REPORT_POLICY},
+            mimetype="text/html" if name.endswith(".html") else "text/plain",
+        )
 
     @console.post("/models")
     def change() -> ResponseReturnValue:

@@ -54,7 +54,7 @@ def test_stow_counts_only_an_answer_that_says_stored(serve, running):
     ]
     asked = []
 
-    class Archive(BaseHTTPRequestHandler):
+    class WebArchive(BaseHTTPRequestHandler):
         def do_POST(self):
             self.rfile.read(int(self.headers["Content-Length"]))
             asked.append((self.path, self.headers["Authorization"]))
@@ -64,7 +64,7 @@ def test_stow_counts_only_an_answer_that_says_stored(serve, running):
             self.end_headers()
             self.wfile.write(body)
 
-    with ThreadingHTTPServer((HOST, 0), Archive) as server:
+    with ThreadingHTTPServer((HOST, 0), WebArchive) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         node = serve(send_to=f"http://me:secret@{HOST}:{server.server_port}/rs", retry_seconds=0.05)
         node.send(everything(small()[1]))

@@ -3,11 +3,10 @@
 One is an imported model's report, and the others are the supplements of `model annotate`.
 """
 
-import itertools
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from nacrad.bundle.archive import Archive
+from nacrad.bundle.archive import Archive, supplement_name
 from nacrad.bundle.manifest import Manifest, VariantName
 from nacrad_training.report import plots, summary, wording
 from nacrad_training.report.rendering import PAGE, TEXT, rendered
@@ -34,8 +33,7 @@ def imported_report(manifest: Manifest, held: HeldOut) -> dict[str, bytes]:
 
 def next_supplement(archive: Archive) -> str:
     """Return the file name for the bundle's next supplement. They are numbered from 1."""
-    names = (f"supplement-{number}.html" for number in itertools.count(1))
-    return next(name for name in names if name not in archive.files)
+    return supplement_name(len(archive.supplements()) + 1)
 
 
 def supplemented(
