@@ -19,6 +19,7 @@ from nacrad.imaging.placement.rasterising import TOLERANCE, off_grid
 from nacrad.imaging.placement.stack import CONTEXT, Stack, missing_slices
 from nacrad.imaging.segmentations.outlines import Contour, Patch, Segmentation
 from nacrad.imaging.segmentations.segments import Segment
+from nacrad.refusal import Refusal
 
 # An outline within this of a slice lies on it.
 _NEAR_MM = 0.25
@@ -34,6 +35,9 @@ class Placement:
     resampled: bool  # the mask had a grid of its own
     contours: Sequence[Contour] = ()
     stack: tuple[Slice, ...] = ()  # those of the whole image
+    notes: tuple[str, ...] = ()  # each says in a sentence what was mended on the way
+    flaw: Refusal | None = None  # why the region can be measured, but must not be scored
+    alternatives: tuple[Region, ...] = ()  # other ways in which it could have been mended
 
 
 def place(
