@@ -12,7 +12,9 @@ from nacrad.refusal import Refusal
 # These take back what was known. Equivocal is missing, never negative.
 _WITHDRAWALS = {"equivocal", "unknown"}
 _NOT_YET = {"pending", "awaited", "tbd", "not done", "not available", "not assessed"}
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "missing", *_NOT_YET, *_WITHDRAWALS}
+UNSTATED = {"", "na", "n/a", "#n/a", "nan", "null", "?", ".", "missing", *_WITHDRAWALS}
+# A value can be awaited. Its side or its date cannot, so only `UNSTATED` leaves those out.
+MISSING = UNSTATED | _NOT_YET
 _BINARY = {
     **dict.fromkeys(("1", "1.0", "+", "+ve", "pos", "positive", "yes", "y", "true"), 1.0),
     **dict.fromkeys(("0", "0.0", "-", "-ve", "neg", "negative", "no", "n", "false"), 0.0),
@@ -32,7 +34,8 @@ class Variable(BaseModel):
     def parse(self, cell: str) -> float:
         """Return the value as a number, or NaN if it is missing. A size may end in mm or cm."""
         spelling = cell.strip().casefold()
-        if spelling in MISSING or spelling in _NOT_ASSESSED.get(self.name, ()):
+        is_missing = spelling in MISSING or spelling in _NOT_ASSESSED.get(self.name, ())
+        if is_missing and spelling not in self.categories:
             return math.nan
         value = self._value(spelling)
         low, high = self.valid or (-math.inf, math.inf)

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 from nacrad.features.parameters.parameters import several_images
 from nacrad.features.parameters.roles import SEGMENTED_ALONE
+from nacrad.imaging.checks.assessment import Assessment, assess
+from nacrad.imaging.checks.evidence import Evidence, checked
+from nacrad.imaging.checks.soundness import examined_region
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry.volume import Image, Margin, Region
 from nacrad.imaging.placement.acquisition import Acquisition
@@ -18,7 +21,7 @@ from nacrad.imaging.roles.finding import (
 )
 from nacrad.imaging.roles.role import AFTER, BEFORE, Role
 from nacrad.imaging.roles.site_rules import SiteRules
-from nacrad.imaging.segmentations.lesion_rules import LesionLabels
+from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, LesionLabels
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal
 from nacrad.tables import columns
@@ -35,8 +38,9 @@ class Lesion:
     region: Region
     flat: bool = False  # from a two-dimensional image
     images: LesionImages | None = None  # of a DICOM case
-    # The outlined area of each lesion in its segmentation, of those that are refused too.
-    areas: Mapping[Segment, float] = field(default_factory=dict)
+    assessment: Assessment | None = None
+    # Each segment of its segmentation, as it would be judged if it could not be measured.
+    unmeasured: Mapping[Segment, tuple[Assessment, LesionCandidate]] = field(default_factory=dict)
 
     @property
     def volume(self) -> float:
@@ -77,7 +81,9 @@ class DicomCase:
             self.seg, segmentations, self.slices, roles, self.rules, search.margin, labels=labels
         )
         own = segmentations[self.seg]
-        areas = {segment: own.size(segment) for segment in found if labels.is_lesion(segment)}
+        unmeasured = {
+            s: (assess(s, None, labels), LesionCandidate(None, own.size(s))) for s in found
+        }
         for segment, images in found.items():
             subject = f"{self.seg}, segment {segment.number}"
             if isinstance(images, Refusal):
@@ -85,17 +91,23 @@ class DicomCase:
             # A lesion's two time points share the row of the first.
             elif images.lesions[BEFORE][0] == self.seg:
                 try:
+                    images, evidence = checked(images, labels)
                     acquisition = images.acquisition(bool(search.roles))
                 except Refusal as refusal:
                     yield refusal.about(subject)
                     continue
                 patient: Row = {columns.PATIENT: self.patient_id or own.patient_id}
-                description = patient | _description(images, acquisition, segment in areas)
+                assessment = assess(segment, evidence, labels)
+                description = patient | _description(images, acquisition, assessment, evidence)
                 at = images.placements[BEFORE]
-                yield Lesion(subject, description, at.image, at.region, images=images, areas=areas)
+                yield Lesion(
+                    subject, description, at.image, at.region, False, images, assessment, unmeasured
+                )
 
 
-def _description(images: LesionImages, acquisition: Acquisition, is_lesion: bool) -> Row:
+def _description(
+    images: LesionImages, acquisition: Acquisition, assessment: Assessment, evidence: Evidence
+) -> Row:
     (seg, segment), first = images.lesions[BEFORE], images.placements[BEFORE].slices[0]
     description: Row = {
         columns.STUDY: first.study_uid,
@@ -103,11 +115,12 @@ def _description(images: LesionImages, acquisition: Acquisition, is_lesion: bool
         columns.SEGMENTATION: str(seg),
         columns.SEGMENT: segment.number,
         "segment_label": segment.label,
-        **columns.of_segment(segment, is_lesion),
-        "side": segment.side or "",
+        **columns.of_assessment(assessment),
         "mask_resampled": columns.yes_or_no(images.resampled),
         **columns.of_acquisition(acquisition),
     }
+    if evidence.short_axis is not None:
+        description[columns.SHORT_AXIS] = round(evidence.short_axis, 1)
     if AFTER in images.lesions:
         description[columns.LATER_STUDY] = images.placements[AFTER].slices[0].study_uid
         description[columns.LATER_SEGMENTATION] = str(images.lesions[AFTER][0])
@@ -141,7 +154,15 @@ class FileCase:
         files: Row = {"image": str(self.image), columns.SEGMENTATION: str(self.mask)}
         pair = as_pair(image, opened(self.mask), label)
         description = {columns.PATIENT: self.patient_id} | files | {columns.SEGMENT: label}
-        yield Lesion(self.subject, description, *pair, flat=image.GetDimension() == 2)
+        lesion = Lesion(self.subject, description, *pair, flat=image.GetDimension() == 2)
+        yield lesion if lesion.flat else with_sound_outline(lesion)
+
+
+def with_sound_outline(lesion: Lesion) -> Lesion:
+    """Check a mask that did not come as DICOM, by the rules for one that did."""
+    found = examined_region(lesion.image, lesion.region)
+    description = lesion.description | columns.of_checks(found.flaw, found.notes)
+    return replace(lesion, description=description, region=found.region)
 
 
 Case = DicomCase | FileCase

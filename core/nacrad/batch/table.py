@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,24 +11,21 @@ from nacrad import __version__
 from nacrad.batch.cases import Case, Lesion, LesionSearch, each_outcome
 from nacrad.features.api import Request
 from nacrad.files import write_atomically
+from nacrad.imaging.checks.assessment import chosen_lesions
 from nacrad.imaging.roles.role import BEFORE
-from nacrad.imaging.segmentations.lesion_rules import (
-    BREAST,
-    LesionCandidate,
-    may_lie_in,
-    representative,
-)
-from nacrad.imaging.segmentations.segments import Segment
 from nacrad.journal import Journal
 from nacrad.parallel import Workers
 from nacrad.refusal import Refusal
 from nacrad.tables import columns
 from nacrad.tables.table import Row, to_csv
 
+_LARGER_REFUSED = Refusal("not-the-largest", "A larger lesion could not be measured.", "")
+
 
 @dataclass(frozen=True)
 class Summary:
     lesions: int
+    noted: int  # lesions whose row has a note
     resumed: int  # cases that an earlier run had finished
     failures: list[Refusal]
 
@@ -42,8 +39,7 @@ def search_for(request: Request) -> LesionSearch:
 
 
 def case_rows(request: Request, case: Case) -> list[Row | Refusal]:
-    dicom_rows: dict[Segment, tuple[Row, float]] = {}
-    areas: dict[Segment, float] = {}
+    measured: list[tuple[Lesion, Row]] = []
 
     def row_of(lesion: Lesion) -> Row:
         if request.has_roles and lesion.images:
@@ -57,28 +53,26 @@ def case_rows(request: Request, case: Case) -> list[Row | Refusal]:
             grid.orientation, grid.spacing, volume, document, features
         )
         row |= {f"manifest_{k}" if k in row else k: v for k, v in case.carried.items()}
-        if lesion.images:
-            dicom_rows[lesion.images.lesions[BEFORE][1]] = row, volume
-            areas.update(lesion.areas)
+        measured.append((lesion, row))
         return row
 
     outcomes = list(each_outcome(case, search_for(request), row_of))
-    refused = {s: LesionCandidate(None, area) for s, area in areas.items() if s not in dicom_rows}
-    for segment, (row, volume) in dicom_rows.items():
-        if segment in areas and _is_outranked(
-            segment, LesionCandidate(volume, areas[segment]), refused
-        ):
-            row[columns.LARGER_REFUSED] = "yes"
+    _mark_stand_ins(measured)
     return outcomes
 
 
-def _is_outranked(
-    segment: Segment, own: LesionCandidate, refused: Mapping[Segment, LesionCandidate]
-) -> bool:
-    """Tell whether a refused lesion of the same organ stands for the patient instead."""
-    organ = segment.site or BREAST
-    rivals = {other: found for other, found in refused.items() if may_lie_in(organ, other.site)}
-    return representative({segment: own, **rivals}) != segment
+def _mark_stand_ins(measured: Sequence[tuple[Lesion, Row]]) -> None:
+    """Mark each lesion that would be chosen only because a larger one has no row."""
+    with_rows, rows, unmeasured = {}, {}, {}
+    for lesion, row in measured:
+        if lesion.images and lesion.assessment:
+            (_, segment), unmeasured = lesion.images.lesions[BEFORE], dict(lesion.unmeasured)
+            size = unmeasured[segment][1]._replace(volume=lesion.volume)
+            with_rows[segment], rows[segment] = (lesion.assessment, size), row
+    for segment, (found, _) in with_rows.items():
+        is_chosen = segment in chosen_lesions(with_rows, found.site)
+        if is_chosen and segment not in chosen_lesions(unmeasured | with_rows, found.site):
+            rows[segment] |= columns.of_checks(_LARGER_REFUSED, found.notes)
 
 
 def _died(case: Case) -> Refusal:
@@ -138,15 +132,18 @@ def write_table(
             return (row for key in keys for row in journal.rows(key))
 
         header: dict[str, None] = {}
-        lesions = 0
+        lesions = noted = 0
         for row in rows():
             header |= dict.fromkeys(row)
             lesions += 1
+            noted += bool(row.get(columns.NOTES))
         if lesions:
             write_atomically(out, to_csv(rows(), columns.features_last(header)))
     if not (failures or incomplete) or not (lesions or journal.had_rows):
         journal.path.unlink()
-    return Summary(lesions, resumed, [refusal for n in sorted(failures) for refusal in failures[n]])
+    return Summary(
+        lesions, noted, resumed, [refusal for n in sorted(failures) for refusal in failures[n]]
+    )
 
 
 def fingerprint(case: Case, request: object) -> str:

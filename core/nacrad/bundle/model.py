@@ -1,8 +1,8 @@
 """A model is a bundle that has reproduced its reference cases and is ready to predict."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +10,13 @@ import numpy as np
 from nacrad.arrays import Array
 from nacrad.bundle.archive import Archive, Damaged, damaged, read_archive
 from nacrad.bundle.graph import Graph, design_matrix
-from nacrad.bundle.manifest import Variant
+from nacrad.bundle.manifest import Input, Span, Variant
 from nacrad.bundle.reference import BundleReference, phantom_inputs
 from nacrad.refusal import Refusal
 
 FEATURE_TOLERANCE = 1e-6
 PROBABILITY_TOLERANCE = 1e-5
+_UNUSUAL_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -23,18 +24,35 @@ class Prediction:
     variant: Variant
     probability: float
     inputs: dict[str, float]
+    # The least and the greatest probability under small changes of the outline, if known.
+    span: Span | None = None
 
     @property
     def is_positive(self) -> bool:
         return self.probability >= self.variant.threshold
 
+    @property
+    def is_decided(self) -> bool:
+        """Tell whether the class is the same under each small change of the outline."""
+        return self.span is not None and not self.span[0] < self.variant.threshold <= self.span[1]
+
     def unusual_inputs(self) -> list[str]:
-        """Return the names of the inputs that lie outside the model's training range."""
-        return [
-            item.name
-            for item in self.variant.inputs
-            if not item.training_range[0] <= self.inputs[item.name] <= item.training_range[1]
+        """Return the inputs that are unusual enough to be worth a warning.
+
+        Among many features, some lie just outside the training range in almost any patient, and a
+        few lie far outside. So features count only beyond their limits, and only if many do.
+        """
+
+        def outside(item: Input, span: Span | None) -> bool:
+            return span is not None and not span[0] <= self.inputs[item.name] <= span[1]
+
+        inputs = self.variant.inputs
+        features = [item for item in inputs if item.source != "clinical"]
+        far = [item.name for item in features if outside(item, item.limits)]
+        clinical = [
+            i.name for i in inputs if i.source == "clinical" and outside(i, i.training_range)
         ]
+        return clinical + (far if len(far) >= _UNUSUAL_SHARE * len(features) else [])
 
 
 class Model:
@@ -90,6 +108,23 @@ class Model:
         if not 0 <= probability <= 1:
             raise damaged("a graph gave a value that is no probability")
         return Prediction(variant, probability, inputs)
+
+    def with_span(
+        self, prediction: Prediction, variations: Sequence[Mapping[str, float]]
+    ) -> Prediction:
+        """Add the range over these variations of the outline, which give features by input name."""
+        features = [item.name for item in prediction.variant.inputs if item.source != "clinical"]
+        rows = [
+            list((prediction.inputs | {name: varied[name] for name in features}).values())
+            for varied in variations
+            if all(math.isfinite(varied.get(name, math.nan)) for name in features)
+        ]
+        if features and not rows:
+            return prediction
+        found = [prediction.probability]
+        if features:
+            found += self.probabilities(prediction.variant, np.array(rows)).tolist()
+        return replace(prediction, span=(min(found), max(found)))
 
     def _replay(self, reference: BundleReference) -> None:
         cases = reference.cases

@@ -64,6 +64,7 @@ def extract(
     from nacrad.imaging.segmentations.lesion_rules import LesionLabels
     from nacrad.kernels import keep_scratch_memory
     from nacrad.parallel import open_workers
+    from nacrad.tables.columns import NOTES
 
     silence_libraries()
     keep_scratch_memory()
@@ -78,6 +79,9 @@ def extract(
     if summary.lesions:
         resumed = f" Resumed after {_count(summary.resumed, 'case')}." if summary.resumed else ""
         print(f"Wrote {_count(summary.lesions, 'lesion')} to {out}.{resumed}", file=sys.stderr)
+    if summary.noted:
+        noted = _count(summary.noted, "lesion")
+        print(f"Read the column {NOTES}, which has a note on {noted}.", file=sys.stderr)
     finish_batch(failures + summary.failures)
 
 

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from nacrad.features.parameters import names
+from nacrad.refusal import Refusal
 from nacrad.tables.table import Row
 
 if TYPE_CHECKING:
+    from nacrad.imaging.checks.assessment import Assessment
     from nacrad.imaging.placement.acquisition import Acquisition
-    from nacrad.imaging.segmentations.segments import Segment
 
 PATIENT = "patient_id"
 # What other tables call it.
@@ -21,7 +22,9 @@ SEGMENTATION = "segmentation"
 SEGMENT = "segment_number"
 STUDY = "study_uid"
 IS_TUMOUR = "is_tumour"
+IS_NAMED = "named_as_tumour"
 SITE = "body_site"
+SIDE = "side"
 MODALITY = "modality"
 MANUFACTURER = "manufacturer"
 CONTRAST = "contrast"
@@ -31,8 +34,9 @@ ORIENTATION = "orientation"
 SPACING = ("spacing_x", "spacing_y", "spacing_z")
 # In mm3. Only where no feature gives the volume, by which a patient's largest lesion is chosen.
 VOLUME = "lesion_volume"
-# Only where it is so. The refused lesion has no row, yet it stands for the patient.
-LARGER_REFUSED = "larger_lesion_refused"
+NOT_SCORED = "not_scored"  # the code of the reason why no model may score the lesion
+NOTES = "lesion_notes"
+SHORT_AXIS = "short_axis_mm"  # only of a node
 # Of the same lesion after treatment.
 LATER_STUDY = "later_study_uid"
 LATER_SEGMENTATION = "later_segmentation"
@@ -45,8 +49,21 @@ def yes_or_no(value: bool) -> str:
     return "yes" if value else "no"
 
 
-def of_segment(segment: "Segment", is_lesion: bool) -> Row:
-    return {IS_TUMOUR: yes_or_no(is_lesion), SITE: segment.site or ""}
+def of_assessment(found: "Assessment") -> Row:
+    return {
+        IS_TUMOUR: yes_or_no(found.is_lesion),
+        IS_NAMED: yes_or_no(found.is_named),
+        SITE: found.site or "",
+        SIDE: found.side or "",
+        **of_checks(found.obstacle if found.is_lesion else None, found.notes),
+    }
+
+
+def of_checks(obstacle: Refusal | None, notes: Sequence[str]) -> Row:
+    """The notes say what was mended, and end with the cause if the lesion is not to be scored."""
+    if obstacle:
+        return {NOT_SCORED: obstacle.code, NOTES: " ".join([*notes, obstacle.cause])}
+    return {NOT_SCORED: "", NOTES: " ".join(notes)}
 
 
 def of_acquisition(acquisition: "Acquisition") -> Row:

@@ -2,42 +2,22 @@
 
 from nacrad import Refusal
 from nacrad.bundle.manifest import Manifest
+from nacrad.imaging.checks.assessment import Assessment
 from nacrad.imaging.geometry.orientation import plane_of
 from nacrad.imaging.placement.acquisition import Acquisition
 from nacrad.imaging.roles.role import MAIN
-from nacrad.imaging.segmentations.lesion_rules import may_lie_in
-from nacrad.imaging.segmentations.segments import Segment
 from nacrad_service.analysis.measurement import LesionMeasurement
 from nacrad_service.clinical.selection import Context
 
 
-def not_a_lesion(segment: Segment) -> Refusal:
-    if segment.is_tumour:
-        cause = "The setting other_labels excludes this segment."
-    elif segment.contrary_word:
-        cause = f'The word "{segment.contrary_word}" marks this segment as no tumour.'
-    else:
-        cause = "Neither its code nor its label marks this segment as a tumour."
-    return Refusal(
-        "not-a-lesion",
-        cause,
-        "If it is one, name it Tumour, or add its label to the setting lesion_labels "
-        "(NACRAD_LESION_LABELS). Then send it again.",
-    )
-
-
-def not_the_largest() -> Refusal:
+def not_the_largest(found: Assessment) -> Refusal:
+    where = f"in the {found.breast} breast" if found.breast else "in this segmentation"
+    other = "a larger lesion" if found.is_named else "a larger lesion, or one named as the tumour,"
     return Refusal(
         "not-the-largest",
-        "The model was trained on each patient's largest lesion, and this is not the largest.",
-        "See the result for the largest.",
+        f"There is {other} {where}. Only that one is scored.",
+        "See its result.",
     )
-
-
-def in_other_organ(segment: Segment, manifest: Manifest) -> Refusal | None:
-    if may_lie_in(manifest.site, segment.site):
-        return None
-    return _unlike("organ", "The segment's site is", segment.site or "", [manifest.site or ""])
 
 
 def check_untreated(context: Context) -> None:

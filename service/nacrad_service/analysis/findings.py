@@ -5,6 +5,7 @@ from typing import Literal
 
 from nacrad import Refusal
 from nacrad.bundle.model import Model, Prediction
+from nacrad.imaging.checks.assessment import Assessment, breast_sides
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad_service.analysis.explanation import Influence
 from nacrad_service.analysis.measurement import CaseMeasurement, LesionMeasurement
@@ -16,13 +17,14 @@ Outcome = Literal["predicted", "measured", "refused"]
 @dataclass(frozen=True)
 class Finding:
     segment: Segment
-    is_lesion: bool
+    assessment: Assessment
     measured: LesionMeasurement | None = None
     prediction: Prediction | None = None
     reason: Refusal | None = None  # why there is no prediction, or no measurement either
     influences: tuple[Influence, ...] = ()
     clinical_only: Prediction | Refusal | None = None  # None if the model has no such variant
     shifts: dict[str, float] = field(default_factory=dict)  # from the training patients
+    context: Context = field(default_factory=Context)  # the clinical values of a chosen lesion
 
 
 @dataclass(frozen=True)
@@ -30,15 +32,18 @@ class Analysis:
     measurement: CaseMeasurement
     model: Model | None
     findings: tuple[Finding, ...]
-    chosen: Finding | None  # the lesion that the model is, or would be, asked about
-    context: Context  # that lesion's clinical values
-    sides: frozenset[str]  # of the breasts that have a lesion
+    # The lesions that the model is, or would be, asked about, the most important first.
+    chosen: tuple[Finding, ...]
     all_features: bool  # in the report, and not only those that the model used
 
     @property
     def refusal(self) -> Refusal | None:
         """This is the refusal of the whole segmentation, if there is one."""
         return self.measurement.refusal
+
+    @property
+    def sides(self) -> frozenset[str]:
+        return breast_sides(finding.assessment for finding in self.findings)
 
     @property
     def outcome(self) -> Outcome:
@@ -51,9 +56,14 @@ class Analysis:
         return self.model is not None and self.model.manifest.provenance.trained_on_phantoms
 
     def measured(self) -> list[tuple[Finding, LesionMeasurement]]:
-        """Return the scored lesion, then other tumours, then the rest; the larger come first."""
-        found = [(finding, finding.measured) for finding in self.findings if finding.measured]
-        return sorted(found, key=lambda f: (not f[0].prediction, not f[1].features, -f[1].volume))
+        """Return the scored lesions, then other tumours, then the rest; the larger come first."""
+
+        def rank(pair: tuple[Finding, LesionMeasurement]) -> tuple[bool, bool, bool, float]:
+            finding, measured = pair
+            is_chosen = any(finding is chosen for chosen in self.chosen)
+            return not finding.prediction, not is_chosen, not measured.features, -measured.volume
+
+        return sorted(((f, f.measured) for f in self.findings if f.measured), key=rank)
 
     def refusals(self) -> list[Refusal]:
         """Return the reasons for whatever could not even be measured."""

@@ -10,6 +10,8 @@ from nacrad.features.engines.by_role import CaseEngine
 from nacrad.features.engines.native import NativeEngine
 from nacrad.features.parameters import names
 from nacrad.features.parameters.parameters import Parameters
+from nacrad.imaging.checks.assessment import assess
+from nacrad.imaging.checks.evidence import checked
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import BEFORE, MAIN
@@ -34,10 +36,13 @@ class CaseMeasurer:
         settings: Settings,
         regions: Sequence[str] = (),
         orientations: Sequence[str] = (),
+        varied: Sequence[str] = (),
     ) -> None:
+        """The features named in `varied` are also measured under changes of the outline."""
         self._rules, self.labels = settings.roles, settings.labels
         self.orientations = orientations
         self.engine = CaseEngine(parameters, regions=regions)
+        self.varying = CaseEngine(parameters, varied) if varied else None
         settings.roles.check(self.engine.roles)
         # On the scanner's grid, so that the reported size and density do not depend on the model.
         self._basics = NativeEngine(Parameters.load(), (names.VOLUME, names.DIAMETER, names.MEAN))
@@ -50,7 +55,17 @@ class CaseMeasurer:
         image, measurable = manifest.images[MAIN], manifest.measurable_features()
         regions = {name.region for name in map(names.parse, measurable.values()) if name}
         parameters = Parameters.load(image.parameters)
-        return cls(parameters, settings, sorted(filter(None, regions)), image.training.orientation)
+        varied = sorted(set(measurable.values()))
+        return cls(
+            parameters, settings, sorted(filter(None, regions)), image.training.orientation, varied
+        )
+
+    def lacks_variations(self, measured: LesionMeasurement) -> bool:
+        """Tell whether a stored lesion was varied for another model's features, or not at all."""
+        if self.varying is None or not measured.features or measured.evidence.flaw:
+            return False
+        wanted = measured.features.keys() & self.varying.names
+        return not any(wanted <= variation.keys() for variation in measured.variations)
 
     def locate(self, seg: Path, slices: Sequence[Slice], others: Sequence[Path] = ()) -> Location:
         margin, roles = self.engine.margin, self.engine.roles
@@ -84,9 +99,13 @@ class CaseMeasurer:
     def _measure(
         self, segment: Segment, images: LesionImages, location: Location
     ) -> LesionMeasurement:
+        images, evidence = checked(images, self.labels)
+        assessment = assess(segment, evidence, self.labels)
         own, before = location.own(images), images.placements[BEFORE]
         volume, diameter, mean = self._basics.measure(own.image, own.region).values()
-        features = self.engine.measure(images) if self.labels.is_lesion(segment) else {}
+        features = self.engine.measure(images) if assessment.is_lesion else {}
+        is_varied = features and not evidence.flaw
+        variations = self.varying.measure_variations(images) if self.varying and is_varied else []
         acquisition = images.acquisition(bool(self.engine.parameters.roles))
         return LesionMeasurement(
             acquisition,
@@ -94,6 +113,7 @@ class CaseMeasurer:
             *(volume, diameter, mean, features),
             references(own),
             tuple(image_contours(own)) if own.contours else None,
-            images.resampled,
+            evidence,
+            tuple(variations),
             partial(key_slice, own, acquisition.modality == "CT"),
         )

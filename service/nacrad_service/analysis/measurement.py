@@ -1,32 +1,26 @@
 """A measurement holds all that the images say, so that a case can be scored without them."""
 
-from collections.abc import Callable, Iterator
+import json
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import ConfigDict, Field, PlainSerializer, PlainValidator, TypeAdapter, with_config
+from pydantic import ConfigDict, Field, TypeAdapter, with_config
 
-from nacrad import Refusal
+from nacrad.imaging.checks.assessment import Assessment, assess, chosen_lesions
+from nacrad.imaging.checks.evidence import RESAMPLED, Evidence, StoredRefusal
 from nacrad.imaging.placement.acquisition import Acquisition
 from nacrad.imaging.placement.placement import Placement
 from nacrad.imaging.segmentations.lesion_rules import (
     LesionCandidate,
     LesionLabels,
-    may_lie_in,
-    representative,
 )
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad_service.analysis.identity import Identity, InstanceReference
 
 # More would not fit the 16-bit length of a report's GraphicData.
 _MAX_POINTS = 4000
-
-_Reason = Annotated[
-    Refusal,
-    PlainValidator(lambda parts: Refusal(*parts)),
-    PlainSerializer(lambda refusal: refusal.args),
-]
 
 
 @dataclass(frozen=True)
@@ -46,7 +40,9 @@ class LesionMeasurement:
     features: dict[str, float]  # the full set for a tumour, and none for another segment
     images: tuple[InstanceReference, ...]  # those that it spans
     contours: tuple[ImageContour, ...] | None  # of an RTSTRUCT
-    resampled: bool
+    evidence: Evidence
+    # The features that the model uses, under each small change of the outline.
+    variations: tuple[dict[str, float], ...] = ()
     picture: Annotated[Callable[[], Any] | None, Field(exclude=True)] = None  # its key slice
 
 
@@ -55,7 +51,14 @@ class SegmentMeasurement:
     segment: Segment
     size: float  # its outlined area, which is known even if it could not be measured
     measured: LesionMeasurement | None = None
-    refusal: _Reason | None = None
+    refusal: StoredRefusal | None = None
+
+    def assessment(self, labels: LesionLabels) -> Assessment:
+        return assess(self.segment, self.measured.evidence if self.measured else None, labels)
+
+    @property
+    def candidate(self) -> LesionCandidate:
+        return LesionCandidate(self.measured.volume if self.measured else None, self.size)
 
 
 @with_config(ConfigDict(ser_json_inf_nan="constants"))
@@ -66,32 +69,42 @@ class CaseMeasurement:
     digest: str  # of the parameters and the features' names
     outline: str  # a digest of the segmentation
     readings: tuple[SegmentMeasurement, ...] = ()
-    refusal: _Reason | None = None  # of the whole segmentation
-    format_version: Literal[1] = 1
+    refusal: StoredRefusal | None = None  # of the whole segmentation
+    format_version: Literal[2] = 2
 
-    def chosen_lesion(self, labels: LesionLabels, organ: str | None) -> SegmentMeasurement | None:
-        """Return the lesion that stands for this case among those that may lie in the organ."""
-        number = representative(
-            {
-                n: LesionCandidate(found.measured.volume if found.measured else None, found.size)
-                for n, found in enumerate(self.readings)
-                if labels.is_lesion(found.segment) and may_lie_in(organ, found.segment.site)
-            }
-        )
-        return None if number is None else self.readings[number]
+    def assessments(self, labels: LesionLabels) -> list[Assessment]:
+        return [reading.assessment(labels) for reading in self.readings]
 
-    def breast_sides(self, labels: LesionLabels) -> frozenset[str]:
-        return labels.breast_sides(found.segment for found in self.readings)
+    def chosen(self, assessments: Sequence[Assessment], organ: str | None) -> list[int]:
+        """Return the places among `readings` of the lesions that a model is asked about."""
+        pairs = zip(assessments, (reading.candidate for reading in self.readings), strict=True)
+        return chosen_lesions(dict(enumerate(pairs)), organ)
+
+    @property
+    def is_checked(self) -> bool:
+        """Tell whether each measured segment was checked against its images."""
+        measured = (reading.measured for reading in self.readings if reading.measured)
+        return all(found.evidence.place != "unchecked" for found in measured)
 
     def to_json(self) -> bytes:
         return _JSON.dump_json(self)
 
     @classmethod
     def from_json(cls, content: bytes) -> "CaseMeasurement":
-        return _JSON.validate_json(content)
+        return _JSON.validate_python(_upgraded(json.loads(content)))
 
 
 _JSON = TypeAdapter(CaseMeasurement)
+
+
+def _upgraded(document: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 did not check a lesion against its images, and took no agent for no contrast."""
+    if document["format_version"] == 1:
+        for measured in filter(None, (reading["measured"] for reading in document["readings"])):
+            measured["evidence"] = {"notes": [RESAMPLED] if measured.pop("resampled") else []}
+            if measured["acquisition"]["contrast"] == "unenhanced":
+                measured["acquisition"]["contrast"] = "unknown"
+    return document | {"format_version": 2}
 
 
 def references(placement: Placement) -> tuple[InstanceReference, ...]:

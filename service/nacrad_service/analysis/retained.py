@@ -14,14 +14,24 @@ import SimpleITK as sitk
 from PIL import Image
 
 from nacrad import Refusal
+from nacrad.imaging.checks.assessment import assess
+from nacrad.imaging.checks.evidence import checked
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry import orientation
 from nacrad.imaging.geometry.itk import as_pair, opened, to_itk
+from nacrad.imaging.geometry.volume import Image as Volume
+from nacrad.imaging.geometry.volume import Region
 from nacrad.imaging.placement.placement import Placement
 from nacrad.imaging.placement.stack import CONTEXT
+from nacrad.imaging.roles.finding import LesionImages
+from nacrad.imaging.roles.role import BEFORE
 from nacrad_service.analysis.locate import Location, locate
 from nacrad_service.analysis.measure import CaseMeasurer
-from nacrad_service.analysis.measurement import CaseMeasurement, SegmentMeasurement
+from nacrad_service.analysis.measurement import (
+    CaseMeasurement,
+    LesionMeasurement,
+    SegmentMeasurement,
+)
 
 _MARGIN = CONTEXT._replace(millimetres=20.0)
 
@@ -32,18 +42,16 @@ def measurement_file(measurement: CaseMeasurement) -> dict[str, bytes]:
 
 def crop_files(measurer: CaseMeasurer, used: Location, slices: Sequence[Slice]) -> dict[str, bytes]:
     """Return an NRRD image and mask of each tumour, by file name."""
-    wide = locate(used.seg, slices, _MARGIN, measurer.orientations).placements
+    wide = locate(used.seg, slices, _MARGIN, measurer.orientations).lesions
     files: dict[str, bytes] = {}
     # If slices further out are missing or irregular, the crop has those that the result used.
-    for segment, placement in [*wide.items(), *used.placements.items()]:
+    for segment, images in [*wide.items(), *used.lesions.items()]:
         names = [f"{segment.number}-{part}.nrrd" for part in ("image", "mask")]
-        if (
-            isinstance(placement, Placement)
-            and measurer.labels.is_lesion(segment)
-            and names[0] not in files
-        ):
+        if isinstance(images, LesionImages) and names[0] not in files:
             with suppress(Refusal):
-                files |= zip(names, _crop(placement), strict=True)
+                images, evidence = checked(images, measurer.labels)
+                if assess(segment, evidence, measurer.labels).is_lesion:
+                    files |= zip(names, _crop(images.placements[BEFORE]), strict=True)
     return files
 
 
@@ -79,6 +87,12 @@ def stored(folder: Path, digest: str | None = None) -> CaseMeasurement | None:
     return replace(measurement, readings=tuple(_pictured(r, folder) for r in measurement.readings))
 
 
+def is_stored(folder: Path, measurement: CaseMeasurement) -> bool:
+    """Tell whether a measurement under these parameters is stored, and was checked as well."""
+    known = stored(folder, measurement.digest)
+    return known is not None and known.is_checked >= measurement.is_checked
+
+
 def _pictured(reading: SegmentMeasurement, folder: Path) -> SegmentMeasurement:
     if reading.measured is None:
         return reading
@@ -88,26 +102,43 @@ def _pictured(reading: SegmentMeasurement, folder: Path) -> SegmentMeasurement:
 
 
 def from_crops(folder: Path, measurer: CaseMeasurer) -> CaseMeasurement | None:
-    """Measure under other parameters. A tumour gets no features unless its crop is enough."""
-    if (known := stored(folder)) is None:
+    """Measure what is not stored: the features under other parameters, or their variations.
+
+    A tumour gets neither unless its crop can give them exactly.
+    """
+    engine = measurer.engine
+    if (known := stored(folder, engine.digest) or stored(folder)) is None:
         return None
-    readings, engine = [], measurer.engine
+    readings = []
     for reading in known.readings:
-        if reading.measured:
-            try:
-                features = _features(folder, reading.segment.number, measurer)
-            except Refusal:
-                features = {}
-            reading = replace(reading, measured=replace(reading.measured, features=features))
-        readings.append(reading)
+        if measured := reading.measured:
+            if known.digest != engine.digest:
+                measured = replace(measured, features={}, variations=())
+            with suppress(Refusal):
+                measured = _completed(measured, folder, reading.segment.number, measurer)
+        readings.append(replace(reading, measured=measured))
     return replace(
         known, parameters=engine.document, digest=engine.digest, readings=tuple(readings)
     )
 
 
-def _features(folder: Path, segment: int, measurer: CaseMeasurer) -> dict[str, float]:
+def _completed(
+    measured: LesionMeasurement, folder: Path, segment: int, measurer: CaseMeasurer
+) -> LesionMeasurement:
+    if measured.features and not measurer.lacks_variations(measured):
+        return measured
+    if (crop := _usable_crop(folder, segment, measurer)) is None:
+        return measured
+    features = measured.features or measurer.engine.replay(*crop)
+    variations = measurer.varying.replay_variations(*crop) if measurer.varying else []
+    return replace(measured, features=features, variations=tuple(variations))
+
+
+def _usable_crop(
+    folder: Path, segment: int, measurer: CaseMeasurer
+) -> tuple[Volume, Region] | None:
     if (margin := measurer.engine.margin) is None:
-        return {}
+        return None
     voxels, mask = (opened(folder / f"{segment}-{part}.nrrd") for part in ("image", "mask"))
     image, region = as_pair(voxels, mask, 1)
     grid = image.grid
@@ -118,5 +149,5 @@ def _features(folder: Path, segment: int, measurer: CaseMeasurer) -> dict[str, f
     ).all()
     normal = np.reshape(grid.direction, (3, 3))[:, 2]
     if not is_inside or orientation.choose(normal, measurer.orientations) != grid.orientation:
-        return {}
-    return measurer.engine.replay(image, region)
+        return None
+    return image, region

@@ -1,6 +1,7 @@
 """This module gives a measured case its prediction, or the reason why it gets none."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -8,6 +9,7 @@ from nacrad import Refusal, clinical
 from nacrad.bundle.applicability import check_applicability
 from nacrad.bundle.model import Model
 from nacrad.features.parameters import names
+from nacrad.imaging.checks.assessment import Assessment, breast_sides
 from nacrad_service.analysis import eligibility
 from nacrad_service.analysis.explanation import influences
 from nacrad_service.analysis.findings import Analysis, Finding
@@ -16,7 +18,7 @@ from nacrad_service.analysis.measurement import (
     LesionMeasurement,
 )
 from nacrad_service.clinical.entries import Chart
-from nacrad_service.clinical.selection import Context, context_of
+from nacrad_service.clinical.selection import context_of
 from nacrad_service.settings.settings import Settings
 
 NO_MODEL = Refusal(
@@ -29,50 +31,43 @@ NO_MODEL = Refusal(
 def score(
     measurement: CaseMeasurement, model: Model | Refusal, chart: Chart, settings: Settings
 ) -> Analysis:
-    """Score the lesion that stands for the case. `model` may be the reason why there is none."""
-    active, labels = model if isinstance(model, Model) else None, settings.labels
-    lesion = measurement.chosen_lesion(labels, active.manifest.site if active else None)
-    sides, context = measurement.breast_sides(labels), Context()
-    if lesion and lesion.measured:
-        side, scanned = lesion.segment.side, lesion.measured.scanned
-        context = context_of(chart.with_sides(sides), side, scanned, settings.clinical_days)
-    findings, chosen = [], None
-    for each in measurement.readings:
-        finding = Finding(each.segment, labels.is_lesion(each.segment), each.measured)
-        if reason := each.refusal or _why_not(finding, model):
+    """Score each breast's lesion. `model` may be the reason why there is none."""
+    active = model if isinstance(model, Model) else None
+    assessments = measurement.assessments(settings.labels)
+    chosen = measurement.chosen(assessments, active.manifest.site if active else None)
+    chart, findings = chart.with_sides(breast_sides(assessments)), []
+    for place, (reading, found) in enumerate(zip(measurement.readings, assessments, strict=True)):
+        finding, measured = Finding(reading.segment, found, reading.measured), reading.measured
+        if place in chosen and measured:
+            context = context_of(chart, found.side, measured.scanned, settings.clinical_days)
+            finding = replace(finding, context=context)
+        if reason := reading.refusal or _why_not(found, model):
             finding = replace(finding, reason=reason)
-        elif active and each is lesion and each.measured:
-            finding = _predict(finding, each.measured, active, context, settings)
+        elif active and place in chosen and measured:
+            finding = _predict(finding, measured, active, settings)
         else:
-            finding = replace(finding, reason=eligibility.not_the_largest())
+            finding = replace(finding, reason=eligibility.not_the_largest(found))
         findings.append(finding)
-        if each is lesion:
-            chosen = finding
-    return Analysis(
-        measurement, active, tuple(findings), chosen, context, sides, settings.all_features
-    )
+    asked = tuple(findings[place] for place in chosen)
+    return Analysis(measurement, active, tuple(findings), asked, settings.all_features)
 
 
-def _why_not(finding: Finding, model: Model | Refusal) -> Refusal | None:
-    if not finding.is_lesion:
-        return eligibility.not_a_lesion(finding.segment)
+def _why_not(found: Assessment, model: Model | Refusal) -> Refusal | None:
     if isinstance(model, Refusal):
-        return model
-    return eligibility.in_other_organ(finding.segment, model.manifest)
+        return found.not_a_lesion or model
+    return found.not_a_lesion or found.outside(model.manifest.site) or found.obstacle
 
 
 def _predict(
-    finding: Finding,
-    measured: LesionMeasurement,
-    model: Model,
-    context: Context,
-    settings: Settings,
+    finding: Finding, measured: LesionMeasurement, model: Model, settings: Settings
 ) -> Finding:
-    manifest, age = model.manifest, measured.acquisition.age
-    values = {
-        name: measured.features.get(feature, math.nan)
-        for name, feature in manifest.measurable_features().items()
-    }
+    manifest, age, context = model.manifest, measured.acquisition.age, finding.context
+
+    def inputs_of(features: Mapping[str, float]) -> dict[str, float]:
+        named = manifest.measurable_features().items()
+        return {name: features.get(feature, math.nan) for name, feature in named}
+
+    values = inputs_of(measured.features)
     if age is not None and "age" in manifest.variables:
         low, high = manifest.variables["age"].valid or (0, math.inf)
         values["age"] = age if low <= age <= high else math.nan
@@ -87,7 +82,7 @@ def _predict(
         finding = replace(finding, shifts=found.shifts)
         if found.refusal:
             raise found.refusal
-        prediction = predict()
+        prediction = model.with_span(predict(), list(map(inputs_of, measured.variations)))
     except Refusal as refusal:
         return replace(finding, reason=refusal)
     finding = replace(finding, prediction=prediction, influences=influences(model, prediction))

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from nacrad import clinical
 from nacrad.clinical import Variable, bad_value, canonical_class
 from nacrad.imaging.segmentations.lesion_rules import are_both_breasts
-from nacrad_service.clinical.dates import parse_date
+from nacrad_service.clinical.dates import Order, parse_date
 
 TREATMENT_START = "treatment_start"
 Kind = Literal["clinical", "outcome"]
@@ -58,12 +58,14 @@ def names_to_enter(variables: Mapping[str, Variable]) -> list[str]:
     return [name for name in (*variables, TREATMENT_START) if name != "age"]
 
 
-def clinical_value(name: str, cell: str, variables: Mapping[str, Variable]) -> str | None:
+def clinical_value(
+    name: str, cell: str, variables: Mapping[str, Variable], order: Order | None = None
+) -> str | None:
     """Return the value in one spelling, so that saying the same again changes nothing."""
     if clinical.is_withdrawal(cell):
         return None
     if name == TREATMENT_START:
-        return parse_date(cell).isoformat()
+        return parse_date(cell, order).isoformat()
     if name not in variables:
         return _free_text(name, cell)
     return variables[name].canonical(cell)
@@ -86,7 +88,7 @@ def _free_text(name: str, cell: str) -> str:
 
 def side_of(cell: str) -> str | None:
     spelling = re.sub(r"[.\s]+", " ", cell.casefold()).strip()
-    if spelling in _SIDES or spelling in clinical.MISSING:
+    if spelling in _SIDES or spelling in clinical.UNSTATED:
         return _SIDES.get(spelling)
     raise bad_value(f"{cell[:40]!r} is not a side.", "Give left or right, one row for each breast.")
 

@@ -143,7 +143,7 @@ class ClinicalTable:
             raise bad_value("It has no patient ID.", "Give one.")
         patient = PatientKey(cell(self._id), cell(self._issuer) or self._choices.issuer or "")
         side, day = entries.side_of(cell(self._side)), None
-        if cell(self._date).casefold() not in clinical.MISSING:
+        if cell(self._date).casefold() not in clinical.UNSTATED:
             day = entries.past(parse_date(cell(self._date), self._orders[self._date or ""]))
         found = []
         for column in stated:
@@ -152,8 +152,7 @@ class ClinicalTable:
                 dated = day if self._dates_outcomes else None
                 entry = Entry(kind, name, entries.outcome_value(name, text), side, dated, source)
             elif name == TREATMENT_START:
-                known = text.casefold() not in clinical.MISSING
-                start = parse_date(text, self._orders[column]).isoformat() if known else None
+                start = entries.clinical_value(name, text, self._variables, self._orders[column])
                 entry = Entry(kind, name, start, source=source)
             else:
                 value = entries.clinical_value(name, self._table.plain(text), self._variables)

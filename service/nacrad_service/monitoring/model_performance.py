@@ -8,7 +8,11 @@ import numpy as np
 
 from nacrad.auc import auc_with_interval
 from nacrad.clinical import canonical_class
-from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, representative
+from nacrad.imaging.segmentations.lesion_rules import (
+    BREAST,
+    LesionCandidate,
+    one_for_each_breast,
+)
 from nacrad_service.clinical.entries import Chart
 from nacrad_service.clinical.selection import outcomes_of
 from nacrad_service.store import models
@@ -20,6 +24,7 @@ Figures = dict[str, Any]
 DRIFT_CASES = 200
 LATEST = 2000  # cases or patients, where an answer must be quick
 _FEWEST_IN_CLASS = 5
+_NO_LESION = "not-a-lesion", "other-organ", "organ-unknown"
 _BINS = (0.2, 0.4, 0.6, 0.8)
 
 
@@ -75,7 +80,7 @@ def against_live(db: Connection, model: Figures, live: Figures, limit: int = -1)
 
 
 def against_outcomes(db: Connection, model: Figures, limit: int = -1) -> Figures:
-    """Compare predictions with outcomes. Each patient counts once.
+    """Compare predictions with outcomes. Each breast counts once.
 
     Patients who were exported before the model was made may have trained it, and count apart.
     """
@@ -90,16 +95,16 @@ def against_outcomes(db: Connection, model: Figures, limit: int = -1) -> Figures
     other_values = 0
     for patient in outcomes.patients_with(db, label, model["checksum"], limit):
         standing = [case for case in patient.cases if case.retracted is None]
-        if (case := _case_of_patient(standing)) is None or case.probability is None:
-            continue
         chart = Chart.of(patient.entries, [(each.study_date, each.sides) for each in standing])
-        if (found := outcomes_of(chart, case.side, case.scanned or "").used.get(label)) is None:
-            continue
-        if found.value in classes:
-            was_exported = any(each.exported and each.exported < made for each in patient.cases)
-            groups[was_exported].append((case.probability, classes[found.value]))
-        else:
-            other_values += 1
+        was_exported = any(each.exported and each.exported < made for each in patient.cases)
+        for case in _lesions_of_patient(standing, by_breast=model["site"] == BREAST):
+            found = outcomes_of(chart, case.side, case.scanned or "").used.get(label)
+            if found is None or case.probability is None:
+                continue
+            if found.value in classes:
+                groups[was_exported].append((case.probability, classes[found.value]))
+            else:
+                other_values += 1
     return {
         "label": label,
         "unseen": _figures(groups[False]),
@@ -108,17 +113,19 @@ def against_outcomes(db: Connection, model: Figures, limit: int = -1) -> Figures
     }
 
 
-def _case_of_patient(cases: list[ScoredCase]) -> ScoredCase | None:
-    """Each score describes the lesion that stands for its case. One of them stands for her."""
-    return representative(
+def _lesions_of_patient(cases: list[ScoredCase], by_breast: bool) -> list[ScoredCase]:
+    """Among the lesions that were chosen in a patient's cases, choose one for each breast."""
+    return one_for_each_breast(
         {
             case: LesionCandidate(
                 case.size or None,
                 scanned=case.scanned or case.study_date,
                 is_usable=case.probability is not None,
+                is_named=bool(case.is_named),
+                breast=case.side if by_breast else None,
             )
             for case in cases
-            if case.scanned is not None and case.code not in ("other-organ", "not-a-lesion")
+            if case.scanned is not None and case.code not in _NO_LESION
         }
     )
 

@@ -17,6 +17,8 @@ from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Connection
 from nacrad_service.store.received import spool
 
+_SCORE_KEYS = "side", "probability", "variant", "code"
+
 
 def clock(seconds: float) -> str:
     return datetime.fromtimestamp(seconds).astimezone().isoformat(" ", "seconds")
@@ -53,8 +55,8 @@ def details(db: Connection, folder: DataFolder, case: CaseOverview, clinical_day
         "retracted": case.retracted,
         "clinical": _clinical(db, case, records.get(case.result_uid or ""), clinical_days),
         "scores": [
-            {"model": model, "probability": s.probability, "variant": s.variant, "code": s.code}
-            for model, s in scores.of_case(db, case.id).items()
+            {"model": model} | {key: getattr(score, key) for key in _SCORE_KEYS}
+            for model, score in scores.of_case(db, case.id)
         ],
         "purged": not case.holds_images,
         "crops": [str(path) for path in sorted(folder.retained(case.id).glob("*-image.nrrd"))],
@@ -87,11 +89,12 @@ def _clinical(
     db: Connection, case: CaseOverview, record: ResultRecord | None, days: float
 ) -> list[Json]:
     """Return each of the patient's entries, with the reason if it does not apply to this case."""
-    chart, unused = clinical.chart_of(db, case.patient), dict[Entry, str]()
-    if record and (lesion := record.lesion):
-        scanned = case.study_date if lesion.scanned is None else lesion.scanned
-        where = chart, lesion.side, scanned
-        unused = context_of(*where, days).unused | outcomes_of(*where).unused
+    chart, reasons = clinical.chart_of(db, case.patient), list[dict[Entry, str]]()
+    for lesion in record.lesions if record else ():
+        where = chart, lesion.side, case.study_date if lesion.scanned is None else lesion.scanned
+        reasons.append(context_of(*where, days).unused | outcomes_of(*where).unused)
+    # An entry that applies to one breast's lesion is used.
+    unused = {e: why for e, why in (reasons or [{}])[0].items() if all(e in r for r in reasons)}
     own = [asdict(entry) | {"unused": unused.get(entry)} for entry in chart.entries]
     return own + [
         {"issuer": issuer, **asdict(entry), "unused": "the images name another issuer, or none"}
@@ -108,13 +111,18 @@ def _result(
     result: StoredResult,
     record: ResultRecord | None,
 ) -> Json:
-    prediction = record.lesion.prediction if record and record.lesion else None
+    predictions = [
+        {"side": lesion.side, "probability": found.probability, "range": found.range}
+        for lesion in (record.lesions if record else ())
+        if (found := lesion.prediction)
+    ]
     return {
         "uid": result.uid,
         "current": result.uid == case.result_uid,
         "outcome": result.outcome,
         "model": result.model,
-        "probability": prediction.probability if prediction else None,
+        "probability": predictions[0]["probability"] if predictions else None,
+        "predictions": predictions,
         "codes": result.codes.split(),
         "created": clock(result.created),
         "report": str(folder.result(result.uid, "report")),
@@ -130,10 +138,16 @@ def _findings(record: ResultRecord) -> list[str]:
     lines = [str(record.refusal)] if record.refusal else []
     demo = "DEMO, trained on phantoms: " if record.demo else ""
     for segment in record.segments:
-        if segment.prediction and record.model:
+        if (prediction := segment.prediction) and record.model:
+            span = " (range {:.3f} to {:.3f})".format(*prediction.range) if prediction.range else ""
             model = f"{record.model.name}, version {record.model.version}"
-            text = f"{demo}probability {segment.prediction.probability:.3f} by {model}."
+            text = f"{demo}probability {prediction.probability:.3f} by {model}{span}."
         else:
             text = str(segment.reason)
-        lines.append(f"Segment {segment.number} ({segment.label}): {text}")
+        side = f", {segment.side}" if segment.side else ""
+        lines.append(
+            " ".join(
+                [f"Segment {segment.number} ({segment.label}){side}: {text}", *segment.caveats]
+            )
+        )
     return lines

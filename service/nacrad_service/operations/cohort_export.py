@@ -5,11 +5,12 @@ import itertools
 import json
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from nacrad import Refusal
-from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, representative
-from nacrad.imaging.segmentations.segments import Segment
+from nacrad.imaging.checks.assessment import Assessment, breast_sides, chosen_lesions
+from nacrad.imaging.segmentations.lesion_rules import LesionCandidate
 from nacrad.tables import columns
 from nacrad.tables.table import Row, to_csv
 from nacrad_service.analysis.measure import CaseMeasurer
@@ -28,6 +29,7 @@ from nacrad_service.workers.case_files import measurement_of
 _OLDEST = 90  # A greater age could name the patient.
 _NO_TUMOUR = "It has no tumour, or none in that organ."
 _UNMEASURED = "It has no tumour that could be measured."
+_ANY_LESION = Assessment(None, None, True, None, None, (), "")
 _OUTRANKED = "The patient has an earlier scan, or a larger lesion."
 _OUTRANKED_BY_UNUSABLE = "The patient's first scan cannot be used, or not its largest lesion."
 
@@ -36,86 +38,107 @@ _OUTRANKED_BY_UNUSABLE = "The patient's first scan cannot be used, or not its la
 class Export:
     content: bytes
     patients: int
-    left_out: Counter[str]  # cases, by the reason
+    left_out: Counter[str]  # cases or their lesions, by the reason
 
 
 @dataclass(frozen=True)
-class _CaseLesion:
-    candidate: (
-        LesionCandidate | None
-    )  # None if the case has no lesion that could stand for its patient
+class _ChosenLesion:
+    case_id: int
+    assessment: Assessment
+    candidate: LesionCandidate
     row: Row | str  # or why there is none
 
 
 def export(user: UserContext, measurer: CaseMeasurer, site: str | None) -> Export:
-    """Make one row for each patient, from the lesion that stands for her."""
+    """Make one row for each breast, from the lesion that stands for it."""
     with user.database.reading() as db:
         key, cases = service_state.read(db, "pseudonym_key"), exports.cases_with_results(db)
-    rows: dict[int, Row] = {}
-    left_out = Counter[str]()
+    rows, used, left_out = list[Row](), set[int](), Counter[str]()
     for patient, own in itertools.groupby(cases, lambda case: case.patient):
-        lesions = {case.id: _lesion_of(user, case, measurer, site) for case in own}
-        chosen = representative({n: e.candidate for n, e in lesions.items() if e.candidate})
-        for number, lesion in lesions.items():
-            if isinstance(lesion.row, str):
-                left_out[lesion.row] += 1
-            elif number == chosen:
-                digest = hmac.digest(key, json.dumps(patient).encode(), "sha256")
-                rows[number] = {columns.PATIENT: f"P{digest[:8].hex()}", **lesion.row}
+        lesions: list[_ChosenLesion] = []
+        for case in own:
+            if not patient.id:
+                left_out["It names no patient."] += 1
+            elif found := _lesions_of(user, case, measurer, site):
+                lesions += found
             else:
-                is_exported = chosen is not None and not isinstance(lesions[chosen].row, str)
-                left_out[_OUTRANKED if is_exported else _OUTRANKED_BY_UNUSABLE] += 1
+                left_out[_NO_TUMOUR] += 1
+        digest = hmac.digest(key, json.dumps(patient).encode(), "sha256")
+        for case_id, row in _decided(lesions, site):
+            if isinstance(row, str):
+                left_out[row] += 1
+            else:
+                rows.append({columns.PATIENT: f"P{digest[:8].hex()}", **row})
+                used.add(case_id)
     if not rows:
-        raise Refusal("no-case", "No case has a tumour to export.", "See `nacrad cases list`.")
+        reasons = "".join(f" {count} left out: {reason}" for reason, count in left_out.items())
+        raise Refusal(
+            "no-case", f"No case has a tumour to export.{reasons}", "See `nacrad cases list`."
+        )
     with user.database.transaction() as db:
-        exports.note_exported(db, rows, user.actor)
+        exports.note_exported(db, sorted(used), user.actor)
     # The order of the pseudonyms tells nothing of the IDs, or of who came first.
-    ordered = sorted(rows.values(), key=lambda row: str(row[columns.PATIENT]))
-    header = columns.features_last(dict.fromkeys(itertools.chain(*ordered)))
-    return Export(to_csv(ordered, header), len(rows), left_out)
+    rows.sort(key=lambda row: (str(row[columns.PATIENT]), str(row[columns.SIDE])))
+    header = columns.features_last(dict.fromkeys(itertools.chain(*rows)))
+    return Export(to_csv(rows, header), len({row[columns.PATIENT] for row in rows}), left_out)
 
 
-def _lesion_of(
+def _decided(lesions: list[_ChosenLesion], site: str | None) -> Iterator[tuple[int, Row | str]]:
+    """Choose among the lesions of a patient's cases. Yield each one's row, or why it has none."""
+    chosen = chosen_lesions({n: (e.assessment, e.candidate) for n, e in enumerate(lesions)}, site)
+    is_sound = not any(isinstance(lesions[n].row, str) for n in chosen)
+    for number, lesion in enumerate(lesions):
+        if number in chosen or isinstance(lesion.row, str):
+            yield lesion.case_id, lesion.row
+        else:
+            yield lesion.case_id, _OUTRANKED if is_sound else _OUTRANKED_BY_UNUSABLE
+
+
+def _lesions_of(
     user: UserContext, case: CaseOverview, measurer: CaseMeasurer, site: str | None
-) -> _CaseLesion:
-    if not case.patient_id:
-        return _CaseLesion(None, "It names no patient.")
+) -> list[_ChosenLesion]:
+    """Return the lesions that stand for one case. One that could not be read may have had any."""
     unmeasured = LesionCandidate(None, scanned=case.study_date)
     try:
         has_roles = measurer.engine.parameters.roles
         inputs = exports.inputs(user.database, case.id, "patient" if has_roles else "series")
         measurement = measurement_of(inputs, measurer, user.database.folder)
     except Refusal as refusal:
-        return _CaseLesion(unmeasured, refusal.cause)
+        return [_ChosenLesion(case.id, _ANY_LESION, unmeasured, refusal.cause)]
     if measurement is None or not measurement.readings:
-        return _CaseLesion(unmeasured, _UNMEASURED)
-    if (lesion := measurement.chosen_lesion(measurer.labels, site)) is None:
-        return _CaseLesion(None, _NO_TUMOUR)
-    if (measured := lesion.measured) is None:
-        return _CaseLesion(unmeasured, _UNMEASURED)
-    chart = inputs.chart.with_sides(measurement.breast_sides(measurer.labels))
-    row = _row(measurement, lesion.segment, measured, chart, user.settings.clinical_days)
-    is_usable = not isinstance(row, str)
-    return _CaseLesion(LesionCandidate(measured.volume, 0, measured.scanned, is_usable), row)
+        return [_ChosenLesion(case.id, _ANY_LESION, unmeasured, _UNMEASURED)]
+    assessments, lesions = measurement.assessments(measurer.labels), []
+    chart = inputs.chart.with_sides(breast_sides(assessments))
+    for place in measurement.chosen(assessments, site):
+        found, measured = assessments[place], measurement.readings[place].measured
+        if measured is None:
+            lesions.append(_ChosenLesion(case.id, found, unmeasured, _UNMEASURED))
+        else:
+            row = _row(measurement, found, measured, chart, user.settings.clinical_days)
+            size = LesionCandidate(measured.volume, 0, measured.scanned, not isinstance(row, str))
+            lesions.append(_ChosenLesion(case.id, found, size, row))
+    return lesions
 
 
 def _row(
     measurement: CaseMeasurement,
-    segment: Segment,
+    found: Assessment,
     measured: LesionMeasurement,
     chart: Chart,
     clinical_days: float,
 ) -> Row | str:
     """The row has no labels, dates or UIDs, which could name the patient."""
-    acquisition, where = measured.acquisition, (chart, segment.side, measured.scanned)
+    acquisition, where = measured.acquisition, (chart, found.side, measured.scanned)
     context = context_of(*where, clinical_days)
+    if found.obstacle:
+        return f"Its lesion is not scored ({found.obstacle.code})."
     if not measured.features:
         return "Its images were purged, and its crop cannot give these features."
     if acquisition.lossy:
         return "Its images were compressed with loss."
     if context.is_treated:
         return "Its scan is not known to be from before treatment."
-    row = columns.of_segment(segment, is_lesion=True) | columns.of_acquisition(acquisition)
+    row = columns.of_assessment(found) | columns.of_acquisition(acquisition)
     row |= columns.of_measurement(
         acquisition.orientation,
         acquisition.spacing,

@@ -23,7 +23,7 @@ def find(user: UserContext, reference: str | None) -> Json | None:
 
 def known(user: UserContext, reference: str) -> Json:
     if (found := find(user, reference)) is None:
-        raise Refusal("no-bundle", f"No model is called {reference}.", "See `nacrad model list`.")
+        raise Refusal("no-bundle", f"No model is called {reference}.", "See the list of models.")
     return found
 
 

@@ -10,10 +10,8 @@ from pydantic import TypeAdapter
 from nacrad import Refusal
 from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, representative
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODEL_UNUSABLE, RETRACTED = "model-unusable", "retracted"
-# With one of these reasons, a segment is not what the model was, or would be, asked about.
-_PASSED_OVER = ("not-a-lesion", "other-organ", "not-the-largest")
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,8 @@ class RecordedPrediction:
     variant: str
     threshold: float
     clinical: dict[str, float]
+    range: tuple[float, float] | None  # under small changes of the outline; None if not known
+    predicted_class: str | None  # None if the range spans the threshold, or is not known
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,18 @@ class RecordedMeasurements:
     volume_mm3: float
     diameter_mm: float
     mean: float
+    short_axis_mm: float | None  # of a node
 
 
 @dataclass(frozen=True)
 class RecordedSegment:
     number: int
     label: str
+    site: str | None
     side: str | None
+    chosen: bool  # the model is, or would be, asked about it
+    caveats: tuple[str, ...]
+    clinical: dict[str, str | None]
     reason: RecordedReason | None
     prediction: RecordedPrediction | None
     clinical_only: float | None
@@ -78,7 +83,7 @@ class ResultRecord:
     model: RecordedModel | None
     parameters_digest: str
     outline_digest: str | None  # None if it is not known
-    clinical: dict[str, str | None]
+    clinical: dict[str, str | None]  # of the most important lesion
     segments: tuple[RecordedSegment, ...]
     replaces: str | None
 
@@ -89,19 +94,12 @@ class ResultRecord:
         return {reason.code for reason in reasons if reason}
 
     @property
-    def lesion(self) -> RecordedSegment | None:
-        """Return the measured lesion that stands for the case.
-
-        With a model, the reasons leave only the lesion that the analysis chose.
-        """
-        number = representative(
-            {
-                n: LesionCandidate(segment.measurements.volume_mm3)
-                for n, segment in enumerate(self.segments)
-                if segment.measurements and code_of(segment.reason) not in _PASSED_OVER
-            }
-        )
-        return None if number is None else self.segments[number]
+    def lesions(self) -> list[RecordedSegment]:
+        """Return the measured lesions that the analysis chose, the larger first."""
+        found = [
+            (s, s.measurements.volume_mm3) for s in self.segments if s.chosen and s.measurements
+        ]
+        return [segment for segment, _ in sorted(found, key=lambda pair: -pair[1])]
 
     def document(self) -> dict[str, Any]:
         """Return the record as the plain values that JSON holds."""
@@ -116,9 +114,34 @@ def read_record(path: Path) -> ResultRecord | None:
 
 
 def _upgraded(document: dict[str, Any]) -> dict[str, Any]:
-    """Add the keys that release 0.1.0 did not write, although its format version is 1 too."""
-    segments = [{"clinical_only": None, "scanned": None} | each for each in document["segments"]]
-    return {"outline_digest": None, "clinical": {}} | document | {"segments": segments}
+    for step in _STEPS[document["format_version"] - 1 :]:
+        document = step(document)
+    return document
 
 
+def _to_version_2(document: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has one lesion for a case, and does not mark it. Release 0.1.0 wrote fewer keys."""
+    document = {"outline_digest": None, "clinical": {}} | document
+    passed_over = "not-a-lesion", "other-organ", "not-the-largest"
+    chosen = representative(
+        {
+            segment["number"]: LesionCandidate(segment["measurements"]["volume_mm3"])
+            for segment in document["segments"]
+            if segment["measurements"] and (segment["reason"] or {}).get("code") not in passed_over
+        }
+    )
+    for segment in document["segments"]:
+        is_chosen = segment["number"] == chosen
+        segment |= {"clinical_only": None, "scanned": None} | segment
+        segment |= {"site": None, "chosen": is_chosen, "caveats": ()}
+        segment["clinical"] = document["clinical"] if is_chosen else {}
+        if segment["measurements"]:
+            segment["measurements"]["short_axis_mm"] = None
+        if segment["prediction"]:
+            segment["prediction"] |= {"range": None, "predicted_class": None}
+    return document
+
+
+# The first step takes version 1 to 2. A record keeps the `format_version` that it is stored in.
+_STEPS = (_to_version_2,)
 _RECORD = TypeAdapter(ResultRecord)

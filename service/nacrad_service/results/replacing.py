@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import is_dataclass
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 from nacrad_service.clinical.entries import TREATMENT_START
 from nacrad_service.results.record import (
     MODEL_UNUSABLE,
     RETRACTED,
+    RecordedPrediction,
     RecordedSegment,
     ResultRecord,
     code_of,
@@ -54,11 +55,16 @@ def supersedes(
             not _close(now.measurements, before.measurements)
             or (same_features and not _close(now.features, before.features))
             or (same_model and other_reason)
-            or (same_model and not _close(now.prediction, before.prediction))
+            or (same_model and not _close(_estimate(now), _estimate(before)))
             or (same_model and not _close(now.clinical_only, before.clinical_only))
         )
 
     return _subject(new) != _subject(old) or any(map(differs, new.segments, old.segments))
+
+
+def _estimate(segment: RecordedSegment) -> RecordedPrediction | None:
+    """The range follows from the rest, and is a little different when it is made from a crop."""
+    return segment.prediction and replace(segment.prediction, range=None, predicted_class=None)
 
 
 def _subject(record: ResultRecord) -> object:
@@ -71,8 +77,11 @@ def _clinical_change_matters(
     new: ResultRecord, old: ResultRecord, variables: Collection[str], is_renewal: bool
 ) -> bool:
     """Under another model, a change matters if the old prediction rested on it or the new can."""
-    now, before = new.clinical, old.clinical
-    changed = {name for name in now | before if now.get(name) != before.get(name)}
+    now, before = (
+        {(s.number, name): value for s in record.segments for name, value in s.clinical.items()}
+        for record in (new, old)
+    )
+    changed = {key[1] for key in now | before if now.get(key) != before.get(key)}
     predictions = [segment.prediction for segment in old.segments if segment.prediction]
     matters = {name for found in predictions for name in (*found.clinical, TREATMENT_START)}
     if is_renewal and new.outcome == "predicted":

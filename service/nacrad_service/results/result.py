@@ -10,9 +10,11 @@ from PIL.Image import Image
 from pydicom import Dataset
 
 from nacrad import Refusal
+from nacrad.bundle.manifest import Manifest
 from nacrad.bundle.model import Prediction
 from nacrad.uids import derived_uid
 from nacrad_service.analysis.findings import Analysis, Finding
+from nacrad_service.results import wording
 from nacrad_service.results.card.capture import build_capture
 from nacrad_service.results.card.page import draw_page
 from nacrad_service.results.record import (
@@ -73,8 +75,8 @@ def _record_of(analysis: Analysis, replaces: str | None) -> ResultRecord:
         model=model,
         parameters_digest=measurement.digest,
         outline_digest=measurement.outline,
-        clinical=analysis.context.summary(),
-        segments=tuple(map(_segment, analysis.findings)),
+        clinical=analysis.chosen[0].context.summary() if analysis.chosen else {},
+        segments=tuple(_segment(finding, analysis) for finding in analysis.findings),
         replaces=replaces,
     )
 
@@ -83,18 +85,26 @@ def _reason(refusal: Refusal | None) -> RecordedReason | None:
     return RecordedReason(refusal.code, refusal.cause, refusal.remedy) if refusal else None
 
 
-def _segment(finding: Finding) -> RecordedSegment:
+def _segment(finding: Finding, analysis: Analysis) -> RecordedSegment:
     measured, alone = finding.measured, finding.clinical_only
     basics, features = None, {}
     if measured:
-        basics = RecordedMeasurements(measured.volume, measured.diameter, measured.mean)
+        basics = RecordedMeasurements(
+            measured.volume, measured.diameter, measured.mean, measured.evidence.short_axis
+        )
         features = {k: v if math.isfinite(v) else None for k, v in measured.features.items()}
     return RecordedSegment(
         number=finding.segment.number,
         label=finding.segment.label,
-        side=finding.segment.side,
+        site=finding.assessment.site,
+        side=finding.assessment.side,
+        chosen=any(finding is chosen for chosen in analysis.chosen),
+        caveats=tuple(wording.caveats(finding, analysis.model)),
+        clinical=finding.context.summary(),
         reason=_reason(finding.reason),
-        prediction=_prediction(finding.prediction) if finding.prediction else None,
+        prediction=_prediction(finding.prediction, analysis.model.manifest)
+        if finding.prediction and analysis.model
+        else None,
         clinical_only=alone.probability if isinstance(alone, Prediction) else None,
         scanned=measured.scanned if measured else None,
         measurements=basics,
@@ -102,7 +112,14 @@ def _segment(finding: Finding) -> RecordedSegment:
     )
 
 
-def _prediction(prediction: Prediction) -> RecordedPrediction:
+def _prediction(prediction: Prediction, manifest: Manifest) -> RecordedPrediction:
     variant = prediction.variant
     clinical = {i.name: prediction.inputs[i.name] for i in variant.inputs if i.source == "clinical"}
-    return RecordedPrediction(prediction.probability, variant.name, variant.threshold, clinical)
+    return RecordedPrediction(
+        prediction.probability,
+        variant.name,
+        variant.threshold,
+        clinical,
+        prediction.span,
+        wording.predicted_class(prediction, manifest),
+    )

@@ -4,7 +4,9 @@ import re
 
 from nacrad.bundle.manifest import Manifest
 from nacrad.bundle.model import Model, Prediction
+from nacrad.imaging.checks.assessment import Assessment
 from nacrad.imaging.roles.role import AFTER
+from nacrad.imaging.segmentations.lesion_rules import OTHER_SITE, UNNAMED_SITES
 from nacrad_service.analysis.findings import Finding
 
 
@@ -12,8 +14,26 @@ def printable(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", str(text)).strip()
 
 
-def predicted_class(prediction: Prediction, manifest: Manifest) -> str:
+def predicted_class(prediction: Prediction, manifest: Manifest) -> str | None:
+    """There is none if a small change of the outline could change it."""
+    if not prediction.is_decided:
+        return None
     return manifest.positive_class if prediction.is_positive else manifest.negative_class
+
+
+def class_in_words(prediction: Prediction, manifest: Manifest) -> str:
+    why = "the range spans the threshold" if prediction.span else "the range is missing"
+    return predicted_class(prediction, manifest) or f"undecided, as {why}"
+
+
+def place_in_words(found: Assessment) -> str:
+    if found.site in UNNAMED_SITES:
+        site = "not in a breast" if found.site == OTHER_SITE else "site not known"
+    else:
+        site = found.site or "site not known"
+    if found.side and found.site not in (None, *UNNAMED_SITES):
+        return f"{found.side} {site}".capitalize()
+    return f"{site}, {found.side or 'side not known'}".capitalize()
 
 
 def model_line(prediction: Prediction, manifest: Manifest) -> str:
@@ -25,12 +45,10 @@ def model_line(prediction: Prediction, manifest: Manifest) -> str:
 
 
 def caveats(finding: Finding, model: Model | None) -> list[str]:
-    found = []
-    if finding.measured and finding.measured.resampled:
-        found.append("The segmentation had a grid of its own, and was resampled onto the images.")
-    if len(finding.segment.sides) > 1:
-        found.append("The segment's codes and label disagree about its side.")
+    found = list(finding.assessment.notes)
     if prediction := finding.prediction:
+        if prediction.span is None:
+            found.append("How far the probability depends on the outline could not be measured.")
         if not prediction.variant.validation.beats_chance:
             found.append("This variant did no better than chance in validation.")
         images = model.manifest.images.values() if model else ()
@@ -38,5 +56,5 @@ def caveats(finding: Finding, model: Model | None) -> list[str]:
             found.append("The model compares the scans before and after treatment.")
         if unusual := prediction.unusual_inputs():
             counts = f"{len(unusual)} of {len(prediction.inputs)}"
-            found.append(f"Inputs outside the range seen in training: {counts}.")
+            found.append(f"Inputs far from those seen in training: {counts}.")
     return found

@@ -1,4 +1,5 @@
--- These are the tables of format 2. Times are seconds since 1970.
+-- These are the tables of format 2; the steps in migrations/ lead on from there.
+-- Times are seconds since 1970.
 
 CREATE TABLE series (
     uid TEXT PRIMARY KEY,

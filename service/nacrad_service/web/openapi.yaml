@@ -253,18 +253,22 @@ components:
           type: array
           items:
             type: object
-            required: [uid, current, outcome, model, probability, codes, created, findings, deliveries]
+            required: [uid, current, outcome, model, probability, predictions, codes, created, findings, deliveries]
             properties:
               uid: {type: string}
               current: {type: boolean}
               outcome: {enum: [predicted, measured, refused]}
               model: *text
               probability: &real {$ref: "#/components/schemas/Number"}
+              predictions:
+                type: array
+                description: One for each breast, the larger lesion first. `probability` is the first one's.
+                items: {type: object, required: [side, probability, range]}
               codes: *words
               findings: *words
               deliveries: {type: array, items: {type: object, required: [form, destination, problem, delivered]}}
         clinical: {type: array, items: {allOf: [{$ref: "#/components/schemas/Entry"}], properties: {unused: *text}}}
-        scores: {type: array, description: None of these is sent, items: {type: object, required: [model, probability, variant, code]}}
+        scores: {type: array, description: None of these is sent, items: {type: object, required: [model, side, probability, variant, code]}}
         history: {type: array, items: {type: object, required: [time, actor, action, detail]}}
     Entry:
       type: object

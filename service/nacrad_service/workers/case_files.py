@@ -13,10 +13,11 @@ def measurement_of(
     inputs: Inputs, measurer: CaseMeasurer, folder: DataFolder
 ) -> CaseMeasurement | None:
     """Get a finished case's measurement: as stored, else from its images, else from its crops."""
-    if found := retained.stored(inputs.retained_folder, measurer.engine.digest):
-        return found
     if inputs.is_purged:
         return retained.from_crops(inputs.retained_folder, measurer)
+    found = retained.stored(inputs.retained_folder, measurer.engine.digest)
+    if found and found.is_checked:
+        return found
     return measurer.measure(
         measurer.locate(inputs.seg, spooled_slices(inputs, folder), inputs.other_segs)
     )

@@ -39,7 +39,7 @@ class IdleWork:
         if case.retracted or case.state == State.FAILED:
             answer: object = Scored({}, {})
         elif case.crash_count >= TRIES:
-            failed = CaseScore(code="analysis-failed")
+            failed = [CaseScore(code="analysis-failed")]
             answer = Scored(dict.fromkeys(filter(None, [active.live, active.shadow]), failed), {})
         else:
             answer = slot.run(Score(case.inputs, slot.live(active), slot.choice(active.shadow)))

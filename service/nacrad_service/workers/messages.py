@@ -90,7 +90,7 @@ class Concluded:
 
 @dataclass(frozen=True)
 class Scored:
-    scores: dict[str, CaseScore]  # by model
+    scores: dict[str, list[CaseScore]]  # by model
     retained_files: Files
 
 

@@ -14,7 +14,7 @@ from nacrad.phantom.anatomy import lesion
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
 from nacrad_service.analysis import retained
-from nacrad_service.analysis.findings import Analysis
+from nacrad_service.analysis.findings import Analysis, Finding
 from nacrad_service.analysis.locate import Location, outline_digest
 from nacrad_service.analysis.measure import CaseMeasurer
 from nacrad_service.analysis.measurement import CaseMeasurement
@@ -165,7 +165,7 @@ class TaskRunner:
                 continue
             if (measurement := measurement_of(job.inputs, loaded.measurer, self._folder)) is None:
                 continue
-            if not (job.inputs.retained_folder / f"{measurement.digest}.json").exists():
+            if not retained.is_stored(job.inputs.retained_folder, measurement):
                 files |= retained.measurement_file(measurement)
             if isinstance(loaded.model, Model):
                 # A shadow is there to be judged, so it always answers.
@@ -173,7 +173,7 @@ class TaskRunner:
                     update={"allow_chance_level": True} if is_shadow else {}
                 )
                 analysis = score(measurement, loaded.model, job.inputs.chart, settings)
-                scores[loaded.model.checksum] = _score_of(analysis)
+                scores[loaded.model.checksum] = _scores_of(analysis)
         return messages.Scored(scores, files)
 
     def _crop(self, job: messages.Crop) -> messages.Cropped:
@@ -184,19 +184,27 @@ class TaskRunner:
         location = self._plain.locate(job.inputs.seg, slices)
         files = retained.crop_files(measurer, location, slices)
         measurement = self._plain.measure(location)
+        files |= retained.picture_files(measurement)
         # The 851 set is kept too, as a later export or model is likeliest to want it.
-        return messages.Cropped(
-            files | retained.picture_files(measurement) | retained.measurement_file(measurement)
-        )
+        if not retained.is_stored(job.inputs.retained_folder, measurement):
+            files |= retained.measurement_file(measurement)
+        return messages.Cropped(files)
 
 
-def _score_of(analysis: Analysis) -> CaseScore:
-    finding = analysis.chosen
-    reasons = [f.reason for f in ([finding] if finding else analysis.findings)]
-    code = next((reason.code for reason in (analysis.refusal, *reasons) if reason), None)
-    if finding is None or (measured := finding.measured) is None:
-        return CaseScore(code=code)
-    where = finding.segment.side, measured.scanned, measured.volume, finding.shifts
+def _scores_of(analysis: Analysis) -> list[CaseScore]:
+    """Return a score for each chosen lesion, or else one that says why there is none."""
+    if analysis.chosen:
+        return list(map(_score_of, analysis.chosen))
+    reasons = analysis.refusal, *(finding.reason for finding in analysis.findings)
+    return [CaseScore(code=next((reason.code for reason in reasons if reason), None))]
+
+
+def _score_of(finding: Finding) -> CaseScore:
+    code = finding.reason.code if finding.reason else None
+    side, is_named = finding.assessment.side, finding.assessment.is_named
+    if (measured := finding.measured) is None:
+        return CaseScore(code=code, side=side)
+    where = side, measured.scanned, measured.volume, finding.shifts, is_named
     if (found := finding.prediction) is None:
         return CaseScore(None, None, None, code, *where)
     return CaseScore(found.probability, found.variant.name, found.is_positive, None, *where)

@@ -11,9 +11,11 @@ from nacrad.bundle.graph import design_matrix
 from nacrad.bundle.manifest import VariantName
 from nacrad.clinical import Variable
 from nacrad.features.parameters import names
+from nacrad.imaging.segmentations.lesion_rules import may_lie_in
+from nacrad.tables.columns import PARAMETERS, SITE
 from nacrad.tables.table import Table, name_key
 from nacrad_training.cohort.labels import Classes
-from nacrad_training.cohort.lesions import LesionChoice
+from nacrad_training.cohort.lesions import LesionChoice, usual_organ
 from nacrad_training.cohort.notes import Notes, few
 from nacrad_training.cohort.patients import Patients
 from nacrad_training.cohort.selection import Selection
@@ -108,6 +110,19 @@ class Cohort:
     def distinct(self, column: str) -> tuple[str, ...]:
         """Return the different values that a descriptive column has for these patients."""
         return tuple(sorted(set(self.patients.cells(column) or ()) - {""}))
+
+    def organ(self) -> str | None:
+        """Return the organ that was stated, or else the one that a table of `extract` records."""
+        stated = self.selection.site
+        recorded = (self.patients.cells(SITE) or []) if self.distinct(PARAMETERS) else []
+        if (
+            stated
+            and recorded
+            and not any(may_lie_in(stated, site.casefold()) for site in recorded)
+        ):
+            cause = f"The table's {SITE} is {few(self.distinct(SITE))}, not {stated}."
+            raise Refusal("bad-option", cause, "Correct the option or the table.")
+        return stated or usual_organ(recorded)
 
     def sites(self, column: str) -> list[str]:
         """Return each patient's hospital, in one spelling for each hospital."""

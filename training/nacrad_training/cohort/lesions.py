@@ -1,13 +1,20 @@
 """This module chooses the rows of a table that stand for each patient."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nacrad import Refusal, clinical
 from nacrad.bundle.manifest import LesionRule
 from nacrad.features.parameters import names
-from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, may_lie_in, representative
+from nacrad.imaging.segmentations.lesion_rules import (
+    UNNAMED_SITES,
+    LesionCandidate,
+    are_both_breasts,
+    may_lie_in,
+    representative,
+)
 from nacrad.tables import columns
 from nacrad.tables.table import Table
 from nacrad_training.cohort.notes import Notes, few
@@ -39,8 +46,7 @@ class LesionChoice:
                 kept = {who: [row for row in rows if wanted[row]] for who, rows in groups.items()}
                 groups = {patient: rows for patient, rows in kept.items() if rows}
                 notes.leave_out(kept.keys() - groups.keys(), reason)
-        lossy = _marked(table, columns.LOSSY)
-        chosen = {who: self._among(table, who, rows, lossy) for who, rows in groups.items()}
+        chosen = {who: self._among(table, who, rows) for who, rows in groups.items()}
         notes.about(several, f"Several rows, of which {_USED[self.rule]}")
         return self._usable(table, chosen, notes)
 
@@ -48,18 +54,28 @@ class LesionChoice:
         self, table: Table, chosen: dict[str, list[int]], notes: Notes
     ) -> dict[str, list[int]]:
         """Leave out each patient whose chosen lesion the service would not score."""
-        reasons = {columns.LOSSY: "their images were compressed with loss"}
-        if self.rule == "largest":
-            reasons[columns.LARGER_REFUSED] = "their largest lesion could not be measured"
-        for column, reason in reasons.items():
-            marked = _marked(table, column)
-            unusable = {patient for patient, rows in chosen.items() if marked.intersection(rows)}
-            if unusable and len(unusable) == len(chosen):
-                cause = f"{table.title}: every patient is left out, as {reason}."
-                raise Refusal("no-patients", cause, f"See the column {column}.")
-            notes.leave_out(unusable, reason)
-            chosen = {patient: rows for patient, rows in chosen.items() if patient not in unusable}
-        return chosen
+        unusable: dict[str, list[str]] = {}
+        for patient, rows in chosen.items():
+            if reason := next(filter(None, (self._why_not(table, row) for row in rows)), None):
+                unusable.setdefault(reason, []).append(patient)
+        left_out = {patient for patients in unusable.values() for patient in patients}
+        if left_out and len(left_out) == len(chosen):
+            raise Refusal(
+                "no-patients",
+                f"{table.title}: every patient is left out, as {' or '.join(unusable)}.",
+                f"See the columns {columns.NOTES}, {columns.NOT_SCORED} and {columns.LOSSY}.",
+            )
+        for reason, patients in unusable.items():
+            notes.leave_out(patients, reason)
+        return {patient: rows for patient, rows in chosen.items() if patient not in left_out}
+
+    def _why_not(self, table: Table, row: int) -> str | None:
+        if _says(table, columns.LOSSY, row):
+            return "their images were compressed with loss"
+        code = _cell(table, columns.NOT_SCORED, row)
+        if code == "not-the-largest":
+            return "their largest lesion could not be measured" if self.rule == "largest" else None
+        return None if code in clinical.MISSING else f"their lesion is not scored ({code[:40]})"
 
     def _conditions(self, table: Table) -> list[tuple[list[bool], str]]:
         marks, sites = (
@@ -67,12 +83,13 @@ class LesionChoice:
             for name in (columns.IS_TUMOUR, columns.SITE)
         )
         found = [([mark == "yes" for mark in marks], "no segment is marked as a tumour")]
-        if self.site and table.find(columns.PARAMETERS):
-            inside = [may_lie_in(self.site, site) for site in sites]
-            found.append((inside, f"no tumour lies in the {self.site}"))
+        of_tumours = [site for site, mark in zip(sites, marks, strict=False) if mark == "yes"]
+        if (organ := self.site or usual_organ(of_tumours)) and table.find(columns.PARAMETERS):
+            inside = [may_lie_in(organ, site) for site in sites]
+            found.append((inside, f"no tumour lies in the {organ}"))
         return found
 
-    def _among(self, table: Table, patient: str, rows: list[int], lossy: set[int]) -> list[int]:
+    def _among(self, table: Table, patient: str, rows: list[int]) -> list[int]:
         def distinct(name: str) -> set[str]:
             column = table.find(name)
             return {table.columns[column][row].casefold() for row in rows} if column else set()
@@ -82,16 +99,18 @@ class LesionChoice:
         remedy = "Keep the one row of the tumour before treatment."
         if len(distinct(columns.STUDY)) > 1:
             problem = "come from several studies"
-        elif len(distinct(columns.SITE) - {""}) > 1:
+        elif len(distinct(columns.SITE) - {"", *UNNAMED_SITES}) > 1:
             problem = "lie in several organs (--site chooses one)"
         elif "no" in distinct(columns.IS_TUMOUR):
             problem = f"are not marked as tumours in {columns.IS_TUMOUR}"
+        elif are_both_breasts(distinct(columns.SIDE)) and (own := self._one_breast(table, rows)):
+            return self._among(table, patient, own)
         elif varying := [n for n in self.constant if len(distinct(n) - clinical.MISSING) > 1]:
             problem = f"differ in {varying[0]}"
             remedy = "Correct them; if they are different patients, give each an ID of her own."
         elif self.rule != "largest":
             return rows if self.rule == "mean" else rows[:1]
-        elif (largest := _largest(table, rows, lossy)) is not None:
+        elif (largest := _largest(table, rows)) is not None:
             return [largest]
         else:
             problem = "have no volume to choose the largest lesion by"
@@ -100,11 +119,30 @@ class LesionChoice:
         cause = f"{table.title}: rows {lines} are all of patient {patient}, and {problem}."
         raise Refusal("repeated-patient", cause, remedy)
 
+    def _one_breast(self, table: Table, rows: list[int]) -> list[int]:
+        """Keep the breast with the largest lesion, as the other has an outcome of its own."""
+        if self.rule != "largest" or (largest := _largest(table, rows)) is None:
+            return []
+        side = _cell(table, columns.SIDE, largest)
+        return [row for row in rows if _cell(table, columns.SIDE, row) == side]
 
-def _marked(table: Table, column: str) -> set[int]:
-    """Return the rows that say yes in the column. A spreadsheet may have made that TRUE or 1."""
-    cells = table.columns.get(table.find(column) or "", [])
-    return {row for row, cell in enumerate(cells) if clinical.binary_value(cell)}
+
+def usual_organ(sites: Sequence[str]) -> str | None:
+    """Return the one organ that the lesions' sites name, unless more of them name none."""
+    counts = Counter(site for site in sites if site)
+    named = counts.keys() - UNNAMED_SITES
+    return min(named) if len(named) == 1 and counts.most_common(1)[0][0] in named else None
+
+
+def _cell(table: Table, column: str, row: int) -> str:
+    found = table.find(column)
+    return table.columns[found][row].casefold() if found else ""
+
+
+def _says(table: Table, column: str, row: int) -> bool | None:
+    """Read a yes or a no. A spreadsheet may have made it TRUE or 0."""
+    value = clinical.binary_value(_cell(table, column, row))
+    return None if value is None else bool(value)
 
 
 def _are_copies(table: Table, rows: list[int]) -> bool:
@@ -112,7 +150,7 @@ def _are_copies(table: Table, rows: list[int]) -> bool:
     return len(rows) > 1 and all(len({c[row].casefold() for row in rows}) == 1 for c in cells)
 
 
-def _largest(table: Table, rows: list[int], lossy: set[int]) -> int | None:
+def _largest(table: Table, rows: list[int]) -> int | None:
     volumes = next((table.columns[found] for name in _VOLUMES if (found := table.find(name))), [])
     try:
         sizes = {row: float(table.plain(volumes[row])) for row in rows}
@@ -122,5 +160,12 @@ def _largest(table: Table, rows: list[int], lossy: set[int]) -> int | None:
     if not all(map(math.isfinite, sizes.values())):
         return None
     return representative(
-        {row: LesionCandidate(sizes[row], is_usable=row not in lossy) for row in rows}
+        {
+            row: LesionCandidate(
+                sizes[row],
+                is_usable=not _says(table, columns.LOSSY, row),
+                is_named=_says(table, columns.IS_NAMED, row) is not False,
+            )
+            for row in rows
+        }
     )

@@ -11,10 +11,9 @@ from nacrad.bundle.archive import Archive, write_archive
 from nacrad.bundle.manifest import Label, Variant, VariantName
 from nacrad.bundle.model import Model
 from nacrad.parallel import Workers
-from nacrad.tables import columns
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.estimators.introspection import used_columns
-from nacrad_training.export.manifest.extraction import image_role, stated_or_recorded
+from nacrad_training.export.manifest.extraction import image_role
 from nacrad_training.export.manifest.manifests import (
     manifest_of,
     provenance_of,
@@ -66,7 +65,7 @@ def train_bundle(
     `confirmed` names the columns that were kept although they all but equal the label.
     """
     image = image_role(cohort, plan.params, plan.modality)
-    site = stated_or_recorded(cohort, columns.SITE, cohort.selection.site)
+    site = cohort.organ()
     trials = trials_of(cohort, plan.recipe, plan.seed)
     sizes = ", ".join(f"{name} {len(inputs)}" for name, inputs in cohort.variants().items())
     cohort.notes.say(f"Validating on {len(cohort.labels)} patients. Inputs: {sizes}.")

@@ -126,7 +126,7 @@ def paired_visits(
 
 def is_followed(segment: Segment, labels: LesionLabels) -> bool:
     """After a complete response, what is outlined is the tumour's bed."""
-    return labels.is_lesion(segment) or segment.contrary_word == "bed"
+    return labels.names_lesion(segment) or segment.contrary_word == "bed"
 
 
 def counterpart(lesion: Lesion, own: Visit, other: Visit, labels: LesionLabels) -> Lesion:

@@ -17,6 +17,8 @@ from nacrad.setting_lists import listed
 from nacrad.yaml_file import read_mapping
 
 BREAST = "breast"
+# Where no organ is named: the images show that it is no breast, or they show too little.
+OTHER_SITE, UNKNOWN_SITE = UNNAMED_SITES = "other", "unknown"
 
 _Key = TypeVar("_Key")
 _Globs = Annotated[tuple[str, ...], BeforeValidator(listed)]
@@ -42,30 +44,32 @@ class LesionLabels(BaseModel):
             cause = f"The labels in {config} are not valid ({problems(error)})."
             raise Refusal("bad-settings", cause, "Correct them.") from error
 
-    def is_lesion(self, segment: Segment) -> bool:
-        """A glob matches the segment's label, or the meaning or value of its type's code."""
-        names = [segment.label]
-        if segment.type:
-            names += [segment.type.meaning, segment.type.value]
+    def names_lesion(self, segment: Segment) -> bool:
+        """Tell whether the segment's label or code, or else the site, calls it a tumour."""
+        is_named = segment.is_tumour or _matches(segment, self.lesion_labels)
+        return is_named and not self.excludes(segment)
 
-        def matches(globs: tuple[str, ...]) -> bool:
-            return any(
-                fnmatchcase(name.casefold(), glob.casefold()) for name in names for glob in globs
-            )
+    def excludes(self, segment: Segment) -> bool:
+        return _matches(segment, self.other_labels)
 
-        return (segment.is_tumour or matches(self.lesion_labels)) and not matches(self.other_labels)
+    def rules_out(self, segment: Segment) -> bool:
+        """Tell whether the segment is named as something else, whatever the images show."""
+        is_contrary = bool(segment.contrary_word) and not self.names_lesion(segment)
+        return is_contrary or self.excludes(segment)
 
-    def breast_sides(self, segments: Iterable[Segment]) -> frozenset[str]:
-        """Return the sides that have a lesion which may lie in a breast, measured or not."""
-        return frozenset(
-            segment.side
-            for segment in segments
-            if segment.side and self.is_lesion(segment) and may_lie_in(BREAST, segment.site)
-        )
+
+def _matches(segment: Segment, globs: tuple[str, ...]) -> bool:
+    """A glob matches the segment's label, or the meaning or value of its type's code."""
+    names = [segment.label]
+    if segment.type:
+        names += [segment.type.meaning, segment.type.value]
+    return any(fnmatchcase(name.casefold(), glob.casefold()) for name in names for glob in globs)
 
 
 def may_lie_in(organ: str | None, site: str | None) -> bool:
-    """Tell whether a segment at `site` counts for a model of `organ`. Either may be unknown."""
+    """Tell whether a lesion at `site` counts for a model of `organ`. Either may be unstated."""
+    if site in UNNAMED_SITES:
+        return organ != BREAST
     return not organ or not site or organ in site
 
 
@@ -80,6 +84,8 @@ class LesionCandidate(NamedTuple):
     outlined_area: float = 0  # comparable only among the segments of one segmentation
     scanned: str = ""  # the date, as DICOM writes it
     is_usable: bool = True
+    is_named: bool = True  # as a tumour, and not just taken for one
+    breast: str | None = None  # the side, if it is known to lie in a breast
 
 
 def representative(lesions: Mapping[_Key, LesionCandidate]) -> _Key | None:
@@ -88,13 +94,31 @@ def representative(lesions: Mapping[_Key, LesionCandidate]) -> _Key | None:
     The choice may fall on a lesion that cannot be used, and no other then takes its place. A later
     scan may show the response itself, and a small lesion says little about a large one. A lesion
     that could not be measured is therefore chosen if its outline is the larger. Between equals, a
-    usable lesion comes first, and then the one that is given first.
+    usable lesion comes first, and then the one that is given first. A segment that was only taken
+    for a tumour never displaces one that is named as such.
     """
-    earliest = min((lesion.scanned for lesion in lesions.values()), default="")
-    found = {key: lesion for key, lesion in lesions.items() if lesion.scanned == earliest}
+    found = _of_earliest_scan(lesions)
+    found = {key: lesion for key, lesion in found.items() if lesion.is_named} or found
     measured = [key for key, lesion in found.items() if lesion.volume is not None]
     finalists = [key for key, lesion in found.items() if lesion.volume is None]
     if measured:
         largest = max(measured, key=lambda key: (found[key].volume, found[key].is_usable))
         finalists.insert(0, largest)
     return max(finalists, key=lambda key: found[key].outlined_area, default=None)
+
+
+def one_for_each_breast(lesions: Mapping[_Key, LesionCandidate]) -> list[_Key]:
+    """Return the `representative` of each breast, the patient's own first.
+
+    A lesion whose breast is not known could lie in either, and competes in both.
+    """
+    found = _of_earliest_scan(lesions)
+    sides = sorted({lesion.breast for lesion in found.values() if lesion.breast})
+    pools = [{k: each for k, each in found.items() if each.breast in (s, None)} for s in sides]
+    chosen = (representative(pool) for pool in (found, *pools))
+    return list(dict.fromkeys(key for key in chosen if key is not None))
+
+
+def _of_earliest_scan(lesions: Mapping[_Key, LesionCandidate]) -> dict[_Key, LesionCandidate]:
+    earliest = min((lesion.scanned for lesion in lesions.values()), default="")
+    return {key: lesion for key, lesion in lesions.items() if lesion.scanned == earliest}

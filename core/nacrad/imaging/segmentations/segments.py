@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pydicom import Dataset
 
 from nacrad.imaging.dicom.files import text
+from nacrad.imaging.segmentations import label_words
 
 # SNOMED CT, each followed by its retired SNOMED RT form.
 _TUMOUR_CODES = {
@@ -15,18 +16,10 @@ _TUMOUR_CODES = {
     *("27925004", "M-03010"),  # nodule
     *("52988006", "M-01100"),  # lesion
 }
-_TUMOUR_WORDS = re.compile(
-    r"\b(tumou?rs?|lesions?|neoplasm|\w*carcinoma|cancer|mass|nodule|gtvp?)\b"
-)
-# Such segments lie near a tumour or are named after one, but a model was not trained on them.
-_OTHER_WORDS = re.compile(
-    r"\b(peri ?(tumo\w+|lesion\w*)|ring(?! enhanc)|rim(?! enhanc)|margin|bed|normal|benign|cyst"
-    r"|necrosis|necrotic (core|cent\w+)|o?edema|(non|no|not|without)(?= (a )?(tumo|lesion|cancer))"
-    r"|nodes?|nodal|lymph\w*|ln|gtv ?n|metasta\w+|muscle|fat|ctv|ptv|minus)\b"
-)
-# Structures that planning derives from a tumour, such as Lung-GTV and GTV+5mm.
-_DERIVED = re.compile(r"\w+ ?- ?gtv|\+ ?\d+ ?[mc]m|gtv\w* ?\+ ?\d+")
-_OTHER_ROLES = ("ORGAN", "AVOIDANCE", "EXTERNAL", "CONTROL", "BOLUS", "SUPPORT", "DOSE_REGION")
+_NODE_CODES = {"59441001", "T-C4000", "68171009", "T-C4710"}  # lymph node, and axillary one
+_OTHER_CODES = {"14799000", "M-80006", *_NODE_CODES}  # secondary neoplasm
+# ORGAN is not among these, since some planning systems give every structure that type.
+_OTHER_ROLES = ("AVOIDANCE", "EXTERNAL", "CONTROL", "BOLUS", "SUPPORT", "DOSE_REGION")
 _ANATOMY_CATEGORIES = {"123037004", "91723000", "T-D000A"}
 _SITES_BY_CODE = {
     **dict.fromkeys(("76752008", "73056007", "80248007"), "breast"),
@@ -36,21 +29,6 @@ _SITES_BY_CODE = {
 _SIDES_BY_CODE = {
     **dict.fromkeys(("7771000", "G-A101", "80248007", "T-04030"), "left"),
     **dict.fromkeys(("24028007", "G-A100", "73056007", "T-04020"), "right"),
-}
-_SIDES_BY_WORD = {
-    **dict.fromkeys(("left", "lt", "l"), "left"),
-    **dict.fromkeys(("right", "rt", "r"), "right"),
-}
-_ORGANS = {
-    **{organ: organ for organ in ("breast", "lung", "liver", "bone", "brain", "kidney")},
-    **{organ: organ for organ in ("adrenal", "thyroid", "pancreas")},
-    "mammary": "breast",
-    "pulmonary": "lung",
-    "hepatic": "liver",
-    "osseous": "bone",
-    "cerebral": "brain",
-    "renal": "kidney",
-    "pancreatic": "pancreas",
 }
 _NO_ORGAN = {"", "chest", "thorax", "body", "entire body", "whole body", "tissue"}
 
@@ -137,30 +115,48 @@ class Segment:
         """These are the sides that its codes and its label name."""
         codes = [code for code in (*self.modifiers, self.region) if code]
         named = re.findall(r"\b(left|right)\b", " ".join(code.meaning.lower() for code in codes))
-        # A leading RT is more often radiotherapy.
-        words = [*self._words.removeprefix("rt gtv").split(), *named]
-        found = [*map(_SIDES_BY_WORD.get, words), *(_SIDES_BY_CODE.get(c.value) for c in codes)]
-        return set(filter(None, found))
+        coded = filter(None, (_SIDES_BY_CODE.get(code.value) for code in codes))
+        return {
+            *named,
+            *coded,
+            *label_words.sides_in(self.label),
+            *label_words.sides_in(self._kind),
+        }
 
     @property
     def side(self) -> str | None:
         return min(self.sides) if len(self.sides) == 1 else None
 
     @property
-    def _words(self) -> str:
-        return re.sub(r"[^a-z]+", " ", f"{self.label} {self.type and self.type.meaning}".lower())
+    def _kind(self) -> str:
+        return self.type.meaning if self.type else ""
+
+    def _has_code(self, values: set[str]) -> bool:
+        return any(code and code.value in values for code in (self.type, self.region))
 
     @property
     def contrary_word(self) -> str | None:
-        """Return the word of its label or code, if any, that says it is no tumour."""
-        found = _OTHER_WORDS.search(self._words) or _DERIVED.search(self.label.lower())
-        return found[0] if found else self.role if self.role in _OTHER_ROLES else None
+        """Return the word of its label or code, if any, that says it is not the primary tumour."""
+        if found := label_words.contrary_word(self.label) or label_words.contrary_word(self._kind):
+            return found
+        if self._has_code(_OTHER_CODES):
+            return next(
+                c.meaning for c in (self.type, self.region) if c and c.value in _OTHER_CODES
+            )
+        is_named = label_words.names_tumour(self.label)
+        return self.role if self.role in _OTHER_ROLES and not is_named else None
+
+    @property
+    def is_node(self) -> bool:
+        return self._has_code(_NODE_CODES) or any(
+            map(label_words.names_node, (self.label, self._kind))
+        )
 
     @property
     def is_tumour(self) -> bool:
-        """Tell what its code and label say. `LesionLabels.is_lesion` adds the site's own rules."""
-        coded = self.type is not None and self.type.value in _TUMOUR_CODES
-        return (coded or bool(_TUMOUR_WORDS.search(self._words))) and not self.contrary_word
+        """Tell whether its code or label calls it the tumour."""
+        coded = self._has_code(_TUMOUR_CODES) or label_words.names_tumour(self._kind)
+        return (coded or label_words.names_tumour(self.label)) and not self.contrary_word
 
     @property
     def site(self) -> str | None:
@@ -172,5 +168,6 @@ class Segment:
             return _SITES_BY_CODE[code.value]
         if meaning in _NO_ORGAN:
             meaning = ""
-        named = filter(None, map(_ORGANS.get, (meaning or self._words).split()))
-        return next(named, meaning or None)
+        if meaning:
+            return label_words.organ_in(meaning) or meaning
+        return label_words.organ_in(self.label) or label_words.organ_in(self._kind)

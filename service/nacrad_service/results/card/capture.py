@@ -28,8 +28,8 @@ def build_capture(page: Image, analysis: Analysis, identity: Identity, report_ui
     )
     # A page has no orientation in the patient, and a viewer must not label its sides.
     capture.PatientOrientation = []
-    sides = [finding.segment.side or "" for finding, _ in analysis.measured()]
-    capture.Laterality = sides[0][:1].upper() if sides else ""
+    sides = {finding.assessment.side or "" for finding in analysis.chosen}
+    capture.Laterality = min(sides)[:1].upper() if len(sides) == 1 else ""
     capture.ConversionType, capture.BurnedInAnnotation = "SYN", "NO"
     identity.stamp(capture)
     return capture

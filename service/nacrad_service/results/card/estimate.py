@@ -1,7 +1,7 @@
 """This module draws the prediction on the card: the probability, its scale, and what drove it."""
 
 from nacrad import Refusal
-from nacrad.bundle.manifest import Manifest
+from nacrad.bundle.manifest import Manifest, Span
 from nacrad.bundle.model import Prediction
 from nacrad_service.analysis.explanation import Influence
 from nacrad_service.analysis.findings import Finding
@@ -24,26 +24,38 @@ def percent(probability: float) -> str:
 
 
 def draw_prediction(
-    column: Column, finding: Finding, prediction: Prediction, manifest: Manifest
+    column: Column,
+    finding: Finding,
+    prediction: Prediction,
+    manifest: Manifest,
+    drivers: bool = True,
 ) -> None:
-    column.write(manifest.endpoint or "", 28, bold=True, lines=2)
+    column.write(
+        manifest.endpoint or "", 28 if drivers else 22, bold=True, lines=2 if drivers else 1
+    )
     draw, top, headline = column.draw, column.y, percent(prediction.probability)
     draw.text((column.left, top + 4), headline, ACCENT, font(80, True))
     left = column.left + round(font(80, True).getlength(headline)) + 24
-    beside = Column(draw, left, column.right, top + 22, top + 100)
-    beside.write(f"Predicted class: {wording.predicted_class(prediction, manifest)}", 24)
+    beside = Column(draw, left, column.right, top + 10, top + 110)
+    if predicted := wording.predicted_class(prediction, manifest):
+        beside.write(f"Predicted class: {predicted}", 24)
+    else:
+        beside.write("Class undecided", 24, WARNING, bold=True)
+    if prediction.span and prediction.variant.name != "clinical":
+        low, high = map(percent, prediction.span)
+        beside.write(f"{low} to {high} if the outline varies", 22)
     beside.write(f"Threshold {percent(prediction.variant.threshold)}", 22, MUTED)
     column.y += 112
-
-    _bar(column, "This patient", prediction.probability, ACCENT, prediction)
+    _bar(column, "This patient", prediction.probability, ACCENT, prediction, prediction.span)
     _bar(column, "Base rate", prediction.variant.base_rate, MUTED, prediction)
     alone = finding.clinical_only
     if isinstance(alone, Prediction):
         _bar(column, "Clinical data alone", alone.probability, MUTED, prediction)
     else:
         column.write(f"Clinical data alone: {_why_not(alone)}", 20, MUTED, lines=2)
-    column.y += 22
-    _drivers(column, finding.influences[:_DRIVERS])
+    if drivers:
+        column.y += 14
+        _drivers(column, finding.influences[:_DRIVERS])
 
 
 def _why_not(refusal: Refusal | None) -> str:
@@ -55,12 +67,22 @@ def _why_not(refusal: Refusal | None) -> str:
 
 
 def _bar(
-    column: Column, name: str, probability: float, colour: str, prediction: Prediction
+    column: Column,
+    name: str,
+    probability: float,
+    colour: str,
+    prediction: Prediction,
+    span: Span | None = None,
 ) -> None:
     draw, y, start, end = column.draw, column.y, column.left + 222, column.right - 76
     draw.text((column.left, y + 14), name, TEXT, font(22), "lm")
     draw.rectangle((start, y + 2, end, y + 26), PANEL)
     draw.rectangle((start, y + 2, start + (end - start) * probability, y + 26), colour)
+    if span and span[0] < span[1]:
+        low, high = (start + (end - start) * share for share in span)
+        draw.line((low, y + 14, high, y + 14), WARNING, 4)
+        for x in (low, high):
+            draw.line((x, y + 6, x, y + 22), WARNING, 3)
     cut = start + (end - start) * prediction.variant.threshold
     draw.line((cut, y - 3, cut, y + 33), TEXT, 2)
     draw.text((column.right, y + 14), percent(probability), TEXT, font(22, True), "rm")

@@ -21,6 +21,7 @@ PROCEDURES = {
 PROBABILITY = Code("122157", "DCM", "Probability")
 VOLUME = Code("118565006", "SCT", "Volume")
 DIAMETER = Code("81827009", "SCT", "Diameter")
+SHORT_AXIS = Code("103340004", "SCT", "Short axis")
 MAXIMUM = Code("56851009", "SCT", "Maximum")
 MEAN = Code("373098007", "SCT", "Mean")
 INTENSITY = {
@@ -50,6 +51,10 @@ CLINICAL_VARIABLES = {
 
 # No standard has codes for a predicted response.
 THRESHOLD = Code("threshold", PRIVATE_SCHEME, "Decision threshold")
+RANGE = (
+    Code("range-low", PRIVATE_SCHEME, "Lowest probability under small changes of the outline"),
+    Code("range-high", PRIVATE_SCHEME, "Highest probability under small changes of the outline"),
+)
 BASE_RATE = Code("base-rate", PRIVATE_SCHEME, "Base rate in training")
 ENDPOINT = Code("endpoint", PRIVATE_SCHEME, "Predicted endpoint")
 CLASS = Code("class", PRIVATE_SCHEME, "Predicted class")

@@ -12,6 +12,8 @@ from pydicom.uid import UID
 from nacrad import __version__
 from nacrad.bundle.model import Model, Prediction
 from nacrad.clinical import Variable
+from nacrad.imaging.checks.assessment import Assessment
+from nacrad.imaging.segmentations.lesion_rules import may_lie_in
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad.uids import derived_uid
 from nacrad_service.analysis.findings import Analysis, Finding
@@ -29,14 +31,14 @@ def lesion_group(
     group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
         tracking_identifier=_tracking(segment, seg),
         finding_type=valid_code(segment.type),
-        finding_sites=_sites(segment),
+        finding_sites=_sites(segment, finding.assessment),
         measurements=_measurements(measured),
         **_source(segment, measured, seg),
     )[0]
     first = [text(concepts.NO_PREDICTION, finding.reason)] if finding.reason else []
     caveats = [text(concepts.CAVEAT, caveat) for caveat in wording.caveats(finding, model)]
     scored = [*_prediction(finding, prediction, model)] if prediction and model else []
-    given = [*_clinical(prediction, model, analysis)] if prediction and model else []
+    given = [*_clinical(prediction, model, finding)] if prediction and model else []
     context, rest = group.ContentSequence[:2], group.ContentSequence[2:]
     group.ContentSequence = sr.ContentSequence([*context, *scored, *first, *caveats, *rest, *given])
     return cast(sr.ContentItem, group)
@@ -51,9 +53,11 @@ def _tracking(segment: Segment, seg: InstanceReference) -> sr.TrackingIdentifier
     )
 
 
-def _sites(segment: Segment) -> list[sr.FindingSite] | None:
-    site = valid_code(segment.region) or concepts.SITES.get(segment.site or "")
-    side = concepts.SIDES.get(segment.side or "")
+def _sites(segment: Segment, found: Assessment) -> list[sr.FindingSite] | None:
+    """The segment's own code may say more, but is used only where the images agree with it."""
+    agrees = may_lie_in(found.site, segment.site) and segment.sides <= {found.side}
+    site = (valid_code(segment.region) if agrees else None) or concepts.SITES.get(found.site or "")
+    side = concepts.SIDES.get(found.side or "")
     return [sr.FindingSite(site or concepts.BODY, side)] if site or side else None
 
 
@@ -85,11 +89,13 @@ def _measurements(measured: LesionMeasurement) -> list[sr.Measurement]:
         sr.AlgorithmIdentification("nacrad", __version__),
     )
     intensity, unit = concepts.INTENSITY[modality], concepts.INTENSITY_UNITS[modality]
+    axis = measured.evidence.short_axis
     return [
         sr.Measurement(concepts.VOLUME, measured.volume, concepts.MM3, algorithm_id=engine),
         sr.Measurement(
             concepts.DIAMETER, measured.diameter, concepts.MM, derivation=concepts.MAXIMUM
         ),
+        *([] if axis is None else [sr.Measurement(concepts.SHORT_AXIS, axis, concepts.MM)]),
         sr.Measurement(intensity, measured.mean, unit, derivation=concepts.MEAN),
     ]
 
@@ -103,19 +109,21 @@ def _prediction(finding: Finding, prediction: Prediction, model: Model) -> Itera
     yield from sr.Measurement(
         concepts.PROBABILITY, prediction.probability, concepts.NO_UNITS, algorithm_id=algorithm
     )
+    for end, probability in zip(concepts.RANGE, prediction.span or (), strict=False):
+        yield from sr.Measurement(end, probability, concepts.NO_UNITS)
     yield from sr.Measurement(concepts.THRESHOLD, variant.threshold, concepts.NO_UNITS)
-    yield text(concepts.CLASS, wording.predicted_class(prediction, manifest))
+    yield text(concepts.CLASS, wording.class_in_words(prediction, manifest))
     yield from sr.Measurement(concepts.BASE_RATE, variant.base_rate, concepts.NO_UNITS)
     if isinstance(alone := finding.clinical_only, Prediction) and variant.name != "clinical":
         yield from sr.Measurement(concepts.CLINICAL_ONLY, alone.probability, concepts.NO_UNITS)
     yield text(concepts.MODEL, wording.model_line(prediction, manifest))
 
 
-def _clinical(prediction: Prediction, model: Model, analysis: Analysis) -> Iterator[sr.ContentItem]:
+def _clinical(prediction: Prediction, model: Model, finding: Finding) -> Iterator[sr.ContentItem]:
     for name, variable in model.manifest.variables.items():
         if name in prediction.inputs:
             item = _clinical_value(variable, prediction.inputs[name])
-            entry = analysis.context.used.get(name)
+            entry = finding.context.used.get(name)
             source = entry.source if entry else "from the images"
             source += f", dated {entry.date}" if entry and entry.date else ""
             item.ContentSequence = sr.ContentSequence([text(concepts.SOURCE, source, MODIFIES)])

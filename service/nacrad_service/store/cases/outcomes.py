@@ -17,18 +17,19 @@ class ScoredCase(NamedTuple):
     sides: str
     retracted: str | None
     exported: float | None
-    # The rest is of the lesion that the analysis chose, and None if the model has not scored it.
+    # The rest is of one lesion that the analysis chose, and None if the model has not scored it.
     scanned: str | None
     side: str | None
     size: float | None
     probability: float | None
     code: str | None
+    is_named: bool | None
 
 
 @dataclass(frozen=True)
 class PatientWithOutcome:
     entries: list[Entry] = field(default_factory=list)  # of the outcome, or that name a side
-    cases: list[ScoredCase] = field(default_factory=list)  # the newest first
+    cases: list[ScoredCase] = field(default_factory=list)  # the newest first; one per score
 
 
 def patients_with(

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
 from nacrad_service.store.cases.case import Case, fetch, keep
@@ -14,7 +14,7 @@ from nacrad_service.store.models import active
 
 @dataclass(frozen=True)
 class CaseScore:
-    """This is a model's answer for one case. It describes the lesion that the analysis chose."""
+    """This is a model's answer for one breast's lesion, or for a case that has none."""
 
     probability: float | None = None
     variant: str | None = None
@@ -24,6 +24,7 @@ class CaseScore:
     scanned: str = ""
     size: float = 0  # 0 if the lesion could not be measured
     shifts: dict[str, float] = field(default_factory=dict)
+    is_named: bool = True
 
 
 def next_to_score(database: Database) -> Case | None:
@@ -39,19 +40,20 @@ def next_to_score(database: Database) -> Case | None:
 
 
 def note(
-    database: Database, case: Case, scores: Mapping[str, CaseScore], retained_files: Files
+    database: Database, case: Case, scores: Mapping[str, Sequence[CaseScore]], retained_files: Files
 ) -> None:
     with database.transaction() as db:
         row = fetch(db, case.id)
         if row is None or row["state"] not in ENDED or row["looks"] != case.attempts:
             return
         keep(database.folder, case.id, retained_files)
-        for model, score in scores.items():
-            db.execute(
-                """REPLACE INTO scores VALUES (:model, :case_id, :probability, :variant, :positive,
-                    :code, :side, :scanned, :size, :shifts)""",
-                asdict(score)
-                | {"model": model, "case_id": case.id, "shifts": json.dumps(score.shifts)},
+        for model, found in scores.items():
+            where = {"model": model, "case_id": case.id}
+            db.execute("DELETE FROM scores WHERE model = :model AND case_id = :case_id", where)
+            db.executemany(
+                """INSERT INTO scores VALUES (:model, :case_id, :probability, :variant, :positive,
+                    :code, :side, :scanned, :size, :shifts, :is_named)""",
+                [asdict(score) | where | {"shifts": json.dumps(score.shifts)} for score in found],
             )
         db.execute(
             "UPDATE cases SET scored = ?, strikes = 0 WHERE id = ?",
@@ -65,10 +67,10 @@ def backlog(db: sqlite3.Connection) -> int:
     return int(found.fetchone()[0])
 
 
-def of_case(db: sqlite3.Connection, case_id: int) -> dict[str, CaseScore]:
-    """Return the case's scores by their model's checksum."""
+def of_case(db: sqlite3.Connection, case_id: int) -> list[tuple[str, CaseScore]]:
+    """Return the case's scores, each with its model's checksum."""
     rows = db.execute("SELECT * FROM scores WHERE case_id = ?", [case_id])
-    return {row["model"]: _score(row) for row in rows}
+    return [(row["model"], _score(row)) for row in rows]
 
 
 def newest(db: sqlite3.Connection, model: str, limit: int) -> list[CaseScore]:
@@ -81,11 +83,12 @@ def newest(db: sqlite3.Connection, model: str, limit: int) -> list[CaseScore]:
 def side_by_side(
     db: sqlite3.Connection, model: str, other: str, limit: int
 ) -> list[tuple[float | None, float | None, bool | None]]:
-    """Return both models' probabilities, and whether their classes agree, for the newest cases."""
+    """Return both models' probabilities, and whether their classes agree, of the newest lesions."""
     rows = db.execute(
         """SELECT own.probability, other.probability, own.positive = other.positive
         FROM scores AS own JOIN scores AS other USING (case_id)
-        WHERE own.model = ? AND other.model = ? ORDER BY own.case_id DESC LIMIT ?""",
+        WHERE own.side IS other.side AND own.model = ? AND other.model = ?
+        ORDER BY own.case_id DESC LIMIT ?""",
         [model, other, limit],
     )
     return list(map(tuple, rows))

@@ -5,10 +5,13 @@ from collections.abc import Callable
 
 from nacrad import Refusal
 from nacrad_service.store.data_folder import DataFolder
-from nacrad_service.store.migrations import schema, to_version_2
+from nacrad_service.store.migrations import schema, to_version_2, to_version_3
 
-# The first step takes version 1 to 2, the next would take 2 to 3, and so on.
-_STEPS: tuple[Callable[[sqlite3.Connection, DataFolder], None], ...] = (to_version_2.run,)
+# The first step takes version 1 to 2, the next takes 2 to 3, and so on.
+_STEPS: tuple[Callable[[sqlite3.Connection, DataFolder], None], ...] = (
+    to_version_2.run,
+    to_version_3.run,
+)
 FORMAT_VERSION = len(_STEPS) + 1
 
 

@@ -12,13 +12,12 @@ from nacrad.bundle.archive import Archive
 from nacrad.bundle.manifest import Validation, Variant
 from nacrad.bundle.model import Model
 from nacrad.refusal import problems
-from nacrad.tables import columns
 from nacrad.tables.table import Table
 from nacrad_training.cohort import guards
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.cohort.notes import Notes, few
 from nacrad_training.cohort.selection import Selection
-from nacrad_training.export.manifest.extraction import image_role, stated_or_recorded
+from nacrad_training.export.manifest.extraction import image_role
 from nacrad_training.export.manifest.manifests import (
     manifest_of,
     provenance_of_import,
@@ -78,7 +77,7 @@ def bundled(
             name=stated.name,
             version=stated.version,
             endpoint=stated.endpoint,
-            site=stated_or_recorded(cohort, columns.SITE, selection.site),
+            site=cohort.organ(),
             image=image,
             variants=[variant],
             provenance=provenance_of_import(cohort, pipeline.steps, pipeline.checksum),

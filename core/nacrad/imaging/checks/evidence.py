@@ -1,0 +1,72 @@
+"""This module gathers what the images show of a segment, and mends a lesion's outline."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+from pydantic import PlainSerializer, PlainValidator
+
+from nacrad.imaging.checks.anatomy import anatomy_of
+from nacrad.imaging.checks.soundness import examined
+from nacrad.imaging.checks.tumour_likeness import short_axis, why_no_tumour
+from nacrad.imaging.roles.finding import LesionImages
+from nacrad.imaging.roles.role import AFTER, BEFORE
+from nacrad.imaging.segmentations.lesion_rules import LesionLabels
+from nacrad.refusal import Refusal
+
+# Pydantic stores a refusal as its three parts.
+StoredRefusal = Annotated[
+    Refusal,
+    PlainValidator(lambda parts: Refusal(*parts)),
+    PlainSerializer(lambda refusal: refusal.args),
+]
+
+RESAMPLED = "The segmentation had a grid of its own, and was resampled onto the images."
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The fields of the place are those of `Anatomy`. It is unchecked if no image is in hand."""
+
+    place: Literal["breast", "elsewhere", "undetermined", "unchecked"] = "unchecked"
+    side: str | None = None
+    reason: str = ""
+    header_side: str | None = None
+    unlike_tumour: str | None = "Its images could not be looked at."
+    flaw: StoredRefusal | None = None
+    notes: tuple[str, ...] = ()
+    short_axis: float | None = None  # of a node, in mm
+
+
+def checked(images: LesionImages, labels: LesionLabels) -> tuple[LesionImages, Evidence]:
+    """Return the images with the outline as it is to be measured, and what they show."""
+    (_, segment), drawn = images.lesions[BEFORE], images.placements[BEFORE]
+    if labels.rules_out(segment):
+        axis = short_axis(drawn.region, drawn.image.grid) if segment.is_node else None
+        return images, Evidence("undetermined", notes=_notes(images), short_axis=axis)
+    anatomy, is_named = anatomy_of(drawn), labels.names_lesion(segment)
+    evidence = Evidence(anatomy.place, anatomy.side, anatomy.reason, anatomy.header_side)
+    if anatomy.place == "elsewhere" and not is_named:
+        return images, replace(evidence, unlike_tumour=anatomy.reason, notes=_notes(images))
+    mended = replace(images, placements={t: examined(at) for t, at in images.placements.items()})
+    before = mended.placements[BEFORE]
+    if (unlike := why_no_tumour(before)) and not is_named:
+        return images, replace(evidence, unlike_tumour=unlike, notes=_notes(images))
+    # What is left after treatment may well be small or scattered, so only the first outline counts.
+    flaw = before.flaw or _moved(mended, anatomy.side)
+    return mended, replace(evidence, unlike_tumour=unlike, flaw=flaw, notes=_notes(mended))
+
+
+def _notes(images: LesionImages) -> tuple[str, ...]:
+    notes = [note for placement in images.placements.values() for note in placement.notes]
+    return tuple(dict.fromkeys([RESAMPLED, *notes] if images.resampled else notes))
+
+
+def _moved(images: LesionImages, side: str | None) -> Refusal | None:
+    later = anatomy_of(images.placements[AFTER]).side if AFTER in images.placements else None
+    if not side or later in (side, None):
+        return None
+    return Refusal(
+        "contradiction",
+        f"The lesion lies in the {side} breast before treatment, and in the {later} one after it.",
+        "Outline the same lesion in both studies.",
+    )
