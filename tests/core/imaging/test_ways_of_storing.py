@@ -167,7 +167,10 @@ def test_an_outline_on_every_second_slice(tmp_path):
     sparse.mask[::2] = False
     study = Study.of(PATIENT, sparse)
     for name, stored in [("seg", study), ("rtstruct", as_rtstruct(study, sparse))]:
-        assert outcomes(stored, tmp_path / name)[0].code == "sparse-outline"
+        stored.write(tmp_path / name)
+        (placement,) = placed(tmp_path / name)
+        assert placement.region.mask.sum() == pytest.approx(PHANTOM.mask.sum(), rel=0.1)
+        assert "filled in" in placement.notes[0]
 
 
 def test_a_second_export_of_the_same_instances_and_a_listed_localizer(tmp_path):

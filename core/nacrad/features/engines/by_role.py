@@ -1,6 +1,8 @@
 """This engine measures a case: either its segmented image alone, or several images by role."""
 
+import functools
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from nacrad.features.parameters.names import FeatureName
 from nacrad.features.parameters.parameters import Parameters
 from nacrad.features.parameters.roles import SEGMENTED_ALONE
 from nacrad.features.preparation.preparation import normalised
+from nacrad.imaging.checks.variations import variations, variations_of_region
 from nacrad.imaging.geometry.volume import Image, Margin, Region
 from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import BEFORE, MAIN
@@ -86,6 +89,44 @@ class CaseEngine:
             return normalised(varied, lesion, self._settings[role]), lesion
 
         return self._measure(of_role)
+
+    def measure_variations(self, lesion: LesionImages) -> list[dict[str, float]]:
+        """Measure the lesion under each variation of its outline, but for those that are refused.
+
+        The outlines of all time points are varied together. Each role's image is rescaled,
+        registered and resliced once, by the outline as it stands.
+        """
+        if not self.parameters.roles:
+            main = lesion.placements[BEFORE]
+            return self._measure_each(main.image, variations(main))
+        from nacrad.features.engines.alignment import Alignment
+
+        alignment = Alignment(lesion, self.roles, self._settings, self._regions)
+        varied = {time_point: variations(at) for time_point, at in lesion.placements.items()}
+        found = []
+        for number in range(max(map(len, varied.values()))):
+            # A time point that has no more alternatives keeps its own outline.
+            regions = {
+                time_point: own[number] if own[number:] else lesion.placements[time_point].region
+                for time_point, own in varied.items()
+            }
+            with suppress(Refusal):
+                found.append(self._measure(functools.partial(alignment.varied, regions)))
+        return found
+
+    def replay_variations(self, image: Image, region: Region) -> list[dict[str, float]]:
+        """Measure a crop as `replay` does, under each variation that is not refused.
+
+        The crop must reach one pixel further than the features need.
+        """
+        return self._measure_each(image, variations_of_region(image, region))
+
+    def _measure_each(self, image: Image, regions: Iterable[Region]) -> list[dict[str, float]]:
+        found = []
+        for region in regions:
+            with suppress(Refusal):
+                found.append(self.replay(image, region))
+        return found
 
     def _roles_of(self, name: FeatureName) -> list[str]:
         role = name.role or MAIN

@@ -14,7 +14,7 @@ from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry import orientation
 from nacrad.imaging.geometry.volume import Grid, Image, Margin, Region, empty_segment
-from nacrad.imaging.placement import rasterising
+from nacrad.imaging.placement import gaps, rasterising
 from nacrad.imaging.placement.rasterising import TOLERANCE, off_grid
 from nacrad.imaging.placement.stack import CONTEXT, Stack, missing_slices
 from nacrad.imaging.segmentations.outlines import Contour, Patch, Segmentation
@@ -97,11 +97,12 @@ def place(
         if contours
         else rasterising.draw_patches(patches, grid, depth)
     )
-    rasterising.check_unbroken(region)
+    image = image_of(slices, grid)
+    filled = gaps.filled(image, region)
     spanned = tuple(slices[region.start[0] : region.stop[0]])
     expected = (None if depth else segmentation.slice_spacing) or thickness or 0
     return Placement(
-        *orientation.turned(image_of(slices, grid), region, stack.orientation),
+        *orientation.turned(image, filled.region, stack.orientation),
         spanned,
         settled=local
         and has_all
@@ -115,6 +116,10 @@ def place(
         or not all(rasterising.is_on_pixels(patch, grid) for patch in patches),
         contours=contours,
         stack=tuple(slices),
+        notes=filled.notes,
+        alternatives=tuple(
+            orientation.turned(image, other, stack.orientation)[1] for other in filled.alternatives
+        ),
     )
 
 

@@ -1,6 +1,5 @@
 """Rasterising draws an outline onto a grid. A voxel belongs to the outline if its centre does."""
 
-import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -141,21 +140,3 @@ def _enclosed(starts: Array, shape: tuple[int, ...]) -> Array:
 def _ranges(starts: Array, stops: Array) -> Array:
     counts = stops - starts
     return np.asarray(np.repeat(stops - counts.cumsum(), counts) + np.arange(counts.sum()))
-
-
-def check_unbroken(region: Region) -> None:
-    """Refuse an outline that skips slices again and again.
-
-    A lesion that is outlined on every second slice would be measured at half its size.
-    """
-    planes = np.flatnonzero(region.mask.any(axis=(1, 2)))
-    gaps = sum(
-        b - a > 1 and bool((region.mask[a] & region.mask[b]).any())
-        for a, b in itertools.pairwise(planes)
-    )
-    if gaps >= max(2, len(planes) // 4):
-        raise Refusal(
-            "sparse-outline",
-            "The segment skips slices again and again.",
-            "Outline every slice, or interpolate between them before exporting.",
-        )

@@ -1,0 +1,123 @@
+"""A segment without a telling name is taken as a tumour only if it could be one."""
+
+import math
+
+import numpy as np
+
+from nacrad.arrays import Array
+from nacrad.imaging.checks import masks
+from nacrad.imaging.dicom.slices import MODALITIES
+from nacrad.imaging.geometry.volume import Grid, Image, Region
+from nacrad.imaging.placement.placement import Placement
+
+_SMALLEST_CM3, _LARGEST_CM3, _LONGEST_MM = 0.014, 300.0, 150.0
+# Only a segment longer than this is judged by its shape.
+_LONG_MM = 60.0
+_MOST_PARTS = 150
+
+
+def why_no_tumour(placement: Placement) -> str | None:
+    """Return a sentence if the segment's size, shape or density does not fit a breast tumour."""
+    image, region = placement.image, placement.region
+    volume = int(region.mask.sum()) * math.prod(image.grid.spacing) / 1000
+    if volume > _LARGEST_CM3:
+        return f"At {volume:.0f} cm3 it is as large as a whole breast, an implant or an organ."
+    parts = masks.parts_of(region)
+    is_ct = bool(placement.slices) and MODALITIES[placement.slices[0].sop_class] == "CT"
+    if is_ct and (reason := _by_density(image, parts[0], volume)):
+        return reason
+    if volume < _SMALLEST_CM3:
+        return "It is less than 3 mm across."
+    if len(parts) > _MOST_PARTS:
+        return f"It is scattered over {len(parts)} pieces, as glandular tissue is."
+    return _by_shape(parts[0], image.grid)
+
+
+def _by_shape(region: Region, grid: Grid) -> str | None:
+    points = masks.points_of(region, grid)
+    centred = points - points.mean(axis=0)
+    extents = np.ptp(centred @ np.linalg.eigh(centred.T @ centred)[1], axis=0)
+    length = float(extents.max())
+    if length <= _LONG_MM:
+        return None
+    if length > _LONGEST_MM:
+        return f"At {length:.0f} mm it is too long for a breast tumour."
+    if extents.min() < length / 4 or _thickness(region, grid) < length / 10:
+        return f"It is {length:.0f} mm long and thin, as skin, a muscle or a vessel is."
+    areas = region.mask.sum(axis=(1, 2))
+    if len(areas) * grid.spacing[2] > _LONG_MM and min(areas[[0, -1]]) > 0.75 * areas.max():
+        return f"It runs on for {length:.0f} mm without tapering, as the gland or a muscle does."
+    return None
+
+
+def _thickness(region: Region, grid: Grid) -> float:
+    """Return the diameter of the largest ball that fits into the region."""
+    # SciPy is slow to load, so it is imported on use.
+    from scipy import ndimage
+
+    depths = ndimage.distance_transform_edt(np.pad(region.mask, 1), grid.spacing[::-1])
+    return 2 * float(depths.max())
+
+
+def _by_density(image: Image, region: Region, volume: float) -> str | None:
+    from scipy import ndimage
+
+    box = masks.widened(region, image.grid, (0, 3, 3))
+    values = masks.values_in_box(image, box)
+    # The edge is mixed with what lies around it, and noise would blur the limits below.
+    inner = masks.shrunk(box.mask)
+    averaged = ndimage.uniform_filter(values, (1, 3, 3))
+    inside = averaged[inner] if inner.sum() >= 10 else values[box.mask]
+    low, middle, high = np.percentile(inside, [15, 50, 85])
+    smooth = high - low < 20
+    near = masks.grown(box.mask)
+    around = averaged[masks.grown(masks.grown(near)) & ~near]
+    blends = (np.abs(around - middle) < 15).sum() > 0.85 * around.size
+    kinds = {
+        "air or lung": middle < -250,
+        "fat": middle < -25,
+        "a clip, a calcification or bone": middle > 200 or high > 400,
+        "fluid, as in a cyst or a saline implant": high < 22 or (smooth and middle < 19),
+        "a silicone implant": smooth and volume > 10 and middle > (90 if volume > 70 else 110),
+        "muscle, and of all that lies around it": smooth and blends and 38 < middle < 70,
+    }
+    kind = next((kind for kind, fits in kinds.items() if fits), None)
+    return kind and f"Its density, {middle:.0f} HU, is that of {kind}."
+
+
+def short_axis(region: Region, grid: Grid) -> float:
+    """Return a node's short axis in millimetres, as RECIST measures it.
+
+    In each slice, this is the longest line across the node at a right angle to its longest
+    diameter. The slice with the greatest counts. Of several nodes, the largest is measured.
+    """
+    spacing = np.array((region.grid or grid).spacing[1::-1])
+    node = masks.parts_of(region)[0]
+    return max(_width(_edge_points(plane) * spacing, spacing.max()) for plane in node.mask)
+
+
+def _edge_points(plane: Array) -> Array:
+    """Return the middle of each side that a pixel of the mask shares with one outside it."""
+    padded = np.pad(plane, 1)
+    sides = [np.argwhere(np.diff(padded, axis=axis)) + np.eye(2)[axis] / 2 for axis in (0, 1)]
+    return np.vstack(sides)
+
+
+def _width(points: Array, pixel: float) -> float:
+    from scipy.spatial import ConvexHull
+
+    corners = points[ConvexHull(points).vertices]
+    chords = (corners[:, None] - corners).reshape(-1, 2)
+    lengths = np.hypot(*chords.T).round(6)
+    widths = []
+    for along in chords[lengths == lengths.max()] / lengths.max():
+        position, across = points @ along, points @ (along[1], -along[0])
+        order = position.argsort()
+        position, across = position[order], across[order]
+        stops = np.searchsorted(position, position + 0.75 * pixel)
+        windows = np.column_stack([np.arange(len(stops)), stops]).ravel()
+        ends = (
+            way.reduceat(np.append(across, 0), windows)[::2] for way in (np.maximum, np.minimum)
+        )
+        widths.append(float(np.subtract(*ends).max()))
+    return max(widths)
