@@ -148,7 +148,7 @@ def as_rtstruct(study, phantom):
         ],
         StructureSetROISequence=[
             item(ROINumber=number, ROIName=name, ReferencedFrameOfReferenceUID=frame)
-            for number, name in [(4, "Primary"), (7, "Unused")]
+            for number, name in [(4, "Breast primary"), (7, "Unused")]
         ],
         ROIContourSequence=[item(ReferencedROINumber=4, ContourSequence=contours)],
         RTROIObservationsSequence=[item(ReferencedROINumber=4, RTROIInterpretedType="GTV")],

@@ -33,7 +33,8 @@ def lesion_planes(phantom):
     return int(planes[0]), int(planes[-1])
 
 
-def segment(label, type_=codes.SCT.Neoplasm, region=None):
+def segment(label, type_=codes.SCT.Neoplasm, region=codes.SCT.Breast):
+    """A small phantom shows only fat, so it takes a code to say that this is a breast."""
     return {
         "segment_label": label,
         "segmented_property_category": codes.SCT.MorphologicallyAbnormalStructure,

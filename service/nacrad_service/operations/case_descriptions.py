@@ -147,7 +147,11 @@ def _findings(record: ResultRecord) -> list[str]:
         side = f", {segment.side}" if segment.side else ""
         lines.append(
             " ".join(
-                [f"Segment {segment.number} ({segment.label}){side}: {text}", *segment.caveats]
+                [
+                    f"Segment {segment.number} ({segment.label}){side}: {text}",
+                    *segment.caveats,
+                    *segment.notes,
+                ]
             )
         )
     return lines

@@ -60,6 +60,7 @@ class RecordedSegment:
     site: str | None
     side: str | None
     chosen: bool  # the model is, or would be, asked about it
+    notes: tuple[str, ...]
     caveats: tuple[str, ...]
     clinical: dict[str, str | None]
     reason: RecordedReason | None
@@ -133,7 +134,7 @@ def _to_version_2(document: dict[str, Any]) -> dict[str, Any]:
     for segment in document["segments"]:
         is_chosen = segment["number"] == chosen
         segment |= {"clinical_only": None, "scanned": None} | segment
-        segment |= {"site": None, "chosen": is_chosen, "caveats": ()}
+        segment |= {"site": None, "chosen": is_chosen, "notes": (), "caveats": ()}
         segment["clinical"] = document["clinical"] if is_chosen else {}
         if segment["measurements"]:
             segment["measurements"]["short_axis_mm"] = None

@@ -99,6 +99,7 @@ def _segment(finding: Finding, analysis: Analysis) -> RecordedSegment:
         site=finding.assessment.site,
         side=finding.assessment.side,
         chosen=any(finding is chosen for chosen in analysis.chosen),
+        notes=finding.assessment.notes,
         caveats=tuple(wording.caveats(finding, analysis.model)),
         clinical=finding.context.summary(),
         reason=_reason(finding.reason),

@@ -45,7 +45,8 @@ def model_line(prediction: Prediction, manifest: Manifest) -> str:
 
 
 def caveats(finding: Finding, model: Model | None) -> list[str]:
-    found = list(finding.assessment.notes)
+    """Caveats are about the prediction. The assessment's notes are about the outline."""
+    found = []
     if prediction := finding.prediction:
         if prediction.span is None:
             found.append("How far the probability depends on the outline could not be measured.")

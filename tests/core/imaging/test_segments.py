@@ -22,6 +22,9 @@ def segment(label, type_=TISSUE, region=None):
         "Necrotic tumour",
         "Tumour no. 1",
         "Rim-enhancing mass",
+        *("GTVt", "iGTV", "GTVprimary", "BreastTumor", "L-GTV", "Tumor_c40", "Tumeur", "Läsion"),
+        *("Lesión", "Mammakarzinom", "Tumor without necrosis", "Mass behind nipple"),
+        *("Tumour with clip", "Axillary tail mass"),
     ],
 )
 def test_labels_of_tumours(label):
@@ -44,6 +47,27 @@ def test_labels_of_tumours(label):
 )
 def test_labels_of_other_things(label):
     assert not segment(label).is_tumour
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        *("Axillary mass", "GTVsb", "GTVn", "Lumpectomy", "Seroma", "Fibroadenoma lesion"),
+        *("Lymphknoten", "Skin", "Clip", "Implant", "Fibroglandular tissue", "Zyste"),
+    ],
+)
+def test_a_label_that_names_something_else_overrules_the_code(label):
+    assert segment(label, MASS).contrary_word
+    assert segment(label, MASS).is_node == (label in ("Axillary mass", "GTVn", "Lymphknoten"))
+
+
+@pytest.mark.parametrize("label", ["Segment 1", "IDC", "Target 1", "肿瘤", "Left breast - GTV"])
+def test_an_unknown_label_is_left_to_the_images(label):
+    assert (segment(label).is_tumour, segment(label).contrary_word) == (False, None)
+
+
+def test_the_code_of_a_secondary_neoplasm_is_not_the_primary_tumour():
+    assert not segment("Tumour", Code("14799000", "SCT", "Neoplasm, Secondary")).is_tumour
 
 
 def test_a_code_marks_a_tumour_unless_the_label_denies_it():
@@ -78,6 +102,13 @@ def test_a_label_names_the_site_where_no_code_does():
         ("Tumour", Code("44029006", "SCT", "Left lung"), "left"),
         ("Right tumour", Code("80248007", "SCT", "Left breast"), None),
         ("Tumour", None, None),
+        *(
+            (label, None, None)
+            for label in ("Tumor_R1", "Lesion L1", "Lesion L 2", "Tumour pre-RT")
+        ),
+        *((label, None, None) for label in ("Läsion", "Lésion", "RT GTV", "l'IDC")),
+        *((label, None, "right") for label in ("Läsion rechts", "Lésion sein droit", "右乳肿瘤")),
+        *((label, None, "left") for label in ("L-GTV", "LeftTumour", "Tumor links")),
     ],
 )
 def test_sides(label, region, side):

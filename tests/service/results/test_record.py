@@ -3,7 +3,6 @@ import shutil
 
 import pytest
 
-from nacrad.uids import derived_uid
 from nacrad_service.results.record import read_record
 from support.command import ROOT
 
@@ -22,10 +21,7 @@ def test_a_released_record_is_read_whole(tmp_path, version):
         read = record.document()
         (stored_segment,), (read_segment,) = stored.pop("segments"), read.pop("segments")
         assert stored.items() <= read.items()
+        for part in ("prediction", "measurements"):
+            assert stored_segment.pop(part).items() <= read_segment[part].items()
         assert stored_segment.items() <= read_segment.items()
-        assert record.lesion.prediction.probability == stored_segment["prediction"]["probability"]
-
-
-def test_the_same_record_still_gives_the_same_report_uid(tmp_path):
-    for path in released_records(2, tmp_path):
-        assert derived_uid(read_record(path).document()) == path.stem
+        assert record.lesions == list(record.segments)

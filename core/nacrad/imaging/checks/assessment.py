@@ -115,7 +115,7 @@ def _site(segment: Segment, seen: Evidence) -> tuple[str | None, str]:
 
 
 def _contradiction(segment: Segment, seen: Evidence) -> Refusal | None:
-    remedy = "Check that the right lesion is outlined, correct its name, and send it again."
+    remedy = "Check that the intended lesion is outlined, correct its name, and resend it."
     if seen.place == "breast" and not may_lie_in(BREAST, segment.site):
         claim = f"its label or code says {segment.site}"
     elif seen.side and (others := segment.sides - {seen.side}):

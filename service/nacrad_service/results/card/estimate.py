@@ -30,9 +30,7 @@ def draw_prediction(
     manifest: Manifest,
     drivers: bool = True,
 ) -> None:
-    column.write(
-        manifest.endpoint or "", 28 if drivers else 22, bold=True, lines=2 if drivers else 1
-    )
+    column.write(manifest.endpoint or "", 28 if drivers else 22, bold=True, lines=2)
     draw, top, headline = column.draw, column.y, percent(prediction.probability)
     draw.text((column.left, top + 4), headline, ACCENT, font(80, True))
     left = column.left + round(font(80, True).getlength(headline)) + 24

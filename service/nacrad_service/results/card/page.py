@@ -65,7 +65,7 @@ def _draw_one_lesion(page: Image.Image, analysis: Analysis, notes: list[str]) ->
             below.y += 8
             below.write(f"Further segments in the report: {len(measured) - 1}", 21, MUTED)
         column = Column(draw, 2 * _MARGIN + _PICTURE, WIDTH - _MARGIN, _TOP, _BOTTOM)
-        notes = [*wording.caveats(finding, analysis.model), *notes]
+        notes = [*_remarks(finding, analysis), *notes]
         if finding.prediction and analysis.model:
             # Several caveats matter more than what drove the prediction, and need its space.
             manifest, has_room = analysis.model.manifest, len(notes) <= 2
@@ -111,7 +111,11 @@ def _draw_both_breasts(page: Image.Image, analysis: Analysis, notes: list[str]) 
             draw_prediction(column, finding, finding.prediction, analysis.model.manifest, False)
         elif finding.reason:
             explain(column, "No prediction" if measured else "Not analysed", finding.reason, 19)
-        _write_notes(column, wording.caveats(finding, analysis.model), 18)
+        _write_notes(column, _remarks(finding, analysis), 18)
+
+
+def _remarks(finding: Finding, analysis: Analysis) -> list[str]:
+    return [*wording.caveats(finding, analysis.model), *finding.assessment.notes]
 
 
 def _write_notes(column: Column, notes: list[str], size: int) -> None:

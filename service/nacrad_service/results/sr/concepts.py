@@ -63,6 +63,7 @@ CLINICAL = Code("clinical", PRIVATE_SCHEME, "Clinical value")
 CLINICAL_ONLY = Code("clinical-only", PRIVATE_SCHEME, "Estimate from clinical data alone")
 SOURCE = Code("source", PRIVATE_SCHEME, "Source")
 CAVEAT = Code("caveat", PRIVATE_SCHEME, "Caveat")
+NOTE = Code("note", PRIVATE_SCHEME, "Note")
 NO_PREDICTION = Code("no-prediction", PRIVATE_SCHEME, "No prediction")
 REFUSAL = Code("refusal", PRIVATE_SCHEME, "Refused")
 
