@@ -145,13 +145,6 @@ def _findings(record: ResultRecord) -> list[str]:
         else:
             text = str(segment.reason)
         side = f", {segment.side}" if segment.side else ""
-        lines.append(
-            " ".join(
-                [
-                    f"Segment {segment.number} ({segment.label}){side}: {text}",
-                    *segment.caveats,
-                    *segment.notes,
-                ]
-            )
-        )
+        remarks = " ".join([text, *segment.caveats, *segment.notes])
+        lines.append(f"Segment {segment.number} ({segment.label}){side}: {remarks}")
     return lines
