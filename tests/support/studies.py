@@ -15,6 +15,9 @@ from nacrad.features.api import Request
 from nacrad.imaging.discovery import discover
 from nacrad.imaging.geometry.itk import to_itk
 from nacrad.imaging.geometry.volume import Margin
+from nacrad.imaging.placement.pairing import source_series
+from nacrad.imaging.placement.placement import place
+from nacrad.imaging.segmentations.reading import read_segmentation
 from nacrad.phantom.anatomy import lesion
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
@@ -81,6 +84,16 @@ def placed(*paths):
         location = locate(seg, slices, Margin(2, 3))
         results += [location.refusal] if location.refusal else location.placements.values()
     return found.failures + results
+
+
+def read_back(seg, images):
+    """The placement of its first segment, and that as a whole volume."""
+    found = read_segmentation(seg)
+    series = source_series(found, discover([seg, images]).cases[seg])
+    placement = place(found, next(iter(found.outlines)), series, None)
+    mask = np.zeros(placement.image.grid.shape, bool)
+    mask[placement.region.box] = placement.region.mask
+    return placement, mask
 
 
 def whole_mask(placement):

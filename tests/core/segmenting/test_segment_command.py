@@ -7,9 +7,6 @@ from pydicom import uid
 from scipy import ndimage
 from sklearn import mixture
 
-from nacrad.imaging.discovery import discover
-from nacrad.imaging.placement.pairing import source_series
-from nacrad.imaging.placement.placement import place
 from nacrad.imaging.segmentations.reading import read_segmentation
 from nacrad.phantom.mr_anatomy import breast, for_mr
 from nacrad.phantom.mr_study import MrStudy
@@ -19,7 +16,7 @@ from nacrad.segmenting.growcut import grow_cut
 from nacrad.segmenting.mixture import RIDGE, ROUNDS, Mixture
 from support.command import nacrad, peer, run
 from support.encodings import as_enhanced, as_rtstruct, enhanced, refer_to, restored
-from support.studies import segment, segmentation, small
+from support.studies import read_back, segment, segmentation, small
 
 
 def automaton(seeds, features):
@@ -72,16 +69,6 @@ def dice(a, b):
 def one_slice(mask, z=None):
     z = mask.sum(axis=(1, 2)).argmax() if z is None else z
     return mask & (np.arange(len(mask)) == z)[:, None, None]
-
-
-def read_back(seg, images):
-    """The placement of its first segment, and that as a whole volume."""
-    found = read_segmentation(seg)
-    series = source_series(found, discover([seg, images]).cases[seg])
-    placement = place(found, next(iter(found.outlines)), series, None)
-    mask = np.zeros(placement.image.grid.shape, bool)
-    mask[placement.region.box] = placement.region.mask
-    return placement, mask
 
 
 def grown(folder, out):

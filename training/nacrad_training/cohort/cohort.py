@@ -122,7 +122,7 @@ class Cohort:
         ):
             cause = f"The table's {SITE} is {few(self.distinct(SITE))}, not {stated}."
             raise Refusal("bad-option", cause, "Correct the option or the table.")
-        return stated or usual_organ(recorded)
+        return stated or usual_organ([{site} for site in recorded])
 
     def sites(self, column: str) -> list[str]:
         """Return each patient's hospital, in one spelling for each hospital."""

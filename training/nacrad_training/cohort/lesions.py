@@ -1,8 +1,7 @@
 """This module chooses the rows of a table that stand for each patient."""
 
 import math
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from nacrad import Refusal, clinical
@@ -41,7 +40,7 @@ class LesionChoice:
         notes.about(copied, f"Repeated rows, which count once ({table.title})")
         groups = groups | {patient: groups[patient][:1] for patient in copied}
         several = [patient for patient, rows in groups.items() if len(rows) > 1]
-        for wanted, reason in self._conditions(table):
+        for wanted, reason in self._conditions(table, groups):
             if any(wanted):
                 kept = {who: [row for row in rows if wanted[row]] for who, rows in groups.items()}
                 groups = {patient: rows for patient, rows in kept.items() if rows}
@@ -77,13 +76,18 @@ class LesionChoice:
             return "their largest lesion could not be measured" if self.rule == "largest" else None
         return None if code in clinical.MISSING else f"their lesion is not scored ({code[:40]})"
 
-    def _conditions(self, table: Table) -> list[tuple[list[bool], str]]:
+    def _conditions(
+        self, table: Table, groups: dict[str, list[int]]
+    ) -> list[tuple[list[bool], str]]:
         marks, sites = (
             [cell.casefold() for cell in table.columns.get(table.find(name) or "", [])]
             for name in (columns.IS_TUMOUR, columns.SITE)
         )
         found = [([mark == "yes" for mark in marks], "no segment is marked as a tumour")]
-        of_tumours = [site for site, mark in zip(sites, marks, strict=False) if mark == "yes"]
+        of_tumours = [
+            {sites[row] for row in rows if sites and marks and marks[row] == "yes"}
+            for rows in groups.values()
+        ]
         if (organ := self.site or usual_organ(of_tumours)) and table.find(columns.PARAMETERS):
             inside = [may_lie_in(organ, site) for site in sites]
             found.append((inside, f"no tumour lies in the {organ}"))
@@ -127,11 +131,13 @@ class LesionChoice:
         return [row for row in rows if _cell(table, columns.SIDE, row) == side]
 
 
-def usual_organ(sites: Sequence[str]) -> str | None:
-    """Return the one organ that the lesions' sites name, unless more of them name none."""
-    counts = Counter(site for site in sites if site)
-    named = counts.keys() - UNNAMED_SITES
-    return min(named) if len(named) == 1 and counts.most_common(1)[0][0] in named else None
+def usual_organ(patients: Sequence[Set[str]]) -> str | None:
+    """Return the one organ that these patients' sites name, if half or more of them have it."""
+    known = [sites for sites in patients if sites - {""}]
+    named = {site for sites in known for site in sites} - {"", *UNNAMED_SITES}
+    if len(named) == 1 and 2 * sum(named <= sites for sites in known) >= len(known):
+        return min(named)
+    return None
 
 
 def _cell(table: Table, column: str, row: int) -> str:

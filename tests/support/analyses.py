@@ -1,0 +1,78 @@
+"""Studies are analysed here as `nacrad predict` does it, but without drawing the results."""
+
+import functools
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from pydicom.sr.codedict import codes
+
+from nacrad.imaging.discovery import discover
+from nacrad.phantom.anatomy import chest
+from nacrad.phantom.patient import Patient
+from nacrad.phantom.study import Study
+from nacrad_service.analysis.score import score
+from nacrad_service.clinical.entries import Chart, Entry
+from nacrad_service.settings.settings import Settings
+from nacrad_service.workers.verification import verify
+from support.studies import segment, segmentation
+
+# With these, the clinical model lacks nothing but a reason to answer.
+RECEPTORS = Chart(
+    [Entry("clinical", name, value) for name, value in [("hr", "1"), ("her2", "0"), ("age", "50")]]
+)
+
+
+@functools.cache
+def _loaded(model):
+    return verify(model, Settings())
+
+
+def analysed_files(*paths, model="demo", chart=RECEPTORS):
+    """Gives the analysis of each segmentation."""
+    bundle, measurer = _loaded(model)
+    return [
+        score(measurer.measure(measurer.locate(seg, slices)), bundle, chart, Settings())
+        for seg, slices in discover(paths).cases.items()
+    ]
+
+
+def analysed(study, model="demo"):
+    with tempfile.TemporaryDirectory() as folder:
+        study.write(Path(folder))
+        (analysis,) = analysed_files(Path(folder), model=model)
+    return analysis
+
+
+def codes_of(analysis):
+    """Gives each segment's reason for no prediction, or None."""
+    return [finding.reason and finding.reason.code for finding in analysis.findings]
+
+
+def unnamed(label="Segment 1"):
+    """Describes a segment as a viewer does by default."""
+    return segment(label, codes.SCT.Tissue, region=None)
+
+
+def outlined(phantom, masks, described, patient=None):
+    images = Study.of(patient or Patient.generate(0, 0), phantom).images
+    return Study(images, segmentation(images, masks, described))
+
+
+def side_of(mask):
+    return "left" if np.nonzero(mask)[2].mean() > mask.shape[2] / 2 else "right"
+
+
+@functools.cache
+def bilateral():
+    """Gives a chest phantom with a tumour in each breast, and the masks by side."""
+    found = {}
+    for number in range(2, 30):
+        phantom = chest(replace(Patient.generate(77, number), diameter=26 + 6 * len(found)))
+        found.setdefault(side_of(phantom.mask), phantom)
+        if len(found) == 2:
+            break
+    left, right = found["left"], found["right"]
+    both = replace(left, voxels=np.where(right.mask, right.voxels, left.voxels))
+    return both, {"left": left.mask, "right": right.mask}
