@@ -44,7 +44,7 @@ class IdleWork:
         else:
             answer = slot.run(Score(case.inputs, slot.live(active), slot.choice(active.shadow)))
         if isinstance(answer, Scored):
-            scores.note(self._database, case, answer.scores, answer.retained_files)
+            scores.note(self._database, case, answer.scores, answer.retained_files, answer.sides)
         return answer if isinstance(answer, Crashed) else None
 
     def _crop(self, case: Case) -> Crashed | None:

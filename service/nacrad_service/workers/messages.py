@@ -92,6 +92,7 @@ class Concluded:
 class Scored:
     scores: dict[str, list[CaseScore]]  # by model
     retained_files: Files
+    sides: frozenset[str] | None = None  # of the breasts with a lesion, if the case was looked at
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nacrad import Refusal
 from nacrad.bundle.model import Model
+from nacrad.imaging.checks.assessment import breast_sides
 from nacrad.imaging.discovery import discover
 from nacrad.imaging.placement.stack import missing_slices
 from nacrad.kernels import keep_scratch_memory
@@ -158,7 +159,7 @@ class TaskRunner:
         return location if location.settled or job.ended else messages.Waiting(None, arrivals)
 
     def _score(self, job: messages.Score) -> messages.Scored:
-        scores, files = {}, Files()
+        scores, files, sides = {}, Files(), None
         for choice, is_shadow in [(job.live, False), (job.shadow, True)]:
             loaded = self._loaded(choice)
             if is_shadow and not isinstance(loaded.model, Model):
@@ -167,6 +168,8 @@ class TaskRunner:
                 continue
             if not retained.is_stored(job.inputs.retained_folder, measurement):
                 files |= retained.measurement_file(measurement)
+            if measurement.readings and not is_shadow:
+                sides = breast_sides(measurement.assessments(self._settings.labels))
             if isinstance(loaded.model, Model):
                 # A shadow is there to be judged, so it always answers.
                 settings = self._settings.model_copy(
@@ -174,7 +177,7 @@ class TaskRunner:
                 )
                 analysis = score(measurement, loaded.model, job.inputs.chart, settings)
                 scores[loaded.model.checksum] = _scores_of(analysis)
-        return messages.Scored(scores, files)
+        return messages.Scored(scores, files, sides)
 
     def _crop(self, job: messages.Crop) -> messages.Cropped:
         slices, measurer = (

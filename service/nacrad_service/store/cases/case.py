@@ -102,6 +102,10 @@ def existing(db: sqlite3.Connection, case_id: int) -> sqlite3.Row:
     return row
 
 
+def stored_sides(sides: frozenset[str]) -> str:
+    return " ".join(sorted(sides))
+
+
 def keep(folder: DataFolder, case_id: int, files: Files, instead_of: str | None = None) -> None:
     """Write retained files, and delete the others that match the glob `instead_of`.
 

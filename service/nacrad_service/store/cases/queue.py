@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from nacrad_service.clinical.entries import PatientKey
 from nacrad_service.store import audit, outbox
-from nacrad_service.store.cases.case import Case, fetch, keep
+from nacrad_service.store.cases.case import Case, fetch, keep, stored_sides
 from nacrad_service.store.cases.states import Event, State, move
 from nacrad_service.store.clinical import score_again
 from nacrad_service.store.data_folder import Files
@@ -111,7 +111,7 @@ class CaseQueue:
                 return False
             self._unstage(row["staged_uid"])
             db.execute("UPDATE cases SET staged_uid = ? WHERE id = ?", [result.uid, case.id])
-        folder, sides = self._database.folder, " ".join(sorted(result.sides))
+        folder, sides = self._database.folder, stored_sides(result.sides)
         for form, content in result.files.items():
             folder.write(folder.result(result.uid, form), content)
         with self._claimed(case) as (db, row):

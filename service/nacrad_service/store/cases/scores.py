@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
-from nacrad_service.store.cases.case import Case, fetch, keep
+from nacrad_service.store.cases.case import Case, fetch, keep, stored_sides
 from nacrad_service.store.cases.states import ENDED
 from nacrad_service.store.data_folder import Files
 from nacrad_service.store.database import Database, value_of
@@ -40,7 +40,11 @@ def next_to_score(database: Database) -> Case | None:
 
 
 def note(
-    database: Database, case: Case, scores: Mapping[str, Sequence[CaseScore]], retained_files: Files
+    database: Database,
+    case: Case,
+    scores: Mapping[str, Sequence[CaseScore]],
+    retained_files: Files,
+    sides: frozenset[str] | None,
 ) -> None:
     with database.transaction() as db:
         row = fetch(db, case.id)
@@ -55,6 +59,8 @@ def note(
                     :code, :side, :scanned, :size, :shifts, :is_named)""",
                 [asdict(score) | where | {"shifts": json.dumps(score.shifts)} for score in found],
             )
+        if sides is not None:
+            db.execute("UPDATE cases SET sides = ? WHERE id = ?", [stored_sides(sides), case.id])
         db.execute(
             "UPDATE cases SET scored = ?, strikes = 0 WHERE id = ?",
             [case.models.generation, case.id],
