@@ -74,7 +74,20 @@ def test_a_small_lesion_never_stands_in_for_a_larger_one_that_is_refused(tmp_pat
 
     segments, _ = predicted(study, tmp_path, "--model", "demo")
     assert [s["reason"]["code"] for s in segments] == ["missing-slices", "not-the-largest"]
-    with pytest.raises(Refusal, match="their largest lesion could not be measured"):
+    with pytest.raises(Refusal, match="their largest lesion cannot be used"):
+        trained_volumes(extracted(tmp_path))
+
+
+def test_a_small_lesion_never_stands_in_for_a_wider_one_that_is_outlined_on_one_slice(tmp_path):
+    phantom, study = small()
+    lesser, widest = box(phantom, (8, 16), (1, 9), (1, 9)), np.zeros_like(phantom.mask)
+    widest[13] = phantom.mask[13]
+    assert widest.sum() < lesser.sum()
+    study = Study(study.images, segmentation(study.images, [widest, lesser]))
+
+    segments, _ = predicted(study, tmp_path, "--model", "demo")
+    assert [s["reason"]["code"] for s in segments] == ["one-slice", "not-the-largest"]
+    with pytest.raises(Refusal, match="every patient is left out"):
         trained_volumes(extracted(tmp_path))
 
 

@@ -39,6 +39,7 @@ class Lesion:
     flat: bool = False  # from a two-dimensional image
     images: LesionImages | None = None  # of a DICOM case
     assessment: Assessment | None = None
+    evidence: Evidence = field(default_factory=Evidence)
     # Each segment of its segmentation, as it would be judged if it could not be measured.
     unmeasured: Mapping[Segment, tuple[Assessment, LesionCandidate]] = field(default_factory=dict)
 
@@ -101,7 +102,15 @@ class DicomCase:
                 description = patient | _description(images, acquisition, assessment, evidence)
                 at = images.placements[BEFORE]
                 yield Lesion(
-                    subject, description, at.image, at.region, False, images, assessment, unmeasured
+                    subject,
+                    description,
+                    at.image,
+                    at.region,
+                    False,
+                    images,
+                    assessment,
+                    evidence,
+                    unmeasured,
                 )
 
 

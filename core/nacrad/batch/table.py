@@ -19,7 +19,7 @@ from nacrad.refusal import Refusal
 from nacrad.tables import columns
 from nacrad.tables.table import Row, to_csv
 
-_LARGER_REFUSED = Refusal("not-the-largest", "A larger lesion could not be measured.", "")
+_LARGER_REFUSED = Refusal("not-the-largest", "A larger lesion cannot be measured or scored.", "")
 
 
 @dataclass(frozen=True)
@@ -62,15 +62,16 @@ def case_rows(request: Request, case: Case) -> list[Row | Refusal]:
 
 
 def _mark_stand_ins(measured: Sequence[tuple[Lesion, Row]]) -> None:
-    """Mark each lesion that would be chosen only because a larger one has no row."""
+    """Mark each lesion that would be chosen only if a larger, unusable one were passed over."""
     with_rows, rows, unmeasured = {}, {}, {}
     for lesion, row in measured:
         if lesion.images and lesion.assessment:
             (_, segment), unmeasured = lesion.images.lesions[BEFORE], dict(lesion.unmeasured)
-            size = unmeasured[segment][1]._replace(volume=lesion.volume)
+            size = lesion.evidence.candidate(lesion.volume, unmeasured[segment][1].outlined_area)
             with_rows[segment], rows[segment] = (lesion.assessment, size), row
-    for segment, (found, _) in with_rows.items():
-        is_chosen = segment in chosen_lesions(with_rows, found.site)
+    sound = {segment: pair for segment, pair in with_rows.items() if not pair[0].obstacle}
+    for segment, (found, _) in sound.items():
+        is_chosen = segment in chosen_lesions(sound, found.site)
         if is_chosen and segment not in chosen_lesions(unmeasured | with_rows, found.site):
             rows[segment] |= columns.of_checks(_LARGER_REFUSED, found.notes)
 

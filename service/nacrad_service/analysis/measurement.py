@@ -58,7 +58,9 @@ class SegmentMeasurement:
 
     @property
     def candidate(self) -> LesionCandidate:
-        return LesionCandidate(self.measured.volume if self.measured else None, self.size)
+        if self.measured is None:
+            return LesionCandidate(None, self.size)
+        return self.measured.evidence.candidate(self.measured.volume, self.size)
 
 
 @with_config(ConfigDict(ser_json_inf_nan="constants"))

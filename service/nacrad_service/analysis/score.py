@@ -41,21 +41,21 @@ def score(
         if place in chosen and measured:
             context = context_of(chart, found.side, measured.scanned, settings.clinical_days)
             finding = replace(finding, context=context)
-        if reason := reading.refusal or _why_not(found, model):
+        if reason := reading.refusal or _why_not(found, model, place in chosen):
             finding = replace(finding, reason=reason)
-        elif active and place in chosen and measured:
+        elif active and measured:
             finding = _predict(finding, measured, active, settings)
-        else:
-            finding = replace(finding, reason=eligibility.not_the_largest(found))
         findings.append(finding)
     asked = tuple(findings[place] for place in chosen)
     return Analysis(measurement, active, tuple(findings), asked, settings.all_features)
 
 
-def _why_not(found: Assessment, model: Model | Refusal) -> Refusal | None:
+def _why_not(found: Assessment, model: Model | Refusal, is_chosen: bool) -> Refusal | None:
     if isinstance(model, Refusal):
         return found.not_a_lesion or model
-    return found.not_a_lesion or found.outside(model.manifest.site) or found.obstacle
+    if reason := found.not_a_lesion or found.outside(model.manifest.site):
+        return reason
+    return found.obstacle if is_chosen else eligibility.not_the_largest(found)
 
 
 def _predict(

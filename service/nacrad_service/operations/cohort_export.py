@@ -115,7 +115,9 @@ def _lesions_of(
             lesions.append(_ChosenLesion(case.id, found, unmeasured, _UNMEASURED))
         else:
             row = _row(measurement, found, measured, chart, user.settings.clinical_days)
-            size = LesionCandidate(measured.volume, 0, measured.scanned, not isinstance(row, str))
+            # An outline that cannot be scored gives way to one of the same scan that was sent anew.
+            volume = None if found.obstacle else measured.volume
+            size = LesionCandidate(volume, 0, measured.scanned, not isinstance(row, str))
             lesions.append(_ChosenLesion(case.id, found, size, row))
     return lesions
 

@@ -207,7 +207,8 @@ def _score_of(finding: Finding) -> CaseScore:
     side, is_named = finding.assessment.side, finding.assessment.is_named
     if (measured := finding.measured) is None:
         return CaseScore(code=code, side=side)
-    where = side, measured.scanned, measured.volume, finding.shifts, is_named
+    volume = 0 if finding.assessment.obstacle else measured.volume
+    where = side, measured.scanned, volume, finding.shifts, is_named
     if (found := finding.prediction) is None:
         return CaseScore(None, None, None, code, *where)
     return CaseScore(found.probability, found.variant.name, found.is_positive, None, *where)

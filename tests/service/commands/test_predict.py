@@ -104,9 +104,9 @@ def test_only_the_largest_tumour_in_the_models_organ_is_scored(predict):
     reports.assert_valid(predict.path)
 
 
-def test_an_unmarked_segment_is_scored_only_by_a_sites_rule(predict, monkeypatch):
+def test_a_sites_rules_add_and_exclude_segments(predict, monkeypatch):
     phantom, study = small()
-    seg = segmentation(study.images, [phantom.mask], [segment("Segment_1", codes.SCT.Tissue)])
+    seg = segmentation(study.images, [phantom.mask], [segment("Segment_bed_1", codes.SCT.Tissue)])
     assert reports.codes(predict(replace(study, seg=seg), *DEMO)) == ["not-a-lesion"]
     monkeypatch.setenv("NACRAD_LESION_LABELS", "other, segment_*")
     assert reports.probabilities(predict(replace(study, seg=seg), *DEMO))
@@ -123,6 +123,7 @@ def test_lossy_images_and_another_modality_are_only_measured(predict):
     study = small()[1]
     for image in study.images:
         image.SOPClassUID = image.file_meta.MediaStorageSOPClassUID = "1.2.840.10008.5.1.4.1.1.4"
+        image.BodyPartExamined = "BREAST"
     report = predict(study, *DEMO)
     assert (reports.codes(report), len(reports.volumes(report))) == (["other-modality"], 1)
 

@@ -112,9 +112,11 @@ def test_the_prediction_comes_first_and_the_models_features_follow(made, tmp_pat
     report = dcmread(made["predicted"])
     items = report.ContentSequence[-2].ContentSequence[0].ContentSequence
     names = [item.ConceptNameCodeSequence[0].CodeMeaning for item in items]
-    assert names[2:6] == [
+    assert names[2:8] == [
         "Predicted endpoint",
         "Probability",
+        "Lowest probability under small changes of the outline",
+        "Highest probability under small changes of the outline",
         "Decision threshold",
         "Predicted class",
     ]

@@ -1,11 +1,14 @@
 """Late clinical values, corrected segmentations and retractions."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from pydicom import Dataset, dcmread, uid
 
+from nacrad.phantom.patient import Patient
+from nacrad.phantom.study import Study
 from support import reports
 from support.command import TIMEOUT, nacrad
 from support.network import case, password, until
@@ -129,9 +132,10 @@ def test_a_retraction_holds_until_it_is_undone_or_the_seg_is_corrected(serve, pa
 
 
 def test_a_lesion_unlike_the_training_data_is_withheld_and_shows_as_drift(serve, pacs):
-    node, (_, study) = serve("--model", "demo"), small()
-    for image in study.images:
-        image.RescaleIntercept += 200
+    node, (phantom, _) = serve("--model", "demo"), small()
+    study = Study.of(
+        Patient.generate(7, 1), replace(phantom, voxels=phantom.voxels + 200 * phantom.mask)
+    )
     node.send(everything(study))
     report = pacs.next()
     assert reports.probabilities(report) == []

@@ -73,7 +73,7 @@ class LesionChoice:
             return "their images were compressed with loss"
         code = _cell(table, columns.NOT_SCORED, row)
         if code == "not-the-largest":
-            return "their largest lesion could not be measured" if self.rule == "largest" else None
+            return "their largest lesion cannot be used" if self.rule == "largest" else None
         return None if code in clinical.MISSING else f"their lesion is not scored ({code[:40]})"
 
     def _conditions(
@@ -169,7 +169,8 @@ def _largest(table: Table, rows: list[int]) -> int | None:
         {
             row: LesionCandidate(
                 sizes[row],
-                is_usable=not _says(table, columns.LOSSY, row),
+                is_usable=not _says(table, columns.LOSSY, row)
+                and not _cell(table, columns.NOT_SCORED, row),
                 is_named=_says(table, columns.IS_NAMED, row) is not False,
             )
             for row in rows

@@ -1,5 +1,6 @@
 """This module gathers what the images show of a segment, and mends a lesion's outline."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
@@ -8,9 +9,10 @@ from pydantic import PlainSerializer, PlainValidator
 from nacrad.imaging.checks.anatomy import anatomy_of
 from nacrad.imaging.checks.soundness import examined
 from nacrad.imaging.checks.tumour_likeness import short_axis, why_no_tumour
+from nacrad.imaging.placement.placement import Placement
 from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import AFTER, BEFORE
-from nacrad.imaging.segmentations.lesion_rules import LesionLabels
+from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, LesionLabels
 from nacrad.refusal import Refusal
 
 # Pydantic stores a refusal as its three parts.
@@ -35,6 +37,12 @@ class Evidence:
     flaw: StoredRefusal | None = None
     notes: tuple[str, ...] = ()
     short_axis: float | None = None  # of a node, in mm
+    # A flawed outline may hold only a part of its lesion. This is what the whole may have, in mm3.
+    likely_volume: float = 0
+
+    def candidate(self, volume: float, outlined_area: float) -> LesionCandidate:
+        """Describe the lesion for the choice among those of its segmentation."""
+        return LesionCandidate(max(volume, self.likely_volume), outlined_area)
 
 
 def checked(images: LesionImages, labels: LesionLabels) -> tuple[LesionImages, Evidence]:
@@ -53,7 +61,14 @@ def checked(images: LesionImages, labels: LesionLabels) -> tuple[LesionImages, E
         return images, replace(evidence, unlike_tumour=unlike, notes=_notes(images))
     # What is left after treatment may well be small or scattered, so only the first outline counts.
     flaw = before.flaw or _moved(mended, anatomy.side)
-    return mended, replace(evidence, unlike_tumour=unlike, flaw=flaw, notes=_notes(mended))
+    evidence = replace(evidence, unlike_tumour=unlike, flaw=flaw, notes=_notes(mended))
+    return mended, replace(evidence, likely_volume=_ball_volume(before) if before.flaw else 0)
+
+
+def _ball_volume(placement: Placement) -> float:
+    """Return the volume of a ball that is as wide as the outline's box is on its slices."""
+    (_, rows, columns), (x, y, _) = placement.region.mask.shape, placement.image.grid.spacing
+    return math.pi / 6 * min(rows * y, columns * x) ** 3
 
 
 def _notes(images: LesionImages) -> tuple[str, ...]:

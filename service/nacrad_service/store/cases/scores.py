@@ -22,7 +22,7 @@ class CaseScore:
     code: str | None = None  # why there is no probability
     side: str | None = None
     scanned: str = ""
-    size: float = 0  # 0 if the lesion could not be measured
+    size: float = 0  # 0 if the lesion could not be measured, or its outline cannot be used
     shifts: dict[str, float] = field(default_factory=dict)
     is_named: bool = True
 
