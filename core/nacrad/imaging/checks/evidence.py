@@ -68,7 +68,7 @@ def checked(images: LesionImages, labels: LesionLabels) -> tuple[LesionImages, E
 def _ball_volume(placement: Placement) -> float:
     """Return the volume of a ball that is as wide as the outline's box is on its slices."""
     (_, rows, columns), (x, y, _) = placement.region.mask.shape, placement.image.grid.spacing
-    return math.pi / 6 * min(rows * y, columns * x) ** 3
+    return math.pi / 6 * math.pow(min(rows * y, columns * x), 3)
 
 
 def _notes(images: LesionImages) -> tuple[str, ...]:
