@@ -45,6 +45,7 @@ class _SegmentationFile(NamedTuple):
     uid: str
     source_key: str
     patient_key: str
+    image_uids: frozenset[str]  # those that it names without their series
 
 
 _File = tuple[Path, bool]  # a path, and whether the user surely means it to be DICOM
@@ -66,6 +67,7 @@ def _inspect(file: _File) -> _Found:
                         dicom.uid_of(header, "SOPInstanceUID"),
                         segmentation.source_key(header),
                         dicom.patient_key(header),
+                        segmentation.images_without_series(header),
                     )
                 return slices_of(header, path)
     except Refusal as refusal:
@@ -87,6 +89,7 @@ def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
     by_key: dict[str, list[Slice]] = defaultdict(list)
     by_uid: dict[tuple[str, str], list[Path]] = defaultdict(list)
     by_patient: dict[str, PatientFiles] = defaultdict(PatientFiles)
+    named: dict[Path, frozenset[str]] = {}
     for item in filter(None, mapper(_inspect, list(_files(paths)))):
         if isinstance(item, Refusal):
             found.failures.append(item)
@@ -99,12 +102,14 @@ def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
         same_uid.append(file.path)
         if isinstance(item, _SegmentationFile):
             found.cases[item.path] = by_key[item.source_key]
+            named[item.path] = item.image_uids
             found.records[item.path] = by_patient[item.patient_key]
             by_patient[item.patient_key].segmentations.append(item.path)
         else:
             by_patient[item[0].patient_key].slices.extend(item)
             for key in {item[0].series_uid, item[0].frame_uid}:
                 by_key[key] += item
+    _add_named_series(found.cases, named, by_key)
     if not found.cases and not found.failures:
         raise Refusal(
             "no-segmentation",
@@ -112,6 +117,20 @@ def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
             "Give the segmentation together with its images.",
         )
     return found
+
+
+def _add_named_series(
+    cases: dict[Path, list[Slice]],
+    named: dict[Path, frozenset[str]],
+    by_key: dict[str, list[Slice]],
+) -> None:
+    """Give each case the series whose images it names, whatever their frame of reference."""
+    wanted = frozenset[str]().union(*named.values())
+    series_of = {s.uid: s.series_uid for group in by_key.values() for s in group if s.uid in wanted}
+    for path, uids in named.items():
+        series = {series_of[image] for image in uids if image in series_of}
+        for other in sorted(series - {image.series_uid for image in cases[path]}):
+            cases[path] = cases[path] + by_key[other]
 
 
 def _is_copy(path: Path, other: Path) -> bool:

@@ -53,10 +53,6 @@ class Source:
     @classmethod
     def of(cls, header: Dataset) -> "Source":
         key = segmentation.source_key(header)
-        framed = header, *(header.get("ReferencedFrameOfReferenceSequence") or ())
-        is_frame = any(dicom.text(item, "FrameOfReferenceUID") == key for item in framed)
-        others = header.get("StudiesContainingOtherReferencedInstancesSequence")
-        study = others[0] if others and not header.get("ReferencedSeriesSequence") else header
         segments = header.get("SegmentSequence") or header.get("StructureSetROISequence") or ()
         labels = sorted(
             [dicom.text(item, k) for k in ("SegmentLabel", "ROIName", "TrackingID")]
@@ -73,8 +69,8 @@ class Source:
         )
         return cls(
             key,
-            not is_frame,
-            dicom.text(study, "StudyInstanceUID")[:64],
+            bool(segmentation.source_series_uid(header)),
+            segmentation.source_study_uid(header)[:64],
             derived_uid(dicom.patient_key(header), key, labels),
             f"{day:0>8.8} {time:0<6.13} {dicom.text(header, 'InstanceNumber'):0>12.12}",
             " ".join(earlier)[:_LONGEST_TEXT],

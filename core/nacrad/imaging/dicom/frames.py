@@ -38,11 +38,15 @@ class Frame:
 def frames_of(dataset: Dataset) -> list[Frame]:
     count = int(dataset.get("NumberOfFrames") or 1)
     if count > MAX_FRAMES:
-        raise Refusal("too-large", f"It has over {MAX_FRAMES:,} frames.", "Export fewer.")
+        raise Refusal(
+            "too-large",
+            f"The file has over {MAX_FRAMES:,} frames.",
+            "Export only the series or the segments that show the lesion.",
+        )
     if "PerFrameFunctionalGroupsSequence" not in dataset and count == 1:
         return [Frame(None, dataset, dataset)]
     shared = (dataset.get("SharedFunctionalGroupsSequence") or [Dataset()])[0]
     groups = dataset.get("PerFrameFunctionalGroupsSequence") or ()
     if len(groups) != count:
-        raise dicom.unreadable("It does not describe each of its frames.")
+        raise dicom.unreadable("The file does not describe each of its frames.")
     return [Frame(number, own, shared) for number, own in enumerate(groups, 1)]

@@ -60,6 +60,6 @@ def check_covered(source: Grid, grid: Grid, regions: Iterable[Region]) -> None:
             if (found < -0.5 - _SAME).any() or (found > np.add(source.shape, _SAME - 0.5)).any():
                 raise Incomplete(
                     "missing-slices",
-                    "It does not cover the whole lesion, or a region around it.",
-                    "Send its whole series.",
+                    "The images do not cover the whole lesion, or a region around it.",
+                    "Send the whole series.",
                 )

@@ -144,7 +144,8 @@ def check_box(shape: Sequence[float], limit: int = MAX_BOX_VOXELS) -> None:
         raise Refusal(
             "too-large",
             f"The lesion's box would have over {limit:,} voxels, or {MAX_BOX_SIDE:,} a side.",
-            "Outline the lesion alone, or choose a coarser spacing or a shorter wavelet.",
+            "Outline the lesion alone. If it is that large, the parameters need a coarser spacing "
+            "or a shorter wavelet.",
         )
 
 

@@ -1,7 +1,7 @@
 """These values hold what a segmentation says, whether it came as a SEG or as an RTSTRUCT."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from pydicom import Dataset, uid
@@ -16,6 +16,9 @@ from nacrad.refusal import Refusal
 
 MAX_SEGMENTS = 256
 
+# Each reference is an image's UID, and the number of one of its frames if it gives one.
+ImageReferences = frozenset[tuple[str, int | None]]
+
 
 @dataclass(frozen=True)
 class Patch:
@@ -23,6 +26,11 @@ class Patch:
 
     plane: Plane
     pixels: Region  # one plane deep
+    sources: ImageReferences = frozenset()  # the images that its frame names
+
+    def moved(self, by: Array) -> "Patch":
+        position = tuple((by + self.plane.position).tolist())
+        return replace(self, plane=replace(self.plane, position=position))
 
     @property
     def points(self) -> Array:
@@ -44,6 +52,10 @@ class Contour:
 
     points: Array
     exclusive: bool  # it inverts whatever it encloses
+    sources: ImageReferences = frozenset()  # the images that it names
+
+    def moved(self, by: Array) -> "Contour":
+        return replace(self, points=self.points + by)
 
     @property
     def area(self) -> Array:
@@ -61,16 +73,22 @@ class Segmentation:
     frame_uid: str
     series_uids: frozenset[str]
     listed_uids: frozenset[str]  # every image that it refers to
-    drawn_on: frozenset[tuple[str, int | None]]  # those that it outlines, and their frames
+    drawn_on: ImageReferences  # those that it outlines, and their frames
     outlines: Mapping[Segment, Outline]
     slice_spacing: float | None = None
     slice_thickness: float | None = None
     # Anonymisers and exports often give an RTSTRUCT's images new UIDs, and leave it as it was.
     may_be_stale: bool = False
+    # It lists the images that it was computed from, but does not say that it lies on them.
+    lists_only_inputs: bool = False
+    frame_size: tuple[int, int] | None = None  # the rows and columns of a SEG
+    keeps_pixels: bool = False  # a SEG says that each of its pixels is that of the image named
+    damaged: Mapping[Segment, Refusal] = field(default_factory=dict)  # these are read only in part
+    notes: tuple[str, ...] = ()  # each says in a sentence what was mended in reading it
 
     def __post_init__(self) -> None:
         if not any(self.outlines.values()):
-            raise empty_segment()
+            raise next(iter(self.damaged.values()), empty_segment())
 
     def size(self, segment: Segment) -> float:
         """Return a segment's outlined area, by which the segments can be compared."""
@@ -80,7 +98,9 @@ class Segmentation:
 def check_segment_count(items: Sequence[Dataset]) -> None:
     if len(items) > MAX_SEGMENTS:
         raise Refusal(
-            "too-large", f"It has over {MAX_SEGMENTS} segments.", "Export the lesions alone."
+            "too-large",
+            f"The segmentation has over {MAX_SEGMENTS} segments.",
+            "Export the lesions alone.",
         )
 
 
@@ -88,7 +108,7 @@ def uids_in(items: Sequence[Dataset], keyword: str = "ReferencedSOPInstanceUID")
     return frozenset(dicom.text(item, keyword) for item in items) - {""}
 
 
-def frames_in(references: Sequence[Dataset]) -> frozenset[tuple[str, int | None]]:
+def frames_in(references: Sequence[Dataset]) -> ImageReferences:
     return frozenset(
         (dicom.text(item, "ReferencedSOPInstanceUID"), int(number) if number else None)
         for item in references
@@ -102,5 +122,5 @@ def check_source_kind(references: Sequence[Dataset]) -> None:
         raise Refusal(
             "unsupported-image",
             f"The segmentation was drawn on {uid.UID(min(kinds)).name[:64]}.",
-            "Segment a CT or MR series.",
+            "Outline the lesion on a CT or MR series.",
         )

@@ -28,6 +28,7 @@ SYNTAXES = (
 )
 MAX_PIXELS = 1 << 33
 MAX_OUTLINED_PIXELS = 1 << 30
+_ONLY_ONES = "The fractional segmentation holds only 0 and 1, so 1 was read as inside the outline."
 
 
 def series_uids(header: Dataset) -> frozenset[str]:
@@ -38,20 +39,41 @@ def frame_uid(header: Dataset) -> str:
     return dicom.text(header, "FrameOfReferenceUID")
 
 
+def _sources(frame: Frame) -> list[Dataset]:
+    return list(frame.group("DerivationImageSequence").get("SourceImageSequence") or ())
+
+
+def _inputs(header: Dataset) -> list[Dataset]:
+    """Return the images that the SEG names at its top level. An earlier SEG is no image."""
+    return [
+        source
+        for source in header.get("SourceImageSequence") or ()
+        if source.get("ReferencedSOPClassUID") not in (uid.SegmentationStorage, LABEL_MAP_STORAGE)
+    ]
+
+
+def image_uids(header: Dataset) -> frozenset[str]:
+    named = [source for frame in frames_of(header) for source in _sources(frame)]
+    return outlines.uids_in(named or _inputs(header))
+
+
 def read(dataset: Dataset) -> Segmentation:
     outlines.check_segment_count(dataset.SegmentSequence)
     frames = frames_of(dataset)
-    drawn_on = [
-        source
-        for frame in frames
-        for source in frame.group("DerivationImageSequence").get("SourceImageSequence") or ()
-    ]
+    drawn_on = [source for frame in frames for source in _sources(frame)]
     listed = drawn_on + [
         instance
         for series in dataset.get("ReferencedSeriesSequence") or ()
         for instance in series.get("ReferencedInstanceSequence") or ()
     ]
-    outlines.check_source_kind(listed)
+    inputs = [] if listed else _inputs(dataset)
+    outlines.check_source_kind(listed + inputs)
+    # Some viewers declare a maximum of 255, and then write 1 for a voxel of the segment.
+    only_ones = (
+        dataset.SegmentationType == "FRACTIONAL"
+        and dataset.MaximumFractionalValue > 2
+        and all(pixels.max() <= 1 for pixels in _frame_pixels(dataset, len(frames)))
+    )
     measures = frames[0].group("PixelMeasuresSequence")
     spacing, thickness = (
         abs(dicom.optional_number(measures, keyword) or 0) or None
@@ -62,11 +84,15 @@ def read(dataset: Dataset) -> Segmentation:
         patient_key=dicom.patient_key(dataset),
         frame_uid=frame_uid(dataset),
         series_uids=series_uids(dataset),
-        listed_uids=outlines.uids_in(listed),
+        listed_uids=outlines.uids_in(listed + inputs),
         drawn_on=outlines.frames_in(drawn_on),
-        outlines=_patches(dataset, frames),
+        outlines=_patches(dataset, frames, only_ones),
         slice_spacing=spacing,
         slice_thickness=thickness,
+        lists_only_inputs=bool(inputs),
+        frame_size=dicom.matrix_size(dataset),
+        keeps_pixels={source.get("SpatialLocationsPreserved") for source in drawn_on} == {"YES"},
+        notes=(_ONLY_ONES,) if only_ones else (),
     )
 
 
@@ -76,7 +102,7 @@ def _too_large() -> Refusal:
     )
 
 
-def _patches(dataset: Dataset, frames: list[Frame]) -> dict[Segment, list[Patch]]:
+def _patches(dataset: Dataset, frames: list[Frame], only_ones: bool) -> dict[Segment, list[Patch]]:
     kind = dataset.SegmentationType
     if kind not in ("BINARY", "FRACTIONAL", "LABELMAP"):
         raise dicom.unreadable("SegmentationType is not BINARY, FRACTIONAL or LABELMAP.")
@@ -86,6 +112,8 @@ def _patches(dataset: Dataset, frames: list[Frame]) -> dict[Segment, list[Patch]
     if kind == "LABELMAP":
         segments.pop(dataset.get("PixelPaddingValue") or 0, None)
     patches: dict[Segment, list[Patch]] = {segments[number]: [] for number in sorted(segments)}
+    is_graded = kind == "FRACTIONAL" and not only_ones
+    least = max((dataset.MaximumFractionalValue + 1) // 2, 1) if is_graded else 1
     kept = 0
     for frame, pixels in zip(frames, _frame_pixels(dataset, len(frames)), strict=True):
         if kind == "LABELMAP":
@@ -93,14 +121,21 @@ def _patches(dataset: Dataset, frames: list[Frame]) -> dict[Segment, list[Patch]
             masks = ((number, pixels == number) for number in present)
         else:
             number = frame.group("SegmentIdentificationSequence").ReferencedSegmentNumber
-            least = (dataset.MaximumFractionalValue + 1) // 2 if kind == "FRACTIONAL" else 1
-            masks = ((number, mask) for mask in [pixels >= max(least, 1)] if mask.any())
+            masks = ((number, mask) for mask in [pixels >= least] if mask.any())
         for number, mask in masks:
-            patch = Patch(frame.plane(), Region.of(mask[None]))
+            if number not in segments:
+                raise dicom.unreadable("A frame belongs to a segment that is not described.")
+            patch = Patch(frame.plane(), Region.of(mask[None]), outlines.frames_in(_sources(frame)))
             patches[segments[number]].append(patch)
             kept += patch.pixels.mask.size
             if kept > MAX_OUTLINED_PIXELS:
                 raise _too_large()
+    if least > 1 and not kept:
+        raise Refusal(
+            "empty-segment",
+            "No voxel of the fractional segmentation reaches half of its stated maximum.",
+            "Export the outline as a binary segmentation.",
+        )
     return patches
 
 

@@ -79,15 +79,19 @@ _ROI_TYPES = {
 
 
 def _modifiers(item: Dataset) -> tuple[Code, ...]:
+    """Return the codes that qualify the item's anatomy and its type, such as a side."""
     found = (
-        Code.first(coded, f"{concept}Modifier{suffix}")
-        for concept, suffix in (
-            ("AnatomicRegion", "Sequence"),
-            ("SegmentedPropertyType", "CodeSequence"),
+        Code(*(text(code, key) for key in ("CodeValue", "CodingSchemeDesignator", "CodeMeaning")))
+        for concept, modifier in (
+            ("AnatomicRegionSequence", "AnatomicRegionModifierSequence"),
+            ("PrimaryAnatomicStructureSequence", "PrimaryAnatomicStructureModifierSequence"),
+            ("SegmentedPropertyTypeCodeSequence", "SegmentedPropertyTypeModifierCodeSequence"),
+            ("RTROIIdentificationCodeSequence", "SegmentedPropertyTypeModifierCodeSequence"),
         )
-        for coded in item.get(concept + suffix) or ()
+        for coded in item.get(concept) or ()
+        for code in coded.get(modifier) or ()
     )
-    return tuple(filter(None, found))
+    return tuple(code for code in found if code.value and code.scheme and code.meaning)
 
 
 @dataclass(frozen=True)
@@ -116,8 +120,13 @@ class Segment:
         )
 
     @classmethod
-    def of_roi(cls, roi: Dataset, observation: Dataset) -> "Segment":
-        """Describe an RTSTRUCT's region. Its interpreted type stands in where there is no code."""
+    def of_roi(
+        cls, roi: Dataset, observation: Dataset, structure_set: Dataset | None = None
+    ) -> "Segment":
+        """Describe an RTSTRUCT's region. Its interpreted type stands in where there is no code.
+
+        The modifiers of the whole structure set apply to a region that has none of its own.
+        """
         kind = text(observation, "RTROIInterpretedType").upper()
         coded = Code.first(observation, "RTROIIdentificationCodeSequence")
         return cls(
@@ -128,7 +137,8 @@ class Segment:
             region=Code.first(observation, "AnatomicRegionSequence"),
             tracking_id="",
             tracking_uid="",
-            modifiers=_modifiers(observation),
+            modifiers=_modifiers(observation) + _modifiers(roi)
+            or _modifiers(structure_set or Dataset()),
             role=kind,
         )
 
