@@ -4,6 +4,7 @@ import pytest
 
 from support import reports
 from support.command import Background, peer, run
+from support.encodings import as_rtstruct
 from support.network import HOST, case, free_port, until
 from support.orthanc import Orthanc
 from support.studies import everything, lesion_planes, segmentation, small
@@ -48,6 +49,31 @@ def test_orthanc(serve, running, pacs, tmp_path):
     node.send([study.seg])
     assert reports.volumes(pacs.next()) == pytest.approx([phantom.mask.sum() * 3.3])
     assert pacs.received.empty()
+
+
+def test_images_in_another_study_or_named_only_at_the_top_level(serve, running, pacs, tmp_path):
+    port, (phantom, study) = free_port(), small()
+    node = serve(retrieve_from=f"ORTHANC@{HOST}:{port}", **SETTINGS)
+    orthanc = running(Orthanc(tmp_path / "orthanc", node.dicom_port, port))
+    study = as_rtstruct(study, phantom)
+    (referenced,) = study.seg.ReferencedFrameOfReferenceSequence[0].RTReferencedStudySequence
+    referenced.ReferencedSOPInstanceUID = study.seg.StudyInstanceUID
+    study.seg.StudyInstanceUID = "1.2.3"
+    study.write(tmp_path / "planning")
+    orthanc.store(tmp_path / "planning")
+    node.send([study.seg])
+    assert reports.volumes(pacs.next()) == pytest.approx([phantom.mask.sum() * 3.3])
+
+    (phantom, study), sibling = small(2), small(2)[1].images
+    del study.seg.ReferencedSeriesSequence
+    for frame in study.seg.PerFrameFunctionalGroupsSequence:
+        del frame.DerivationImageSequence
+    for number, image in enumerate(sibling):
+        image.SeriesInstanceUID, image.SOPInstanceUID = "1.2.4", f"1.2.4.{number}"
+    study.write(tmp_path / "top")
+    orthanc.store(tmp_path / "top")
+    node.send([*sibling, study.seg])
+    assert reports.volumes(pacs.next()) == pytest.approx([phantom.mask.sum() * 3.3])
 
 
 def test_a_series_that_the_archive_knows_to_be_longer_is_not_measured(

@@ -51,7 +51,7 @@ def shift(dataset, by):
 
 
 def forget_instances(seg):
-    del seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence
+    del seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence, seg.SourceImageSequence
     for frame in frames(seg):
         del frame.DerivationImageSequence
 
@@ -208,18 +208,10 @@ def test_an_origin_that_is_off_by_rounding(study, same):
 def test_a_misplaced_mask(study, refused, by):
     for frame in frames(study.seg):
         shift(frame.PlanePositionSequence[0], by)
+    assert refused(study) == ["misplaced-outline"]
+    for frame in frames(study.seg):
+        del frame.DerivationImageSequence
     assert refused(study) == ["mask-off-grid"]
-
-
-def test_gantry_tilt(study, refused):
-    for z, image in enumerate(study.images):
-        shift(image, (0, 0.3 * z, 0))
-    assert refused(study) == ["irregular-series"]
-
-
-def test_uneven_steps(study, refused):
-    shift(study.images[LAST + 2], (0, 0, 0.4))
-    assert refused(study) == ["irregular-series"]
 
 
 @pytest.mark.parametrize(

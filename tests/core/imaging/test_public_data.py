@@ -93,10 +93,27 @@ def test_breast_mr(data):
     tumour = placement.region.mask & (placement.image.take(placement.region.indices()) >= 70)
     neighbours = ndimage.convolve(tumour * 1, np.ones((3, 3, 3), int), mode="constant") - 1
     assert (tumour & (neighbours >= 4)).sum() == 41098
-    # The SEG names no image, and fits three series and each of three phases.
-    assert [r.code for r in placed(folder) + placed(seg, folder / "dce")] == [
-        "ambiguous-images"
-    ] * 2
+    assert "placed on a derived series" in placement.notes[0]
+    # The SEG lists two of the three phases as its sources.
+    for (refusal,) in (placed(folder), placed(seg, folder / "dce")):
+        assert refusal.code == "ambiguous-images"
+        assert "several images at one position" in refusal.cause
+
+
+def test_what_viewers_wrote(data):
+    ohif, cornerstone = (data / "seg-viewers" / name for name in ("ohif", "cornerstone"))
+    for seg, volume in [
+        (ohif / "save4.dcm", 8572.5),
+        (cornerstone / "sound-5.14.dcm", 6659),
+        (cornerstone / "fractional-ones.dcm", 6659),
+    ]:
+        (placement,) = placed(seg, seg.parent / "ct")
+        image, region = placement.image, placement.region
+        assert region.mask.sum() * np.prod(image.grid.spacing) == pytest.approx(volume, abs=0.5)
+        if seg.parent == cornerstone:
+            assert image.take(region.indices())[region.mask].mean() == pytest.approx(75.6, abs=0.05)
+    (refusal,) = placed(cornerstone / "mirrored-5.6.8.dcm", cornerstone / "ct")
+    assert (type(refusal), refusal.code) == (nacrad.Refusal, "misplaced-outline")
 
 
 def test_refusals(data):
@@ -134,20 +151,28 @@ def test_awkward_series_are_never_read_as_a_regular_grid(data, tmp_path, name):
         "StudyDate",
     ):
         setattr(image, keyword, "")
-    image.SliceThickness = image.get("SliceThickness", 1)
+    image.SliceThickness = image.get("SliceThickness", 5)
     image.FrameOfReferenceUID = "1.2.3"
     mask = np.zeros((1, image.Rows, image.Columns), bool)
     mask[:, 5:20, 5:20] = True
     seg = segmentation([image], [mask])
     del seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence
-    del seg.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence
+    del seg.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence, seg.SourceImageSequence
     seg.save_as(tmp_path / "seg.dcm")
     (found,) = placed(tmp_path / "seg.dcm", folder)
     if name == "sliceorientation/001":
         # Two stacks of two slices each; the SEG lies in one of them.
         assert found.image.grid.shape[0] == 2
+    elif name == "gantrytilting/001":
+        grid, region = found.image.grid, found.region
+        assert grid.spacing[2] == pytest.approx(5 * np.cos(np.radians(14)))
+        assert np.array_equal(
+            found.image.take(region.indices())[0],
+            image.pixel_array[5:20, 5:20] * image.RescaleSlope + image.RescaleIntercept,
+        )
+        assert "tilted by 14.0 degrees" in found.notes[0]
     else:
-        assert found.code in ("irregular-series", "missing-slices", "ambiguous-images")
+        assert found.code == ("ambiguous-images" if "notavolume" in name else "missing-slices")
 
 
 def test_one_slice_in_every_transfer_syntax(data):

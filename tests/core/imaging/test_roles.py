@@ -221,7 +221,7 @@ def test_one_multi_frame_image_of_three_phases(tmp_path):
     study.series["dce"][SLICES].update({"RescaleSlope": 1, "RescaleIntercept": 0})
     volume = enhanced(study.series["dce"][SLICES : 2 * SLICES], phases=3)
     volume.SOPClassUID = volume.file_meta.MediaStorageSOPClassUID = uid.EnhancedMRImageStorage
-    del study.seg.ReferencedSeriesSequence
+    del study.seg.ReferencedSeriesSequence, study.seg.SourceImageSequence
     for frame in study.seg.PerFrameFunctionalGroupsSequence:
         del frame.DerivationImageSequence
     MrStudy({"dce": [volume]}, study.seg).write(tmp_path)

@@ -1,29 +1,32 @@
 """Placing a segment on the slices of its series gives an image and a region on one grid."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import cast
 
-import numpy as np
-from pydicom import Dataset
-
-from nacrad.arrays import Array
-from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry import orientation
-from nacrad.imaging.geometry.volume import Grid, Image, Margin, Region, empty_segment
+from nacrad.imaging.geometry.volume import Image, Margin, Region, empty_segment
 from nacrad.imaging.placement import rasterising
-from nacrad.imaging.placement.rasterising import TOLERANCE, off_grid
-from nacrad.imaging.placement.stack import CONTEXT, Stack, missing_slices
-from nacrad.imaging.segmentations.outlines import Contour, Patch, Segmentation
+from nacrad.imaging.placement.drawing import DrawnOutline
+from nacrad.imaging.placement.extent import Extent
+from nacrad.imaging.placement.layout import Layout, image_of
+from nacrad.imaging.placement.planes import EvenPlanes
+from nacrad.imaging.placement.references import Listing, check_named_images, names_its_slices
+from nacrad.imaging.placement.stack import Stack, different_frames, missing_slices
+from nacrad.imaging.segmentations.outlines import Contour, Outline, Segmentation
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal
 
-# An outline within this of a slice lies on it.
-_NEAR_MM = 0.25
-_CACHED_BYTES = 128 << 20
+__all__ = ["Placement", "image_of", "place"]
+
+_OWN_FRAME = (
+    "The segmentation states another frame of reference than its images. It was placed on them "
+    "because each part of the outline names its image and lies on it."
+)
+_ON_A_MAP = (
+    "The images that the segmentation was computed from are absent, so it was placed on a derived "
+    "series of the same scan."
+)
 
 
 @dataclass(frozen=True)
@@ -34,10 +37,11 @@ class Placement:
     settled: bool  # no image that is still to come could change the result
     resampled: bool  # the mask had a grid of its own
     contours: Sequence[Contour] = ()
-    stack: tuple[Slice, ...] = ()  # those of the whole image
+    stack: tuple[Slice, ...] = ()  # the nearest to each plane of the whole image
     notes: tuple[str, ...] = ()  # each says in a sentence what was mended on the way
     flaw: Refusal | None = None  # why the region can be measured, but must not be scored
     alternatives: tuple[Region, ...] = ()  # other ways in which it could have been mended
+    regridded: bool = False  # slices were shifted or interpolated to give the image
 
 
 def place(
@@ -52,134 +56,102 @@ def place(
     `orientations` are those of a model's training images. `Incomplete` is raised where more images
     could help.
     """
+    if segment in segmentation.damaged:
+        raise segmentation.damaged[segment]
     outline = segmentation.outlines[segment]
     if not outline:
         raise empty_segment()
-    present = {image.uid for image in series}
+    segmentation = _without_absent_references(segmentation, series)
+    listing = Listing.of(segmentation, series)
     series = [image for image in series if not image.is_localizer]
-    if segmentation.may_be_stale and segmentation.listed_uids.isdisjoint(present):
-        segmentation = replace(segmentation, listed_uids=frozenset(), drawn_on=frozenset())
-    absent = bool(segmentation.listed_uids - present)
-    has_all = bool(segmentation.listed_uids) and not absent
+    has_own_frame = _check_frame(outline, segmentation, series, listing)
+    check_named_images(outline, segmentation, series)
+
     stack = Stack.of(series, outline, segmentation, orientations)
-    heights = np.concatenate([part.points @ stack.normal for part in outline])
-    places, misses = stack.locate(heights)
-    on_slices = stack.faces(outline) and misses.max() <= _NEAR_MM
-    contours = cast(Sequence[Contour], outline) if isinstance(outline[0], Contour) else ()
-    patches = () if contours else cast(Sequence[Patch], outline)
-    if not on_slices:
-        _check_between_slices(stack, heights, misses, absent, has_all, bool(contours))
+    extent = Extent.of(outline, stack, listing)
+    planes = EvenPlanes.around(extent.positions, stack, margin, listing)
+    _check_not_thinned(planes, segmentation, listing)
+    layout = Layout.of(planes, stack.normal)
+    drawn = DrawnOutline.of(extent, layout)
+    slices = tuple(map(planes.nearest, range(layout.grid.shape[0])))
+    if has_own_frame and (drawn.cut or drawn.resampled):
+        raise different_frames()
+    if not has_own_frame and _in_another_frame(segmentation, planes.slices):
+        raise different_frames()
 
-    depth = _depth(segmentation, patches, stack, places, on_slices)
-    first, last = int(places.min()), int(places.max())
-    if depth:
-        first, last = stack.covered(heights, rasterising.reach(patches[0], depth, stack.normal))
-    window = stack.window(first, last, margin) if margin else None
-    if window is None and absent and len(segmentation.series_uids) < 2:
-        raise missing_slices()
-    local, window = window is not None, window or range(len(stack))
-    slices = stack.slices(window, range(first, last + 1))
-    # Another phase's image, which the SEG does not name, may stand where an absent one belongs.
-    if absent and any(image.uid not in segmentation.listed_uids for image in slices):
-        raise missing_slices()
-    # The step is measured over the same slices whatever the margin, so no feature depends on it.
-    measured = slice(first - CONTEXT.before - window.start, last + CONTEXT.after - window.start + 1)
-    grid = stack.grid(slices, measured if local else slice(None))
-    step, thickness = grid.spacing[2], slices[0].thickness
-    # An even step proves nothing: every second image could be missing. The SEG's own spacing is
-    # only a hint, because writers invent one for a single frame.
-    hints = [hint for hint in (segmentation.slice_spacing, thickness) if hint] or [step]
-    if (absent and step > 1.5 * min(hints)) or (first == last and step > 1.5 * max(hints)):
-        raise missing_slices()
-
-    region = (
-        rasterising.draw_contours(contours, grid)
-        if contours
-        else rasterising.draw_patches(patches, grid, depth)
-    )
+    region = drawn.region
     rasterising.check_unbroken(region)
-    spanned = tuple(slices[region.start[0] : region.stop[0]])
-    expected = (None if depth else segmentation.slice_spacing) or thickness or 0
+    spanned = slices[region.start[0] : region.stop[0]]
+    notes = (*segmentation.notes, *layout.notes, *extent.notes, *drawn.notes)
     return Placement(
-        *orientation.turned(image_of(slices, grid), region, stack.orientation),
+        *orientation.turned(layout.image(), region, stack.orientation),
         spanned,
-        settled=local
-        and has_all
-        and abs(step - expected) < TOLERANCE * step
+        settled=listing.has_all and _is_settled(planes, extent, segmentation, spanned[0]),
+        resampled=drawn.resampled,
+        contours=extent.contours,
+        stack=slices,
+        notes=(*notes, _OWN_FRAME) if has_own_frame else notes,
+        flaw=drawn.flaw,
+        regridded=layout.is_regridded,
+    )
+
+
+def _without_absent_references(segmentation: Segmentation, series: Sequence[Slice]) -> Segmentation:
+    """Drop references that need not hold, if none of their images is there."""
+    listed, notes = segmentation.listed_uids, segmentation.notes
+    if not listed or any(image.uid in listed for image in series):
+        return segmentation
+    if segmentation.lists_only_inputs and not segmentation.series_uids:
+        notes += (_ON_A_MAP,)
+    elif not segmentation.may_be_stale and not segmentation.lists_only_inputs:
+        return segmentation
+    return replace(segmentation, listed_uids=frozenset(), drawn_on=frozenset(), notes=notes)
+
+
+def _in_another_frame(segmentation: Segmentation, slices: Sequence[Slice]) -> bool:
+    frames = {image.frame_uid for image in slices} - {""}
+    return bool(frames and segmentation.frame_uid) and segmentation.frame_uid not in frames
+
+
+def _check_frame(
+    outline: Outline, segmentation: Segmentation, series: Sequence[Slice], listing: Listing
+) -> bool:
+    """Return whether the segmentation has a frame of reference of its own.
+
+    That is refused unless the outline shows that its coordinates are those of the images.
+    """
+    if not _in_another_frame(segmentation, series):
+        return False
+    if not names_its_slices(outline, series):
+        raise missing_slices() if listing.lacks_some else different_frames()
+    return True
+
+
+def _check_not_thinned(planes: EvenPlanes, segmentation: Segmentation, listing: Listing) -> None:
+    """Refuse an even step that could be due to every second image being missing."""
+    # The SEG's own spacing is only a hint, because writers invent one for a single frame.
+    thickness = planes.nearest(planes.lesion.start).thickness or segmentation.slice_thickness
+    stated = segmentation.slice_spacing, thickness
+    hints = [1.5 * hint for hint in stated if hint] or [planes.step]
+    if (listing.lacks_some and planes.step > min(hints)) or (
+        len(planes.lesion) == 1 and planes.step > max(hints)
+    ):
+        raise missing_slices()
+
+
+def _is_settled(
+    planes: EvenPlanes, extent: Extent, segmentation: Segmentation, first: Slice
+) -> bool:
+    """Return whether an image that the segmentation does not list could no longer matter."""
+    expected = (None if extent.depth else segmentation.slice_spacing) or first.thickness or 0
+    return (
+        planes.is_local
+        # What looks like another step could be slices that are still to come.
+        and not planes.step_changes
+        and abs(planes.step - expected) < rasterising.TOLERANCE * planes.step
         and all(
             # Another phase's slice could stand in the margin until the right one comes.
-            image.uid in segmentation.listed_uids or image.acquisition == spanned[0].acquisition
-            for image in slices
-        ),
-        resampled=bool(depth)
-        or not all(rasterising.is_on_pixels(patch, grid) for patch in patches),
-        contours=contours,
-        stack=tuple(slices),
+            image.uid in segmentation.listed_uids or image.acquisition == first.acquisition
+            for image in planes.slices
+        )
     )
-
-
-def _check_between_slices(
-    stack: Stack, heights: Array, misses: Array, absent: bool, has_all: bool, of_contours: bool
-) -> None:
-    """Refuse an outline that is off the slices, unless it can safely be resampled.
-
-    It cannot be if slices may be missing under it.
-    """
-    ends = stack.heights[[0, -1]]
-    half_step = np.ptp(ends) / max(len(stack) - 1, 1) / 2 + _NEAR_MM
-    outside = heights.min() < ends[0] - half_step or heights.max() > ends[1] + half_step
-    # Partly on slices and partly exactly between them is how a thinned series looks.
-    gaps = np.diff(np.unique(heights.round(2)))
-    ratio = 2 * (half_step - _NEAR_MM) / gaps.min() if len(gaps) else 1.0
-    thinned = misses.min() <= _NEAR_MM and ratio > 1.5 and abs(ratio - round(ratio)) < 0.02
-    if absent or (not has_all and (outside or thinned or of_contours)):
-        raise missing_slices()
-    if outside or of_contours:
-        raise off_grid("reaches outside the images" if outside else "does not lie on the slices")
-
-
-def _depth(
-    segmentation: Segmentation,
-    patches: Sequence[Patch],
-    stack: Stack,
-    places: Array,
-    on_slices: bool,
-) -> float | None:
-    """Return how thick a SEG's frames are, or None if they are simply the slices."""
-    if not patches:
-        return None
-    spacing, thickness = segmentation.slice_spacing or 0, segmentation.slice_thickness or 0
-    planes, step = np.unique(places), stack.step_at(int(places[0]))
-    own = stack.candidates[planes[0]][0].thickness or 0
-    coarser = (len(planes) > 1 and spacing > 1.5 * step) or thickness > 1.5 * max(step, own)
-    if on_slices and (not coarser or 1 in np.diff(planes)):
-        return None
-    heights = np.array([patch.plane.position for patch in patches]) @ patches[0].plane.axes[2]
-    gaps = np.diff(np.sort(heights))
-    stated = max(spacing, thickness)
-    gaps = gaps[gaps > 0.01]
-    least = float(gaps.min(initial=np.inf))
-    # Empty frames may be left out, so the least gap counts only if it is no wider than stated, or
-    # if no spacing is stated and all gaps are alike.
-    regular = not spacing and len(gaps) > 1 and np.ptp(gaps) < 0.05 * least
-    depth = least if least <= 1.05 * stated or regular or (not stated and len(gaps)) else stated
-    if not 0 < depth <= 100:
-        raise off_grid("lies off the slices, and does not say how thick its own are")
-    # A little is added, so that rounded positions leave no crack between frames.
-    return depth * 1.00001
-
-
-def image_of(slices: Sequence[Slice], grid: Grid) -> Image:
-    dtype = np.result_type(*{image.pixel_type() for image in slices})
-
-    @functools.lru_cache(1)
-    def dataset(path: Path) -> Dataset:
-        with dicom.reading("An image at the lesion"):
-            return dicom.read(path, pixels=True)
-
-    # Bounded, because normalisation reads every slice of the series.
-    @functools.lru_cache(_CACHED_BYTES // (grid.shape[1] * grid.shape[2] * dtype.itemsize) + 1)
-    def plane(z: int) -> Array:
-        return slices[z].pixels(dataset(slices[z].path), dtype)
-
-    return Image(grid, dtype, plane)

@@ -9,6 +9,7 @@ import numpy as np
 
 from nacrad.arrays import Array
 from nacrad.imaging.geometry.volume import Grid, Region, check_box
+from nacrad.imaging.placement import tracing
 from nacrad.imaging.segmentations.outlines import Contour, Patch
 from nacrad.refusal import Refusal
 
@@ -25,17 +26,23 @@ def off_grid(how: str) -> Refusal:
     return Refusal(
         "mask-off-grid",
         f"The segmentation {how}.",
-        "Check that it belongs to these images, and export it with their geometry.",
+        "Open it on these images in the viewer, check the outline, and export it again.",
     )
 
 
 def _empty_mask(points: Array, spill: Array, grid: Grid) -> tuple[Array, Array]:
-    """Return an empty mask that holds the points and `spill` voxels more, and its corner."""
+    """Return an empty mask that holds the points and `spill` voxels more, and its corner.
+
+    Its rows and columns can lie beyond the edge of the grid.
+    """
     found = grid.indices(points)
-    if (found.min(axis=0) < -1).any() or (found.max(axis=0) > grid.shape).any():
-        raise off_grid("reaches outside the images")
-    low = np.floor(found.min(axis=0) - spill).clip(min=0).astype(int)
-    high = np.ceil(found.max(axis=0) + spill + 1).clip(max=grid.shape).astype(int)
+    least, most = found.min(axis=0), found.max(axis=0)
+    if least[0] < -1 or most[0] > grid.shape[0]:
+        raise off_grid("reaches beyond the first or last slice")
+    if (most.clip(max=grid.shape) - least.clip(min=-1) < (most - least) / 4).any():
+        raise off_grid("lies mostly outside the images")
+    low, high = np.floor(least - spill).astype(int), np.ceil(most + spill + 1).astype(int)
+    low[0], high[0] = max(low[0], 0), min(high[0], grid.shape[0])
     check_box((high - low).tolist())
     return np.zeros(high - low, np.bool_), low
 
@@ -43,7 +50,9 @@ def _empty_mask(points: Array, spill: Array, grid: Grid) -> tuple[Array, Array]:
 def _drawn(mask: Array, corner: Array) -> Region:
     if not mask.any():
         raise Refusal(
-            "lesion-too-small", "The segment covers no voxel of the images.", "Outline the lesion."
+            "lesion-too-small",
+            "The segment is so thin that it covers no voxel of the images.",
+            "Outline the whole lesion.",
         )
     return Region.of(mask, corner.tolist())
 
@@ -68,9 +77,15 @@ def reach(patch: Patch, depth: float, along: Array) -> Any:
     )
 
 
-def draw_patches(patches: Sequence[Patch], grid: Grid, depth: float | None) -> Region:
-    """Draw each frame as a slab `depth` thick, or for None on just the slice that it lies on."""
-    spill = reach(patches[0], depth or 0, np.linalg.inv(grid.steps))
+def draw_patches(
+    patches: Sequence[Patch], grid: Grid, depth: float | None, offsets: Array
+) -> Region:
+    """Draw each frame as a slab `depth` thick, or for None on just the slice that it lies on.
+
+    `offsets` lead from each plane of the grid to where its pixels truly are.
+    """
+    to_grid = np.linalg.inv(grid.steps)
+    spill = reach(patches[0], depth or 0, to_grid) + np.abs(offsets @ to_grid).max(axis=0)
     mask, corner = _empty_mask(np.vstack([patch.points for patch in patches]), spill, grid)
     for patch in patches:
         found = grid.indices(patch.points)
@@ -82,11 +97,12 @@ def draw_patches(patches: Sequence[Patch], grid: Grid, depth: float | None) -> R
         # This maps the grid's indices to the frame's rows, columns and slabs.
         cell = np.vstack([patch.plane.steps, patch.plane.axes[2] * (depth or 1)])
         to_frame = np.linalg.inv(cell)
-        origin = (grid.origin - patch.points[0] - _NUDGE) @ to_frame + 0.5
+        start = grid.origin - patch.points[0] - _NUDGE
         along = grid.steps @ to_frame
         y, x = np.ogrid[low[1] : high[1], low[2] : high[2]]
         pixels = np.pad(patch.pixels.mask[0], 1)
         for z in range(low[0], high[0]):
+            origin = (start + offsets[z]) @ to_frame + 0.5
             row, column, slab = (
                 np.floor(origin[k] + z * along[0, k] + y * along[1, k] + x * along[2, k])
                 for k in range(3)
@@ -109,20 +125,40 @@ def draw_contours(contours: Sequence[Contour], grid: Grid) -> Region:
     for contour in sorted(contours, key=lambda contour: -float(np.linalg.norm(contour.area))):
         points = grid.indices(contour.points + _NUDGE / 1000) - corner
         by_plane[round(points[0, 0])].append((points[:, 1:], contour.exclusive))
-    lengths = (np.abs(np.diff(p[:, 0])).sum() for found in by_plane.values() for p, _ in found)
+    lengths = (
+        np.abs(np.diff(p, axis=0)).max(axis=1).sum()
+        for found in by_plane.values()
+        for p, _ in found
+    )
     if sum(lengths) > _MAX_CROSSINGS:
         raise Refusal("too-large", "The contours are too long.", "Export the lesions alone.")
+    traced = tracing.traced_planes(
+        {z: [p for p, _ in found] for z, found in by_plane.items()}, grid
+    )
     for z, polygons in by_plane.items():
-        nesting, seen = np.zeros(mask[z].size, np.int32), set()
-        for points, exclusive in polygons:
-            inside = _enclosed(points, mask.shape[1:])
-            if exclusive:
-                nesting[inside] += 1
-            elif len(inside) and (key := hash(inside.tobytes())) not in seen:
-                seen.add(key)
-                nesting[inside] = np.maximum(nesting[inside], nesting[inside].min() + 1)
-        mask[z] = nesting.reshape(mask[z].shape) % 2
+        mask[z] = _filled(polygons, mask.shape[1:], z in traced)
     return _drawn(mask, corner)
+
+
+def _filled(polygons: Sequence[tuple[Array, bool]], shape: tuple[int, ...], traced: bool) -> Array:
+    """Return the pixels inside a plane's polygons, which come largest first.
+
+    Traced polygons, those of holes too, run through pixels that belong to the outline.
+    """
+    nesting, seen = np.zeros(shape[0] * shape[1], np.int32), set()
+    for points, exclusive in polygons:
+        inside = _enclosed(points.round() + _NUDGE[:2] if traced else points, shape)
+        # Around a thin ring, only its direction tells the hole's polygon from a repeat.
+        key = hash(inside.tobytes()), traced and tracing.is_clockwise(points)
+        if exclusive:
+            nesting[inside] += 1
+        elif len(inside) and key not in seen:
+            seen.add(key)
+            nesting[inside] = np.maximum(nesting[inside], nesting[inside].min() + 1)
+    filled = nesting.reshape(shape) % 2 == 1
+    for points, _ in polygons if traced else ():
+        filled[*tracing.pixels_along(points).T] = True
+    return np.asarray(filled)
 
 
 def _enclosed(starts: Array, shape: tuple[int, ...]) -> Array:

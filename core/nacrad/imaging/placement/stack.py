@@ -1,4 +1,4 @@
-"""A stack orders the slices of a series by position, and checks that they form a grid."""
+"""A stack orders the slices of a series by position, and chooses one for each position."""
 
 import itertools
 from collections import Counter
@@ -11,13 +11,15 @@ from nacrad.arrays import Array
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry.orientation import choose, direction
 from nacrad.imaging.geometry.volume import Grid, Margin
+from nacrad.imaging.placement import spacing
+from nacrad.imaging.placement.spacing import TOLERANCE_MM
 from nacrad.imaging.segmentations.outlines import Contour, Outline, Segmentation
 from nacrad.refusal import Incomplete, Refusal
 
 # A lesion always gets at least this margin, which is what the usual wavelet needs.
 CONTEXT = Margin(2, 3)
-# Scanners round positions, often to two decimals.
-_TOLERANCE_MM = 0.05
+# An outline within this of a slice lies on it.
+NEAR_MM = 0.25
 _TOLERANCE_COSINE = 1e-3
 
 
@@ -26,6 +28,22 @@ def missing_slices() -> Incomplete:
         "missing-slices",
         "Slices that the lesion's features depend on are missing.",
         "Send the whole series again.",
+    )
+
+
+def different_frames() -> Refusal:
+    return Refusal(
+        "different-frames",
+        "The segmentation and its images are in different frames of reference.",
+        "Open this series in the viewer, and export the segmentation from it.",
+    )
+
+
+def irregular(how: str, kind: type[Refusal] = Refusal) -> Refusal:
+    return kind(
+        "irregular-series",
+        f"The slices {how}.",
+        "Outline the lesion on a series that was reconstructed evenly, in one piece.",
     )
 
 
@@ -62,7 +80,7 @@ class Stack:
         normal = normal * np.sign(normal @ direction(orientation[2]))
         heights = positions @ normal
         order = np.argsort(heights)
-        groups = np.split(order, np.flatnonzero(np.diff(heights[order]) > _TOLERANCE_MM) + 1)
+        groups = np.split(order, np.flatnonzero(np.diff(heights[order]) > TOLERANCE_MM) + 1)
         return cls(
             segmentation,
             orientation,
@@ -77,7 +95,7 @@ class Stack:
     def faces(self, outline: Outline) -> bool:
         """Return whether each part of the outline is parallel to the slices."""
         return all(
-            np.ptp(part.points @ self.normal) < 0.25
+            np.ptp(part.points @ self.normal) < NEAR_MM
             # A frame of one row or pixel has no extent to tell by.
             and (isinstance(part, Contour) or abs(part.plane.axes[2] @ self.normal) > 0.999)
             for part in outline
@@ -98,7 +116,7 @@ class Stack:
 
     def window(self, first: int, last: int, margin: Margin) -> range | None:
         """Return the positions `first` to `last` with their margin, or None past an end."""
-        reach = margin.millimetres and margin.millimetres + _TOLERANCE_MM
+        reach = margin.millimetres and margin.millimetres + TOLERANCE_MM
         start = self.heights.searchsorted(self.heights[first] - reach)
         stop = self.heights.searchsorted(self.heights[last] + reach, "right")
         found = range(
@@ -119,8 +137,8 @@ class Stack:
             raise Refusal(
                 "ambiguous-images",
                 "The series has several images at one position, and the segmentation does not "
-                "say which belong to the lesion.",
-                "Send each phase as its own series.",
+                "single out one of them.",
+                "Save the phase that shows the lesion as its own series, and outline it there.",
             )
         if not all(named.values()):
             raise missing_slices()
@@ -129,61 +147,54 @@ class Stack:
     def _named(self, candidates: list[Slice]) -> list[Slice]:
         drawn_on = self.segmentation.drawn_on
         return (
-            [image for image in candidates if (image.uid, image.frame) in drawn_on]
+            [image for image in candidates if (image.uid, image.frame or 1) in drawn_on]
             or [image for image in candidates if (image.uid, None) in drawn_on]
             or [image for image in candidates if image.uid in self.segmentation.listed_uids]
             or candidates
         )
 
     def grid(self, slices: Sequence[Slice], measured: slice) -> Grid:
-        """Return the grid of the slices, which must all be regular.
+        """Return the grid of slices that must be used as they are, and so must be regular.
 
         The step between slices is that of the `measured` ones.
         """
-        first = slices[0]
-        frames = {image.frame_uid for image in slices} | {self.segmentation.frame_uid}
-        if len(frames - {""}) > 1:
-            raise Refusal(
-                "different-frames",
-                "The segmentation and its images are in different frames of reference.",
-                "Export the segmentation from this series.",
-            )
-        layouts = np.array(
-            [(*s.size, *s.plane.pixel_spacing, *s.plane.orientation) for s in slices]
+        if len({self.segmentation.frame_uid, *(image.frame_uid for image in slices)} - {""}) > 1:
+            raise different_frames()
+        check_alike(slices)
+        if spacing.is_sheared(slices, self.normal):
+            raise irregular("are sheared, as with a tilted gantry")
+        step = spacing.even_step(slices[measured], self.normal)
+        if step and spacing.even_step(slices, self.normal):
+            return regular_grid(slices[0], len(slices), step, self.normal)
+        gaps = np.diff(spacing.coordinates(slices, self.normal)[:, 2])
+        if not len(gaps) or spacing.has_room_for_a_slice(gaps).any():
+            raise missing_slices()
+        raise irregular("are unevenly spaced", Incomplete)
+
+
+def regular_grid(first: Slice, count: int, step: float, normal: Array) -> Grid:
+    return Grid(
+        (count, *first.size),
+        (*first.plane.pixel_spacing[::-1], step),
+        first.plane.position,
+        tuple(np.vstack([first.plane.axes[:2], normal]).T.ravel().tolist()),
+    )
+
+
+def check_alike(slices: Sequence[Slice]) -> None:
+    """Refuse slices that cannot be planes of one volume."""
+    if len({image.frame_uid for image in slices} - {""}) > 1:
+        raise Refusal(
+            "different-frames",
+            "The slices at the lesion are in different frames of reference.",
+            "Outline the lesion on a series that comes from one scan.",
         )
-        if np.ptp(layouts, axis=0).max() > _TOLERANCE_COSINE:
-            raise _irregular("differ in size, pixel spacing or orientation")
-        axes = np.vstack([first.plane.axes[:2], self.normal])
-        positions = np.array([image.plane.position for image in slices]) @ axes.T
-        if np.ptp(positions[:, :2], axis=0).max() > _TOLERANCE_MM:
-            raise _irregular("are sheared, as with a tilted gantry")
-        _step(positions[:, 2], first.thickness)
-        return Grid(
-            (len(slices), *first.size),
-            (*first.plane.pixel_spacing[::-1], _step(positions[measured, 2], first.thickness)),
-            first.plane.position,
-            tuple(axes.T.ravel().tolist()),
-        )
+    layouts = np.array([(*s.size, *s.plane.pixel_spacing, *s.plane.orientation) for s in slices])
+    if np.ptp(layouts, axis=0).max() > _TOLERANCE_COSINE:
+        raise irregular("differ in size, pixel spacing or orientation")
 
 
 def _parallel(normals: Array, to: Array) -> Array:
     return np.asarray(
         np.linalg.norm(np.cross(normals, to), axis=1) < _TOLERANCE_COSINE * np.linalg.norm(to)
     )
-
-
-def _irregular(how: str, kind: type[Refusal] = Refusal) -> Refusal:
-    return kind("irregular-series", f"The slices {how}.", "Reconstruct them on a regular grid.")
-
-
-def _step(heights: Array, thickness: float | None) -> float:
-    if len(heights) == 1:
-        if not thickness or thickness < 0:
-            raise missing_slices()
-        return thickness
-    steps = np.diff(heights)
-    if steps.max() > 1.75 * steps.min():
-        raise missing_slices()
-    if np.abs(heights - np.linspace(heights[0], heights[-1], len(heights))).max() > _TOLERANCE_MM:
-        raise _irregular("are unevenly spaced", Incomplete)
-    return float((heights[-1] - heights[0]) / len(steps))
