@@ -17,6 +17,7 @@ from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry.volume import Grid, Region
 from nacrad.imaging.placement.placement import Placement
+from nacrad.imaging.placement.stack import irregular
 from nacrad.imaging.segmentations import segments
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal
@@ -31,6 +32,8 @@ _MAY_BE_EMPTY = (
 
 def to_seg(regions: Mapping[Segment, Region], placement: Placement) -> bytes:
     """Return a SEG of regions on the placement's grid. Segments are numbered anew, from 1."""
+    if placement.regridded:  # Its voxels are then not the stored pixels, which a SEG refers to.
+        raise irregular("are tilted or unevenly spaced")
     stack, grid = placement.stack, placement.image.grid
     masks = np.zeros((len(stack), *stack[0].size, len(regions)), np.bool_)
     for number, region in enumerate(regions.values()):

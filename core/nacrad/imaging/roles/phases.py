@@ -15,7 +15,7 @@ from nacrad.arrays import Array
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry import orientation
 from nacrad.imaging.geometry.volume import Grid, Image, Region
-from nacrad.imaging.placement.placement import image_of
+from nacrad.imaging.placement.layout import image_of
 from nacrad.imaging.placement.stack import Stack, missing_slices
 from nacrad.imaging.roles.site_rules import SequenceRule
 from nacrad.imaging.segmentations.outlines import Patch, Segmentation
