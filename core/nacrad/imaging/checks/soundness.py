@@ -9,6 +9,7 @@ from nacrad.arrays import Array
 from nacrad.imaging.checks import masks
 from nacrad.imaging.checks.padding import Padding
 from nacrad.imaging.checks.specks import sorted_parts
+from nacrad.imaging.checks.variations import more_even, rounder
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.imaging.placement.placement import Placement
 from nacrad.refusal import Refusal
@@ -34,8 +35,11 @@ def examined(placement: Placement) -> Placement:
     image, region = placement.image, placement.region
     padding = Padding.of(placement.slices[0]) if placement.slices else Padding()
     found = examined_region(image, region, padding)
-    if found.region is region and not found.notes and not found.flaw:
+    if found.region is region and not (found.notes or found.flaw or placement.alternatives):
         return placement
+    later = found.alternatives
+    if placement.alternatives and not later:
+        later = rounder(found.region, image.grid)
     # The ways of filling a gap hold the same specks and padding as the region.
     earlier = (examined_region(image, other, padding).region for other in placement.alternatives)
     first, stop = (ends[0] - region.start[0] for ends in (found.region.start, found.region.stop))
@@ -45,7 +49,7 @@ def examined(placement: Placement) -> Placement:
         slices=placement.slices[first:stop],
         notes=placement.notes + found.notes,
         flaw=placement.flaw or found.flaw,
-        alternatives=(*earlier, *found.alternatives),
+        alternatives=(*earlier, *later),
     )
 
 
@@ -73,10 +77,12 @@ def examined_region(image: Image, region: Region, padding: Padding | None = None
         notes.append("The lesion reaches the edge of the field of view, so a part may be missing.")
     if _reaches_end(region, grid, (0,)):
         notes.append("The lesion reaches the end of the series, so a part may be missing.")
+    is_cut = len(notes) > len(parts.notes)
     flaw = flaw or _one_slice(region) or _unfinished(mask, values, grid)
     if not flaw and not parts.thresholded:
         flaw = _unfilled(mask, values, grid)
-    return Examined(region, tuple(notes), flaw)
+    others = (*rounder(region, grid), more_even(image, region)) if is_cut and not flaw else ()
+    return Examined(region, tuple(notes), flaw, others)
 
 
 def _percent(share: float) -> str:
@@ -136,7 +142,7 @@ def _goes_on(mask: Array, values: Array, end: int, beyond: int) -> bool:
 
 
 def _unfilled(mask: Array, values: Array, grid: Grid) -> Refusal | None:
-    """Find slices on which only the rim was drawn. A centre of other tissue was spared by will."""
+    """Find slices with only a rim drawn. A centre of other tissue was left out on purpose."""
     holes = masks.holes(mask)
     empty, drawn = holes.sum(axis=(1, 2)), mask.sum(axis=(1, 2))
     least = np.maximum(_RING_SHARE * (empty + drawn), _RING_MM2 / math.prod(grid.spacing[:2]))

@@ -48,8 +48,9 @@ def sorted_parts(image: Image, region: Region) -> SortedParts:
     ]
     thresholded = sum(alike) >= max(_MANY_PARTS, 2 / 3 * (away <= _SCATTER_MM).sum())
     kept, specks, lesions = [main], [], []
+    largest_satellite = _SATELLITE_SHARE * main.mask.sum()
     for part, distance, is_alike in zip(others, away.tolist(), alike, strict=True):
-        small = part.mask.sum() <= _SATELLITE_SHARE * main.mask.sum()
+        small = part.mask.sum() <= largest_satellite
         if thresholded and distance <= (_SCATTER_MM if small else _SATELLITE_MM / 2):
             kept.append(part)
         elif small and _is_speck(part, grid, is_alike and distance <= _SATELLITE_MM):

@@ -4,40 +4,63 @@ import numpy as np
 
 from nacrad.arrays import Array
 from nacrad.imaging.checks import masks
-from nacrad.imaging.geometry.volume import Image, Region
+from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.imaging.placement.placement import Placement
 
-# A value is foreign to the lesion, or typical of it, by these many standard deviations.
-_FOREIGN, _TYPICAL = 3.5, 2.0
+# By its standard deviations from the lesion's median, a value is typical, plausible or foreign.
+_TYPICAL, _PLAUSIBLE, _FOREIGN = 1.25, 2.0, 3.5
+_SMOOTHING_MM = 2.5
 
 
 def variations(placement: Placement) -> list[Region]:
-    """Return the six variations of the lesion's outline, and then the placement's alternatives."""
+    """Return the seven variations of the lesion's outline, and then the placement's alternatives."""
     return [*variations_of_region(placement.image, placement.region), *placement.alternatives]
 
 
 def variations_of_region(image: Image, region: Region) -> list[Region]:
-    """Return six variations of a region. None leaves its slices, or goes over a pixel beyond it.
+    """Return a region trimmed, generous, cautious, tight, compact, smooth and short, in order.
 
-    One that would leave less than half of the region is the region itself.
+    Each starts without the foreign values at the region's edge. None leaves the region's slices,
+    or goes more than a pixel beyond it. The region itself stands in for one that would lose more
+    than half of it.
     """
-    box = masks.widened(region, region.grid or image.grid, (0, 1, 1))
-    mask, values = box.mask, masks.values_in_box(image, box)
-    deviation = _deviation(mask, values)
-    cover = _cover(mask)
-    rim = masks.grown(mask) & ~mask
-    plausible = deviation <= _FOREIGN
-    foreign = ~plausible & ~masks.shrunk(masks.shrunk(mask))
-    trimmed = mask & ~foreign
+    grid = region.grid or image.grid
+    box = masks.widened(region, grid, (0, 1, 1))
+    deviation = _deviation(box.mask, masks.values_in_box(image, box))
+    trimmed = masks.shrunk(masks.shrunk(box.mask)) | (box.mask & (deviation <= _FOREIGN))
+    trimmed = trimmed if trimmed.any() else box.mask
+    inner, near = masks.shrunk(trimmed), masks.grown(trimmed)
     found = [
-        trimmed,
-        trimmed | (rim & (deviation <= _TYPICAL)),
-        mask & (cover > 11),
-        mask | (rim & plausible & (cover >= 4)),
-        _without_ends(mask),
-        _main_part(box) & (cover >= 8) | (~mask & plausible & (cover > 8)),
+        trimmed & _without_satellites(box),
+        trimmed | (near & (deviation <= _PLAUSIBLE)),
+        inner | (trimmed & (deviation <= _TYPICAL)),
+        inner,
+        inner | _without_highest(trimmed, _outward(trimmed, grid), 1 / 10),
+        _smoothed(trimmed, trimmed | (near & (deviation <= _FOREIGN)), grid),
+        _without_ends(trimmed),
     ]
-    return [masks.cut(new, box) if 2 * new.sum() >= mask.sum() else region for new in found]
+    return [masks.cut(new, box) if 2 * new.sum() >= box.mask.sum() else region for new in found]
+
+
+def rounder(region: Region, grid: Grid) -> tuple[Region, ...]:
+    """Return the region without its outermost seventh, and without the tenth that juts out most.
+
+    Where a part of a lesion's shape is unknown, these show how much such a part can matter.
+    """
+    jutting = -_blurred(region.mask, grid, 2 * _SMOOTHING_MM)[region.mask]
+    ranks = (_outward(region.mask, grid), 1 / 7), (jutting, 1 / 10)
+    return tuple(masks.cut(_without_highest(region.mask, *rank), region) for rank in ranks)
+
+
+def more_even(image: Image, region: Region) -> Region:
+    """Return the region without the least typical of its outer two pixels, a twentieth of it.
+
+    Where a part of a lesion's values is unknown, this shows how much such a part can matter.
+    """
+    mask = region.mask
+    deviation = np.nan_to_num(_deviation(mask, masks.values_in_box(image, region)))
+    untypical = np.where(masks.shrunk(masks.shrunk(mask)), 0, deviation)
+    return masks.cut(_without_highest(mask, untypical[mask], 1 / 20), region)
 
 
 def _deviation(mask: Array, values: Array) -> Array:
@@ -46,11 +69,34 @@ def _deviation(mask: Array, values: Array) -> Array:
     return np.asarray(np.abs(values - middle) / max((high - low) / 2, 1e-9))
 
 
-def _cover(mask: Array) -> Array:
-    """Return the sixteenths of each pixel's neighbourhood that the mask covers."""
-    padded = np.pad(mask, [(0, 0), (1, 1), (1, 1)]).astype(np.uint8)
-    rows = padded[:, :-2] + 2 * padded[:, 1:-1] + padded[:, 2:]
-    return np.asarray(rows[:, :, :-2] + 2 * rows[:, :, 1:-1] + rows[:, :, 2:])
+def _outward(mask: Array, grid: Grid) -> Array:
+    """Return how far each of the mask's voxels lies from its centre."""
+    points = np.argwhere(mask) * grid.spacing[::-1]
+    return np.asarray(np.linalg.norm(points - points.mean(axis=0), axis=1).round(6))
+
+
+def _without_highest(mask: Array, rank: Array, share: float) -> Array:
+    """Return the mask without that share of its voxels which rank highest."""
+    kept = mask.copy()
+    kept[mask] = rank <= np.quantile(rank, 1 - share)
+    return kept
+
+
+def _blurred(mask: Array, grid: Grid, millimetres: float) -> Array:
+    # SciPy is slow to load, so it is imported on use.
+    from scipy import ndimage
+
+    widths = millimetres / np.array(grid.spacing[::-1])
+    blurred = ndimage.gaussian_filter(mask, widths, output=float, mode="constant", truncate=2.5)
+    # Rounding hides the order in which the axes were filtered.
+    return np.asarray(blurred.round(9))
+
+
+def _smoothed(mask: Array, allowed: Array, grid: Grid) -> Array:
+    """Return a mask of about the same volume, with its bumps flattened and its dents filled."""
+    blurred = _blurred(mask, grid, _SMOOTHING_MM)
+    rank = mask.size - max(int(mask.sum()), 1)
+    return np.asarray(allowed & (blurred >= np.partition(blurred, rank, axis=None)[rank]))
 
 
 def _without_ends(mask: Array) -> Array:
@@ -62,8 +108,7 @@ def _without_ends(mask: Array) -> Array:
     return found
 
 
-def _main_part(box: Region) -> Array:
-    """Return the mask without its satellites."""
+def _without_satellites(box: Region) -> Array:
     parts = masks.parts_of(box)
     largest = [part for part in parts if 4 * part.mask.sum() > parts[0].mask.sum()]
     return masks.joined([Region(box.start, np.zeros_like(box.mask)), *largest]).mask

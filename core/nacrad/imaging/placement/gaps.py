@@ -134,11 +134,12 @@ def _drawn_values(image: Image, region: Region, planes: range, box: tuple[slice,
 
 
 def _fillings(image: Image, region: Region, gaps: list[_Break]) -> list[Region]:
-    """Return the region with its gaps filled: as is likeliest, narrowly, and widely.
+    """Return the region with its gaps filled: as is likeliest, narrowly and amply.
 
     The likeliest filling interpolates the distances to the two faces' edges. The narrow one is
-    what the faces have in common, and the wide one reaches a pixel beyond either. Outside the
-    narrow one, no filling takes in a value that is unlike all those that were outlined.
+    what the faces have in common. The ample one adds the pixels around the likeliest whose values
+    are usual in the lesion. Near its edge, no filling takes in a value that is unlike
+    all those that were outlined.
     """
     from scipy import ndimage
 
@@ -151,17 +152,21 @@ def _fillings(image: Image, region: Region, gaps: list[_Break]) -> list[Region]:
 
     runs = {run: gap.box for gap in gaps for run in (gap.before, gap.after)}
     drawn = np.concatenate([_drawn_values(image, region, run, box) for run, box in runs.items()])
-    low, high = drawn.min(), drawn.max()
+    low, *usual, high = np.percentile(drawn, [0, 5, 95, 100])
     masks = [region.mask.copy() for _ in range(3)]
     for gap in gaps:
         lower, upper = gap.faces
         below, above = depth(lower), depth(upper)
-        narrow, wide = lower & upper, ndimage.binary_dilation(lower | upper)
+        narrow = lower & upper
+        deep = ndimage.binary_erosion(narrow, iterations=3)
         for number, z in enumerate(gap.missing, 1):
             share = number / (len(gap.missing) + 1)
             likely = ((1 - share) * below + share * above).round(9) >= 0
             values = _plane(image, region, z)[gap.box]
-            allowed = narrow | ((values >= low) & (values <= high))
-            for mask, filling in zip(masks, (likely, narrow, wide), strict=True):
+            is_usual = (values >= usual[0]) & (values <= usual[1])
+            ample = likely | (ndimage.binary_dilation(likely) & is_usual)
+            excess = np.abs(values - (low + high) / 2) - (high - low) / 2
+            allowed = deep | (excess <= np.where(narrow, (high - low) / 5, 0))
+            for mask, filling in zip(masks, (likely, narrow, ample), strict=True):
                 mask[z][gap.box] |= filling & allowed
     return [replace(region, mask=mask) for mask in masks]
