@@ -7,36 +7,37 @@ from nacrad.imaging.checks import masks
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.imaging.placement.placement import Placement
 
-# By its standard deviations from the lesion's median, a value is typical, plausible or foreign.
-_TYPICAL, _PLAUSIBLE, _FOREIGN = 1.25, 2.0, 3.5
+# By its standard deviations from the lesion's median, a value lies within one of these limits.
+_TYPICAL, _PLAUSIBLE, _RARE, _POSSIBLE = 1.25, 2.0, 3.5, 4.5
 _SMOOTHING_MM = 2.5
 
 
 def variations(placement: Placement) -> list[Region]:
-    """Return the seven variations of the lesion's outline, and then the placement's alternatives."""
+    """Return the outline's seven variations, and then the placement's alternatives."""
     return [*variations_of_region(placement.image, placement.region), *placement.alternatives]
 
 
 def variations_of_region(image: Image, region: Region) -> list[Region]:
     """Return a region trimmed, generous, cautious, tight, compact, smooth and short, in order.
 
-    Each starts without the foreign values at the region's edge. None leaves the region's slices,
+    Each starts without the outlying values at the region's edge. None leaves the region's slices,
     or goes more than a pixel beyond it. The region itself stands in for one that would lose more
     than half of it.
     """
     grid = region.grid or image.grid
     box = masks.widened(region, grid, (0, 1, 1))
     deviation = _deviation(box.mask, masks.values_in_box(image, box))
-    trimmed = masks.shrunk(masks.shrunk(box.mask)) | (box.mask & (deviation <= _FOREIGN))
+    deep = masks.shrunk(masks.shrunk(box.mask))
+    trimmed = deep | (box.mask & (deviation <= _RARE))
     trimmed = trimmed if trimmed.any() else box.mask
     inner, near = masks.shrunk(trimmed), masks.grown(trimmed)
     found = [
-        trimmed & _without_satellites(box),
+        (deep | (deviation <= _POSSIBLE)) & _without_satellites(box),
         trimmed | (near & (deviation <= _PLAUSIBLE)),
         inner | (trimmed & (deviation <= _TYPICAL)),
         inner,
         inner | _without_highest(trimmed, _outward(trimmed, grid), 1 / 10),
-        _smoothed(trimmed, trimmed | (near & (deviation <= _FOREIGN)), grid),
+        _smoothed(trimmed, trimmed | (near & (deviation <= _RARE)), grid),
         _without_ends(trimmed),
     ]
     return [masks.cut(new, box) if 2 * new.sum() >= box.mask.sum() else region for new in found]

@@ -1,6 +1,7 @@
 """Where an outline skips a few slices, they are filled in from the slices on either side."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -111,13 +112,16 @@ def _ends_at_speck(found: _Break, areas: Array, pixel: float) -> bool:
 
 def _parts_two_things(image: Image, region: Region, found: _Break, areas: Array) -> bool:
     """Tell whether the outline tapers from both sides, or the images show other tissue between."""
-    if len(found.before) == len(found.after) == 1:
+    single = len(found.before) == len(found.after) == 1
+    # Two lone slices far apart are the ends of a lesion, whose values may say little of its middle.
+    if single and len(found.missing) > 1:
         return False
     ends = (found.before, found.before[-1]), (found.after, found.after[0])
     if all(areas[end] < _TAPERED * areas[run].max() for run, end in ends):
         return True
     larger = max(found.before, found.after, key=lambda run: areas[run].sum())
-    low, high = np.percentile(_drawn_values(image, region, larger, found.box), [1, 99])
+    planes = np.flatnonzero(areas).tolist() if single else larger
+    low, high = np.percentile(_drawn_values(image, region, planes, found.box), [1, 99])
     common = found.faces[0] & found.faces[1]
     between = np.array([_plane(image, region, z)[found.box][common] for z in found.missing])
     slack = (high - low) / 10
@@ -128,7 +132,9 @@ def _plane(image: Image, region: Region, z: int) -> Array:
     return image.plane(region.start[0] + z)[region.box[1:]]
 
 
-def _drawn_values(image: Image, region: Region, planes: range, box: tuple[slice, ...]) -> Array:
+def _drawn_values(
+    image: Image, region: Region, planes: Iterable[int], box: tuple[slice, ...]
+) -> Array:
     found = [_plane(image, region, z)[box][region.mask[z][box]] for z in planes]
     return np.concatenate(found).astype(np.float64)
 
