@@ -121,6 +121,17 @@ def test_the_result_names_the_frames_of_one_phase(tmp_path):
     assert [image.frame for image in placement.stack] == list(numbers.values())
 
 
+def test_a_tilted_series_is_refused_as_the_result_would_lie_beside_the_lesion(tmp_path):
+    phantom, study = small()
+    for number, image in enumerate(study.images):
+        image.ImagePositionPatient[1] = round(image.ImagePositionPatient[1] + 0.6 * number, 3)
+    Study(study.images, segmentation(study.images, [one_slice(phantom.mask)])).write(
+        tmp_path / "in"
+    )
+    assert "tilted" in nacrad("segment", tmp_path / "in", "--out", tmp_path / "out.dcm").err
+    assert not (tmp_path / "out.dcm").exists()
+
+
 def test_a_volume_or_two_drawings_are_refused(tmp_path):
     _, study = small()
     study.write(tmp_path)
