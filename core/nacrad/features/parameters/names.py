@@ -153,8 +153,11 @@ def _by_letters() -> dict[str, str]:
     return {re.sub(r"[\W_]", "", name.lower()): name for name in known}
 
 
-def unit(name: FeatureName, modality: str | None) -> str | None:
-    """Return the feature's UCUM unit, or None if it is the image's own and that is unknown."""
+def unit(name: FeatureName, modality: str | None, is_rescaled: bool = False) -> str | None:
+    """Return the feature's UCUM unit, or None if it is the image's own and that is unknown.
+
+    An image that `is_rescaled`, by normalisation or standardisation, has no unit.
+    """
     if name.family in SHAPES:
         words = {"Ratio": "/mm", "Volume": "mm3", "Surface": "mm2", "Length": "mm", "meter": "mm"}
         return next((unit for word, unit in words.items() if word in name.feature), "1")
@@ -162,6 +165,8 @@ def unit(name: FeatureName, modality: str | None) -> str | None:
         "Entropy Kurtosis Skewness Uniformity"
     ):
         return "1"
+    if is_rescaled:
+        return "mm3" if name.feature == "TotalEnergy" else "1"
     power = {"Energy": "2", "Variance": "2", "TotalEnergy": "2.mm3"}.get(name.feature, "")
     return f"[hnsf'U]{power}" if modality == "CT" and name.image == "original" else None
 

@@ -114,6 +114,10 @@ class Parameters(Section):
         own = {"imageType": role.image_type, "featureClass": role.feature_class}
         return Parameters.model_validate(document | {k: v for k, v in own.items() if v is not None})
 
+    def rescaled_roles(self) -> frozenset[str]:
+        """Return the roles whose images are normalised or standardised."""
+        return frozenset(r for r in self.roles or [MAIN] if self.of_role(r).setting.rescales)
+
     @classmethod
     def load(cls, source: Source = None) -> "Parameters":
         document = {key: part for key, part in read_document(source).items() if part is not None}

@@ -42,7 +42,8 @@ def build_report(analysis: Analysis, identity: Identity, uid: str, replaces: str
         container = report.ContentSequence[-2]
         for group, (finding, values) in zip(container.ContentSequence, measured, strict=True):
             if features := _reported_features(analysis, finding, values):
-                add_features(report, container, group, features, values.acquisition.modality)
+                modality, parameters = values.acquisition.modality, analysis.measurement.parameters
+                add_features(report, container, group, features, modality, parameters)
     return report
 
 

@@ -12,6 +12,7 @@ from pydicom.sr.codedict import codes
 from pydicom.sr.coding import Code
 
 from nacrad.features.parameters import names
+from nacrad.imaging.roles.role import MAIN
 from nacrad_service.results.sr.concepts import PRIVATE_SCHEME
 
 _IBSI = {
@@ -60,9 +61,12 @@ def _ibsi_codes() -> dict[str, Code]:
 
 
 @functools.lru_cache(maxsize=20_000)
-def name_and_unit(feature: str, modality: str) -> tuple[Code, Code]:
+def name_and_unit(
+    feature: str, modality: str, rescaled: frozenset[str] = frozenset()
+) -> tuple[Code, Code]:
+    """Return the two codes. `rescaled` has the roles whose images have lost their unit."""
     parsed = names.parse(feature)
-    unit = (parsed and names.unit(parsed, modality)) or "[arb'U]"
+    unit = (parsed and names.unit(parsed, modality, (parsed.role or MAIN) in rescaled)) or "[arb'U]"
     # A code value holds 16 characters, and common readers fail on the long form.
     private = hashlib.sha256(feature.encode()).hexdigest()[:16]
     meaning = feature if len(feature) <= 64 else f"{feature[:24]}...{feature[-37:]}"

@@ -6,6 +6,7 @@ pydicom takes over half a second to build and write 851 of them. These take a fe
 import math
 import struct
 from collections.abc import Mapping
+from typing import Any
 
 from pydicom import Dataset
 from pydicom.charset import convert_encodings, default_encoding
@@ -16,6 +17,7 @@ from pydicom.sr.coding import Code
 from pydicom.tag import Tag
 from pydicom.valuerep import format_number_as_ds
 
+from nacrad.features.parameters.parameters import Parameters
 from nacrad_service.results.sr.feature_codes import name_and_unit
 
 _CONTENT = Tag("ContentSequence")
@@ -27,11 +29,13 @@ def add_features(
     group: Dataset,
     features: Mapping[str, float],
     modality: str,
+    parameters: Mapping[str, Any],
 ) -> None:
     """Add the features after the group's last measurement.
 
     The report must then be saved as explicit little endian.
     """
+    rescaled = Parameters.load(parameters).rescaled_roles()
     encodings = convert_encodings(report.SpecificCharacterSet)
     items = list(group.ContentSequence)
     place = max(n for n, item in enumerate(items, 1) if item.ValueType == "NUM")
@@ -41,7 +45,9 @@ def add_features(
         write_sequence_item(buffer, item, encodings)
         if number == place:
             buffer.write(
-                b"".join(_number(*name_and_unit(k, modality), v) for k, v in features.items())
+                b"".join(
+                    _number(*name_and_unit(k, modality, rescaled), v) for k, v in features.items()
+                )
             )
     content = buffer.getvalue()
     group[_CONTENT] = RawDataElement(_CONTENT, "SQ", len(content), content, 0, False, True)
