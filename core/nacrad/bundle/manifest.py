@@ -15,9 +15,10 @@ from pydantic import (
 from nacrad.clinical import Variable
 from nacrad.features.parameters.parameters import Parameters
 from nacrad.features.parameters.roles import RoleParameters
+from nacrad.imaging.dicom.image_kind import ORDINARY
 from nacrad.imaging.roles.role import MAIN
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LESION = "lesion"
 
 # No part may start with a dot, so a name cannot leave the bundle.
@@ -63,6 +64,8 @@ class ValueLimits(NamedTuple):
 class TrainingImages(ManifestPart):
     """This describes the training images. A field is empty where the table did not say."""
 
+    # The images count as ordinary unless the table said otherwise.
+    kind: tuple[str, ...] = Field((ORDINARY,), min_length=1)
     contrast: tuple[str, ...] = ()
     orientation: tuple[Annotated[str, StringConstraints(pattern="^[LPSRAI]{3}$")], ...] = ()
     kernel: tuple[str, ...] = ()
@@ -202,7 +205,7 @@ class Provenance(ManifestPart):
 
 
 class Manifest(ManifestPart):
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[1, 2, 3] = 3
     name: Label
     version: Label
     endpoint: str | None

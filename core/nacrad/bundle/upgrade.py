@@ -4,11 +4,12 @@ Each step takes a manifest that has been validated, and fills in what the next f
 result keeps its `format_version`, which tells the format in which the bundle is stored.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from nacrad.bundle.applicability import PIXEL_SPACING, SLICE_SPACING, SPACING_FACTOR, is_magnitude
 from nacrad.bundle.manifest import Aspect, Input, Manifest, Span, ValueLimits
 from nacrad.features.parameters import names
+from nacrad.imaging.dicom.contrast import ENHANCED, UNENHANCED, UNKNOWN
 from nacrad.imaging.roles.role import MAIN
 
 # A derived limit lies this many widths of the training range beyond that range.
@@ -65,5 +66,25 @@ def _widened_range(name: str, item: Input) -> Span | None:
     return low - _WIDTHS * (high - low), high + _WIDTHS * (high - low)
 
 
+def _reread_contrast(manifest: Manifest) -> Manifest:
+    """Restate the contrast of format 2. Its images were ordinary, which is the default kind."""
+    images = {}
+    for name, role in manifest.images.items():
+        contrast = contrast_since_format_3(role.training.contrast)
+        training = role.training.model_copy(update={"contrast": contrast})
+        images[name] = role.model_copy(update={"training": training})
+    return manifest.model_copy(update={"images": images})
+
+
+def contrast_since_format_3(older: Collection[str]) -> tuple[str, ...]:
+    """Restate a cohort's contrast, in which "unenhanced" meant only that no agent was named.
+
+    Beside enhanced scans, such scans are most likely enhanced too, so they admit no unenhanced one.
+    """
+    if UNENHANCED not in older:
+        return tuple(sorted(older))
+    return tuple(sorted({*older, UNKNOWN} - ({UNENHANCED} if ENHANCED in older else set())))
+
+
 # The first step leads from format 1 to 2. A new format adds its step at the end.
-STEPS: tuple[Callable[[Manifest], Manifest], ...] = (_derive_limits,)
+STEPS: tuple[Callable[[Manifest], Manifest], ...] = (_derive_limits, _reread_contrast)

@@ -24,6 +24,7 @@ IS_TUMOUR = "is_tumour"
 SITE = "body_site"
 MODALITY = "modality"
 MANUFACTURER = "manufacturer"
+IMAGE_KIND = "image_kind"
 CONTRAST = "contrast"
 KERNEL = "kernel"
 LOSSY = "lossy"
@@ -53,6 +54,7 @@ def of_acquisition(acquisition: "Acquisition") -> Row:
     return {
         MODALITY: acquisition.modality,
         MANUFACTURER: acquisition.manufacturer,
+        IMAGE_KIND: acquisition.kind,
         CONTRAST: acquisition.contrast,
         KERNEL: acquisition.kernel,
         LOSSY: yes_or_no(acquisition.lossy),

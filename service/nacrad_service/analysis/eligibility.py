@@ -2,9 +2,6 @@
 
 from nacrad import Refusal
 from nacrad.bundle.manifest import Manifest
-from nacrad.imaging.geometry.orientation import plane_of
-from nacrad.imaging.placement.acquisition import Acquisition
-from nacrad.imaging.roles.role import MAIN
 from nacrad.imaging.segmentations.lesion_rules import may_lie_in
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad_service.analysis.measurement import LesionMeasurement
@@ -56,29 +53,6 @@ def check_measured(measured: LesionMeasurement, manifest: Manifest) -> None:
             "The images were purged, and what is kept of them cannot give this model's features.",
             "Send the study again.",
         )
-
-
-def check_images(acquisition: Acquisition, manifest: Manifest) -> None:
-    if not manifest.needs_images:
-        return
-    role = manifest.images[MAIN]
-    if acquisition.modality != role.modality:
-        raise _unlike("modality", "The images are", acquisition.modality, [role.modality or ""])
-    if acquisition.lossy:
-        raise Refusal(
-            "lossy-images",
-            "The images have been compressed with loss, which changes texture.",
-            "Send the original series.",
-        )
-    trained = role.training
-    if trained.contrast and acquisition.contrast not in trained.contrast:
-        raise _unlike("contrast", "The images are", acquisition.contrast, list(trained.contrast))
-    planes, plane = (
-        sorted(set(map(plane_of, trained.orientation))),
-        plane_of(acquisition.orientation),
-    )
-    if planes and plane not in planes:
-        raise _unlike("orientation", "The slices are", plane, planes)
 
 
 def _unlike(kind: str, lead: str, found: str, trained: list[str]) -> Refusal:

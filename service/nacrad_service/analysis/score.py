@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from nacrad import Refusal, clinical
+from nacrad.bundle.admission import check_images
 from nacrad.bundle.applicability import check_applicability
 from nacrad.bundle.model import Model
 from nacrad.features.parameters import names
@@ -81,7 +82,7 @@ def _predict(
     try:
         eligibility.check_untreated(context)
         eligibility.check_measured(measured, manifest)
-        eligibility.check_images(measured.acquisition, manifest)
+        check_images(measured.acquisition, manifest)
         features = {names.VOLUME: measured.volume} | measured.features
         found = check_applicability(manifest, features, measured.acquisition.spacing)
         finding = replace(finding, shifts=found.shifts)

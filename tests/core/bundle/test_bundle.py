@@ -48,7 +48,7 @@ def test_an_altered_or_missing_file(bundle, name):
     ("change", "cause"),
     [
         (lambda m: m["variants"][0].update(threshold=0.1), "manifest.json does not match"),
-        (lambda m: m.update(format_version=3), "manifest.json does not match"),
+        (lambda m: m.update(format_version=99), "manifest.json does not match"),
         (lambda m: m["files"].update({"../outside": "0"}), "not a manifest"),
         (lambda m: m.clear(), "not a manifest"),
     ],
@@ -63,9 +63,9 @@ def test_an_altered_manifest(bundle, change, cause):
 
 def test_a_later_format(tmp_path):
     write_archive(
-        tmp_path / "b", DEMO.manifest.model_copy(update={"format_version": 3}), DEMO.files
+        tmp_path / "b", DEMO.manifest.model_copy(update={"format_version": 99}), DEMO.files
     )
-    with pytest.raises(Refusal, match="format version 3"):
+    with pytest.raises(Refusal, match="format version 99"):
         Model.load(tmp_path / "b")
 
 

@@ -127,7 +127,9 @@ def test_lossy_images_and_another_modality_are_only_measured(predict):
     assert (reports.codes(report), len(reports.volumes(report))) == (["other-modality"], 1)
 
 
-@pytest.mark.parametrize(("trait", "value"), [("contrast", "unenhanced"), ("orientation", "PIR")])
+@pytest.mark.parametrize(
+    ("trait", "value"), [("contrast", "unenhanced"), ("orientation", "PIR"), ("kind", "iodine map")]
+)
 def test_images_unlike_the_training_images_are_only_measured(predict, tmp_path, trait, value):
     demo = read_archive("demo")
     document = demo.manifest.model_dump()

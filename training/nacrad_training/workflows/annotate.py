@@ -8,6 +8,8 @@ from nacrad.bundle.manifest import FORMAT_VERSION, Validation, VariantName
 from nacrad_training.report.supplements import supplemented
 from nacrad_training.validation.results import EvaluationResult
 
+_FIRST_FORMAT = 2  # with external figures and notes
+
 
 def external_validations(result: EvaluationResult, cohort: str) -> dict[VariantName, Validation]:
     if not result.is_external:
@@ -22,7 +24,7 @@ def annotated(
 ) -> Archive:
     """Return an annotated copy of the bundle. Its graphs and reference cases stay as they are."""
     manifest = archive.manifest
-    if manifest.format_version < FORMAT_VERSION:
+    if manifest.format_version < _FIRST_FORMAT:
         cause = f"A bundle of format {manifest.format_version} has no place for this."
         raise Refusal("bundle-version", cause, "Train it again.")
     found = external_validations(result, cohort) if result else {}
@@ -32,8 +34,8 @@ def annotated(
         else variant
         for variant in manifest.variants
     )
-    manifest = manifest.model_copy(
-        update={"variants": variants, "notes": (*manifest.notes, *notes)}
-    )
+    added = {"variants": variants, "notes": (*manifest.notes, *notes)}
+    # The manifest was upgraded as it was read, so the copy is of the current format.
+    manifest = manifest.model_copy(update={**added, "format_version": FORMAT_VERSION})
     files = supplemented(archive, found, result.scored if result else {}, notes)
     return Archive(manifest, files, checksum="")

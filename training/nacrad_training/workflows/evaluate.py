@@ -19,6 +19,7 @@ from nacrad_training.cohort.guards import check_classes
 from nacrad_training.cohort.labels import LabelRule
 from nacrad_training.cohort.notes import Notes, few
 from nacrad_training.cohort.patients import require_column
+from nacrad_training.cohort.scans import admitted_rows
 from nacrad_training.cohort.selection import Selection
 from nacrad_training.export.manifest.distributions import features_of, spacings_of
 from nacrad_training.export.manifest.extraction import check_same_extraction
@@ -46,6 +47,7 @@ def evaluate_bundle(
     `renamed` gives the column of each input that the tables call something else.
     """
     manifest = model.manifest
+    tables = [admitted_rows(table, manifest, ids, notes) for table in tables]
     tables = _with_input_names(tables, manifest, renamed)
     variants = _possible(manifest.variants, {n for table in tables for n in table.columns}, notes)
     inputs = {item.name: item for variant in variants for item in variant.inputs}

@@ -149,6 +149,23 @@ def text(dataset: Dataset, keyword: str) -> str:
     return "" if value is None else str(value).strip()
 
 
+def optional_text(dataset: Dataset, keyword: str) -> str:
+    """Return the start of a descriptive attribute, or an empty string if it cannot be read."""
+    try:
+        # Lone surrogates are replaced, because JSON cannot hold them.
+        return text(dataset, keyword)[:256].encode(errors="replace").decode()
+    except Exception:  # pydicom raises many types, and the image can be measured all the same.
+        return ""
+
+
+def optional_items(dataset: Dataset, keyword: str) -> list[Dataset]:
+    """Return the items of a descriptive sequence, or none if it cannot be read."""
+    try:
+        return [item for item in dataset.get(keyword) or () if isinstance(item, Dataset)]
+    except Exception:  # pydicom raises many types, and the image can be measured all the same.
+        return []
+
+
 def patient_key(dataset: Dataset) -> str:
     return text(dataset, "PatientID") or text(dataset, "PatientName")
 

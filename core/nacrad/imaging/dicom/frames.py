@@ -27,6 +27,16 @@ class Frame:
         items: list[Dataset] = self.own.get(keyword) or self.shared.get(keyword) or [Dataset()]
         return items[0]
 
+    def items(self, keyword: str) -> list[Dataset]:
+        """Return every item of a descriptive functional group."""
+        return dicom.optional_items(self.own, keyword) or dicom.optional_items(self.shared, keyword)
+
+    def attribute_sets(self, header: Dataset) -> list[Dataset]:
+        """Return the header, and the groups in which a converted series keeps its attributes."""
+        kinds = ("Shared", "PerFrame") if self.number else ()
+        groups = (self.items(f"Unassigned{kind}ConvertedAttributesSequence") for kind in kinds)
+        return [header, *(item for items in groups for item in items)]
+
     def plane(self) -> Plane:
         return Plane(
             dicom.numbers(self.group("PlanePositionSequence"), "ImagePositionPatient", 3),

@@ -7,39 +7,36 @@ from typing import Any
 from pydicom import Dataset
 
 from nacrad.imaging.dicom import files as dicom
-
-_NO_AGENT = {"", "NO", "NONE", "N/A", "NATIVE", "NON-CONTRAST", "UNENHANCED"}
-
-
-def names_agent(dataset: Dataset) -> bool:
-    return _text(dataset, "ContrastBolusAgent").upper() not in _NO_AGENT
+from nacrad.imaging.dicom.contrast import ENHANCED, contrast_of
+from nacrad.imaging.dicom.frames import Frame
 
 
 def of_study(header: Dataset) -> dict[str, Any]:
     """Return the fields of `Slice` that describe the study."""
     return {
-        "study_date": _text(header, "StudyDate"),
-        "study_description": _text(header, "StudyDescription"),
+        "study_date": dicom.optional_text(header, "StudyDate"),
+        "study_description": dicom.optional_text(header, "StudyDescription"),
     }
 
 
-def of_mr(header: Dataset, content: Dataset) -> dict[str, Any]:
-    """Return the fields of `Slice` that describe an MR sequence.
-
-    `content` is a frame's content group, or the header itself for a single-frame image.
-    """
+def of_mr(header: Dataset, frame: Frame) -> dict[str, Any]:
+    """Return the fields of `Slice` that describe an MR sequence."""
+    content = frame.group("FrameContentSequence")
     if content is header:
         phase = _number(header, "TemporalPositionIdentifier")
-        clock = _text(header, "AcquisitionTime") or _text(header, "ContentTime")
+        clock = dicom.optional_text(header, "AcquisitionTime") or dicom.optional_text(
+            header, "ContentTime"
+        )
     else:
         phase = _number(content, "TemporalPositionIndex")
-        clock = _text(content, "FrameAcquisitionDateTime")[8:]
-        clock = clock or _text(header, "AcquisitionDateTime")[8:]
+        clock = dicom.optional_text(content, "FrameAcquisitionDateTime")[8:]
+        clock = clock or dicom.optional_text(header, "AcquisitionDateTime")[8:]
     return {
-        "description": _text(header, "SeriesDescription") or _text(header, "ProtocolName"),
-        "image_type": _text(header, "ImageType"),
-        "echo": _text(header, "EchoNumbers"),
-        "names_agent": names_agent(header),
+        "description": dicom.optional_text(header, "SeriesDescription")
+        or dicom.optional_text(header, "ProtocolName"),
+        "image_type": dicom.optional_text(header, "ImageType"),
+        "echo": dicom.optional_text(header, "EchoNumbers"),
+        "names_agent": contrast_of(header, frame) == ENHANCED,
         "series_number": _number(header, "SeriesNumber"),
         "acquisition_number": _number(header, "AcquisitionNumber"),
         "instance_number": _number(header, "InstanceNumber"),
@@ -50,17 +47,9 @@ def of_mr(header: Dataset, content: Dataset) -> dict[str, Any]:
     }
 
 
-def _text(dataset: Dataset, keyword: str) -> str:
-    try:
-        # Lone surrogates are replaced, because JSON cannot hold them.
-        return dicom.text(dataset, keyword)[:256].encode(errors="replace").decode()
-    except Exception:  # pydicom raises many types, and most uses of the slice need none of this.
-        return ""
-
-
 def _number(dataset: Dataset, keyword: str) -> float | None:
     try:
-        value = float(_text(dataset, keyword))
+        value = float(dicom.optional_text(dataset, keyword))
     except ValueError:
         return None
     return value if math.isfinite(value) else None

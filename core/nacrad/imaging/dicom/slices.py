@@ -9,7 +9,7 @@ from pydicom.pixels.utils import pixel_array
 
 from nacrad.arrays import Array
 from nacrad.imaging.dicom import files as dicom
-from nacrad.imaging.dicom import sequence_tags
+from nacrad.imaging.dicom import image_kind, sequence_tags
 from nacrad.imaging.dicom.frames import Frame, frames_of
 from nacrad.imaging.dicom.plane import Plane
 from nacrad.refusal import Refusal
@@ -37,8 +37,6 @@ SYNTAXES = (
     uid.JPEGLSNearLossless,
     uid.JPEGBaseline8Bit,
 )
-# US is "unspecified", which some scanners write for ordinary CT.
-_HU = ("", "HU", "US", "HOUNSFIELD UNIT", "HOUNSFIELD UNITS")
 _PHASE_OF_IMAGE = ("AcquisitionNumber", "TemporalPositionIdentifier", "EchoNumbers")
 _PHASE_OF_FRAME = ("TemporalPositionIndex", "StackID")
 
@@ -61,6 +59,7 @@ class Slice:
     rescale: tuple[float, float] | None  # slope and intercept
     lossy: bool
     is_localizer: bool  # no part of a volume, but a segmentation may list it
+    other_unit: str = ""  # why a CT's values are not in HU
     # The fields below tell roles apart. Except for the study's, they are read only from MR. Two
     # exports of one image may differ in them.
     study_date: str = field(default="", compare=False)
@@ -102,11 +101,16 @@ class Slice:
         return np.asarray((stored * slope + intercept).astype(dtype))
 
     def _slope_and_intercept(self) -> tuple[float, float]:
+        if self.other_unit:
+            raise Refusal(
+                "no-rescale",
+                f"The CT's values are not in HU: {self.other_unit}.",
+                "Outline the lesion on the ordinary CT series.",
+            )
         if self.rescale is None and MODALITIES[self.sop_class] == "CT":
             raise Refusal(
                 "no-rescale",
-                "The CT's values are not known in HU: it lacks RescaleSlope or RescaleIntercept, "
-                "or has another RescaleType.",
+                "The CT's values are not known in HU: it lacks RescaleSlope or RescaleIntercept.",
                 "Send the scanner's original series.",
             )
         return self.rescale or (1.0, 0.0)
@@ -141,8 +145,6 @@ def _slice(header: Dataset, frame: Frame, path: Path) -> Slice:
     slope, intercept = (
         dicom.optional_number(scaling, f"Rescale{k}") for k in ("Slope", "Intercept")
     )
-    if MODALITIES[sop_class] == "CT" and dicom.text(scaling, "RescaleType").upper() not in _HU:
-        slope = None
     phase = _PHASE_OF_FRAME if frame.number else _PHASE_OF_IMAGE
     syntax, flag = header.file_meta.TransferSyntaxUID, dicom.text(header, "LossyImageCompression")
     # Only JPEG 2000's general syntaxes can hold either kind; there the flag decides.
@@ -164,10 +166,11 @@ def _slice(header: Dataset, frame: Frame, path: Path) -> Slice:
         thickness=dicom.optional_number(frame.group("PixelMeasuresSequence"), "SliceThickness"),
         stored_range=(lowest, lowest + (1 << bits) - 1),
         rescale=(slope, intercept) if slope and intercept is not None else None,
+        other_unit=image_kind.other_unit(header, frame) if MODALITIES[sop_class] == "CT" else "",
         is_localizer="LOCALIZER" in dicom.text(header, "ImageType"),
         lossy=flag == "01" or (syntax.is_compressed and not lossless),
         **sequence_tags.of_study(header),
-        **(sequence_tags.of_mr(header, content) if MODALITIES[sop_class] == "MR" else {}),
+        **(sequence_tags.of_mr(header, frame) if MODALITIES[sop_class] == "MR" else {}),
     )
 
 

@@ -7,8 +7,9 @@ from datetime import date
 from pydicom import Dataset
 
 from nacrad.imaging.dicom import files as dicom
+from nacrad.imaging.dicom.contrast import contrast_of
 from nacrad.imaging.dicom.frames import frames_of
-from nacrad.imaging.dicom.sequence_tags import names_agent
+from nacrad.imaging.dicom.image_kind import ORDINARY, kind_of
 from nacrad.imaging.dicom.slices import MODALITIES
 from nacrad.imaging.placement.placement import Placement
 
@@ -16,7 +17,7 @@ from nacrad.imaging.placement.placement import Placement
 @dataclass(frozen=True)
 class Acquisition:
     modality: str
-    contrast: str  # "enhanced" where the images name an agent, else "unenhanced"
+    contrast: str  # "enhanced", "unenhanced" or "unknown"
     orientation: str
     spacing: tuple[float, ...]
     kernel: str
@@ -24,6 +25,7 @@ class Acquisition:
     model_name: str
     lossy: bool
     age: float | None
+    kind: str = ORDINARY
 
     @classmethod
     def of(cls, placement: Placement) -> "Acquisition":
@@ -31,16 +33,11 @@ class Acquisition:
         with dicom.reading("An image at the lesion"):
             header = dicom.read(first.path, pixels=False)
             frame = frames_of(header)[(first.frame or 1) - 1]
-            # A converted series keeps such attributes in a group of its own.
-            sources = header, frame.group("UnassignedSharedConvertedAttributesSequence")
-            agent = any(map(names_agent, sources))
-            agent = agent or bool(header.get("ContrastBolusAgentSequence"))
-            usage = frame.group("ContrastBolusUsageSequence")
-            agent = agent and dicom.text(usage, "ContrastBolusAgentAdministered") != "NO"
+            modality = MODALITIES[first.sop_class]
             reconstruction = frame.group("CTReconstructionSequence")
             return cls(
-                modality=MODALITIES[first.sop_class],
-                contrast="enhanced" if agent else "unenhanced",
+                modality=modality,
+                contrast=contrast_of(header, frame),
                 orientation=grid.orientation,
                 spacing=grid.spacing,
                 kernel=dicom.text(reconstruction, "ConvolutionKernel"),
@@ -48,6 +45,7 @@ class Acquisition:
                 model_name=dicom.text(header, "ManufacturerModelName"),
                 lossy=any(image.lossy for image in placement.slices),
                 age=_age(header),
+                kind=kind_of(header, frame, modality),
             )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,11 @@ from nacrad.bundle.applicability import SLICE_SPACING
 from nacrad.bundle.manifest import ImageRole, Span, TrainingImages
 from nacrad.features.parameters import names
 from nacrad.features.parameters.parameters import Parameters
+from nacrad.imaging.dicom.image_kind import ORDINARY
 from nacrad.tables import columns
 from nacrad_training.cohort.cohort import Cohort
 from nacrad_training.cohort.notes import few
+from nacrad_training.cohort.scans import RecordedScan, scans_of
 from nacrad_training.export.manifest.distributions import distributions_of
 
 _ROUNDING = 1e-6
@@ -24,8 +27,10 @@ def image_role(cohort: Cohort, params: Path | None, modality: str | None) -> Ima
     parameters, described = _parameters(cohort, params), TrainingImages()
     # Only `nacrad extract` is known to mean these columns as the service does.
     if cohort.distinct(columns.PARAMETERS):
+        scans = scans_of(cohort.patients)
         described = TrainingImages(
-            contrast=cohort.distinct(columns.CONTRAST),
+            kind=_kinds(cohort, scans),
+            contrast=tuple(sorted({name for scan in scans for name in scan.contrasts} - {""})),
             orientation=tuple(filter(_ORIENTATION.fullmatch, cohort.distinct(columns.ORIENTATION))),
             kernel=cohort.distinct(columns.KERNEL),
             pixel_spacing=_span(cohort, *columns.SPACING[:2]),
@@ -42,6 +47,18 @@ def image_role(cohort: Cohort, params: Path | None, modality: str | None) -> Ima
         parameters=parameters.document() if parameters else None,
         training=described.model_copy(update={"gauges": distributions}),
     )
+
+
+def _kinds(cohort: Cohort, scans: list[RecordedScan]) -> tuple[str, ...]:
+    kinds = Counter(scan.kind for scan in scans if scan.kind)
+    if len(kinds) > 1 and cohort.imaging:
+        counted = [f'"{kind}" ({count})' for kind, count in kinds.most_common()]
+        raise Refusal(
+            "mixed-kinds",
+            f"The table mixes kinds of image, whose features cannot be compared: {few(counted)}.",
+            f"Keep the rows with one value of {columns.IMAGE_KIND}, or train a model for each.",
+        )
+    return tuple(sorted(kinds)) or (ORDINARY,)
 
 
 def stated_or_recorded(cohort: Cohort, column: str, stated: str | None) -> str | None:
@@ -66,7 +83,7 @@ def _span(cohort: Cohort, *spacings: str) -> Span | None:
 
 
 def check_same_extraction(cohort: Cohort, role: ImageRole) -> None:
-    """Refuse a table that records other parameters or another modality than the bundle's."""
+    """Refuse a table that records other parameters than the bundle's."""
     recorded = _parameters(cohort, None)
     if recorded and role.parameters and not Parameters.load(role.parameters).agrees_with(recorded):
         raise Refusal(
@@ -74,7 +91,6 @@ def check_same_extraction(cohort: Cohort, role: ImageRole) -> None:
             "The table was extracted with other parameters than the model's.",
             "Extract it again, with those in the bundle's manifest.",
         )
-    stated_or_recorded(cohort, columns.MODALITY, role.modality)
 
 
 def _parameters(cohort: Cohort, params: Path | None) -> Parameters | None:

@@ -1,0 +1,54 @@
+"""A model scores only images like those that it was trained on."""
+
+from collections.abc import Sequence
+
+from nacrad.bundle.manifest import Manifest
+from nacrad.imaging.dicom.contrast import ENHANCED, UNENHANCED, UNKNOWN
+from nacrad.imaging.geometry.orientation import plane_of
+from nacrad.imaging.placement.acquisition import Acquisition
+from nacrad.imaging.roles.role import MAIN
+from nacrad.refusal import Refusal
+
+_CONTRAST_IN_WORDS = {
+    ENHANCED: "scans with contrast",
+    UNENHANCED: "scans without contrast",
+    UNKNOWN: "scans whose use of contrast is not recorded",
+}
+
+
+def check_images(acquisition: Acquisition, manifest: Manifest) -> None:
+    """Refuse images that are lossy, or of another modality, kind, contrast or orientation."""
+    if not manifest.needs_images:
+        return
+    check_scan(acquisition.modality, acquisition.kind, acquisition.contrast, manifest)
+    if acquisition.lossy:
+        raise Refusal(
+            "lossy-images",
+            "The images have been compressed with loss, which changes texture.",
+            "Send the original series.",
+        )
+    planes = sorted(set(map(plane_of, manifest.images[MAIN].training.orientation)))
+    if planes and (plane := plane_of(acquisition.orientation)) not in planes:
+        raise _unlike("orientation", f"The slices are {plane}", planes)
+
+
+def check_scan(modality: str, kind: str, contrast: str, manifest: Manifest) -> None:
+    """Refuse a scan of another modality, kind or contrast. An empty value is not checked."""
+    role = manifest.images[MAIN]
+    trained = role.training
+    if modality and role.modality and modality != role.modality:
+        raise _unlike("modality", f"The images are {modality}", [role.modality])
+    if kind and kind not in trained.kind:
+        kinds = [f'"{name}"' for name in trained.kind]
+        raise _unlike("kind", f'The images are of the kind "{kind}"', kinds)
+    if contrast and trained.contrast and contrast not in trained.contrast:
+        found, *known = (_CONTRAST_IN_WORDS.get(c, c) for c in (contrast, *trained.contrast))
+        raise _unlike("contrast", f"The images are {found}", known)
+
+
+def _unlike(trait: str, found: str, trained: Sequence[str]) -> Refusal:
+    return Refusal(
+        f"other-{trait}",
+        f"{found}; the model was trained on {' or '.join(trained)}.",
+        "Outline the lesion on such a series, if there is one. Otherwise another model is needed.",
+    )
