@@ -157,7 +157,7 @@ def test_unreadable_objects(serve, pacs, tmp_path):
     del placeless.ImagePositionPatient
     study.seg.PixelData = study.seg.PixelData[:100]
     assert node.send([escaping, placeless, study.seg]) == [0xC000, 0xC000, 0]
-    node.wait_for("SeriesInstanceUID is missing or not a valid UID")
+    node.wait_for("SeriesInstanceUID is not a valid UID")
     node.wait_for("ImagePositionPatient is missing")
     assert reports.codes(pacs.next()) == ["unreadable-file"]
     assert not list(tmp_path.rglob("outside"))

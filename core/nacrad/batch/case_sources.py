@@ -1,11 +1,13 @@
 """A command's cases come from a tree of DICOM files, a manifest, or one image with its mask."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nacrad.batch.cases import Case, DicomCase, FileCase
-from nacrad.imaging.discovery import Discovery, Mapper, discover
+from nacrad.batch.series_case import SeriesCase
+from nacrad.imaging.dicom import signatures
+from nacrad.imaging.discovery import Discovery, Mapper, discover, survey
 from nacrad.imaging.roles.role import Role
 from nacrad.imaging.roles.site_rules import SiteRules
 from nacrad.imaging.segmentations.lesion_rules import LesionLabels
@@ -14,8 +16,23 @@ from nacrad.tables import columns
 from nacrad.tables.table import SUFFIXES, Row, Table, read_table
 
 _IMAGE, _MASK = ("image", "image_path", "image_file"), ("mask", "mask_path", "mask_file")
-# pyradiomics' name, in its letter case: a column "label" is more often an outcome.
-_LABEL = "Label"
+# pyradiomics' names, in its letter case: a column "label" is more often an outcome.
+_LABEL, _CHANNEL = "Label", "Label_channel"
+
+_DicomCaseOf = Callable[[Discovery, Path], DicomCase]
+
+
+@dataclass(frozen=True)
+class _ListedPair:
+    """This is an image with its mask, as a manifest's row or the command line gives them."""
+
+    image: Path
+    mask: Path
+    name: str  # stands for the patient where neither the row nor the files name her
+    patient_id: str | None = None
+    carried: Row = field(default_factory=dict)
+    label: str = ""
+    channel: str = ""
 
 
 def find_cases(
@@ -39,11 +56,12 @@ def find_cases(
     if mask:
         if len(paths) > 1:
             raise Refusal(
-                "bad-option", "--mask goes with one image.", "List several in a manifest."
+                "bad-option",
+                "--mask goes with one image, or one folder of DICOM slices.",
+                "Give the slices' folder, or list several images in a manifest.",
             )
-        return [FileCase(paths[0], mask, _stem(paths[0].name))], []
-    manifests = [path for path in paths if path.suffix.lower() in SUFFIXES and path.is_file()]
-    manifests = [path for path in manifests if not path.name.lower().endswith(".nii.gz")]
+        return [_case_of(_ListedPair(paths[0], mask, _stem(paths[0].name)), dicom_case)], []
+    manifests = list(filter(_is_manifest, paths))
     cases: list[Case] = []
     failures: list[Refusal] = []
     if trees := [path for path in paths if path not in manifests]:
@@ -54,10 +72,7 @@ def find_cases(
         table = read_table(manifest)
         for row, line in enumerate(table.lines):
             try:
-                cases += _listed(table, row, dicom_case)
-            except OSError as error:
-                cause = f"{manifest}, row {line}: {error.strerror}."
-                failures.append(Refusal("unreadable-file", cause, "Check its paths."))
+                cases.append(_case_of(_pair_in(table, row), dicom_case))
             except Refusal as refusal:
                 if refusal.code == "no-column":
                     raise
@@ -65,13 +80,17 @@ def find_cases(
     return cases, failures
 
 
+def _is_manifest(path: Path) -> bool:
+    is_other = path.name.lower().endswith(".nii.gz") or signatures.is_named_as_archive(path)
+    return path.suffix.lower() in SUFFIXES and not is_other and path.is_file()
+
+
 def _stem(name: str) -> str:
-    return str(Path(name.removesuffix(".gz")).with_suffix(""))
+    path = Path(name.removesuffix(".gz"))
+    return str(path.with_suffix("") if path.suffix else path)
 
 
-def _listed(
-    table: Table, row: int, dicom_case: Callable[[Discovery, Path], DicomCase]
-) -> list[Case]:
+def _pair_in(table: Table, row: int) -> _ListedPair:
     """Paths count from the manifest's folder. Its other columns are carried into the result."""
     cells = {name: column[row] for name, column in table.columns.items()}
     image_column, mask_column, id_column = (
@@ -81,24 +100,94 @@ def _listed(
         raise Refusal(
             "no-column", f"{table.path} lacks a column Image or Mask.", "A manifest needs both."
         )
-    image, mask, label = cells.pop(image_column), cells.pop(mask_column), cells.pop(_LABEL, "")
-    label = label.removesuffix(".0")
-    if not image or not mask or (label and not (label.isdecimal() and int(label))):
-        raise Refusal(
-            "bad-value",
-            "Image or Mask is empty, or Label is not a mask's label from 1 up.",
-            "Correct the row.",
-        )
+    image, mask = cells.pop(image_column), cells.pop(mask_column)
+    if not image or not mask:
+        raise Refusal("bad-value", f"{'Mask' if image else 'Image'} is empty.", "Fill it in.")
+    label, channel = (cells.pop(name, "").removesuffix(".0") for name in (_LABEL, _CHANNEL))
     patient, own = cells[id_column] if id_column else None, table.find(columns.PATIENT)
     carried: Row = {name: table.plain(cell) for name, cell in cells.items() if name != own}
     image_path, mask_path = (table.path.parent / cell.replace("\\", "/") for cell in (image, mask))
-    if not image_path.is_dir():
-        # The whole path, because images are often named alike in folders that differ.
-        patient = _stem(image) if patient is None else patient
-        return [FileCase(image_path, mask_path, patient, carried, int(label) if label else None)]
-    found = discover([mask_path, image_path])
-    if mask_path not in found.cases:
-        raise Refusal(
-            "no-segmentation", f"{mask_path} is not a DICOM SEG.", "A DICOM series needs one."
-        )
-    return [replace(dicom_case(found, mask_path), patient_id=patient, carried=carried)]
+    # The name is the whole path, because images are often named alike in folders that differ.
+    return _ListedPair(image_path, mask_path, _stem(image), patient, carried, label, channel)
+
+
+def _case_of(pair: _ListedPair, dicom_case: _DicomCaseOf) -> Case:
+    try:
+        is_folder = pair.image.is_dir() or signatures.is_directory_file(pair.image)
+        has_dicom_image, has_dicom_mask = is_folder or _is_dicom(pair.image), _is_dicom(pair.mask)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}."
+        raise Refusal("unreadable-file", cause, "Check the path.") from error
+    if has_dicom_mask and _is_segmentation(pair.mask):
+        if not has_dicom_image:
+            raise Refusal(
+                "mixed-formats",
+                f"{pair.mask} is a DICOM SEG or RTSTRUCT, and {pair.image} is not DICOM.",
+                "Give the DICOM series that it was drawn on, or convert it to a NIfTI mask.",
+            )
+        return _segmented_case(pair, dicom_case)
+    label, channel = _number(_LABEL, pair.label, 1), _number(_CHANNEL, pair.channel, 0)
+    if has_dicom_image:
+        found = survey([pair.image])
+        # A single slice, or an image of another modality, is left to SimpleITK.
+        if is_folder or len(found.slices) > 1:
+            _check_has_images(pair.image, found)
+            if has_dicom_mask:
+                raise Refusal(
+                    "no-segmentation",
+                    f"{pair.mask} is DICOM, but neither a SEG nor an RTSTRUCT.",
+                    "Give one of those as the mask, or a NIfTI or NRRD file.",
+                )
+            case = SeriesCase(pair.mask, found.slices, pair.patient_id, pair.carried)
+            return replace(case, label=label, label_channel=channel, name=pair.name)
+    patient = pair.name if pair.patient_id is None else pair.patient_id
+    return FileCase(pair.image, pair.mask, patient, pair.carried, label, channel)
+
+
+def _is_dicom(path: Path) -> bool:
+    """Tell whether the path is a DICOM file, and refuse an archive."""
+    if path.is_dir():
+        return False
+    start = signatures.start_of(path)
+    if signatures.is_dicom(start):
+        return True
+    try:
+        signatures.check_unpacked(path, start)
+    except Refusal as refusal:
+        raise refusal.about(path) from None
+    return False
+
+
+def _is_segmentation(path: Path) -> bool:
+    found = survey([path])
+    if found.failures:
+        raise found.failures[0]
+    return bool(found.cases)
+
+
+def _segmented_case(pair: _ListedPair, dicom_case: _DicomCaseOf) -> DicomCase:
+    found = survey([pair.mask, pair.image])
+    _check_has_images(pair.image, found)
+    case = dicom_case(found, pair.mask)
+    return replace(
+        case,
+        slices=case.slices or found.slices,
+        patient_id=pair.patient_id,
+        carried=pair.carried,
+        segment=pair.label,
+        is_listed=True,
+    )
+
+
+def _check_has_images(path: Path, found: Discovery) -> None:
+    if not found.slices:
+        cause = f"{path} holds no DICOM image of CT or MR."
+        remedy = "Give the folder of the slices, or a NIfTI or NRRD file."
+        raise found.failures[0] if found.failures else Refusal("missing-images", cause, remedy)
+
+
+def _number(column: str, cell: str, least: int) -> int | None:
+    if cell and not (cell.isdecimal() and int(cell) >= least):
+        cause = f"{column} is {cell}, and this mask needs a whole number from {least} up."
+        raise Refusal("bad-value", cause, "Correct the row.")
+    return int(cell) if cell else None

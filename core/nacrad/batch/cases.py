@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
+from nacrad.batch.listed_segmentation import paired_with, with_one_segment
 from nacrad.features.parameters.parameters import several_images
 from nacrad.features.parameters.roles import SEGMENTED_ALONE
 from nacrad.imaging.dicom.slices import Slice
@@ -19,6 +20,7 @@ from nacrad.imaging.roles.finding import (
 from nacrad.imaging.roles.role import AFTER, BEFORE, Role
 from nacrad.imaging.roles.site_rules import SiteRules
 from nacrad.imaging.segmentations.lesion_rules import LesionLabels
+from nacrad.imaging.segmentations.outlines import Segmentation
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal
 from nacrad.tables import columns
@@ -51,6 +53,7 @@ class LesionSearch:
     label: int
     margin: Margin | None
     roles: Mapping[str, Role] = field(default_factory=dict)
+    label_channel: int = 0
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,8 @@ class DicomCase:
     rules: SiteRules = field(default_factory=SiteRules)
     labels: LesionLabels = field(default_factory=LesionLabels)
     segmentations: Sequence[Path] = ()  # all of the patient's, where images are found by role
+    segment: str = ""  # a manifest's Label, which chooses one segment
+    is_listed: bool = False  # the user has named its images
 
     @property
     def subject(self) -> str:
@@ -70,9 +75,15 @@ class DicomCase:
     def files(self) -> list[Path]:
         return [self.seg, *self.segmentations, *(image.path for image in self.slices)]
 
+    def read(self, search: LesionSearch) -> dict[Path, Segmentation]:
+        """Read the case's segmentation, and the patient's others if the roles need them."""
+        found = read_segmentations(self.seg, self.segmentations, search.roles)
+        own = paired_with(found[self.seg], self.slices) if self.is_listed else found[self.seg]
+        return found | {self.seg: with_one_segment(own, self.segment) if self.segment else own}
+
     def lesions(self, search: LesionSearch) -> Iterator[Lesion | Refusal]:
         roles, labels = search.roles or SEGMENTED_ALONE, self.labels
-        segmentations = read_segmentations(self.seg, self.segmentations, roles)
+        segmentations = self.read(search)
         found = images_by_role(
             self.seg, segmentations, self.slices, roles, self.rules, search.margin, labels=labels
         )
@@ -124,6 +135,7 @@ class FileCase:
     patient_id: str
     carried: Row = field(default_factory=dict)
     label: int | None = None
+    label_channel: int | None = None
 
     @property
     def subject(self) -> str:
@@ -133,13 +145,14 @@ class FileCase:
         return [self.image, self.mask]
 
     def lesions(self, search: LesionSearch) -> Iterator[Lesion | Refusal]:
-        from nacrad.imaging.geometry.itk import as_pair, opened
+        from nacrad.imaging.geometry.itk import as_pair, opened, opened_mask
 
         if search.roles:
             raise several_images()
         image, label = opened(self.image), self.label or search.label
         files: Row = {"image": str(self.image), columns.SEGMENTATION: str(self.mask)}
-        pair = as_pair(image, opened(self.mask), label)
+        channel = search.label_channel if self.label_channel is None else self.label_channel
+        pair = as_pair(image, opened_mask(self.mask, channel), label)
         description = {columns.PATIENT: self.patient_id} | files | {columns.SEGMENT: label}
         yield Lesion(self.subject, description, *pair, flat=image.GetDimension() == 2)
 

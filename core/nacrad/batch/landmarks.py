@@ -48,7 +48,8 @@ def learn_landmarks(
 
     pools: dict[object, list[Array]] = defaultdict(list)
     failures, used = [], 0
-    search = LesionSearch(parameters.setting.label, None, parameters.roles)
+    setting = parameters.setting
+    search = LesionSearch(setting.label, None, parameters.roles, setting.label_channel)
     for number, case in enumerate(cases, 1):
         for outcome in each_outcome(case, search, measure):
             if isinstance(outcome, Refusal):

@@ -38,8 +38,9 @@ def write_maps(
             draw_overlay(each, lesion.image, is_ct).savefig(out / name / f"{each.name}.png")
         return out / name
 
+    search = LesionSearch(engine.label, margin, label_channel=engine.label_channel)
     for case in cases:
-        yield list(each_outcome(case, LesionSearch(engine.label, margin), write))
+        yield list(each_outcome(case, search, write))
 
 
 def _folder_names(lesion: Lesion) -> Iterator[str]:

@@ -36,7 +36,8 @@ class Summary:
 def search_for(request: Request) -> LesionSearch:
     """Say which images the request needs, or refuse it if it cannot be met."""
     if not request.has_roles:
-        return LesionSearch(request.open().label, request.open().margin)
+        plain = request.open()
+        return LesionSearch(plain.label, plain.margin, label_channel=plain.label_channel)
     engine = request.open_for_roles()
     return LesionSearch(engine.label, engine.margin, engine.roles)
 

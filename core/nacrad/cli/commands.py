@@ -16,10 +16,10 @@ _Paths = Annotated[
     list[Path],
     Argument(
         help="DICOM files or folders; a manifest with columns Image and Mask; or, with --mask, "
-        "one NIfTI or NRRD image."
+        "one NIfTI or NRRD image, or one folder of DICOM slices."
     ),
 ]
-_Mask = Annotated[Path | None, Option(help="The mask of a NIfTI or NRRD image.")]
+_Mask = Annotated[Path | None, Option(help="The mask of one image or DICOM series.")]
 _Params = Annotated[
     Path | None,
     Option(

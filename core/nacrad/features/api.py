@@ -138,11 +138,11 @@ def extract(
     "ring:5" and "band:10" are measured too. `features` limits the work to those names. Bad input
     raises `nacrad.Refusal`.
     """
-    from nacrad.imaging.geometry.itk import as_pair, opened
+    from nacrad.imaging.geometry.itk import as_pair, opened, opened_mask
 
     image = opened(image)
     chosen = Request.of(params, features, regions, engine, threads).open(image.GetDimension() == 2)
-    return chosen.measure(*as_pair(image, opened(mask), chosen.label))
+    return chosen.measure(*as_pair(image, opened_mask(mask, chosen.label_channel), chosen.label))
 
 
 def maps(
@@ -158,11 +158,12 @@ def maps(
     The other arguments are those of `extract`; the window is set by `voxelSetting` in `params`.
     """
     from nacrad.features.engines.maps import feature_maps
-    from nacrad.imaging.geometry.itk import as_pair, opened, to_itk
+    from nacrad.imaging.geometry.itk import as_pair, opened, opened_mask, to_itk
 
     image = opened(image)
     flat = image.GetDimension() == 2
     chosen = Request.of(params, features, threads=threads).open_for_maps(flat)
-    found = feature_maps(chosen, *as_pair(image, opened(mask), chosen.label))
+    mask = opened_mask(mask, chosen.label_channel)
+    found = feature_maps(chosen, *as_pair(image, mask, chosen.label))
     volumes = {each.name: to_itk(each.values, each.grid) for each in found}
     return {name: volume[:, :, 0] if flat else volume for name, volume in volumes.items()}

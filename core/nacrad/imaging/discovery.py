@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from pydicom import Dataset, uid
-from pydicom.misc import is_dicom
+from pydicom import Dataset
 
 from nacrad.imaging.dicom import files as dicom
+from nacrad.imaging.dicom import signatures
 from nacrad.imaging.dicom.slices import Slice, slices_of
 from nacrad.imaging.segmentations import reading as segmentation
 from nacrad.refusal import Refusal
@@ -31,6 +31,7 @@ class Discovery:
     failures: list[Refusal] = field(default_factory=list)
     # This maps each of those files to all that was found of its patient.
     records: dict[Path, PatientFiles] = field(default_factory=dict)
+    slices: list[Slice] = field(default_factory=list)  # of every patient
 
     def slices_of_patient(self, seg: Path) -> list[Slice]:
         """Return the slices of the segmentation's patient.
@@ -56,32 +57,61 @@ def _inspect(file: _File) -> _Found:
     path, expected = file
     try:
         with dicom.reading("The file"):
-            if is_dicom(path):
-                header = dicom.read(path, pixels=False)
-                if header.file_meta.MediaStorageSOPClassUID == uid.MediaStorageDirectoryStorage:
-                    return None
-                if segmentation.is_segmentation(header):
-                    return _SegmentationFile(
-                        path,
-                        dicom.uid_of(header, "SOPInstanceUID"),
-                        segmentation.source_key(header),
-                        dicom.patient_key(header),
-                    )
-                return slices_of(header, path)
+            start = signatures.start_of(path)
+            if not signatures.is_dicom(start):
+                signatures.check_unpacked(path, start)
+            elif (header := _header(path, expected or signatures.has_preamble(start))) is not None:
+                if not segmentation.is_segmentation(header):
+                    return slices_of(header, path)
+                return _SegmentationFile(
+                    path,
+                    dicom.uid_of(header, "SOPInstanceUID"),
+                    segmentation.source_key(header),
+                    dicom.patient_key(header),
+                )
     except Refusal as refusal:
         return refusal.about(path)
     remedy = "Export it again, or give a NIfTI or NRRD image with --mask."
     return (
-        Refusal("unreadable-file", f"{path}: This is not a DICOM file.", remedy)
+        Refusal("unreadable-file", dicom.not_dicom().cause, remedy).about(path)
         if expected
         else None
     )
 
 
-def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
-    """Find the segmentations under the paths, and the slices that belong to each.
+def _header(path: Path, is_surely_dicom: bool) -> Dataset | None:
+    """Return None for a file that cannot be read, if it may only happen to begin like DICOM."""
+    try:
+        with dicom.reading("The file"):
+            header = dicom.read(path, pixels=False)
+        if "SOPClassUID" not in header and "DirectoryRecordSequence" not in header:
+            raise dicom.unreadable(
+                "The file cannot be read: it lacks SOPClassUID, or is cut short."
+            )
+    except Refusal:
+        if is_surely_dicom:
+            raise
+        return None
+    return header
 
-    Other kinds of DICOM object are passed over, as are a folder's files that are not DICOM.
+
+def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
+    """Find the segmentations under the paths and the slices of each, or refuse if there is none."""
+    found = survey(paths, mapper)
+    if not found.cases and not found.failures:
+        raise Refusal(
+            "no-segmentation",
+            "No DICOM SEG or RTSTRUCT was found.",
+            "Give the segmentation together with its images.",
+        )
+    return found
+
+
+def survey(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
+    """Find the slices and the segmentations under the paths.
+
+    Other kinds of DICOM object are passed over, as are a folder's files that are neither DICOM nor
+    archives. A DICOMDIR stands for its folder.
     """
     found = Discovery()
     by_key: dict[str, list[Slice]] = defaultdict(list)
@@ -102,15 +132,10 @@ def discover(paths: Iterable[Path], mapper: Mapper = map) -> Discovery:
             found.records[item.path] = by_patient[item.patient_key]
             by_patient[item.patient_key].segmentations.append(item.path)
         else:
+            found.slices.extend(item)
             by_patient[item[0].patient_key].slices.extend(item)
             for key in {item[0].series_uid, item[0].frame_uid}:
                 by_key[key] += item
-    if not found.cases and not found.failures:
-        raise Refusal(
-            "no-segmentation",
-            "No DICOM SEG or RTSTRUCT was found.",
-            "Give the segmentation together with its images.",
-        )
     return found
 
 
@@ -136,7 +161,8 @@ def _files(paths: Iterable[Path]) -> Iterator[_File]:
     def refuse(error: OSError) -> None:
         raise Refusal("unreadable-file", f"{error.filename}: {error.strerror}.", "Check the path.")
 
-    for path in paths:
+    for given in paths:
+        path = given.parent if signatures.is_directory_file(given) else given
         if path.is_file():
             yield path, True
             continue

@@ -74,7 +74,7 @@ class Source:
         return cls(
             key,
             not is_frame,
-            dicom.text(study, "StudyInstanceUID")[:64],
+            dicom.text(study, "StudyInstanceUID")[: dicom.MAX_UID_LENGTH],
             derived_uid(dicom.patient_key(header), key, labels),
             f"{day:0>8.8} {time:0<6.13} {dicom.text(header, 'InstanceNumber'):0>12.12}",
             " ".join(earlier)[:_LONGEST_TEXT],

@@ -42,7 +42,7 @@ class NativeEngine:
             raise several_images()
         self.parameters = parameters
         self.document = parameters.document()
-        self.label = parameters.setting.label
+        self.label, self.label_channel = parameters.setting.label, parameters.setting.label_channel
         self.threads = threads or default_threads()
         self.images = {image.name: image for image in parameters.images()}
         chosen = parameters.choose(features, regions)

@@ -9,6 +9,7 @@ from nacrad.imaging.geometry.volume import Image, Margin, Region
 class Engine(Protocol):
     document: Document
     label: int
+    label_channel: int
 
     @property
     def margin(self) -> Margin | None: ...

@@ -44,6 +44,7 @@ class PyradiomicsEngine:
             ) from error
         self._extractor.settings["additionalInfo"] = False
         self.label = int(self._extractor.settings["label"])
+        self.label_channel = int(self._extractor.settings.get("label_channel", 0))
 
     def measure(self, image: Image, lesion: Region) -> dict[str, float]:
         found = self._execute(image, lesion)

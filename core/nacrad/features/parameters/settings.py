@@ -24,7 +24,7 @@ _INTERPOLATORS = dict(
     )
 )
 # This engine cannot vary these settings. A file may spell out their defaults.
-_FIXED = {"symmetricalGLCM": True, "label_channel": 0}
+_FIXED = {"symmetricalGLCM": True}
 
 _Positive = Annotated[float, Field(gt=0)]
 
@@ -105,6 +105,7 @@ class ImageSettings(Section):
 
 class ExtractionSettings(ImageSettings):
     label: int = Field(1, ge=1)
+    label_channel: int = Field(0, ge=0, alias="label_channel")
     correct_mask: bool = False
     geometry_tolerance: _Positive | None = None
     minimum_dimensions: int = Field(2, ge=1, le=3, alias="minimumROIDimensions")

@@ -13,10 +13,12 @@ from typing import BinaryIO
 
 import numpy as np
 from pydicom import Dataset, dcmread, uid
+from pydicom.datadict import tag_for_keyword
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 from pydicom.pixels.utils import get_expected_length
 
+from nacrad.imaging.dicom import signatures
 from nacrad.refusal import Refusal
 
 MAX_FILE_BYTES = 1 << 30
@@ -27,6 +29,15 @@ UNCOMPRESSED_SYNTAXES = (
     uid.DeflatedExplicitVRLittleEndian,
     uid.ExplicitVRBigEndian,
 )
+# The keys say whether a data set is in implicit VR, and whether it is little endian.
+_SYNTAX_OF_ENCODING: dict[tuple[bool | None, bool | None], uid.UID] = {
+    (True, True): uid.ImplicitVRLittleEndian,
+    (False, True): uid.ExplicitVRLittleEndian,
+    (False, False): uid.ExplicitVRBigEndian,
+}
+MAX_UID_LENGTH = 200
+# Anonymisers write hashes and over-long values as UIDs. These characters are safe in a file name.
+_USABLE_UID = re.compile(rf"[0-9A-Za-z][0-9A-Za-z._+=-]{{0,{MAX_UID_LENGTH - 1}}}")
 
 
 def silence_libraries() -> None:
@@ -43,6 +54,10 @@ def unreadable(cause: str) -> Refusal:
     return Refusal("unreadable-file", cause, "Export it again from its source.")
 
 
+def not_dicom() -> Refusal:
+    return unreadable("This is not a DICOM file.")
+
+
 @contextmanager
 def reading(what: str) -> Iterator[None]:
     """Turn an error in the block into a refusal that says `what` cannot be read.
@@ -54,7 +69,14 @@ def reading(what: str) -> Iterator[None]:
     except (Refusal, MemoryError):
         raise
     except Exception as error:
-        reason = getattr(error, "strerror", None) or "it is cut short, damaged or not valid DICOM"
+        if isinstance(error, OSError) and error.strerror:
+            cause = f"{what} cannot be read: {error.strerror}."
+            raise Refusal(
+                "unreadable-file", cause, "Check the file and its permissions."
+            ) from error
+        reason = "it is cut short, damaged or not valid DICOM"
+        if isinstance(error, AttributeError) and tag_for_keyword(error.name or "-"):
+            reason = f"it lacks {error.name}, or is cut short"
         raise unreadable(f"{what} cannot be read: {reason}.") from error
 
 
@@ -88,6 +110,8 @@ def decoder_for(dataset: Dataset) -> str:
 
 def check_pixel_length(dataset: Dataset) -> None:
     """Refuse pixel data of the wrong length. pydicom would cut it, and hide a wrong matrix size."""
+    if "PixelData" not in dataset:
+        raise unreadable("The file has no pixel data, or is cut short.")
     if not dataset.file_meta.TransferSyntaxUID.is_compressed:
         expected = get_expected_length(dataset)
         if len(dataset.PixelData) not in (expected, expected + expected % 2):
@@ -109,6 +133,7 @@ class _BoundedReader(io.BufferedReader):
 
 
 def read(source: Path | bytes, *, pixels: bool) -> Dataset:
+    """Read a file, which may lack its preamble and any of its file meta."""
     with (
         io.BytesIO(source)
         if isinstance(source, bytes)
@@ -116,18 +141,24 @@ def read(source: Path | bytes, *, pixels: bool) -> Dataset:
     ):
         check_size(file.seek(0, io.SEEK_END))
         file.seek(0)
-        if uid.DeflatedExplicitVRLittleEndian.encode() in file.read(4096):
+        start = file.read(4096)
+        if not signatures.is_dicom(start):
+            raise not_dicom()
+        if uid.DeflatedExplicitVRLittleEndian.encode() in start:
             _check_inflated_size(file)
         file.seek(0)
-        return dcmread(file, stop_before_pixels=not pixels)
+        dataset = dcmread(file, stop_before_pixels=not pixels, force=True)
+    if not dataset.file_meta.get("TransferSyntaxUID"):
+        dataset.file_meta.TransferSyntaxUID = _SYNTAX_OF_ENCODING[dataset.original_encoding]
+    return dataset
 
 
 def _check_inflated_size(file: BinaryIO) -> None:
     """Refuse a deflated file that is too large, before pydicom inflates all of it at once."""
     file.seek(0)
-    read_preamble(file, force=False)
+    read_preamble(file, force=True)
     meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
-    if meta.TransferSyntaxUID == uid.DeflatedExplicitVRLittleEndian:
+    if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
         inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
         while not inflater.eof and (block := file.read(1 << 15)):
             size += len(inflater.decompress(block))
@@ -136,8 +167,8 @@ def _check_inflated_size(file: BinaryIO) -> None:
 
 def uid_of(dataset: Dataset, keyword: str) -> str:
     """Return a UID after checking its form, because UIDs go into file names and reports."""
-    if not re.fullmatch(r"[0-9][0-9.]{0,63}", value := text(dataset, keyword)):
-        raise unreadable(f"{keyword} is missing or not a valid UID.")
+    if not _USABLE_UID.fullmatch(value := text(dataset, keyword)):
+        raise unreadable(f"{keyword} is {'not a valid UID' if value else 'missing'}.")
     return value
 
 
@@ -188,6 +219,6 @@ def matrix_size(dataset: Dataset) -> tuple[int, int]:
         raise Refusal(
             "too-large",
             f"A matrix of {rows} x {columns} is outside the limit of 1 to {MAX_MATRIX} a side.",
-            "Check the file.",
+            "Export the images as the scanner reconstructed them.",
         )
     return rows, columns

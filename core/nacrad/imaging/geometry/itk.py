@@ -2,17 +2,17 @@
 
 import gzip
 import math
+import os
 import tempfile
 import zlib
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any, cast
 
-import numpy as np
 import SimpleITK as sitk
 
 from nacrad.arrays import Array
+from nacrad.imaging.geometry.masks import labelled
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.refusal import Refusal
 
@@ -33,20 +33,52 @@ def grid_of(image: Any) -> Grid:
 
 def opened(source: Any) -> Any:
     """Return a checked SimpleITK image, given the image or its path."""
-    image = _read(Path(source)) if isinstance(source, str | PathLike) else source
+    return _checked(_loaded(source), "image")
+
+
+def opened_mask(source: Any, channel: int = 0) -> Any:
+    """Return one layer of a mask. 3D Slicer saves segments that overlap in several layers."""
+    mask = _loaded(source)
+    layers = mask.GetNumberOfComponentsPerPixel()
+    if channel >= layers:
+        raise Refusal(
+            "empty-segment",
+            f"The mask has no layer {channel}: it has {layers}, and they count from 0.",
+            "Correct `label_channel` in the parameters, or Label_channel in the manifest.",
+        )
+    if "vector" in mask.GetPixelIDTypeAsString():
+        mask = sitk.VectorIndexSelectionCast(mask, channel)
+    return _checked(mask, "mask")
+
+
+def _loaded(source: Any) -> Any:
+    image = _read(Path(source)) if isinstance(source, str | os.PathLike) else source
     if not isinstance(image, sitk.Image):
         raise TypeError(f"Expected a SimpleITK image or a path, not {type(source).__name__}")
-    if (
-        image.GetDimension() > 3
-        or image.GetNumberOfComponentsPerPixel() > 1
-        or "complex" in image.GetPixelIDTypeAsString()
-    ):
-        raise Refusal(
-            "unsupported-image",
-            "Image and mask must have two or three dimensions and one real value per voxel.",
-            "Save each as a single volume.",
-        )
     return image
+
+
+def _checked(image: Any, what: str) -> Any:
+    if image.GetDimension() > 3:
+        problem = f"has {image.GetDimension()} dimensions"
+    elif "complex" in image.GetPixelIDTypeAsString():
+        problem = "has complex values"
+    elif (count := image.GetNumberOfComponentsPerPixel()) > 1:
+        problem = f"has {count} values in each voxel"
+    else:
+        return image
+    remedy = "Save it as a single volume, with one real value in each voxel."
+    raise Refusal("unsupported-image", f"The {what} {problem}.", remedy)
+
+
+def region_of(mask: Any, label: int) -> tuple[Grid, Region]:
+    """Return the mask's grid, and the region that it marks with `label`."""
+    mask = _as_volume(mask)
+    return grid_of(mask), labelled(sitk.GetArrayViewFromImage(mask), label)
+
+
+def _as_volume(image: Any) -> Any:
+    return image if image.GetDimension() == 3 else sitk.JoinSeries([image])
 
 
 def as_pair(image: Any, mask: Any, label: int) -> tuple[Image, Region]:
@@ -54,42 +86,23 @@ def as_pair(image: Any, mask: Any, label: int) -> tuple[Image, Region]:
 
     A two-dimensional image becomes one slice.
     """
-    image, mask = (i if i.GetDimension() == 3 else sitk.JoinSeries([i]) for i in (image, mask))
-    grid, mask_grid, view = grid_of(image), grid_of(mask), sitk.GetArrayViewFromImage(image)
+    image = _as_volume(image)
+    grid, view = grid_of(image), sitk.GetArrayViewFromImage(image)
 
     def plane(z: int, _owner: Any = image) -> Array:
         # The view does not keep its image alive; the default argument does.
         return cast(Array, view[z])
 
-    region = _labelled(sitk.GetArrayViewFromImage(mask), label)
+    mask_grid, region = region_of(mask, label)
     return Image(grid, view.dtype, plane), replace(
         region, grid=None if mask_grid == grid else mask_grid
     )
 
 
-def _labelled(labels: Array, label: int) -> Region:
-    if labels.dtype.kind == "f":
-        labels = np.nan_to_num(labels).clip(0, 2**31).astype(np.uint32)  # as pyradiomics truncates
-    # Maxima narrow the search quickly; only what is left is compared.
-    planes = np.flatnonzero(labels.reshape(len(labels), -1).max(axis=1) >= label)
-    if len(planes):
-        slab = labels[planes[0] : planes[-1] + 1]
-        near = Region.of(slab.max(axis=0, keepdims=True) >= label)
-        mask = slab[:, *near.box[1:]] == label
-        if mask.any():
-            return Region.of(mask, (int(planes[0]), *near.start[1:]))
-    found = ", ".join(f"{value:g}" for value in np.unique(labels[labels != 0])[:8]) or "none"
-    raise Refusal(
-        "empty-segment",
-        f"The mask has no voxel with label {label} (labels found: {found}).",
-        "Outline the lesion, or set `label` in the parameters.",
-    )
-
-
 def _read(path: Path) -> Any:
-    remedy = "Give a whole NIfTI or NRRD file."
     if not path.is_file():
-        raise Refusal("unreadable-file", f"{path} is not a file.", remedy)
+        cause = f"{path} {'is a folder' if path.is_dir() else 'does not exist'}."
+        raise Refusal("unreadable-file", cause, "Give the path of a NIfTI or NRRD file.")
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     try:
@@ -102,9 +115,22 @@ def _read(path: Path) -> Any:
         offset, bits = (int(float(reader.GetMetaData(key))) for key in ("vox_offset", "bitpix"))
         return _read_nifti(path, offset + voxels * bits // 8)
     except (RuntimeError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise Refusal(
-            "unreadable-file", f"{path} is cut short, damaged or not an image.", remedy
-        ) from error
+        raise _unreadable(path, str(error)) from error
+
+
+def _unreadable(path: Path, complaint: str) -> Refusal:
+    """Put ITK's complaint about a file into plain words."""
+    if not os.access(path, os.R_OK):
+        cause, remedy = "may not be read by this user", "Correct its permissions."
+    elif "orthonormal" in complaint:
+        cause = "has an orientation whose axes are not at right angles, as after a gantry tilt"
+        remedy = "Resample the image and its mask onto a square grid, or give the DICOM series."
+    elif "Unable to determine ImageIO" in complaint:
+        cause = "is not an image of a known format, or is cut short within its header"
+        remedy = "Give a NIfTI or NRRD file, with the ending of its format."
+    else:
+        cause, remedy = "is cut short or damaged", "Copy or export it again."
+    return Refusal("unreadable-file", f"{path} {cause}.", remedy)
 
 
 def _read_nifti(path: Path, length: int) -> Any:
