@@ -134,8 +134,8 @@ def test_a_manifest(cohort, tmp_path):
     )
     result = command.nacrad("extract", tmp_path / "cases.csv", "--out", tmp_path / "t.csv")
     assert not result.ok
-    assert "absent.nrrd is not a file" in result.err
-    assert "row 6: Image or Mask is empty" in result.err
+    assert "absent.nrrd: No such file" in result.err
+    assert "row 6: Mask is empty" in result.err
     first, second = rows(tmp_path / "t.csv")
     assert (first["patient_id"], first["change"], second["patient_id"]) == ("007", "-1.5", "010")
     assert_same(of_row(first), nacrad.extract(image, mask))

@@ -32,12 +32,14 @@ _BOTH = _words(
     r"|(?:WITHOUT|WO|OHNE|SANS|SIN)(?: AND| UND| ET| Y| THEN| &)? (?:WITH|W|MIT|AVEC|CON)|WWO"
 )
 _DESCRIBED_WITHOUT = _words(
-    rf"(?:{_NOT}|PRE|VOR) ?(?:{_MEDIUM})(?: (?:{_MEDIUM}))*|{_NATIVE}|(?:WITHOUT|WO)$"
+    rf"(?:(?:{_NOT}|PRE|VOR) |PRE|NO)(?:{_MEDIUM})(?: (?:{_MEDIUM}))*|{_NATIVE}|(?:WITHOUT|WO)$"
 )
 _DESCRIBED_WITH = _words(
     rf"(?:WITH|W|MIT|NACH|AVEC|CON|COM|MET|POST|&) ?(?:{_MEDIUM})|& C|CECT|CONTRAST ENHANCED"
     r"|PORTAL VENOUS|(?:ARTERIAL|VENOUS|PORTAL) PHASE"
 )
+# Beside a denial, these words show that a description is of several phases.
+_LATER_PHASE = _words(r"KM|CONTRAST[EO]?|POST|ARTERI\w*|VENOUS|VENÖS|VENOES|PORTAL\w*")
 _AMOUNTS = ("ContrastBolusVolume", "ContrastBolusTotalDose", "ContrastFlowRate")
 
 
@@ -109,9 +111,9 @@ def _agent(text: str) -> str:
 @functools.lru_cache(maxsize=256)
 def _described(text: str) -> str:
     """Read a description. One that says both with and without contrast says nothing."""
-    words = _plain(text)
+    words = _ASIDE.sub("", _plain(text)).strip()
     rest, denials = _DESCRIBED_WITHOUT.subn("", words)
-    is_with = bool(_DESCRIBED_WITH.search(rest))
+    is_with = bool(_DESCRIBED_WITH.search(rest) or (denials and _LATER_PHASE.search(rest)))
     if _BOTH.search(words) or is_with == bool(denials):
         return UNKNOWN
     return ENHANCED if is_with else UNENHANCED

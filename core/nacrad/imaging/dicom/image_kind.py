@@ -28,7 +28,11 @@ _MAPS = {
     "perfusion map": (r"R?CB[FV]|R?MTT|TTP", ""),
 }
 _SPECTRAL = {
-    _NO_IODINE: (r"VNC|VUE", r"VNC|VUE(?! POINT)|VIRTUAL (?:NON ?CON\w*|UNENHANCED|NATIVE?)"),
+    _NO_IODINE: (
+        r"VNC|VUE",
+        # VUE is also the French word for a view.
+        r"VNC|VUE(?! (?:\w+ALE|DE?)\b)|VIRTUAL (?:NON ?CON\w*|UNENHANCED|NATIVE?)",
+    ),
     **_MAPS,
     _REMOVED: (r"MAT REMOVED|VNCA", r"VNCA|CALCIUM SUPPRESS\w*"),
     "material modified": (r"MAT MODIFIED", ""),
