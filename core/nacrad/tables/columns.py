@@ -27,6 +27,7 @@ SITE = "body_site"
 SIDE = "side"
 MODALITY = "modality"
 MANUFACTURER = "manufacturer"
+IMAGE_KIND = "image_kind"
 CONTRAST = "contrast"
 KERNEL = "kernel"
 LOSSY = "lossy"
@@ -70,6 +71,7 @@ def of_acquisition(acquisition: "Acquisition") -> Row:
     return {
         MODALITY: acquisition.modality,
         MANUFACTURER: acquisition.manufacturer,
+        IMAGE_KIND: acquisition.kind,
         CONTRAST: acquisition.contrast,
         KERNEL: acquisition.kernel,
         LOSSY: yes_or_no(acquisition.lossy),

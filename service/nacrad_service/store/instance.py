@@ -70,7 +70,7 @@ class Source:
         return cls(
             key,
             bool(segmentation.source_series_uid(header)),
-            segmentation.source_study_uid(header)[:64],
+            segmentation.source_study_uid(header)[: dicom.MAX_UID_LENGTH],
             derived_uid(dicom.patient_key(header), key, labels),
             f"{day:0>8.8} {time:0<6.13} {dicom.text(header, 'InstanceNumber'):0>12.12}",
             " ".join(earlier)[:_LONGEST_TEXT],
