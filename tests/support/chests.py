@@ -12,13 +12,38 @@ from nacrad.phantom.anatomy import Phantom, chest
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
 
+FAT = (-200, -20)
 # Each place in lidc-0001 is a slice from the feet, a row, a column, and a diameter in mm that fits.
-REAL_BREASTS = {
-    "right": (78, 138, 112, 16),
-    "left": (78, 138, 398, 16),
+REAL_BREASTS = {"right": (78, 160, 88, 18), "left": (78, 165, 425, 18)}
+# Each name begins with the side.
+REAL_HARD_BREASTS = {
+    "right, medial": (72, 113, 185, 14),
+    "left, medial": (72, 124, 350, 16),
+    "right, from the ribs through the skin": (78, 140, 105, 55),
+    "left, from the ribs through the skin": (78, 140, 400, 60),
+    "right, in the axillary tail": (92, 195, 72, 16),
+    "left, in the axillary tail": (92, 205, 445, 16),
+    "right, invading the muscle": (84, 140, 122, 26),
 }
 REAL_ELSEWHERE = {
     "lung": (78, 260, 140, 24),
+    "lung, at the front wall": (78, 165, 190, 30),
+    "mediastinum": (90, 165, 262, 14),
+    "liver": (42, 250, 140, 30),
+    "liver, at the front": (42, 150, 240, 20),
+    "spine": (78, 335, 255, 18),
+    "rib": (78, 195, 98, 10),
+    "pectoral muscle": (102, 155, 157, 8),
+    "sternum": (78, 133, 266, 12),
+    "before the sternum": (78, 118, 266, 10),
+    "back": (78, 405, 170, 14),
+    "flank": (60, 310, 62, 14),
+    "belly": (12, 112, 180, 12),
+    "upper belly": (36, 108, 160, 10),
+    "axilla": (99, 228, 72, 14),
+    "shoulder": (120, 215, 90, 16),
+    "neck": (130, 215, 215, 14),
+    "air": (78, 50, 100, 20),
 }
 # In the chest phantom, likewise.
 PHANTOM_BREASTS = {"right": (18, 45, 66, 24), "left": (18, 45, 173, 24)}
@@ -42,6 +67,70 @@ class Chest:
         voxels = self.voxels.copy()
         voxels[ball] = np.random.default_rng(0).normal(hu, 18, ball.sum())
         return replace(self, voxels=voxels, mask=self.mask | ball)
+
+    def with_oval(self, row, column, half_depth, half_width, hu, replacing):
+        """Paints an oval, with sizes in mm, over the values in the range `replacing`."""
+        y, x = np.ogrid[tuple(map(slice, self.voxels.shape[1:]))]
+        oval = np.hypot((y - row) / half_depth, (x - column) / half_width) * self.spacing[0] <= 1
+        over = oval & (self.voxels >= replacing[0]) & (self.voxels < replacing[1])
+        return replace(self, voxels=np.where(over, np.int16(hu), self.voxels))
+
+    def with_fat(self, millimetres):
+        """Adds a layer of fat to the whole body, or takes one away, and gives it new skin."""
+        planes = []
+        for plane in self.voxels:
+            body = _body(plane)
+            outside, inside = (ndimage.distance_transform_edt(part) for part in (~body, body))
+            depth = (inside - outside) * self.spacing[0] + millimetres
+            fat = np.where(inside * self.spacing[0] < 4, -100, plane)
+            planes.append(np.select([depth <= 0, depth < 1.5], [-1000, 20], fat))
+        return replace(self, voxels=np.array(planes, np.int16))
+
+    def with_large_breasts(self):
+        """Adds breasts that hang forwards, as they do in a prone patient. For lidc-0001."""
+        chest = self
+        for column in (135, 375):
+            chest = chest.with_oval(120, column, 68, 60, -100, (-2000, 2000))
+            chest = chest.with_oval(80, column, 22, 25, 30, FAT)
+        inside = np.stack([ndimage.binary_erosion(_body(p), iterations=6) for p in self.voxels])
+        return replace(self, voxels=np.where(inside, self.voxels, chest.voxels))
+
+    def with_table_in_front(self, row=26):
+        """Adds a foam pad under a prone patient, and the table beneath it. For lidc-0001."""
+        voxels = self.voxels.copy()
+        for plane in voxels:
+            plane[:150][~_body(plane)[:150]] = -880
+        voxels[:, row - 8 : row, 20:-20] = 250
+        return replace(self, voxels=voxels)
+
+    def with_dense_glands(self):
+        """Fills both breasts with gland, down to the muscle. For lidc-0001."""
+        chest = self
+        for column in (105, 405):
+            chest = chest.with_oval(160, column, 38, 36, 35, FAT)
+        return chest
+
+    def with_arms_down(self):
+        """Widens the image by 120 pixels on each side, and lays an arm there. For lidc-0001."""
+        wider = ((0, 0), (0, 0), (120, 120))
+        voxels = np.pad(self.voxels, wider, constant_values=-1000)
+        chest = replace(self, voxels=voxels, mask=np.pad(self.mask, wider))
+        for column in (88, 664):
+            chest = chest.with_oval(250, column, 52, 48, -100, (-2000, -150))
+            for radius, hu in ((36, 50), (11, 900), (6, 0)):
+                chest = chest.with_oval(250, column, radius, radius, hu, (-2000, 2000))
+        return chest
+
+    def with_fluid(self, rows, columns):
+        """Fills the lung in these rows and columns with fluid."""
+        voxels = self.voxels.copy()
+        for plane in voxels:
+            plane[rows, columns][(_body(plane) & (plane < -200))[rows, columns]] = 15
+        return replace(self, voxels=voxels)
+
+    def without_contrast(self):
+        """Gives the heart and the great vessels the density of blood. For lidc-0001."""
+        return self.with_oval(225, 275, 62, 70, 45, (70, 4000))
 
     def scanned(
         self,
@@ -134,6 +223,11 @@ def phantom_chest(place):
 
 def image_and_region(phantom):
     return Image.of(phantom.voxels, phantom.grid), Region.of(phantom.mask)
+
+
+def _body(plane):
+    parts, _ = ndimage.label(ndimage.binary_opening(plane > -400, iterations=2))
+    return ndimage.binary_fill_holes(parts == np.bincount(parts[parts > 0]).argmax())
 
 
 @functools.cache

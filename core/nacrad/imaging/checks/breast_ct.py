@@ -6,9 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from nacrad.arrays import Array
-from nacrad.imaging.checks import chest_wall, surroundings
+from nacrad.imaging.checks import chest_wall, spine, surroundings
 from nacrad.imaging.checks.body_site import BodySite, elsewhere, in_breast
-from nacrad.imaging.checks.sections import PIXEL_CM2, PIXEL_MM, BodySection, shrunk
+from nacrad.imaging.checks.sections import PIXEL_CM2, PIXEL_MM, BodySection, grown, shrunk
 from nacrad.imaging.checks.thorax import Thorax
 from nacrad.imaging.checks.tissues import Tissues, area
 
@@ -46,14 +46,16 @@ def _site_in(section: BodySection) -> BodySite:
 def _why_not_breast(section: BodySection, tissues: Tissues, thorax: Thorax) -> str | None:
     lesion = thorax.midline.coordinates(np.argwhere(section.lesion))
     centre = lesion.mean(axis=0)
-    if np.median(thorax.heights(lesion)) < 0:
+    if np.median(thorax.heights(lesion)) < 0 or _borders_on_lung(section.lesion, tissues):
         return "It lies inside the chest wall."
-    if _faces_backwards(tissues, thorax):
+    if spine.is_in_front(tissues, thorax.midline):
         return "The spine lies where the images' header says that the front is."
     if _is_in_arm(centre, tissues, thorax):
         return "It lies in an arm or a shoulder."
     if centre[1] > thorax.middle:
         return "It lies in the back or the flank."
+    if not thorax.midline.is_measured and _is_far_from_lung(tissues):
+        return "Its slices show only the edge of a lung, above or below the breasts."
     if _is_above_breasts(tissues, thorax):
         return "It lies above the breasts, at the level of the lungs' apices."
     if abs(centre[0]) < _HALF_STERNUM_MM:
@@ -61,8 +63,17 @@ def _why_not_breast(section: BodySection, tissues: Tissues, thorax: Thorax) -> s
     return chest_wall.why_not_breast(lesion, tissues, thorax)
 
 
-def _faces_backwards(tissues: Tissues, thorax: Thorax) -> bool:
-    return False
+def _borders_on_lung(lesion: Array, tissues: Tissues) -> bool:
+    """Say whether the lesion has much lung at its rim, and does not reach the skin."""
+    rim = grown(lesion, 2) & ~lesion
+    skin = rim & tissues.seen & ~ndimage.binary_fill_holes(tissues.body)
+    return area(rim & tissues.lung) > 0.2 * area(rim) and not skin.any()
+
+
+def _is_far_from_lung(tissues: Tissues) -> bool:
+    """Say whether a liver or a shoulder stands in front of nearly all the lung that is in view."""
+    ahead = tissues.soft & (np.cumsum(tissues.lung, axis=0) == 0)
+    return bool(np.percentile(ahead.sum(axis=0)[tissues.lung.any(axis=0)], 20) * PIXEL_MM > 40)
 
 
 def _is_in_arm(centre: Array, tissues: Tissues, thorax: Thorax) -> bool:

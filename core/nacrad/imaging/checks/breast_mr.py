@@ -72,8 +72,8 @@ def _is_behind_breasts(section: BodySection, body: Array, sternum: Array | None)
 
 def _could_be_breast(section: BodySection, body: Array) -> bool:
     """Say whether the outline fits a breast, which has air in front and is widest at its base."""
-    if section.plane == "coronal":
+    if section.plane == "coronal" or body.mean() > 0.97:
         return True
     edge = max(len(body) // 6, 1)
     in_front, behind = body[:edge].mean(), body[-edge:].mean()
-    return bool(behind > 0.2 and behind > in_front - 0.05)
+    return bool(behind > max(in_front + 0.05, 0.2))

@@ -1,9 +1,10 @@
 """The muscles of the chest wall and of the axilla part the breast from what lies beneath it."""
 
 import numpy as np
+from scipy import ndimage
 
 from nacrad.arrays import Array
-from nacrad.imaging.checks.sections import PIXEL_MM
+from nacrad.imaging.checks.sections import PIXEL_MM, opened
 from nacrad.imaging.checks.thorax import Thorax
 from nacrad.imaging.checks.tissues import Tissues
 
@@ -13,15 +14,29 @@ _THINNEST_MM, _THICKEST_MM = 10, 42
 # A tumour that invades the muscle still has this share outside it.
 _LEAST_SHARE_OUTSIDE = 0.4
 _LEAST_MOUND_MM = 15
+# Below the axilla, less muscle lies beside the ribs than this part of their half width squared.
+_LEAST_SHOULDER = 0.1
 
 
 def why_not_breast(lesion: Array, tissues: Tissues, thorax: Thorax) -> str | None:
     """Return why a lesion at the front of the chest is not in the breast, if there is a reason."""
     centre, muscle = lesion.mean(axis=0), thorax.attached(tissues)
-    wall = _thickness(lesion, muscle, tissues, thorax)
+    shoulder = _shoulder(np.sign(centre[0]), tissues, thorax)
+    at_axilla = len(shoulder) * PIXEL_MM**2 > _LEAST_SHOULDER * thorax.half_width**2
+    # Gland is as dense as muscle, so the wall is believed only up to a likely thickness. Below the
+    # axilla, it grows thinner from the sternum to the flank.
+    sideways = min(abs(centre[0]) / thorax.half_width, 1)
+    likely = _beside_sternum(muscle, thorax) * (1.5 if at_axilla else 1.1 - 0.4 * sideways**2)
+    wall = max(min(_thickness(lesion, muscle, tissues, thorax), likely), _THINNEST_MM)
+    wall = max(wall, _ribs_without_lung(centre, muscle, tissues, thorax))
     if np.mean(thorax.heights(lesion) > wall) < _LEAST_SHARE_OUTSIDE:
         return "It lies in or beneath the muscle of the chest wall."
-    if _is_in_axilla(lesion, muscle, tissues, thorax):
+    # The axilla lies within the line from the pectoral muscle to the shoulder's.
+    if (
+        at_axilla
+        and centre[1] > thorax.front + 40
+        and thorax.would_hold(centre, 0.18 * thorax.half_width, shoulder)
+    ):
         return "It lies deep in the axilla."
     if thorax.shows_lung_bases:
         mound = _skin(_ray(centre, thorax), tissues, thorax)
@@ -42,6 +57,10 @@ def _skin(ray: Array, tissues: Tissues, thorax: Thorax) -> float:
     return float(_HEIGHTS[-1 if inside.all() else inside.argmin()])
 
 
+def _surface(ray: Array, muscle: Array, thorax: Thorax) -> float:
+    return float(_HEIGHTS[thorax.midline.sample(muscle, ray)].max(initial=0))
+
+
 def _thickness(lesion: Array, muscle: Array, tissues: Tissues, thorax: Thorax) -> float:
     """Return the thickness of the wall under a lesion, as measured on both sides of it."""
     centre = lesion.mean(axis=0)
@@ -50,25 +69,44 @@ def _thickness(lesion: Array, muscle: Array, tissues: Tissues, thorax: Thorax) -
     radius = np.abs((lesion - centre) @ along).max()
     sides = []
     for sign in (-1, 1):
-        found = []
-        for gap in (4, 9, 14):
-            ray = _ray(foot + sign * (radius + gap) * along, thorax)
-            surface = _HEIGHTS[thorax.midline.sample(muscle, ray)].max(initial=0)
-            # Soft tissue that fills the space up to the skin is a dense gland.
-            if surface <= min(_THICKEST_MM, 0.8 * _skin(ray, tissues, thorax)):
-                found.append(surface)
-        sides.append(np.median(found) if found else _THINNEST_MM)
-    return max(float(np.mean(sides)), _THINNEST_MM)
+        rays = [_ray(foot + sign * (radius + gap) * along, thorax) for gap in (4, 9, 14)]
+        found = [(_surface(ray, muscle, thorax), _skin(ray, tissues, thorax)) for ray in rays]
+        # Soft tissue that fills the space up to the skin is a dense gland.
+        walls = [wall for wall, skin in found if wall <= min(_THICKEST_MM, skin - 9)]
+        sides.append(np.median(walls) if walls else _THINNEST_MM)
+    return float(np.mean(sides))
 
 
-def _is_in_axilla(lesion: Array, muscle: Array, tissues: Tissues, thorax: Thorax) -> bool:
-    """Say whether a lesion lies in fat behind the pectoral muscle and before the shoulder's."""
-    centre = lesion.mean(axis=0)
-    if abs(centre[0]) < 0.8 * thorax.half_width or centre[1] < thorax.front + 30:
-        return False
-    steps = np.outer(np.arange(1, 20) * PIXEL_MM, (0, 1))
-    forwards = np.array([centre[0], lesion[:, 1].min()]) - steps
-    backwards = np.array([centre[0], lesion[:, 1].max()]) + steps
-    before, behind = (thorax.midline.sample(tissues.soft, ray) for ray in (forwards, backwards))
-    fat = sum(thorax.midline.sample(tissues.fat, ray[:8]).sum() for ray in (forwards, backwards))
-    return bool(before.sum() >= 2 and behind.sum() >= 4 and fat >= 4)
+def _beside_sternum(muscle: Array, thorax: Thorax) -> float:
+    """Return the thickness of the wall beside the sternum, where no gland lies on it."""
+    sides = [
+        np.median([_surface(_ray(np.array([x, thorax.front]), thorax), muscle, thorax) for x in xs])
+        for xs in ((-22, -28, -34), (22, 28, 34))
+    ]
+    return float(min((side for side in sides if side), default=2 * _THINNEST_MM))
+
+
+def _ribs_without_lung(centre: Array, muscle: Array, tissues: Tissues, thorax: Thorax) -> float:
+    """Return the height of the nearest ribs, if no lung lies under them to show where they are."""
+    foot = _ray(centre, thorax)[0]
+    lung, bone = (
+        thorax.midline.coordinates(np.argwhere(mask))
+        for mask in (tissues.lung, tissues.bone & muscle)
+    )
+    heights = thorax.heights(bone[np.linalg.norm(bone - foot, axis=1) < _THICKEST_MM])
+    heights = heights[(heights > 0) & (heights < 30)]
+    if len(heights) < 5 or np.linalg.norm(lung - foot, axis=1).min() < 20:
+        return 0
+    return float(np.percentile(heights, 80)) + PIXEL_MM
+
+
+def _shoulder(side: float, tissues: Tissues, thorax: Thorax) -> Array:
+    """Return the points of the muscles that form the back of one axilla."""
+    # Fat parts these muscles from a gland, and from those of an arm.
+    parts, _ = ndimage.label(opened(tissues.soft))
+    points = thorax.midline.coordinates(np.argwhere(parts))
+    numbers, heights = parts[parts > 0], thorax.heights(points)
+    at_back = (points[:, 1] > thorax.middle + 20) & (heights < 35)
+    beside = (points[:, 0] * side > 0.9 * thorax.half_width) & (points[:, 1] > thorax.middle - 20)
+    chosen = np.isin(numbers, numbers[at_back]) & beside & (heights > 20) & (heights < 70)
+    return np.asarray(points[chosen])

@@ -72,10 +72,10 @@ def _part(header: Dataset, anatomy: Dataset, coil: str) -> Literal["breast", "ot
         return "breast"
     for keyword in _DESCRIPTIONS:
         words = _words(text(header, keyword))
-        if _BREAST.search(words):
-            return "breast"
         if _OTHER.search(re.sub(r"(head|arms?) (first|up|down)", "", words)):
             return "other"
+        if _BREAST.search(words):
+            return "breast"
     return None
 
 

@@ -23,6 +23,8 @@ _AGREEMENT = np.array(
     np.float32,
 )
 _LUNG_TO_MIDLINE_MM = 5
+# The lungs reach this far sideways at their apices, and at the level of the breasts.
+_NARROWEST_MM, _LEAST_HALF_WIDTH_MM = 55, 82
 
 
 @dataclass(frozen=True)
@@ -53,11 +55,16 @@ class Midline:
 def midline_of(tissues: Tissues) -> Midline:
     """Return the line of symmetry, or else the inner edge of the only lung in view."""
     right, left = _flanks_in_view(tissues)
-    return _by_symmetry(tissues) or _beside_lung(tissues, right, left)
+    found = _by_symmetry(tissues)
+    if found and right != left:
+        # A view of one breast is symmetric too, but about a line that is too near the flank.
+        sideways = found.coordinates(np.argwhere(tissues.lung))[:, 0] * (1 if left else -1)
+        found = found if sideways.max() > _LEAST_HALF_WIDTH_MM else None
+    return found or _beside_lung(tissues, right, left)
 
 
 def _by_symmetry(tissues: Tissues) -> Midline | None:
-    masks = [tissues.bone, tissues.soft, tissues.lung, tissues.body, tissues.seen]
+    masks = [tissues.bone, tissues.soft, tissues.lung, tissues.body, tissues.air]
     kinds = np.select(masks, [_BONE, _SOFT, _LUNG, _FAT, _AIR]).astype(np.uint8)
     body = np.argwhere(tissues.body)
     centre = (body.min(axis=0) + body.max(axis=0)) / 2
@@ -74,6 +81,8 @@ def _by_symmetry(tissues: Tissues) -> Midline | None:
         weighted = _AGREEMENT @ planes.reshape(len(_KINDS), -1)
         pairs = planes.reshape(-1, len(steps)).T @ weighted.reshape(-1, len(steps))
         scores = np.bincount(lines, pairs.ravel()) * _possible(planes.sum(axis=1))
+        # Most patients lie straight, and that decides where little is in view.
+        scores *= np.cos(roll)
         if scores.max() > best:
             best, offset = scores.max(), (scores.argmax() / 2 - reach) * _STEP
             found = Midline(centre + offset * frame.axes[0], roll, True, True)
@@ -83,36 +92,42 @@ def _by_symmetry(tissues: Tissues) -> Midline | None:
 def _possible(counts: Array) -> Array:
     """Say of each line whether it could be the midline, from the tissues in each column.
 
-    A midline runs through little lung, and has a good part of the body on each side.
+    A midline runs through little lung, is far from a lung's outer edge, and has a good part of the
+    body on each side.
     """
     body, lung = counts[_LUNG - 1 :].sum(axis=0), counts[_LUNG - 1]
     before = (np.cumsum(body) - body / 2) / max(body.sum(), 1)
     lung_before = np.cumsum(lung) / max(lung.sum(), 1)
-    share = np.minimum(before, 1 - before)
     # With lung on one side alone, only a view of the whole body can show that it is the middle.
     least = np.where(np.minimum(lung_before, 1 - lung_before) > 0.03, 0.12, 0.33)
-    possible = (lung < 0.3 * body) & (share > least) & (body > 0.5 * body.max())
+    columns = np.arange(len(lung))
+    farthest = np.abs(columns[:, None] - columns[lung > 0]).max(axis=1, initial=0)
+    possible = (
+        (lung <= 0.45 * lung.max())
+        & (lung < 0.3 * body)
+        & (farthest * _STEP * PIXEL_MM > _NARROWEST_MM)
+        & (np.minimum(before, 1 - before) > least)
+        & (body > 0.3 * body.max())
+    )
     return np.asarray(np.repeat(possible, 2)[:-1])
 
 
 def _flanks_in_view(tissues: Tissues) -> tuple[bool, bool]:
     """Say for the right and for the left whether the skin beside the lung is in view."""
     rows = tissues.lung.any(axis=1)
-    body, seen = tissues.body[rows], np.pad(tissues.seen[rows], ((0, 0), (3, 3)))
+    body, air = tissues.body[rows], np.pad(tissues.air[rows], ((0, 0), (3, 3)))
     first, last = body.argmax(axis=1), body.shape[1] - 1 - body[:, ::-1].argmax(axis=1)
     each = np.arange(len(body))
-    return bool(seen[each, first].mean() > 0.3), bool(seen[each, last + 6].mean() > 0.3)
+    return bool(air[each, first + 1].mean() > 0.3), bool(air[each, last + 5].mean() > 0.3)
 
 
 def _beside_lung(tissues: Tissues, right: bool, left: bool) -> Midline:
     lung = np.argwhere(tissues.lung)
-    is_left = left if left != right else _slopes_leftwards(tissues)
+    first, last = lung[:, 1].min(), lung[:, 1].max()
+    # The flank has more fat beside the lung than the mediastinum has.
+    fat = tissues.fat.sum(axis=0)
+    is_left = bool(fat[last - 3 :].sum() > fat[: first + 4].sum())
     margin = _LUNG_TO_MIDLINE_MM / PIXEL_MM
-    column = lung[:, 1].min() - margin if is_left else lung[:, 1].max() + margin
-    return Midline(np.array([lung[:, 0].mean(), column]), 0.0, False, shows_side=left != right)
-
-
-def _slopes_leftwards(tissues: Tissues) -> bool:
-    """Say whether the front of the lung falls away towards the patient's left."""
-    fronts = tissues.lung.argmax(axis=0)[tissues.lung.any(axis=0)]
-    return bool(fronts[-1] > fronts[0])
+    column = first - margin if is_left else last + margin
+    skin_agrees = (right, left) == (not is_left, is_left)
+    return Midline(np.array([lung[:, 0].mean(), column]), 0.0, False, shows_side=skin_agrees)

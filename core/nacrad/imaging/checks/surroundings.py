@@ -36,7 +36,7 @@ def site_of(section: BodySection, tissues: Tissues) -> BodySite:
     has_skin = area(tissues.seen & ~tissues.body) > 10
     is_trunk = has_skin and area(tissues.body) > _TRUNK_CM2
     if section.plane == "axial" and (is_trunk or area(tissues.bone) > 1.5):
-        return elsewhere("Its slices show a part of the body without lungs, and so not the chest.")
+        return elsewhere("Its slices show a limb, the neck or the trunk, but no lung.")
     return BodySite(
         "undetermined", "It lies in fat or gland, but the images do not show the chest around it."
     )

@@ -15,8 +15,8 @@ _NORMALS = np.stack([np.sin(_ANGLES), -np.cos(_ANGLES)], axis=1)
 _STERNUM_MM = 14
 # The two halves of a chest may differ by this much.
 _ASYMMETRY_MM = 8
-# A thorax is about this deep, in parts of its half width.
-_DEPTH = 1.4
+_RIB_MM = 8
+_MOST_FAT_MM = 45  # over the sternum
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Thorax:
     midline: Midline
     half_width: float
     front: float  # the outer surface of the sternum
+    middle: float  # how far back the middle of the flank is
     shows_lung_bases: bool  # the lungs lie only at the back, behind the liver and the stomach
     limits: Array  # how far it reaches in each direction
 
@@ -35,22 +36,21 @@ class Thorax:
         lung = midline.coordinates(np.argwhere(tissues.lung & ~shrunk(tissues.lung)))
         half_width, lung_front = float(np.abs(lung[:, 0]).max()), float(lung[:, 1].min())
         front = _sternum(tissues, midline, lung_front)
-        shows_bases = lung_front - front > 0.55 * half_width
-        # Heart, fluid or tumour may stand where lung would, so the other half is mirrored.
-        limits = np.maximum(_limits(lung), _limits(lung * (-1, 1)) - _ASYMMETRY_MM)
         inner, back = front + _STERNUM_MM, float(lung[:, 1].max())
-        oval = _NORMALS * (half_width - _ASYMMETRY_MM, (back - inner) / 2) + (0, (back + inner) / 2)
+        shows_bases = midline.is_measured and _lacks_lung(tissues, midline, inner, half_width)
+        # Heart, fluid or tumour may stand where lung would. So the thorax also holds the lungs'
+        # mirror image, and an oval behind the sternum, which is more square at the lower ribs.
+        limits = np.maximum(_limits(lung), _limits(lung * (-1, 1)) - _ASYMMETRY_MM)
+        back = max(back, inner + half_width)
+        shape = np.sign(_NORMALS) * np.abs(_NORMALS) ** (0.65 if shows_bases else 0.9)
+        oval = shape * (half_width - _ASYMMETRY_MM, (back - inner) / 2) + (0, (back + inner) / 2)
         limits = np.maximum(limits, _limits(oval))
         if shows_bases:
             bone = midline.coordinates(np.argwhere(tissues.bone & shrunk(tissues.body, 2)))
             ribs = bone[(np.abs(bone[:, 0]) < half_width + 45) & (bone[:, 1] > front - 10)]
-            limits = np.maximum(limits, _limits(ribs) - _ASYMMETRY_MM)
-        return cls(midline, half_width, front, shows_bases, limits)
-
-    @property
-    def middle(self) -> float:
-        """Return how far back the middle of the flank is."""
-        return self.front + _DEPTH / 2 * self.half_width
+            limits = np.maximum(limits, _limits(ribs) - _RIB_MM)
+        middle = front + np.clip((back - front) / 2, 0.7 * half_width, 0.9 * half_width)
+        return cls(midline, half_width, front, float(middle), shows_bases, limits)
 
     def heights(self, points: Array) -> Array:
         """Return how far outside the thorax each point lies. Inside, the height is negative."""
@@ -62,24 +62,38 @@ class Thorax:
         mean = np.exp((beyond - beyond.max()) / 2) @ _NORMALS
         return np.asarray(mean / max(np.linalg.norm(mean), 1e-9))
 
+    def would_hold(self, point: Array, wall: float, others: Array) -> bool:
+        """Say whether a band around the thorax, its wall and the other points encloses a point."""
+        return bool((_NORMALS @ point < np.maximum(self.limits + wall, _limits(others))).all())
+
     def attached(self, tissues: Tissues) -> Array:
-        """Return the soft tissue that is joined to the ribs, without strands and skin."""
-        parts, _ = ndimage.label(opened(tissues.soft | grown(tissues.lung, 2)))
-        return np.asarray(np.isin(parts, parts[tissues.lung]) & tissues.soft)
+        """Return the soft tissue that is joined to the ribs, without the skin."""
+        soft = tissues.soft & shrunk(tissues.body, 2)
+        parts, _ = ndimage.label(soft | grown(tissues.lung, 3), np.ones((3, 3)))
+        return np.asarray(np.isin(parts, parts[tissues.lung]) & soft)
 
 
 def _limits(points: Array) -> Array:
     return np.asarray((points @ _NORMALS.T).max(axis=0, initial=-np.inf))
 
 
+def _lacks_lung(tissues: Tissues, midline: Midline, inner: float, half_width: float) -> bool:
+    """Say whether there is next to no lung in the front of the thorax."""
+    lung = midline.coordinates(np.argwhere(tissues.lung))
+    in_front = np.count_nonzero(lung[:, 1] < inner + 0.55 * half_width) * PIXEL_MM**2
+    return bool(in_front < 0.08 * half_width**2)
+
+
 def _sternum(tissues: Tissues, midline: Midline, lung_front: float) -> float:
     """Return how far back the first soft tissue under the skin of the midline lies."""
     depths = np.arange(lung_front - 220, lung_front, PIXEL_MM)
-    points = np.stack(np.meshgrid([-9, -3, 3, 9], depths), axis=-1)
+    points = np.stack(np.meshgrid(np.arange(-21, 22, 6), depths), axis=-1)
     # The table of a prone patient is not part of the body that holds the lungs.
     parts, _ = ndimage.label(opened(tissues.body, 2) | tissues.lung)
     trunk = shrunk(np.isin(parts, parts[tissues.lung]))
-    hits = midline.sample(tissues.soft & trunk, points).mean(axis=1) > 0.6
-    if not midline.is_measured or not hits.any():
+    inside = midline.sample(trunk, points).mean(axis=1) > 0.6
+    if not midline.is_measured or not inside.any():
         return lung_front - _STERNUM_MM
-    return min(float(depths[hits.argmax()]), lung_front - _STERNUM_MM / 2)
+    soft = midline.sample(tissues.soft & shrunk(trunk), points).mean(axis=1) > 0.3
+    deepest = min(depths[inside.argmax()] + _MOST_FAT_MM, lung_front - _STERNUM_MM / 2)
+    return float(depths[soft].min(initial=deepest))
