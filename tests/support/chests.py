@@ -42,6 +42,7 @@ REAL_ELSEWHERE = {
     "upper belly": (36, 108, 160, 10),
     "axilla": (99, 228, 72, 14),
     "shoulder": (120, 215, 90, 16),
+    "below the collarbone": (120, 190, 400, 12),
     "neck": (130, 215, 215, 14),
     "air": (78, 50, 100, 20),
 }

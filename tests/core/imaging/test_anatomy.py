@@ -11,9 +11,9 @@ import SimpleITK as sitk
 from pydicom import Dataset
 from scipy import ndimage
 
-from nacrad.imaging.checks import breast_ct, breast_mr, header_anatomy, sections
 from nacrad.imaging.checks.anatomy import Anatomy, anatomy_of
-from nacrad.imaging.checks.header_anatomy import HeaderAnatomy
+from nacrad.imaging.checks.body import breast_ct, breast_mr, header_anatomy, sections
+from nacrad.imaging.checks.body.header_anatomy import HeaderAnatomy
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.phantom.anatomy import Phantom, centred, chest, coordinates, lesion
 from nacrad.phantom.mr_study import MrStudy
@@ -143,7 +143,8 @@ def test_random_views_never_give_the_wrong_side(data):
 
 def test_arms_beside_the_chest(data):
     arms = real_slices(data, 78, 1).with_arms_down()
-    assert where(arms.painted(160, 208, 18)) == ("breast", "right")
+    for scale in (0.85, 1):
+        assert where(arms.painted(160, 208, 18), scale=scale) == ("breast", "right")
     for row, column in ((190, 88), (215, 664), (200, 630)):
         assert "arm" in site(arms.painted(row, column, 14).scanned()).reason
 

@@ -23,7 +23,7 @@ def anatomy_of(placement: Placement) -> Anatomy:
     body, and that nothing in it speaks against a breast.
     """
     # These modules need SciPy, which is too slow to import for every command.
-    from nacrad.imaging.checks import breast_ct, breast_mr, header_anatomy, sections
+    from nacrad.imaging.checks.body import breast_ct, breast_mr, header_anatomy, sections
 
     first = placement.slices[0]
     with dicom.reading("An image at the lesion"):

@@ -6,16 +6,18 @@ import numpy as np
 from scipy import ndimage
 
 from nacrad.arrays import Array
-from nacrad.imaging.checks import chest_wall, spine, surroundings
-from nacrad.imaging.checks.body_site import BodySite, elsewhere, in_breast
-from nacrad.imaging.checks.sections import PIXEL_CM2, PIXEL_MM, BodySection, grown, shrunk
-from nacrad.imaging.checks.thorax import Thorax
-from nacrad.imaging.checks.tissues import Tissues, area
+from nacrad.imaging.checks.body import chest_wall, spine, surroundings
+from nacrad.imaging.checks.body.body_site import BodySite, elsewhere, in_breast
+from nacrad.imaging.checks.body.sections import PIXEL_CM2, PIXEL_MM, BodySection, grown, shrunk
+from nacrad.imaging.checks.body.thorax import Thorax
+from nacrad.imaging.checks.body.tissues import Tissues, area
 
 _LEAST_LUNG_CM2 = 8
 _HALF_STERNUM_MM = 18
 _SURE_SIDE_MM = 24
 _ARM_RADIUS_MM = 60
+# More soft tissue than this in front of a lung is a liver or a shoulder.
+_THICKEST_COVER_MM = 40
 
 
 def site_of(sections: Iterator[BodySection]) -> BodySite:
@@ -54,12 +56,14 @@ def _why_not_breast(section: BodySection, tissues: Tissues, thorax: Thorax) -> s
         return "It lies in an arm or a shoulder."
     if centre[1] > thorax.middle:
         return "It lies in the back or the flank."
-    if not thorax.midline.is_measured and _is_far_from_lung(tissues):
+    if _shows_edge_of_lung(tissues, thorax):
         return "Its slices show only the edge of a lung, above or below the breasts."
     if _is_above_breasts(tissues, thorax):
         return "It lies above the breasts, at the level of the lungs' apices."
     if abs(centre[0]) < _HALF_STERNUM_MM:
         return "It lies at the sternum, between the breasts."
+    if _shows_too_little(tissues):
+        return "It lies beside a lung, and the images show no breast around it."
     return chest_wall.why_not_breast(lesion, tissues, thorax)
 
 
@@ -70,10 +74,14 @@ def _borders_on_lung(lesion: Array, tissues: Tissues) -> bool:
     return area(rim & tissues.lung) > 0.2 * area(rim) and not skin.any()
 
 
-def _is_far_from_lung(tissues: Tissues) -> bool:
-    """Say whether a liver or a shoulder stands in front of nearly all the lung that is in view."""
+def _shows_edge_of_lung(tissues: Tissues, thorax: Thorax) -> bool:
+    """Say whether the lung in view is only an apex, or a base whose thorax cannot be measured."""
+    is_small = area(tissues.lung) < 0.1 * area(tissues.body)
+    if thorax.midline.is_measured:
+        return is_small and thorax.half_width < 100
     ahead = tissues.soft & (np.cumsum(tissues.lung, axis=0) == 0)
-    return bool(np.percentile(ahead.sum(axis=0)[tissues.lung.any(axis=0)], 20) * PIXEL_MM > 40)
+    cover = np.percentile(ahead.sum(axis=0)[tissues.lung.any(axis=0)], 20) * PIXEL_MM
+    return bool(is_small or cover > _THICKEST_COVER_MM)
 
 
 def _is_in_arm(centre: Array, tissues: Tissues, thorax: Thorax) -> bool:
@@ -87,9 +95,13 @@ def _is_in_arm(centre: Array, tissues: Tissues, thorax: Thorax) -> bool:
 
 
 def _is_above_breasts(tissues: Tissues, thorax: Thorax) -> bool:
-    """Say whether the lungs are narrow, and lie between the muscles of the shoulders."""
-    if not thorax.midline.is_measured or thorax.half_width > 110:
+    """Say whether the lungs are small, and lie between the muscles of the shoulders."""
+    if thorax.half_width > 115 or area(tissues.lung) > 1.6 * thorax.half_width**2 / 100:
         return False
-    muscle = thorax.midline.coordinates(np.argwhere(tissues.soft))
-    beside = np.count_nonzero(np.abs(muscle[:, 0]) > thorax.half_width) * PIXEL_MM**2
-    return bool(beside > 0.9 * thorax.half_width**2)
+    return max(chest_wall.shoulder_bulk(side, tissues, thorax) for side in (-1, 1)) > 0.35
+
+
+def _shows_too_little(tissues: Tissues) -> bool:
+    """Say whether the view holds only a piece of lung, and no skin in front of it."""
+    middle = int(np.nonzero(tissues.lung)[0].mean())
+    return area(tissues.lung) < 80 and area(tissues.air[:middle]) < 2

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from nacrad.arrays import Array
-from nacrad.imaging.checks.sections import PIXEL_MM, opened
-from nacrad.imaging.checks.thorax import Thorax
-from nacrad.imaging.checks.tissues import Tissues
+from nacrad.imaging.checks.body.sections import PIXEL_MM, opened
+from nacrad.imaging.checks.body.thorax import Thorax
+from nacrad.imaging.checks.body.tissues import Tissues
 
 _HEIGHTS = np.arange(0, 150, PIXEL_MM / 2)
 # Ribs and muscle are at least and at most this thick. Whatever is thicker holds gland or implant.
@@ -22,7 +22,8 @@ def why_not_breast(lesion: Array, tissues: Tissues, thorax: Thorax) -> str | Non
     """Return why a lesion at the front of the chest is not in the breast, if there is a reason."""
     centre, muscle = lesion.mean(axis=0), thorax.attached(tissues)
     shoulder = _shoulder(np.sign(centre[0]), tissues, thorax)
-    at_axilla = len(shoulder) * PIXEL_MM**2 > _LEAST_SHOULDER * thorax.half_width**2
+    bulk = _bulk(shoulder, thorax)
+    at_axilla = bulk > _LEAST_SHOULDER
     # Gland is as dense as muscle, so the wall is believed only up to a likely thickness. Below the
     # axilla, it grows thinner from the sternum to the flank.
     sideways = min(abs(centre[0]) / thorax.half_width, 1)
@@ -31,11 +32,12 @@ def why_not_breast(lesion: Array, tissues: Tissues, thorax: Thorax) -> str | Non
     wall = max(wall, _ribs_without_lung(centre, muscle, tissues, thorax))
     if np.mean(thorax.heights(lesion) > wall) < _LEAST_SHARE_OUTSIDE:
         return "It lies in or beneath the muscle of the chest wall."
-    # The axilla lies within the line from the pectoral muscle to the shoulder's.
+    # The axilla lies within the line from the pectoral muscle to the shoulder's. Both stand
+    # farther out towards its top.
     if (
         at_axilla
         and centre[1] > thorax.front + 40
-        and thorax.would_hold(centre, 0.18 * thorax.half_width, shoulder)
+        and thorax.would_hold(centre, np.clip(bulk, 0.18, 0.35) * thorax.half_width, shoulder)
     ):
         return "It lies deep in the axilla."
     if thorax.shows_lung_bases:
@@ -44,6 +46,15 @@ def why_not_breast(lesion: Array, tissues: Tissues, thorax: Thorax) -> str | Non
         if mound < middle + _LEAST_MOUND_MM:
             return "It lies in the wall of the belly, below the breasts."
     return None
+
+
+def shoulder_bulk(side: float, tissues: Tissues, thorax: Thorax) -> float:
+    """Return the area of the muscles behind one axilla, in parts of the half width squared."""
+    return _bulk(_shoulder(side, tissues, thorax), thorax)
+
+
+def _bulk(points: Array, thorax: Thorax) -> float:
+    return len(points) * PIXEL_MM**2 / thorax.half_width**2
 
 
 def _ray(point: Array, thorax: Thorax) -> Array:

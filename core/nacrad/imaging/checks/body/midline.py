@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nacrad.arrays import Array
-from nacrad.imaging.checks.sections import PIXEL_MM
-from nacrad.imaging.checks.tissues import Tissues
+from nacrad.imaging.checks.body.sections import PIXEL_MM
+from nacrad.imaging.checks.body.tissues import Tissues
 
 _STEP = 2  # pixels
 _ROLLS = np.radians(np.arange(-28, 29, 4))

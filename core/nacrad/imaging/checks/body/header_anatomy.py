@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydicom import Dataset
 
-from nacrad.imaging.checks.body_site import BodySide
+from nacrad.imaging.checks.body.body_site import BodySide
 from nacrad.imaging.dicom.files import text
 from nacrad.imaging.dicom.frames import Frame
 

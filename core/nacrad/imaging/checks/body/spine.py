@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nacrad.imaging.checks.midline import Midline
-from nacrad.imaging.checks.sections import shrunk
-from nacrad.imaging.checks.tissues import Tissues, area
+from nacrad.imaging.checks.body.midline import Midline
+from nacrad.imaging.checks.body.sections import shrunk
+from nacrad.imaging.checks.body.tissues import Tissues, area
 
 # The arch of a vertebra has more bone than this, and the sternum has less.
 _VERTEBRA_CM2 = 2.8

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from nacrad.arrays import Array
-from nacrad.imaging.checks.body_site import BodySite, elsewhere, in_breast
-from nacrad.imaging.checks.header_anatomy import HeaderAnatomy
-from nacrad.imaging.checks.sections import PIXEL_MM, UNSEEN, BodySection, grown, opened, shrunk
+from nacrad.imaging.checks.body.body_site import BodySite, elsewhere, in_breast
+from nacrad.imaging.checks.body.header_anatomy import HeaderAnatomy
+from nacrad.imaging.checks.body.sections import PIXEL_MM, UNSEEN, BodySection, grown, opened, shrunk
 
 # A body that is this wide is in view from one side to the other.
 _BOTH_SIDES_MM = 230
@@ -76,4 +76,4 @@ def _could_be_breast(section: BodySection, body: Array) -> bool:
         return True
     edge = max(len(body) // 6, 1)
     in_front, behind = body[:edge].mean(), body[-edge:].mean()
-    return bool(behind > max(in_front + 0.05, 0.2))
+    return bool(in_front < 0.7 and behind > max(in_front, 0.2))

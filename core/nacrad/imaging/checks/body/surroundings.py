@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
-from nacrad.imaging.checks.body_site import BodySite, elsewhere
-from nacrad.imaging.checks.sections import PIXEL_MM, BodySection, grown, opened
-from nacrad.imaging.checks.tissues import Tissues, area
+from nacrad.imaging.checks.body.body_site import BodySite, elsewhere
+from nacrad.imaging.checks.body.sections import PIXEL_MM, BodySection, grown, opened
+from nacrad.imaging.checks.body.tissues import Tissues, area
 
 _NEAR_MM = 20
 # No breast has so large a cross-section.
