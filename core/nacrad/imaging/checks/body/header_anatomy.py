@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydicom import Dataset
 
-from nacrad.imaging.checks.body_site import BodySide
+from nacrad.imaging.checks.body.body_site import BodySide
 from nacrad.imaging.dicom.files import text
 from nacrad.imaging.dicom.frames import Frame
 
@@ -72,10 +72,10 @@ def _part(header: Dataset, anatomy: Dataset, coil: str) -> Literal["breast", "ot
         return "breast"
     for keyword in _DESCRIPTIONS:
         words = _words(text(header, keyword))
-        if _BREAST.search(words):
-            return "breast"
         if _OTHER.search(re.sub(r"(head|arms?) (first|up|down)", "", words)):
             return "other"
+        if _BREAST.search(words):
+            return "breast"
     return None
 
 
