@@ -14,8 +14,7 @@ from pydicom import dcmread
 
 from nacrad import __version__
 from support import reports
-from support.command import NACRAD, ROOT, Background, peer, run
-from support.manual import tar_arguments
+from support.command import NACRAD, ROOT, Background, peer, run, tar_arguments
 from support.network import HOST, free_port, http, until
 
 IMAGE, USER = os.environ["NACRAD_TEST_IMAGE"], 10001

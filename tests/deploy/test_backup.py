@@ -4,8 +4,7 @@ import shutil
 import subprocess
 
 from support import reports, studies
-from support.command import nacrad
-from support.manual import tar_arguments
+from support.command import nacrad, tar_arguments
 from support.network import HOST, Node, Pacs, case, free_port, password
 
 
