@@ -1,16 +1,22 @@
 """The service under load: many senders, many studies, and a long record."""
 
+import itertools
+import os
+import re
 import shutil
 import sqlite3
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import psutil
 
-from commands import NACRAD, copy_study, timed
-from node import DEFAULTS, answer_time, fresh_study, in_order, storescu
+from commands import NACRAD, copy_study, lengthen, timed
+from nacrad.phantom.patient import Patient
+from node import DEFAULTS, LENGTHS, answer_time, fresh_study, in_order, storescu
+from support.chests import real_chest
 from support.network import Node, Pacs
 from support.studies import copies
 
@@ -54,6 +60,36 @@ def endurance(data, scratch):
             own, *workers = (p.memory_info().rss / 1e6 for p in (service, *node.workers()))
             print(f"| {count:,} | {own:.0f} MB | {max(workers):.0f} MB | {service.num_fds()} |")
     node.stop()
+    pacs.stop()
+
+
+def breast_lesions(data, scratch):
+    """Time the checks and the range on lesions that are painted into the LIDC study's breast."""
+    pacs, numbers = Pacs(), itertools.count()
+    print("\n| Lesion | Slices | First case | Later cases | Worker's peak |\n|---|---|---|---|---|")
+    for millimetres, length in itertools.product((25, 60), LENGTHS):
+        painted = real_chest(data, (78, 145, 405, millimetres), slices=133)
+        node = Node(scratch / "data", model="demo", send_to=pacs.address, **DEFAULTS)
+        node.wait_for("Ready|is warm", 2)
+        seconds = []
+        for _ in range(4):
+            study = scratch / "study"
+            painted.study(Patient.generate(0, next(numbers))).write(study)
+            (study / "ct" / "0133.dcm").rename(study / "ct" / "1-001.dcm")
+            paths = in_order(lengthen(study, length), True)
+            os.sync()
+            started = storescu(node.dicom_port, paths)
+            pacs.next(), pacs.cards.get()
+            seconds.append(pacs.last_report_at - started)
+            shutil.rmtree(study)
+        statuses = (Path(f"/proc/{worker.pid}/status").read_text() for worker in node.workers())
+        peak = max(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses) / 1000
+        print(
+            f"| {millimetres} mm | {length:,} | {seconds[0]:.2f} s | "
+            f"{statistics.median(seconds[1:]):.2f} s | {peak:.0f} MB |"
+        )
+        node.stop()
+        shutil.rmtree(scratch / "data")
     pacs.stop()
 
 

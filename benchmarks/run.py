@@ -31,6 +31,7 @@ PARTS = {
     "cohort": commands.cohort,
     "memory": commands.memory,
     "latency": node.latency,
+    "breast": node_load.breast_lesions,
     "intake": node.intake,
     "senders": node_load.senders,
     "endurance": node_load.endurance,

@@ -26,6 +26,7 @@ from support.analyses import (
     unnamed,
 )
 from support.chests import PHANTOM_ELSEWHERE, REAL_BREASTS, phantom_chest, real_chest
+from support.encodings import as_rtstruct
 from support.studies import read_back, segment, segmentation, small
 
 MODELS = "demo", "ispy2-clinical"
@@ -211,3 +212,14 @@ def test_the_breast_mrs_tumour_is_scored_and_its_tissue_is_not(data, tmp_path):
         segmentation(images, [truth], [described]).save_as(tmp_path / "drawn.dcm")
         (analysis,) = analysed_files(tmp_path, folder / "dce", model=MODELS[1])
         assert (codes_of(analysis), len(analysis.sides)) == ([None], 1)
+
+
+@pytest.mark.parametrize("name", ["GTV-1", "Tumor_c40"])
+def test_a_planning_export_that_types_its_tumour_as_an_organ_is_scored_by_its_name(name):
+    phantom, masks = bilateral()
+    left = replace(phantom, mask=masks["left"])
+    study = as_rtstruct(outlined(phantom, [left.mask], [unnamed()]), left)
+    study.seg.StructureSetROISequence[0].ROIName = name
+    study.seg.RTROIObservationsSequence[0].RTROIInterpretedType = "ORGAN"
+    finding = analysed(study).findings[0]
+    assert (finding.reason, finding.assessment.is_named) == (None, True)

@@ -17,6 +17,14 @@ from nacrad.refusal import Refusal
 FEATURE_TOLERANCE = 1e-6
 PROBABILITY_TOLERANCE = 1e-5
 _UNUSUAL_SHARE = 0.05
+# A variation only comes near what another reader would draw, so the range reaches beyond it.
+_REACH = 1.2
+
+
+def span_of(probability: float, varied: Sequence[float]) -> Span:
+    """Return the range of a probability, from those that the outline's variations give."""
+    ends = [probability, *(probability + _REACH * (other - probability) for other in varied)]
+    return max(min(ends), 0.0), min(max(ends), 1.0)
 
 
 @dataclass(frozen=True)
@@ -24,7 +32,7 @@ class Prediction:
     variant: Variant
     probability: float
     inputs: dict[str, float]
-    # The least and the greatest probability under small changes of the outline, if known.
+    # How far small changes of the outline can move the probability, if that is known.
     span: Span | None = None
 
     @property
@@ -121,10 +129,8 @@ class Model:
         ]
         if features and not rows:
             return prediction
-        found = [prediction.probability]
-        if features:
-            found += self.probabilities(prediction.variant, np.array(rows)).tolist()
-        return replace(prediction, span=(min(found), max(found)))
+        found = self.probabilities(prediction.variant, np.array(rows)) if features else []
+        return replace(prediction, span=span_of(prediction.probability, list(map(float, found))))
 
     def _replay(self, reference: BundleReference) -> None:
         cases = reference.cases

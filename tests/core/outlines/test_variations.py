@@ -1,12 +1,14 @@
 """The variations of an outline, and the range of predictions over them."""
 
+import os
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from nacrad import Refusal
-from nacrad.bundle.model import Model
+from nacrad.bundle.model import Model, span_of
 from nacrad.features.engines import alignment
 from nacrad.features.engines.by_role import CaseEngine
 from nacrad.features.parameters.parameters import Parameters
@@ -121,18 +123,35 @@ def test_after_a_slip_the_prediction_stays_or_its_range_holds_it_or_there_is_non
         regions = [] if found.flaw else [found.region, *variations(found)]
         return [model.predict(engine.replay(image, region)).probability for region in regions]
 
-    widths, unscored, missed = [], 0, []
-    for number in range(12):
+    count, widths, undecided = int(os.environ.get("NACRAD_TEST_PHANTOMS", 12)), [], 0
+    outcomes = {slip.__name__: Counter() for slip in slips.SMALL_SLIPS}
+    threshold = next(v.threshold for v in model.manifest.variants if v.name == "imaging")
+    for number in range(count):
         phantom, random = chest(Patient.generate(21, number)), np.random.default_rng(number)
         clean, *others = probabilities(phantom)
-        widths.append(np.ptp([clean, *others]))
+        low, high = span_of(clean, others)
+        widths.append(high - low)
+        undecided += low < threshold <= high
         for slip in slips.GRAVE_SLIPS:
             assert not probabilities(slip(phantom, random)), (number, slip)
         for slip in slips.SMALL_SLIPS:
-            if not (found := probabilities(slip(phantom, random))):
-                unscored += 1
-            elif abs(found[0] - clean) > 0.03 and not min(found) <= clean <= max(found):
-                missed.append((number, slip.__name__))
-    assert missed == []
-    assert unscored <= 4
-    assert np.median(widths) < 0.2
+            outcomes[slip.__name__][outcome(clean, probabilities(slip(phantom, random)))] += 1
+    print(*outcomes.items(), sep="\n")
+    print(f"Widths: {np.quantile(widths, [0.5, 0.9])}. Without a class: {undecided}.")
+    total = sum(outcomes.values(), Counter())
+    assert total["missed"] <= count // 100
+    assert total["not scored"] <= count / 3
+    assert np.median(widths) < 0.24
+
+
+def outcome(clean, found):
+    if not found:
+        return "not scored"
+    low, high = span_of(found[0], found[1:])
+    return "near" if abs(found[0] - clean) <= 0.03 else "held" if low <= clean <= high else "missed"
+
+
+def test_a_range_reaches_a_fifth_beyond_the_variations_and_stays_a_probability():
+    assert span_of(0.5, [0.4, 0.45, 0.7]) == pytest.approx((0.38, 0.74))
+    assert span_of(0.5, [0.01, 0.99]) == (0, 1)
+    assert span_of(0.5, []) == (0.5, 0.5)
