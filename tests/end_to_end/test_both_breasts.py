@@ -11,7 +11,7 @@ from support.analyses import bilateral, outlined, unnamed
 from support.cohorts import assembled
 from support.command import TIMEOUT, nacrad
 from support.network import case, password, until
-from support.studies import everything, segment
+from support.studies import everything, segment, segmentation
 
 VALUES = {"pr": "neg", "her2": "pos", "grade": 3, "nodal_status": 1, "tumour_size": 25}
 
@@ -113,3 +113,25 @@ def test_a_lesion_outside_the_breasts_is_neither_exported_nor_trained_on(serve, 
     for site in (None, "breast"):
         cohort = assembled([tmp_path / "t.csv"], None, site=site)
         assert (cohort.patients.cells("segment_number"), cohort.organ()) == (["2"], "breast")
+
+
+def test_predict_uses_a_value_for_two_breasts_only_if_it_names_its_side(tmp_path):
+    phantom, masks = bilateral()
+    study = outlined(phantom, [masks["left"]], [unnamed()])
+    study.write(tmp_path / "in")
+    segmentation(study.images, [masks["right"]], [unnamed()]).save_as(tmp_path / "in" / "2.dcm")
+
+    def lesions(out, *values):
+        options = [f"--clinical={value}" for value in values]
+        nacrad("predict", tmp_path / "in", "--model=ispy2-clinical", *options, "--out", out)
+        found = (json.loads(path.read_text())["segments"][0] for path in out.glob("*.json"))
+        return {lesion["side"]: lesion for lesion in found}
+
+    without = lesions(tmp_path / "a", "hr=pos", "her2=neg")
+    assert [lesion["prediction"] for lesion in without.values()] == [None, None]
+    assert "it names no side, and both breasts" in without["left"]["reason"]["cause"]
+    sided = lesions(tmp_path / "b", "left:hr=pos", "left:her2=neg", "R:hr=neg", "R:her2=pos")
+    assert {side: found["prediction"]["clinical"]["hr"] for side, found in sided.items()} == {
+        "left": 1,
+        "right": 0,
+    }

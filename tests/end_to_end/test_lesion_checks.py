@@ -223,3 +223,30 @@ def test_a_planning_export_that_types_its_tumour_as_an_organ_is_scored_by_its_na
     study.seg.RTROIObservationsSequence[0].RTROIInterpretedType = "ORGAN"
     finding = analysed(study).findings[0]
     assert (finding.reason, finding.assessment.is_named) == (None, True)
+
+
+def test_a_much_larger_unnamed_tumour_counts_before_a_named_focus():
+    phantom = phantom_chest((18, 45, 66, 24))
+    focus = replace(phantom, mask=phantom.mask & False).painted(40, 86, 9)
+    study = outlined(focus.scanned(), [phantom.mask, focus.mask], [unnamed(), tumour("Lesion 2")])
+    assert codes_of(analysed(study, MODELS[1])) == [None, "not-the-largest"]
+
+
+def test_a_code_alone_does_not_make_a_whole_breast_the_tumour():
+    phantom, masks = bilateral()
+    breast = ball(phantom.mask.shape, np.argwhere(masks["left"]).mean(axis=0), 34)
+    study = outlined(phantom, [breast, masks["left"]], [tumour("Left breast"), tumour("Tumour")])
+    assert codes_of(analysed(study)) == ["not-a-lesion", None]
+
+
+def test_a_sparse_outline_keeps_its_breast_and_no_smaller_lesion_stands_in():
+    phantom, masks = bilateral()
+    sparse, planes = masks["left"].copy(), np.flatnonzero(masks["left"].any(axis=(1, 2)))
+    sparse[planes[3:-3]] = False
+    focus = ball(sparse.shape, np.argwhere(masks["left"]).mean(axis=0), 4)
+    described = [unnamed(f"Segment {number}") for number in (1, 2, 3)]
+    analysis = analysed(outlined(phantom, [sparse, focus, masks["right"]], described))
+    assert codes_of(analysis)[::2] == ["sparse-outline", None]
+    assert analysis.findings[1].prediction is None
+    assert [found.assessment.side for found in analysis.chosen if not found.measured] == ["left"]
+    assert analysis.sides == {"left", "right"}

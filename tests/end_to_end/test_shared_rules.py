@@ -91,6 +91,16 @@ def test_a_small_lesion_never_stands_in_for_a_wider_one_that_is_outlined_on_one_
         trained_volumes(extracted(tmp_path))
 
 
+def test_a_corrected_segmentation_takes_the_place_of_a_larger_flawed_one_in_training(tmp_path):
+    phantom, study = small()
+    study.write(tmp_path / "in")
+    flawed = phantom.mask | box(phantom, (1, 25), (1, 9), (1, 9))
+    segmentation(study.images, [flawed]).save_as(tmp_path / "in" / "flawed.dcm")
+    table = extracted(tmp_path)
+    assert sorted(read_table(table).columns["not_scored"]) == ["", "several-lesions"]
+    assert trained_volumes(table) == [pytest.approx(phantom.mask.sum() * VOXEL)]
+
+
 def test_extract_follows_the_labels_of_the_settings_file(tmp_path):
     phantom, study = small()
     masks = [phantom.mask, box(phantom, (2, 24), (2, 35), (1, 8))]

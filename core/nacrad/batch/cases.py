@@ -10,7 +10,7 @@ from nacrad.batch.listed_segmentation import paired_with, with_one_segment
 from nacrad.features.parameters.parameters import several_images
 from nacrad.features.parameters.roles import SEGMENTED_ALONE
 from nacrad.imaging.checks.assessment import Assessment, assess
-from nacrad.imaging.checks.evidence import Evidence, checked
+from nacrad.imaging.checks.evidence import Evidence, checked, evidence_despite
 from nacrad.imaging.checks.soundness import examined_region
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry.volume import Image, Margin, Region
@@ -93,9 +93,10 @@ class DicomCase:
             self.seg, segmentations, self.slices, roles, self.rules, search.margin, labels=labels
         )
         own = segmentations[self.seg]
-        unmeasured = {
-            s: (assess(s, None, labels), LesionCandidate(None, own.size(s))) for s in found
-        }
+        unmeasured = {}
+        for s, images in found.items():
+            seen = evidence_despite(images, s, labels) if isinstance(images, Refusal) else None
+            unmeasured[s] = assess(s, seen, labels), LesionCandidate(None, own.size(s))
         for segment, images in found.items():
             subject = f"{self.seg}, segment {segment.number}"
             if isinstance(images, Refusal):

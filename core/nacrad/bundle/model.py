@@ -129,8 +129,8 @@ class Model:
         ]
         if features and not rows:
             return prediction
-        found = self.probabilities(prediction.variant, np.array(rows)) if features else []
-        return replace(prediction, span=span_of(prediction.probability, list(map(float, found))))
+        found = self.probabilities(prediction.variant, np.array(rows)).tolist() if features else []
+        return replace(prediction, span=span_of(prediction.probability, found))
 
     def _replay(self, reference: BundleReference) -> None:
         cases = reference.cases

@@ -1,5 +1,7 @@
 """These checks decide whether a model may be applied to a segment."""
 
+from collections.abc import Sequence
+
 from nacrad import Refusal
 from nacrad.bundle.manifest import Manifest
 from nacrad.imaging.checks.assessment import Assessment
@@ -7,7 +9,14 @@ from nacrad_service.analysis.measurement import LesionMeasurement
 from nacrad_service.clinical.selection import Context
 
 
-def not_the_largest(found: Assessment) -> Refusal:
+def not_the_largest(found: Assessment, unmeasured: Sequence[Assessment]) -> Refusal:
+    """`unmeasured` are the chosen lesions that could not be measured."""
+    if any(rival.side in (found.side, None) for rival in unmeasured):
+        return Refusal(
+            "not-the-largest",
+            "A larger outline could not be measured, and this lesion must not take its place.",
+            "Correct that outline, or delete it, and send the segmentation again.",
+        )
     where = f"in the {found.breast} breast" if found.breast else "in this segmentation"
     other = "a larger lesion" if found.is_named else "a larger lesion, or one named as the tumour,"
     return Refusal(
@@ -15,6 +24,17 @@ def not_the_largest(found: Assessment) -> Refusal:
         f"There is {other} {where}. Only that one is scored.",
         "See its result.",
     )
+
+
+def with_unused_values(refusal: Refusal, context: Context) -> Refusal:
+    """Say why values that were supplied did not count, where the model lacks inputs."""
+    unused = {e.name: why for e, why in context.unused.items() if e.name not in context.used}
+    if refusal.code != "missing-inputs" or not unused:
+        return refusal
+    name, why = min(unused.items())
+    cause = f"{refusal.cause} A value of {name} is known but was not used: {why}."
+    remedy = "Enter the values with their side and date, or retract a case of the wrong breast."
+    return Refusal(refusal.code, cause, remedy)
 
 
 def check_untreated(context: Context) -> None:
@@ -33,11 +53,3 @@ def check_measured(measured: LesionMeasurement, manifest: Manifest) -> None:
             "The images were purged, and what is kept of them cannot give this model's features.",
             "Send the study again.",
         )
-
-
-def _unlike(kind: str, lead: str, found: str, trained: list[str]) -> Refusal:
-    return Refusal(
-        f"other-{kind}",
-        f"{lead} {found}; the model was trained on {' or '.join(trained)}.",
-        "Use a model that was trained on such lesions.",
-    )

@@ -11,7 +11,7 @@ from nacrad.features.engines.native import NativeEngine
 from nacrad.features.parameters import names
 from nacrad.features.parameters.parameters import Parameters
 from nacrad.imaging.checks.assessment import assess
-from nacrad.imaging.checks.evidence import checked
+from nacrad.imaging.checks.evidence import checked, evidence_despite
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import BEFORE, MAIN
@@ -85,7 +85,8 @@ class CaseMeasurer:
                 )
                 first = first or location.own(images).slices[0].path
             except Refusal as refusal:
-                readings.append(SegmentMeasurement(segment, size, refusal=refusal))
+                seen = evidence_despite(refusal, segment, self.labels)
+                readings.append(SegmentMeasurement(segment, size, refusal=refusal, seen=seen))
         identity, engine = Identity.of(location.seg, first), self.engine
         return CaseMeasurement(
             identity,

@@ -52,9 +52,10 @@ class SegmentMeasurement:
     size: float  # its outlined area, which is known even if it could not be measured
     measured: LesionMeasurement | None = None
     refusal: StoredRefusal | None = None
+    seen: Evidence | None = None  # what the images show of a segment that was refused
 
     def assessment(self, labels: LesionLabels) -> Assessment:
-        return assess(self.segment, self.measured.evidence if self.measured else None, labels)
+        return assess(self.segment, self.measured.evidence if self.measured else self.seen, labels)
 
     @property
     def candidate(self) -> LesionCandidate:

@@ -37,12 +37,14 @@ def score(
     assessments = measurement.assessments(settings.labels)
     chosen = measurement.chosen(assessments, active.manifest.site if active else None)
     chart, findings = chart.with_sides(breast_sides(assessments)), []
+    unmeasured = [assessments[n] for n in chosen if measurement.readings[n].measured is None]
     for place, (reading, found) in enumerate(zip(measurement.readings, assessments, strict=True)):
         finding, measured = Finding(reading.segment, found, reading.measured), reading.measured
         if place in chosen and measured:
             context = context_of(chart, found.side, measured.scanned, settings.clinical_days)
             finding = replace(finding, context=context)
-        if reason := reading.refusal or _why_not(found, model, place in chosen):
+        outranked = None if place in chosen else eligibility.not_the_largest(found, unmeasured)
+        if reason := reading.refusal or _why_not(found, model, outranked):
             finding = replace(finding, reason=reason)
         elif active and measured:
             finding = _predict(finding, measured, active, settings)
@@ -51,12 +53,14 @@ def score(
     return Analysis(measurement, active, tuple(findings), asked, settings.all_features)
 
 
-def _why_not(found: Assessment, model: Model | Refusal, is_chosen: bool) -> Refusal | None:
+def _why_not(
+    found: Assessment, model: Model | Refusal, outranked: Refusal | None
+) -> Refusal | None:
     if isinstance(model, Refusal):
         return found.not_a_lesion or model
     if reason := found.not_a_lesion or found.outside(model.manifest.site):
         return reason
-    return found.obstacle if is_chosen else eligibility.not_the_largest(found)
+    return outranked or found.obstacle
 
 
 def _predict(
@@ -85,7 +89,7 @@ def _predict(
             raise found.refusal
         prediction = model.with_span(predict(), list(map(inputs_of, measured.variations)))
     except Refusal as refusal:
-        return replace(finding, reason=refusal)
+        return replace(finding, reason=eligibility.with_unused_values(refusal, context))
     finding = replace(finding, prediction=prediction, influences=influences(model, prediction))
     if all(variant.name != "clinical" for variant in manifest.variants):
         return finding

@@ -1,7 +1,7 @@
 """`nacrad predict` runs the service's analysis on files, and writes its results as files."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -10,16 +10,19 @@ from pydicom import dcmread
 from nacrad import Refusal, clinical
 from nacrad.bundle.model import Model
 from nacrad.files import write_atomically
-from nacrad.imaging.discovery import discover
+from nacrad.imaging.checks.assessment import breast_sides
+from nacrad.imaging.discovery import Discovery, discover
 from nacrad.kernels import keep_scratch_memory
 from nacrad.refusal import problems
 from nacrad_service.analysis.measure import CaseMeasurer
+from nacrad_service.analysis.measurement import CaseMeasurement
 from nacrad_service.analysis.score import NO_MODEL, score
 from nacrad_service.clinical.entries import (
     TREATMENT_START,
     Chart,
     Entry,
     names_to_enter,
+    side_of,
 )
 from nacrad_service.clinical.statement import Statement
 from nacrad_service.results.result import Result
@@ -47,16 +50,19 @@ def predict_files(
             "Predict each patient separately.",
         )
     yield from found.failures
-    for seg, slices in found.cases.items():
-        if measurer.engine.parameters.roles:
-            slices = found.slices_of_patient(seg)
+    measurements: Iterable[tuple[Path, CaseMeasurement | Refusal]] = _measured(found, measurer)
+    chart = Chart(entries)
+    if entries:
+        # As in the service, a value without a side depends on all of the patient's lesions.
+        measurements = list(measurements)
+        for _, each in measurements:
+            if isinstance(each, CaseMeasurement):
+                chart = chart.with_sides(breast_sides(each.assessments(settings.labels)))
+    for seg, measurement in measurements:
         try:
-            measurement = measurer.measure(
-                measurer.locate(seg, slices, found.records[seg].segmentations)
-            )
-            result = Result.of(
-                analysis := score(measurement, model or NO_MODEL, Chart(entries), settings)
-            )
+            if isinstance(measurement, Refusal):
+                raise measurement
+            result = Result.of(analysis := score(measurement, model or NO_MODEL, chart, settings))
         except Refusal as refusal:
             yield refusal.about(seg)
             continue
@@ -72,22 +78,39 @@ def predict_files(
         yield from (refusal.about(seg) for refusal in analysis.refusals())
 
 
+def _measured(
+    found: Discovery, measurer: CaseMeasurer
+) -> Iterator[tuple[Path, CaseMeasurement | Refusal]]:
+    for seg, own in found.cases.items():
+        slices = found.slices_of_patient(seg) if measurer.engine.parameters.roles else own
+        try:
+            location = measurer.locate(seg, slices, found.records[seg].segmentations)
+            yield seg, measurer.measure(location)
+        except Refusal as refusal:
+            yield seg, refusal
+
+
 def _entries(assignments: Sequence[str], model: Model | None) -> list[Entry]:
     variables = clinical.STANDARD | (model.manifest.variables if model else {})
-    values: dict[str, str] = {}
+    by_side: dict[str | None, dict[str, str]] = {}
     for assignment in assignments:
-        column, separator, cell = assignment.partition("=")
-        name = clinical.variable_name(column)
+        target, separator, cell = assignment.partition("=")
+        side, _, column = target.rpartition(":")
+        name, values = clinical.variable_name(column), by_side.setdefault(side_of(side), {})
         if not separator or name not in (*variables, TREATMENT_START) or name in values:
             raise Refusal(
                 "bad-option",
                 f"--clinical {assignment} is not understood.",
-                f"Write NAME=VALUE, once for any of: {', '.join(names_to_enter(variables))}.",
+                f"Write NAME=VALUE, once for any of: {', '.join(names_to_enter(variables))}. "
+                "For one breast, write left:NAME=VALUE or right:NAME=VALUE.",
             )
         values[name] = cell
     try:
-        statement = Statement.model_validate({"values": values})
+        statements = [
+            Statement.model_validate({"side": side, "values": values})
+            for side, values in by_side.items()
+        ]
     except ValidationError as error:
         cause = f"--clinical is not valid ({problems(error)})."
         raise Refusal("bad-option", cause, "Correct it.") from error
-    return statement.entries(variables, "supplied")
+    return [entry for statement in statements for entry in statement.entries(variables, "supplied")]

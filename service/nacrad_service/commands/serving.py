@@ -81,7 +81,8 @@ def predict(
     out: Annotated[Path, Option(help="The folder for the reports.")],
     model: options.Model = None,
     clinical: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="Such as er=positive; repeatable.")
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="Such as er=positive, or left:er=positive; repeatable."),
     ] = None,
     config: Config = None,
     allow_chance_level: _AllowChance = False,

@@ -42,6 +42,7 @@ def measured(folder, **attributes):
         ("DERIVED\\SECONDARY\\REFORMATTED\\AVERAGE", "AX_MIP_10", "maximum projection"),
         ("DERIVED\\SECONDARY\\REFORMATTED\\MIN IP", "", "minimum projection"),
         ("", "Lung MinIP", "minimum projection"),
+        ("", "ThickMIP", "maximum projection"),
         ("DERIVED\\SECONDARY\\PJN", "", "projection"),
         (DERIVED + "SUBTRACTION", "", "subtraction"),
         (DERIVED + "VMI", "", "monoenergetic"),
@@ -140,6 +141,12 @@ def test_the_agents_name(agent, contrast):
         ({"ContrastBolusAgent": "Imeron", "SeriesDescription": "Thorax nativ/KM"}, "enhanced"),
         ({"SeriesDescription": "No IV contrast, no oral contrast"}, "unenhanced"),
         ({"SeriesDescription": "C-SPINE"}, "unknown"),
+        *(
+            ({"SeriesDescription": words}, "unenhanced")
+            for words in ("Plain", "Thorax blanco", "bez kontrastu", "胸部平扫", "単純")
+        ),
+        ({"SeriesDescription": "平扫+增强"}, "unknown"),
+        ({"ContrastBolusAgent": "aucun"}, "unenhanced"),
         ({"StudyDescription": "CT CHEST WITH AND WITHOUT CONTRAST"}, "unknown"),
         ({"StudyDescription": "CT CHEST WITH CONTRAST"}, "unknown"),
         ({"StudyDescription": "CT CHEST WITHOUT IV CONTRAST"}, "unenhanced"),

@@ -24,7 +24,9 @@ def segment(label, type_=TISSUE, region=None):
         "Rim-enhancing mass",
         *("GTVt", "iGTV", "GTVprimary", "BreastTumor", "L-GTV", "Tumor_c40", "Tumeur", "Läsion"),
         *("Lesión", "Mammakarzinom", "Tumor without necrosis", "Mass behind nipple"),
-        *("Tumour with clip", "Axillary tail mass"),
+        *("Tumour with clip", "Axillary tail mass", "Mass near axilla", "Mass abutting muscle"),
+        *("Mass, spiculated margin", "Tumour, node positive", "Primary tumour (non-metastatic)"),
+        *("Masse glande mammaire", "Tumeur prolongement axillaire", "Tumor axillärer Ausläufer"),
     ],
 )
 def test_labels_of_tumours(label):
@@ -54,14 +56,19 @@ def test_labels_of_other_things(label):
     [
         *("Axillary mass", "GTVsb", "GTVn", "Lumpectomy", "Seroma", "Fibroadenoma lesion"),
         *("Lymphknoten", "Skin", "Clip", "Implant", "Fibroglandular tissue", "Zyste"),
+        *("Fibroadénome", "Hämatom", "Sérome", "Lit tumoral", "CTVp", "PTVboost", "SLN"),
+        *("Satellite lesion", "Breast without tumour", "Node near tumour"),
     ],
 )
 def test_a_label_that_names_something_else_overrules_the_code(label):
+    nodes = "Axillary mass", "GTVn", "Lymphknoten", "SLN", "Node near tumour"
     assert segment(label, MASS).contrary_word
-    assert segment(label, MASS).is_node == (label in ("Axillary mass", "GTVn", "Lymphknoten"))
+    assert segment(label, MASS).is_node == (label in nodes)
 
 
-@pytest.mark.parametrize("label", ["Segment 1", "IDC", "Target 1", "肿瘤", "Left breast - GTV"])
+@pytest.mark.parametrize(
+    "label", ["Segment 1", "IDC", "Target 1", "肿瘤", "Left breast - GTV", "IDC with clip"]
+)
 def test_an_unknown_label_is_left_to_the_images(label):
     assert (segment(label).is_tumour, segment(label).contrary_word) == (False, None)
 
@@ -82,6 +89,10 @@ def test_a_code_marks_a_tumour_unless_the_label_denies_it():
         (Code("76365002", "SCT", "Upper outer quadrant of breast"), "breast"),
         (Code("10200004", "SCT", "Liver"), "liver"),
         (Code("51185008", "SCT", "Chest"), None),
+        (Code("51185008", "SCT", "Thoracic structure"), None),
+        (Code("416775004", "SCT", "Chest, Abdomen and Pelvis"), None),
+        (Code("87784001", "SCT", "Soft tissue"), None),
+        (Code("78904004", "SCT", "Chest wall"), "chest wall"),
         (None, None),
     ],
 )
@@ -109,6 +120,8 @@ def test_a_label_names_the_site_where_no_code_does():
         *((label, None, None) for label in ("Läsion", "Lésion", "RT GTV", "l'IDC")),
         *((label, None, "right") for label in ("Läsion rechts", "Lésion sein droit", "右乳肿瘤")),
         *((label, None, "left") for label in ("L-GTV", "LeftTumour", "Tumor links")),
+        *((label, None, "left") for label in ("Tumor li", "LtBreast", "Tumor linkerborst")),
+        *((label, None, None) for label in ("Mass left of clip", "Tumeur de l\u2019aréole")),
     ],
 )
 def test_sides(label, region, side):

@@ -165,14 +165,23 @@ def _largest(table: Table, rows: list[int]) -> int | None:
     # A NaN would make the choice depend on the order of the rows.
     if not all(map(math.isfinite, sizes.values())):
         return None
-    return representative(
-        {
-            row: LesionCandidate(
+    by_segmentation: dict[str, dict[int, LesionCandidate]] = {}
+    for row in rows:
+        by_segmentation.setdefault(_cell(table, columns.SEGMENTATION, row), {})[row] = (
+            LesionCandidate(
                 sizes[row],
-                is_usable=not _says(table, columns.LOSSY, row)
-                and not _cell(table, columns.NOT_SCORED, row),
+                is_usable=not (_says(table, columns.LOSSY, row) or _not_scored(table, row)),
                 is_named=_says(table, columns.IS_NAMED, row) is not False,
             )
-            for row in rows
-        }
-    )
+        )
+    # An outline that cannot be scored gives way to one of another segmentation, which corrects it.
+    finalists = {
+        own: lesions[own]._replace(volume=None) if _not_scored(table, own) else lesions[own]
+        for lesions in by_segmentation.values()
+        if (own := representative(lesions)) is not None
+    }
+    return representative(finalists)
+
+
+def _not_scored(table: Table, row: int) -> bool:
+    return _cell(table, columns.NOT_SCORED, row) not in clinical.MISSING

@@ -39,13 +39,14 @@ class Patients:
             require_column(tables, name, "--id")
         tables = [table for table in tables if _is_wanted(table, id_names, used, notes)]
         id_columns = [_id_column(table, id_names) for table in tables]
-        chosen = []
+        chosen, listed = [], []
         for table, id_column in zip(tables, id_columns, strict=True):
             # Rows count as patients only where no column could say otherwise.
             if not id_column and not (len(tables) == 1 and table.columns.keys() <= used):
                 cause = f"{table.title} has no patient ID column."
                 raise Refusal("no-column", cause, "Name it with --id.")
-            chosen.append(lesions.apply(table, _rows_by_patient(table, id_column, notes), notes))
+            listed.append(_rows_by_patient(table, id_column, notes))
+            chosen.append(lesions.apply(table, listed[-1], notes))
         shared = set.intersection(*map(set, chosen)) if chosen else set()
         if not shared:
             examples = few([f"{min(rows)!r}" for rows in chosen if rows])
@@ -54,8 +55,9 @@ class Patients:
                 f"The tables share no patient ID; they begin with {examples or 'none'}.",
                 "Check --id and --sheet. Patients who have the same columns belong in one table.",
             )
+        everywhere = set.intersection(*map(set, listed))
         for table, rows in zip(tables, chosen, strict=True):
-            notes.leave_out(rows.keys() - shared, "not in every table", table.title)
+            notes.leave_out(rows.keys() - everywhere, "not in every table", table.title)
         ids = sorted(shared)
         rows_by_table = [[rows[patient] for patient in ids] for rows in chosen]
         return cls(ids, tables, rows_by_table, set(filter(None, id_columns)))

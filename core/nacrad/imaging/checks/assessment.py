@@ -37,6 +37,7 @@ class Assessment:
     obstacle: Refusal | None  # why no model may score this lesion
     notes: tuple[str, ...]
     place: str  # says in words why the site is what it is
+    may_be_lesion: bool = False  # its name is silent, and its images could not be looked at
 
     @property
     def is_lesion(self) -> bool:
@@ -65,7 +66,7 @@ class Assessment:
 
 
 def assess(segment: Segment, evidence: Evidence | None, labels: LesionLabels) -> Assessment:
-    """There is no evidence for a segment that could not be measured."""
+    """There is seldom any evidence for a segment that could not be measured."""
     seen, is_named = evidence or Evidence(), labels.names_lesion(segment)
     not_a_lesion, (site, place) = _not_a_lesion(segment, seen, labels), _site(segment, seen)
     claimed = {*segment.sides, *filter(None, [seen.header_side])}
@@ -78,12 +79,17 @@ def assess(segment: Segment, evidence: Evidence | None, labels: LesionLabels) ->
         notes.append(_TWO_SIDES)
     side = seen.side or (min(claimed) if len(claimed) == 1 else None)
     obstacle = seen.flaw or _contradiction(segment, seen)
-    return Assessment(site, side, is_named, not_a_lesion, obstacle, tuple(notes), place)
+    is_open = evidence is None and not labels.rules_out(segment) and may_lie_in(BREAST, site)
+    return Assessment(site, side, is_named, not_a_lesion, obstacle, tuple(notes), place, is_open)
 
 
 def _not_a_lesion(segment: Segment, seen: Evidence, labels: LesionLabels) -> Refusal | None:
     remedy = "If it is the primary tumour, name it Tumour, and send it again."
     if labels.names_lesion(segment):
+        # Some viewers give every segment the code of a tumour.
+        if labels.only_code_names(segment) and seen.place == "breast" and seen.unlike_tumour:
+            cause = f"Only its code calls it a tumour, and the images do not. {seen.unlike_tumour}"
+            return Refusal("not-a-lesion", cause, remedy)
         return None
     if labels.excludes(segment):
         cause = "This hospital has set segments of that name never to be scored."
@@ -143,7 +149,7 @@ def chosen_lesions(
                 is_named=found.is_named, breast=found.side if wanted == BREAST else None
             )
             for key, (found, size) in segments.items()
-            if found.is_lesion and may_lie_in(wanted, found.site)
+            if (found.is_lesion or found.may_be_lesion) and may_lie_in(wanted, found.site)
         }
         if lesions:
             return one_for_each_breast(lesions)

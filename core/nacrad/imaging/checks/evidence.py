@@ -9,10 +9,11 @@ from pydantic import PlainSerializer, PlainValidator
 from nacrad.imaging.checks.anatomy import anatomy_of
 from nacrad.imaging.checks.soundness import examined
 from nacrad.imaging.checks.tumour_likeness import short_axis, why_no_tumour
-from nacrad.imaging.placement.placement import Placement
+from nacrad.imaging.placement.placement import Placement, UnusableOutline
 from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import AFTER, BEFORE
 from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, LesionLabels
+from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal
 
 # Pydantic stores a refusal as its three parts.
@@ -63,6 +64,19 @@ def checked(images: LesionImages, labels: LesionLabels) -> tuple[LesionImages, E
     flaw = before.flaw or _moved(mended, anatomy.side)
     evidence = replace(evidence, unlike_tumour=unlike, flaw=flaw, notes=_notes(mended))
     return mended, replace(evidence, likely_volume=_ball_volume(before) if before.flaw else 0)
+
+
+def evidence_despite(refusal: Refusal, segment: Segment, labels: LesionLabels) -> Evidence | None:
+    """Return where a segment lies that could not be measured, if that can be seen."""
+    placement = refusal.placement if isinstance(refusal, UnusableOutline) else None
+    if placement is None or labels.rules_out(segment):
+        return None
+    try:
+        anatomy = anatomy_of(placement)
+    except Refusal:
+        return None
+    unlike = None if anatomy.place == "breast" else anatomy.reason
+    return Evidence(anatomy.place, anatomy.side, anatomy.reason, anatomy.header_side, unlike)
 
 
 def _ball_volume(placement: Placement) -> float:

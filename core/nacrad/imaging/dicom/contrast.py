@@ -12,9 +12,12 @@ ENHANCED, UNENHANCED, UNKNOWN = "enhanced", "unenhanced", "unknown"
 
 _VEIN = r"IV|I V|INTRA ?VEN\w*|ENDOVEN\w*"
 _MEDIUM = rf"CONTRAST[EO]?|KONTRAST\w*|KM|MDC|CM|CE|GADO?|GD|INJ(?:ECTION)?|{_VEIN}"
-_NOT = r"NO|NON|NOT|WITHOUT|WO|OHNE|KEINE?|SANS|SIN|SEM|SENZA|ZONDER"
+_NOT = r"NO|NON|NOT|WITHOUT|WO|OHNE|KEINE?|SANS|SIN|SEM|SENZA|ZONDER|BEZ"
 _GUT = r"ORALE?|PO|P O|PER OS|RECTAL|REKTAL|ENTERAL"
-_NATIVE = r"NATI[VF][EO]?|UNENHANCED|NON ?ENHANCED|NON ?CON(?:TRAST)?|NCCT|NECT"
+_NATIVE = (
+    r"NATI[VF][EO]?|UNENHANCED|NON ?ENHANCED|NON ?CON(?:TRAST)?|NCCT|NECT|PLAIN|BLANCO"
+    r"|\w*(?:平扫|単純)\w*|БЕЗ КОНТРАСТА"  # noqa: RUF001
+)
 
 
 def _words(pattern: str) -> re.Pattern[str]:
@@ -25,7 +28,7 @@ def _words(pattern: str) -> re.Pattern[str]:
 _BY_VEIN = _words(_VEIN)
 _BY_GUT = _words(rf"{_GUT}|BARIUM|GASTROGRAFIN|GASTROVIEW|READI ?CAT|VOLUMEN|WATER")
 _ASIDE = _words(rf"(?:{_NOT}) (?:(?:{_GUT})(?: (?:CONTRAST|KM))?|IONIC|REACTIONS?)")
-_NO_AGENT = _words(rf"{_NOT}|{_NATIVE}|NONE|NIL|NEIN|PLAIN|^N$|^0+(?: 0+)?(?: ?ML| ?CC)?$")
+_NO_AGENT = _words(rf"{_NOT}|{_NATIVE}|NONE|NIL|NEIN|AUCUNE?|GEEN|^N$|^0+(?: 0+)?(?: ?ML| ?CC)?$")
 _PLACEHOLDER = re.compile(r"|N A|NA|UNKNOWN|ANONYM\w*|REMOVED|DEIDENTIFIED")
 _BOTH = _words(
     r"(?:WITH|W|MIT|AVEC|CON|PRE)(?: AND| UND| ET| Y| OR| &)? (?:WITHOUT|WO|OHNE|SANS|SIN|POST)"
@@ -92,6 +95,7 @@ def _meaning(code: Dataset) -> str:
 def _plain(text: str) -> str:
     """Return the text as words in capitals, with `&` between the parts of a list."""
     text = re.sub(r"\bW/O(?:UT)?\b", "WO", text.upper().replace("_", " "))
+    text = re.sub("增强|造影", " WITH CONTRAST ", text.replace("非造影", " NO CONTRAST "))
     text = re.sub(r"(?<!\w)C\+|\+ ?C\b", " WITH CONTRAST ", text)
     text = re.sub(r"(?<!\S)(?:C-|-C)(?!\S)", " NO CONTRAST ", text)
     return " ".join(re.findall(r"\w+|&", re.sub(r"[+;]|,(?!\d)", "&", text)))

@@ -43,7 +43,7 @@ _SPECTRAL = {
 }
 _COMBINED = {
     "minimum projection": (r"MIN ?IP|MNIP|MINIMUM", r"MIN ?IPS?"),
-    "maximum projection": (r"MIP|MAX IP|MAXIMUM", r"MIPS?"),
+    "maximum projection": (r"MIP|MAX IP|MAXIMUM", r"(?:THICK|THIN|SLAB)?MIPS?"),
     "projection": (r"PROJECTION IMAGE|PJN|VRT|(?:VOLUME|SURFACE) RENDER\w*", r"VRT"),
     "subtraction": (r"SUB|SUBTRACT\w*", ""),
     _AVERAGED: (r"AVERAGE|AVG|MEAN|AIP|AVE? ?IP|MPR THICK", r"AIP|AVG ?IP|AVE ?IP"),

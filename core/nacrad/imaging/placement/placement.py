@@ -42,6 +42,12 @@ class Placement:
     regridded: bool = False  # slices were shifted or interpolated to give the image
 
 
+class UnusableOutline(Refusal):
+    """The outline cannot be measured, but its placement still shows where the lesion lies."""
+
+    placement: Placement | None = None
+
+
 def place(
     segmentation: Segmentation,
     segment: Segment,
@@ -78,7 +84,13 @@ def place(
         raise different_frames()
 
     image = layout.image()
-    filled = gaps.filled(image, drawn.region)
+    try:
+        filled = gaps.filled(image, drawn.region)
+    except Refusal as refusal:
+        unusable, spanned = UnusableOutline(*refusal.args), slices[drawn.region.box[0]]
+        turned = orientation.turned(image, drawn.region, stack.orientation)
+        unusable.placement = Placement(*turned, spanned, settled=False, resampled=drawn.resampled)
+        raise unusable from refusal
     region = filled.region
     spanned = slices[region.start[0] : region.stop[0]]
     notes = (*segmentation.notes, *layout.notes, *extent.notes, *drawn.notes, *filled.notes)

@@ -8,35 +8,47 @@ import re
 import unicodedata
 
 _TUMOUR = re.compile(
-    r"\b(tum(o|ou|eu)r(s|e|es)?|l(a|ae|e)sion\w*|neoplas\w+|\w*[ck]ar[cz]inom\w*|cancer|mass"
-    r"|nodule|i?gtv\w*)\b"
+    r"\b(tum(o|ou|eu)r(s|e|es)?|l(a|ae|e)sion\w*|neoplas\w+|\w*[ck]ar[cz]inom\w*|cancer|mass[ae]?"
+    r"|nodul[eo]|i?gtv\w*)\b"
 )
 _NODE = re.compile(
-    r"\b(nodes?|nodal|l[iy]m(ph|f)\w*|linf\w+|ganglio\w+|\w*adenopath\w+|ln|lk|gtv ?(n|nd|ln)"
-    r"|axill\w*\b(?! (tail|process)))\b|淋巴|リンパ"
+    r"\b(nodes?|nodal|l[iy]m(ph|f)\w*|linf\w+|ganglio\w+|\w*adenopat\w+|[as]?lns?|lk|sentinel"
+    r"|gtv ?(n|nd|ln)|(?<!prolongement )axill\w*\b(?! (tail|process|auslaufer)))\b|淋巴|リンパ"
 )
 # These lie near a tumour or are named after one, so they count even beside a tumour's name.
 _NEVER_THE_TUMOUR = re.compile(
     r"\b(peri ?(tumo\w+|lesion\w*)|ring(?! enhanc)|rim(?! enhanc)|margin|(tumor)?bett|bed|normal"
-    r"|benign\w*|[ckz]yste?s?|necrosis|necrotic (core|cent\w+)|o?edema|metasta\w+|ctv|ptv|minus"
-    r"|(non|no|not|without)(?= (a )?(tumo|lesion|cancer))|gtv ?(sb|tb)|lumpectomy|cavity|seroma?"
-    r"|\w*adenoma?|lipoma?|papilloma?|ha?ematoma?|abscess|scar|muscle|fat)\b"
+    r"|benign\w*|[ckz]yste?s?|necrosis|necrotic (core|cent\w+)|o?edema|metasta\w+|[cp]tv\w*|minus"
+    r"|(non|no|not|without)(?= (a )?(tumo|lesion|cancer))|gtv ?(sb|tb)|lumpectomy|cavity|serom[ae]?"
+    r"|(\w*aden|lip|papill|h(a|ae|e)mat)om[ae]?|abscess|scar|muscle|fat|satellit\w*"
+    r"|(lit|lecho|letto)(?= tumoral))\b"
 )
 # These name a structure, unless they only say where a tumour lies, as in "mass behind nipple".
 _STRUCTURE = re.compile(
     r"\b(skin|nipple|\w*gland\w*|fgt|parenchyma|clips?|marker|implant|calcifications?)\b"
 )
-# What follows these words describes the segment's edge or content, and does not name it.
-_QUALIFIER = re.compile(r"\b(with|without|w o|excl\w*|incl\w*|mit|ohne|avec|sans)\b.*")
+# What follows these words describes the segment's edge, content or place, and does not name it.
+_QUALIFIER = re.compile(
+    r"(?<=\w) (with|without|w o|excl\w*|incl\w*|mit|ohne|avec|sans|near|behind|beside|abutting"
+    r"|invading|(left|right) of)\b.*"
+)
+# These give a tumour's stage or shape, in the words of other structures.
+_ATTRIBUTE = re.compile(
+    r"\b(nod(e|al) (pos|neg)\w*|non metastatic|(spiculated|irregular|indistinct) margins?)\b"
+)
 # Planning derives structures from a tumour, and calls them Lung-GTV or GTV+5mm.
 _DERIVED = re.compile(r"\b(?!left|right|prim)\w{3,}(_[lr])?-gtv|\+ ?\d+ ?[mc]m|gtv\w* ?\+ ?\d+")
 # With spaces, that can be the same subtraction, or just a place and a name.
 _PERHAPS_DERIVED = re.compile(r"\w( -|- ) ?gtv")
 
 _SIDES = {
-    "left": re.compile(r"\b(left|lt|link[se]r?|gauche|sinistr[ao]|izquierd[ao]|esquerd[ao])\b|左"),
+    "left": re.compile(
+        r"\b(left(breast)?(?! of)|lt|li$|links|linke\w*|gauche|sinistr[ao]|sx|izq\w*|esquerd[ao])\b"
+        r"|左"
+    ),
     "right": re.compile(
-        r"\b(right|recht[se]r?|droite?|destr[ao]|derech[ao]|direit[ao]|rt(?= breast))\b|右"
+        r"\b(right(breast)?(?! of)|re$|rechts|rechte\w*|droite?|destr[ao]|derech[ao]|dcha"
+        r"|direit[ao]|rt(?= breast))\b|右"
     ),
 }
 # With a number, a letter counts readers or lesions. In capitals, RT is radiotherapy.
@@ -57,7 +69,7 @@ _ORGANS = {
 
 def words_of(text: str) -> str:
     """Return the text's words in lower case and without accents, with spaces between them."""
-    parted = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", _unaccented(text))
+    parted = re.sub(r"(?<=[A-Za-z][a-z])(?=[A-Z])", " ", _unaccented(text))
     return " ".join(re.findall(r"[^\W\d_]+", parted.casefold()))
 
 
@@ -68,9 +80,9 @@ def _unaccented(text: str) -> str:
 
 
 def _name(label: str) -> str:
-    words = words_of(label)
+    words = _ATTRIBUTE.sub("", words_of(label))
     name = _QUALIFIER.sub("", words)
-    return name if _TUMOUR.search(name) else words
+    return name if _TUMOUR.search(name) or not _TUMOUR.search(words) else words
 
 
 def names_tumour(label: str) -> bool:
@@ -92,7 +104,7 @@ def contrary_word(label: str) -> str | None:
 
 def sides_in(label: str) -> set[str]:
     found = {side for side, pattern in _SIDES.items() if pattern.search(words_of(label))}
-    for letters in _SHORT_SIDE.findall(_unaccented(label).replace("'", "x")):
+    for letters in _SHORT_SIDE.findall(re.sub("['\u2019]", "x", _unaccented(label))):
         found.add("left" if letters in "Ll" else "right")
     return found
 

@@ -4,6 +4,7 @@ Extraction, training and the service all follow them, so that a model is served 
 was trained on.
 """
 
+import math
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Annotated, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
+from nacrad.imaging.segmentations.label_words import names_tumour
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal, problems
 from nacrad.setting_lists import listed
@@ -19,6 +21,8 @@ from nacrad.yaml_file import read_mapping
 BREAST = "breast"
 # Where no organ is named: the images show that it is no breast, or they show too little.
 OTHER_SITE, UNKNOWN_SITE = UNNAMED_SITES = "other", "unknown"
+
+_TIMES_A_SATELLITE = 10
 
 _Key = TypeVar("_Key")
 _Globs = Annotated[tuple[str, ...], BeforeValidator(listed)]
@@ -48,6 +52,10 @@ class LesionLabels(BaseModel):
         """Tell whether the segment's label or code, or else the site, calls it a tumour."""
         is_named = segment.is_tumour or _matches(segment, self.lesion_labels)
         return is_named and not self.excludes(segment)
+
+    def only_code_names(self, segment: Segment) -> bool:
+        """Tell whether a segment that is called a tumour owes that to its code alone."""
+        return not (names_tumour(segment.label) or _matches(segment, self.lesion_labels))
 
     def excludes(self, segment: Segment) -> bool:
         return _matches(segment, self.other_labels)
@@ -95,10 +103,12 @@ def representative(lesions: Mapping[_Key, LesionCandidate]) -> _Key | None:
     scan may show the response itself, and a small lesion says little about a large one. A lesion
     that could not be measured is therefore chosen if its outline is the larger. Between equals, a
     usable lesion comes first, and then the one that is given first. A segment that was only taken
-    for a tumour never displaces one that is named as such.
+    for a tumour displaces one that is named as such only if that is a mere satellite beside it.
     """
     found = _of_earliest_scan(lesions)
-    found = {key: lesion for key, lesion in found.items() if lesion.is_named} or found
+    if named := [lesion.volume or math.inf for lesion in found.values() if lesion.is_named]:
+        least = _TIMES_A_SATELLITE * max(named)
+        found = {key: e for key, e in found.items() if e.is_named or (e.volume or 0) >= least}
     measured = [key for key, lesion in found.items() if lesion.volume is not None]
     finalists = [key for key, lesion in found.items() if lesion.volume is None]
     if measured:

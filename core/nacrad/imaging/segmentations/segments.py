@@ -30,7 +30,11 @@ _SIDES_BY_CODE = {
     **dict.fromkeys(("7771000", "G-A101", "80248007", "T-04030"), "left"),
     **dict.fromkeys(("24028007", "G-A100", "73056007", "T-04020"), "right"),
 }
-_NO_ORGAN = {"", "chest", "thorax", "body", "entire body", "whole body", "tissue"}
+# These regions hold the breast among much else.
+_NO_ORGAN = re.compile(
+    r"((neck, )?chest|thorax|thoracic|((entire|whole) )?body|((body|soft) )?tissue)( structure)?"
+    r"((,| and) (abdomen|pelvis))*|neck and chest"
+)
 
 
 @dataclass(frozen=True)
@@ -176,8 +180,8 @@ class Segment:
         meaning = code.meaning.lower() if code and code.value not in _TUMOUR_CODES else ""
         if code and code.value in _SITES_BY_CODE:
             return _SITES_BY_CODE[code.value]
-        if meaning in _NO_ORGAN:
-            meaning = ""
-        if meaning:
-            return label_words.organ_in(meaning) or meaning
+        if organ := label_words.organ_in(meaning):
+            return organ
+        if meaning and not _NO_ORGAN.fullmatch(meaning):
+            return meaning
         return label_words.organ_in(self.label) or label_words.organ_in(self._kind)
