@@ -1,5 +1,6 @@
 """These checks decide whether a model may be applied to a segment."""
 
+import statistics
 from collections.abc import Sequence
 
 from nacrad import Refusal
@@ -31,8 +32,9 @@ def with_unused_values(refusal: Refusal, context: Context) -> Refusal:
     unused = {e.name: why for e, why in context.unused.items() if e.name not in context.used}
     if refusal.code != "missing-inputs" or not unused:
         return refusal
-    name, why = min(unused.items())
-    cause = f"{refusal.cause} A value of {name} is known but was not used: {why}."
+    why = statistics.mode(sorted(unused.values()))
+    names = ", ".join(sorted(name for name in unused if unused[name] == why))
+    cause = f"{refusal.cause} What is known of {names} was not used: {why}."
     remedy = "Enter the values with their side and date, or retract a case of the wrong breast."
     return Refusal(refusal.code, cause, remedy)
 
