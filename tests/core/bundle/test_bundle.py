@@ -131,16 +131,18 @@ def test_the_released_format_1_loads_and_predicts():
         assert prediction.probability == pytest.approx(rows["probabilities"][1])
 
 
-def test_the_released_format_2_gives_the_probabilities_of_its_release():
-    model = Model.load(ROOT / "tests" / "released" / "bundle-2.zip")
-    assert model.manifest.format_version == 2
-    assert model.checksum == "ecb60be2d357d6112f082cab0203de934c21f169dd034d0d5fe19420a5d2be70"
-    found = {
-        v.name: model.predict(typical(v), only=v.name).probability for v in model.manifest.variants
-    }
-    assert found == pytest.approx(
-        {"combined": 0.604048048, "imaging": 0.635902851, "clinical": 0.621751838}, abs=1e-6
-    )
+@pytest.mark.parametrize(
+    ("version", "checksum", "probabilities"),
+    [
+        (2, "ecb60be2d357d611", [0.604048048, 0.635902851, 0.621751838]),
+        (3, "e7d534801fa39f25", [0.604148859, 0.635958096, 0.621751838]),
+    ],
+)
+def test_a_released_format_gives_the_probabilities_of_its_release(version, checksum, probabilities):
+    model = Model.load(ROOT / "tests" / "released" / f"bundle-{version}.zip")
+    assert (model.manifest.format_version, model.checksum[:16]) == (version, checksum)
+    found = [model.predict(typical(v), only=v.name).probability for v in model.manifest.variants]
+    assert found == pytest.approx(probabilities, abs=1e-6)
 
 
 def test_each_later_format_has_an_upgrade_step():

@@ -14,14 +14,15 @@ def released_records(version, tmp_path):
     return paths
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_released_record_is_read_whole(tmp_path, version):
     for path in released_records(version, tmp_path):
         stored, record = json.loads(path.read_text()), read_record(path)
-        read = record.document()
-        (stored_segment,), (read_segment,) = stored.pop("segments"), read.pop("segments")
+        read = json.loads(json.dumps(record.document()))
+        for old, new in zip(stored.pop("segments"), read.pop("segments"), strict=True):
+            for part in ("prediction", "measurements"):
+                assert old.pop(part).items() <= new[part].items()
+            assert old.items() <= new.items()
+        assert stored.pop("format_version") <= read["format_version"]
         assert stored.items() <= read.items()
-        for part in ("prediction", "measurements"):
-            assert stored_segment.pop(part).items() <= read_segment[part].items()
-        assert stored_segment.items() <= read_segment.items()
-        assert record.lesions == list(record.segments)
+        assert sorted(record.lesions, key=lambda lesion: lesion.number) == list(record.segments)

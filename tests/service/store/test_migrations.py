@@ -26,7 +26,7 @@ def dump(folder):
         return db.execute("PRAGMA user_version").fetchone(), list(db.iterdump())
 
 
-@pytest.mark.parametrize(("version", "cases"), [(0, 0), (1, 3), (2, 2)])
+@pytest.mark.parametrize(("version", "cases"), [(0, 0), (1, 3), (2, 2), (3, 1)])
 def test_a_folder_goes_once_through_each_step_that_it_lacks(tmp_path, monkeypatch, version, cases):
     folder = folder_of(version, tmp_path)
     with_a_further_step(monkeypatch, lambda db, _: db.execute("ALTER TABLE cases ADD COLUMN later"))

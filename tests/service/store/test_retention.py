@@ -109,3 +109,20 @@ def test_a_folder_and_a_bundle_of_version_2_open_whole(serve, pacs, tmp_path):
     assert any("combined variant" in text for text in reports.texts(report))
     node.send(small(2)[1].images[5:])
     assert reports.probabilities(pacs.next())
+
+
+def test_a_folder_of_version_3_opens_whole(serve, pacs, tmp_path):
+    data = tmp_path / "data"
+    shutil.unpack_archive(ROOT / "tests" / "released" / "data-3.zip", data)
+    before, _ = case(data, 1), serve()
+    scores = {score["side"]: score["probability"] for score in before["scores"]}
+    assert sorted(scores) == ["left", "right"]
+    assert sorted(scores.values()) == pytest.approx([0.262821423, 0.904181771])
+    assert (before["purged"], len(before["crops"])) == (True, 2)
+    (tmp_path / "t.csv").write_text(f"id,side,her2\n{before['patient_id']},left,positive")
+    assert nacrad("clinical", "import", tmp_path / "t.csv", "--data", data).ok
+    report = pacs.next()
+    assert reports.replaced(report) == before["result_uid"]
+    found = reports.probabilities(report)
+    assert (len(found), pytest.approx(scores["right"]) in found) == (2, True)
+    assert any("combined variant" in text for text in reports.texts(report))
