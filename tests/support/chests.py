@@ -23,6 +23,8 @@ REAL_HARD_BREASTS = {
     "left, from the ribs through the skin": (78, 140, 400, 60),
     "right, in the axillary tail": (92, 195, 72, 16),
     "left, in the axillary tail": (92, 205, 445, 16),
+    "right, behind the lateral gland": (84, 195, 72, 16),
+    "left, in the lateral gland": (88, 228, 440, 16),
     "right, invading the muscle": (84, 140, 122, 26),
 }
 REAL_ELSEWHERE = {
@@ -46,6 +48,8 @@ REAL_ELSEWHERE = {
     "neck": (130, 215, 215, 14),
     "air": (78, 50, 100, 20),
 }
+# These are the rows and columns of nodes that lie in an axilla on each of the slices 100 to 109.
+REAL_AXILLAE = [(216, 70), (234, 51), (234, 69), (216, 87), (216, 440), (232, 440), (234, 447)]
 # In the chest phantom, likewise.
 PHANTOM_BREASTS = {"right": (18, 45, 66, 24), "left": (18, 45, 173, 24)}
 PHANTOM_ELSEWHERE = {"lung": (18, 122, 66, 24), "back": (18, 163, 95, 10)}
@@ -206,6 +210,27 @@ def real_chest(data, place, slices=None):
     """Gives the slices of lidc-0001 around a lesion painted at `place`."""
     z, row, column, diameter = place
     return real_slices(data, z, slices or 2 * int(diameter / 5) + 7).painted(row, column, diameter)
+
+
+def real_reformat(data, place, plane):
+    """Gives one coronal or sagittal image of lidc-0001, through a lesion painted at `place`."""
+    z, row, column, diameter = place
+    painted = real_slices(data, z, 61).painted(row, column, diameter)
+    cut, direction = {
+        "coronal": (np.s_[None, ::-1, row], (1, 0, 0, 0, 0, 1, 0, -1, 0)),
+        "sagittal": (np.s_[None, ::-1, :, column], (0, 0, -1, 1, 0, 0, 0, -1, 0)),
+    }[plane]
+    voxels, (pixel, _, step) = painted.voxels[cut], painted.spacing
+    grid = Grid(voxels.shape, (pixel, step, pixel), (0, 0, 0), direction)
+    return Phantom(grid, voxels, painted.mask[cut])
+
+
+def real_close_up(data, place, millimetres):
+    """Gives a square axial view of lidc-0001, around a lesion painted at `place`."""
+    painted, (_, row, column, _) = real_chest(data, place, 1), place
+    half = millimetres / 2 / painted.spacing[0]
+    edges = np.array([row - half, row + half, column - half, column + half]) / 512
+    return painted.scanned(view=tuple(edges.clip(0, 1)))
 
 
 def real_slices(data, middle, count):

@@ -23,12 +23,15 @@ from support.chests import (
     FAT,
     PHANTOM_BREASTS,
     PHANTOM_ELSEWHERE,
+    REAL_AXILLAE,
     REAL_BREASTS,
     REAL_ELSEWHERE,
     REAL_HARD_BREASTS,
     image_and_region,
     phantom_chest,
     real_chest,
+    real_close_up,
+    real_reformat,
     real_slices,
 )
 from support.studies import placed
@@ -110,6 +113,56 @@ def test_lesions_elsewhere_in_a_real_body(data, name):
     painted = real_chest(data, REAL_ELSEWHERE[name], 1)
     for options in ({"prone": True, "mirrored": True}, {"roll": 15, "noise": 50}):
         assert where(painted, **options) == ("elsewhere", None)
+
+
+@pytest.mark.parametrize("z", [100, 103, 106, 109])
+def test_a_node_in_the_axilla_is_not_in_the_breast(data, z):
+    for row, column in REAL_AXILLAE:
+        found = site(real_chest(data, (z, row, column, 22)).scanned())
+        assert found.place == "elsewhere", (row, column)
+        assert "axilla" in found.reason
+
+
+@pytest.mark.parametrize("options", [o for o in SCANS if "view" not in o], ids=str)
+def test_the_tail_and_the_axilla_however_they_are_scanned(data, options):
+    for side, column in (("right", 69), ("left", 447)):
+        tail = real_chest(data, REAL_HARD_BREASTS[f"{side}, in the axillary tail"], 1)
+        assert where(tail, **options) == ("breast", side)
+        for z in (100, 106):
+            assert where(real_chest(data, (z, 234, column, 22), 1), **options)[0] != "breast"
+
+
+@pytest.mark.parametrize("place", [(96, 195, 60, 16), (98, 234, 446, 16)])
+def test_the_border_of_tail_and_axilla_is_undetermined(data, place):
+    found = site(real_chest(data, place, 1).scanned())
+    assert (found.place, found.side) == ("undetermined", None)
+    assert "axilla" in found.reason
+
+
+@pytest.mark.parametrize("plane", ["coronal", "sagittal"])
+def test_a_reformat_tells_the_fat_on_the_chest_from_what_is_inside(data, plane):
+    for place in (*REAL_BREASTS.values(), (78, 160, 88, 22), *REAL_HARD_BREASTS.values()):
+        assert site(real_reformat(data, place, plane)).place == "undetermined", place
+    inside = [REAL_ELSEWHERE[name] for name in ("lung", "lung, at the front wall", "rib")]
+    # These lie in the fat before the aorta, and beside the heart.
+    for place in (*inside, (98, 175, 275, 14), (84, 160, 268, 12), (50, 190, 390, 14)):
+        assert site(real_reformat(data, place, plane)).place == "elsewhere", place
+
+
+def test_a_close_up_tells_the_fat_on_the_chest_from_what_is_inside(data):
+    for place in (*REAL_BREASTS.values(), (78, 160, 88, 22)):
+        assert site(real_close_up(data, place, 70)).place == "undetermined"
+    for name in ("lung, at the front wall", "mediastinum", "rib", "pectoral muscle"):
+        assert site(real_close_up(data, REAL_ELSEWHERE[name], 70)).place == "elsewhere", name
+
+
+@pytest.mark.parametrize("millimetres", [85, 98, 120])
+def test_a_narrow_view_neither_gives_a_side_nor_denies_the_breast(data, millimetres):
+    for name, place in (REAL_BREASTS | REAL_HARD_BREASTS).items():
+        found = site(real_close_up(data, place, millimetres))
+        assert found.side is None, name
+        # Beside the heart, a view of 120 mm can cut the lung so that it is not recognised.
+        assert found.place != "elsewhere" or (millimetres == 120 and "medial" in name), name
 
 
 @pytest.mark.parametrize(("side", "columns"), [("right", (0, 0.48)), ("left", (0.52, 1))])

@@ -20,7 +20,8 @@ def anatomy_of(placement: Placement) -> Anatomy:
     """Return where the largest connected part of a lesion lies, judged on its own slices.
 
     `breast` needs positive evidence. `undetermined` means that the view shows too little of the
-    body, and that nothing in it speaks against a breast.
+    body, and that nothing in it speaks against a breast, or that the lesion lies where the breast
+    meets the axilla.
     """
     # These modules need SciPy, which is too slow to import for every command.
     from nacrad.imaging.checks.body import breast_ct, breast_mr, header_anatomy, sections

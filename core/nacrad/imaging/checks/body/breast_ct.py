@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from nacrad.arrays import Array
-from nacrad.imaging.checks.body import chest_wall, spine, surroundings
+from nacrad.imaging.checks.body import axilla, chest_wall, spine, surroundings
 from nacrad.imaging.checks.body.body_site import BodySite, elsewhere, in_breast
 from nacrad.imaging.checks.body.sections import PIXEL_CM2, PIXEL_MM, BodySection, grown, shrunk
 from nacrad.imaging.checks.body.thorax import Thorax
@@ -16,6 +16,8 @@ _LEAST_LUNG_CM2 = 8
 _HALF_STERNUM_MM = 18
 _SURE_SIDE_MM = 24
 _ARM_RADIUS_MM = 60
+# In a narrower view, the midline and the middle of the flank cannot be found reliably.
+_LEAST_VIEW_MM = 130
 # More soft tissue than this in front of a lung is a liver or a shoulder.
 _THICKEST_COVER_MM = 40
 
@@ -39,9 +41,14 @@ def _site_in(section: BodySection) -> BodySite:
     if section.plane != "axial" or area(tissues.lung) < _LEAST_LUNG_CM2:
         return surroundings.site_of(section, tissues)
     thorax = Thorax.of(tissues)
+    centre = thorax.midline.coordinates(section.centre)
+    is_narrow = tissues.seen.any(axis=0).sum() * PIXEL_MM < _LEAST_VIEW_MM
     if reason := _why_not_breast(section, tissues, thorax):
-        return elsewhere(reason)
-    leftwards = thorax.midline.coordinates(section.centre)[0] if thorax.midline.shows_side else 0
+        is_unsure = is_narrow and surroundings.is_on_chest_wall(section, tissues)
+        return surroundings.UNPLACED if is_unsure else elsewhere(reason)
+    if site := axilla.site_of(centre, tissues, thorax):
+        return site
+    leftwards = centre[0] if thorax.midline.shows_side and not is_narrow else 0
     return in_breast("It lies in the breast, outside the chest wall.", leftwards, _SURE_SIDE_MM)
 
 
@@ -98,7 +105,7 @@ def _is_above_breasts(tissues: Tissues, thorax: Thorax) -> bool:
     """Say whether the lungs are small, and lie between the muscles of the shoulders."""
     if thorax.half_width > 115 or area(tissues.lung) > 1.6 * thorax.half_width**2 / 100:
         return False
-    return max(chest_wall.shoulder_bulk(side, tissues, thorax) for side in (-1, 1)) > 0.35
+    return max(axilla.shoulder_bulk(side, tissues, thorax) for side in (-1, 1)) > 0.35
 
 
 def _shows_too_little(tissues: Tissues) -> bool:

@@ -1,10 +1,10 @@
-"""The muscles of the chest wall and of the axilla part the breast from what lies beneath it."""
+"""The muscles of the chest wall part the breast from what lies beneath it."""
 
 import numpy as np
-from scipy import ndimage
 
 from nacrad.arrays import Array
-from nacrad.imaging.checks.body.sections import PIXEL_MM, opened
+from nacrad.imaging.checks.body import axilla
+from nacrad.imaging.checks.body.sections import PIXEL_MM
 from nacrad.imaging.checks.body.thorax import Thorax
 from nacrad.imaging.checks.body.tissues import Tissues
 
@@ -14,16 +14,12 @@ _THINNEST_MM, _THICKEST_MM = 10, 42
 # A tumour that invades the muscle still has this share outside it.
 _LEAST_SHARE_OUTSIDE = 0.4
 _LEAST_MOUND_MM = 15
-# Below the axilla, less muscle lies beside the ribs than this part of their half width squared.
-_LEAST_SHOULDER = 0.1
 
 
 def why_not_breast(lesion: Array, tissues: Tissues, thorax: Thorax) -> str | None:
     """Return why a lesion at the front of the chest is not in the breast, if there is a reason."""
     centre, muscle = lesion.mean(axis=0), thorax.attached(tissues)
-    shoulder = _shoulder(np.sign(centre[0]), tissues, thorax)
-    bulk = _bulk(shoulder, thorax)
-    at_axilla = bulk > _LEAST_SHOULDER
+    at_axilla = axilla.shoulder_bulk(np.sign(centre[0]), tissues, thorax) > axilla.FLOOR_BULK
     # Gland is as dense as muscle, so the wall is believed only up to a likely thickness. Below the
     # axilla, it grows thinner from the sternum to the flank.
     sideways = min(abs(centre[0]) / thorax.half_width, 1)
@@ -32,29 +28,12 @@ def why_not_breast(lesion: Array, tissues: Tissues, thorax: Thorax) -> str | Non
     wall = max(wall, _ribs_without_lung(centre, muscle, tissues, thorax))
     if np.mean(thorax.heights(lesion) > wall) < _LEAST_SHARE_OUTSIDE:
         return "It lies in or beneath the muscle of the chest wall."
-    # The axilla lies within the line from the pectoral muscle to the shoulder's. Both stand
-    # farther out towards its top.
-    if (
-        at_axilla
-        and centre[1] > thorax.front + 40
-        and thorax.would_hold(centre, np.clip(bulk, 0.18, 0.35) * thorax.half_width, shoulder)
-    ):
-        return "It lies deep in the axilla."
     if thorax.shows_lung_bases:
         mound = _skin(_ray(centre, thorax), tissues, thorax)
         middle = _skin(_ray(np.array([0, thorax.front]), thorax), tissues, thorax)
         if mound < middle + _LEAST_MOUND_MM:
             return "It lies in the wall of the belly, below the breasts."
     return None
-
-
-def shoulder_bulk(side: float, tissues: Tissues, thorax: Thorax) -> float:
-    """Return the area of the muscles behind one axilla, in parts of the half width squared."""
-    return _bulk(_shoulder(side, tissues, thorax), thorax)
-
-
-def _bulk(points: Array, thorax: Thorax) -> float:
-    return len(points) * PIXEL_MM**2 / thorax.half_width**2
 
 
 def _ray(point: Array, thorax: Thorax) -> Array:
@@ -109,15 +88,3 @@ def _ribs_without_lung(centre: Array, muscle: Array, tissues: Tissues, thorax: T
     if len(heights) < 5 or np.linalg.norm(lung - foot, axis=1).min() < 20:
         return 0
     return float(np.percentile(heights, 80)) + PIXEL_MM
-
-
-def _shoulder(side: float, tissues: Tissues, thorax: Thorax) -> Array:
-    """Return the points of the muscles that form the back of one axilla."""
-    # Fat parts these muscles from a gland, and from those of an arm.
-    parts, _ = ndimage.label(opened(tissues.soft))
-    points = thorax.midline.coordinates(np.argwhere(parts))
-    numbers, heights = parts[parts > 0], thorax.heights(points)
-    at_back = (points[:, 1] > thorax.middle + 20) & (heights < 35)
-    beside = (points[:, 0] * side > 0.9 * thorax.half_width) & (points[:, 1] > thorax.middle - 20)
-    chosen = np.isin(numbers, numbers[at_back]) & beside & (heights > 20) & (heights < 70)
-    return np.asarray(points[chosen])
