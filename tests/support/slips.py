@@ -84,6 +84,55 @@ def padding(phantom, random):
     return replace(phantom, voxels=voxels)
 
 
+def _centre(phantom):
+    return tuple(np.argwhere(phantom.mask).mean(axis=0).round().astype(int))
+
+
+def calcification(phantom, random):
+    """One voxel in the tumour's centre is calcified."""
+    voxels = phantom.voxels.copy()
+    voxels[_centre(phantom)] = random.choice([300, 500])
+    return replace(phantom, voxels=voxels)
+
+
+def marker_clip(phantom, random):
+    """A clip in the tumour's centre blooms into the voxels around it."""
+    metal = np.zeros(phantom.mask.shape, np.float32)
+    metal[_centre(phantom)] = random.uniform(3000, 7000)
+    bloom = ndimage.gaussian_filter(metal, (0.4, 0.6, 0.6)).astype(np.int16)
+    return replace(phantom, voxels=phantom.voxels + bloom)
+
+
+def contour_pasted(phantom, random):
+    """The middle contour is pasted two or three slices beyond one of the lesion's ends."""
+    planes, mask, away = planes_of(phantom), phantom.mask.copy(), random.integers(2, 4)
+    beyond = planes[0] - away if random.random() < 0.5 else planes[-1] + away
+    mask[beyond] = mask[_centre(phantom)[0]]
+    return replace(phantom, mask=mask)
+
+
+def contour_copied(phantom, _):
+    """The middle contour stands on every slice of the lesion."""
+    mask = phantom.mask.copy()
+    mask[planes_of(phantom)] = mask[_centre(phantom)[0]]
+    return replace(phantom, mask=mask)
+
+
+def shifted(phantom, random):
+    """The outline lies four pixels to the left or right of the lesion."""
+    return replace(phantom, mask=np.roll(phantom.mask, random.choice([-4, 4]), axis=2))
+
+
+def too_generous(phantom, _):
+    return replace(phantom, mask=ndimage.binary_dilation(phantom.mask, IN_PLANE))
+
+
+def on_fat(phantom, random):
+    """Nothing but fat lies under the outline."""
+    fat = random.normal(-100, 9, phantom.mask.shape).astype(np.int16)
+    return replace(phantom, voxels=np.where(phantom.mask, fat, phantom.voxels))
+
+
 def long_gap(phantom, random):
     planes = planes_of(phantom)
     return _on_planes(phantom, np.r_[planes[:2], planes[-2:]])
@@ -111,7 +160,7 @@ def both_breasts(phantom, random):
     return replace(phantom, voxels=voxels, mask=phantom.mask | mirrored)
 
 
-# After these a lesion is usually still scored.
+# After these a lesion may still be scored.
 SMALL_SLIPS = (
     near_specks,
     far_specks,
@@ -121,9 +170,14 @@ SMALL_SLIPS = (
     short_gap,
     every_second_slice,
     padding,
+    calcification,
+    marker_clip,
+    contour_pasted,
+    too_generous,
+    shifted,
 )
 # After these it must not be.
-GRAVE_SLIPS = (long_gap, one_slice, unfinished, unfilled, both_breasts)
+GRAVE_SLIPS = (long_gap, one_slice, unfinished, unfilled, both_breasts, contour_copied, on_fat)
 SLIPS = SMALL_SLIPS + GRAVE_SLIPS
 
 

@@ -62,6 +62,14 @@ def test_a_speck_or_a_second_lesion_beyond_the_end_is_no_gap(plane, seen):
         assert filled(image_of(mask & seen), region).region is region
 
 
+@pytest.mark.parametrize("plane", [5, 6, 24, 25])
+def test_a_contour_pasted_beyond_the_end_is_no_gap_even_in_even_tissue(plane):
+    mask = BALL.copy()
+    mask[plane] = BALL[15]
+    region = Region.of(mask)
+    assert filled(image_of(np.ones_like(BALL)), region).region is region
+
+
 def test_the_images_tell_two_flat_ended_lesions_from_a_gap():
     mask = without(ROD, [15])
     assert not filled(image_of(mask), Region.of(mask)).notes

@@ -70,6 +70,18 @@ def test_a_spray_of_specks_in_fat_is_no_threshold_mask():
     assert found.region.mask.sum() == ball(12).sum()
 
 
+@pytest.mark.parametrize("radius", [6, 14])
+def test_a_contour_pasted_beyond_the_end_is_left_out(radius):
+    lesion = ball(radius)
+    mask = lesion.copy()
+    mask[np.flatnonzero(lesion.any(axis=(1, 2)))[-1] + 3] = lesion[15]
+    found = examine(mask, painted(lesion))
+    assert (found.region.mask.sum(), found.flaw) == (lesion.sum(), None)
+    assert found.notes == (
+        "A contour on one slice was left out. It lies on other tissue, 6 mm above the lesion.",
+    )
+
+
 def test_a_far_speck_costs_no_memory():
     grid = Grid((200, 300, 300), (1.0, 1.0, 1.0))
     mask = np.zeros(grid.shape, bool)

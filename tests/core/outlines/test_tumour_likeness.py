@@ -41,9 +41,10 @@ def test_phantoms_fit():
         (15, 30, 25),
         (20, np.where(R < 16, 10, 75), -100),
         (35, 65, 0),
+        (15, 120, -100),
     ],
 )
-def test_small_unenhanced_necrotic_and_large_tumours_fit(radius, inside, outside):
+def test_small_unenhanced_necrotic_large_and_bright_tumours_fit(radius, inside, outside):
     assert verdict(painted(radius > R, inside, outside), radius > R) is None
 
 
@@ -55,7 +56,7 @@ def test_small_unenhanced_necrotic_and_large_tumours_fit(radius, inside, outside
         (R < 10, 8, 30, "cyst"),
         (R < 35, 5, -100, "saline"),
         (R < 35, 100, -100, "silicone"),
-        (R < 22, 135, -100, "silicone"),
+        (R < 27, 135, -100, "silicone"),
         (R < 3, 1500, -100, "clip"),
         (R < 10, -900, -100, "air"),
         (R < 12, 50, 50, "muscle"),

@@ -12,7 +12,12 @@ from nacrad.imaging.checks.tumour_likeness import short_axis, why_no_tumour
 from nacrad.imaging.placement.placement import Placement
 from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import AFTER, BEFORE
-from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, LesionLabels
+from nacrad.imaging.segmentations.lesion_rules import (
+    BREAST,
+    LesionCandidate,
+    LesionLabels,
+    may_lie_in,
+)
 from nacrad.refusal import Refusal
 
 # Pydantic stores a refusal as its three parts.
@@ -55,7 +60,9 @@ def checked(images: LesionImages, labels: LesionLabels) -> tuple[LesionImages, E
     evidence = Evidence(anatomy.place, anatomy.side, anatomy.reason, anatomy.header_side)
     if anatomy.place == "elsewhere" and not is_named:
         return images, replace(evidence, unlike_tumour=anatomy.reason, notes=_notes(images))
-    mended = replace(images, placements={t: examined(at) for t, at in images.placements.items()})
+    in_breast = anatomy.place != "elsewhere" and may_lie_in(BREAST, segment.site)
+    sound = {t: examined(at, may_be_in_breast=in_breast) for t, at in images.placements.items()}
+    mended = replace(images, placements=sound)
     before = mended.placements[BEFORE]
     if (unlike := why_no_tumour(before)) and not is_named:
         return images, replace(evidence, unlike_tumour=unlike, notes=_notes(images))

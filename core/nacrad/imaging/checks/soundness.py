@@ -7,6 +7,7 @@ import numpy as np
 
 from nacrad.arrays import Array
 from nacrad.imaging.checks import masks
+from nacrad.imaging.checks.other_tissue import OtherTissue, other_tissue
 from nacrad.imaging.checks.padding import Padding
 from nacrad.imaging.checks.specks import sorted_parts
 from nacrad.imaging.checks.variations import more_even, rounder
@@ -30,12 +31,19 @@ class Examined:
     alternatives: tuple[Region, ...] = ()  # other ways in which it could have been mended
 
 
-def examined(placement: Placement) -> Placement:
-    """Return the placement with its lesion mended, and with what was found. A sound one stays."""
+def examined(placement: Placement, *, may_be_in_breast: bool = False) -> Placement:
+    """Return the placement with its lesion mended, and with what was found. A sound one stays.
+
+    Fat and calcium are looked for only on CT, and only if the lesion may lie in a breast.
+    """
     image, region = placement.image, placement.region
     padding = Padding.of(placement.slices[0]) if placement.slices else Padding()
     found = examined_region(image, region, padding)
-    if found.region is region and not (found.notes or found.flaw or placement.alternatives):
+    is_searched = may_be_in_breast and padding.modality == "CT" and not found.flaw
+    tissue = other_tissue(image, found.region) if is_searched else OtherTissue()
+    notes, flaw = found.notes + tissue.notes, found.flaw or tissue.flaw
+    is_varied = placement.alternatives or tissue.alternatives
+    if found.region is region and not (notes or flaw or is_varied):
         return placement
     later = found.alternatives
     if placement.alternatives and not later:
@@ -47,9 +55,9 @@ def examined(placement: Placement) -> Placement:
         placement,
         region=found.region,
         slices=placement.slices[first:stop],
-        notes=placement.notes + found.notes,
-        flaw=placement.flaw or found.flaw,
-        alternatives=(*earlier, *later),
+        notes=placement.notes + notes,
+        flaw=placement.flaw or flaw,
+        alternatives=(*earlier, *later, *tissue.alternatives),
     )
 
 

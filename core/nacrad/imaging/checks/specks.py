@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,18 +27,23 @@ _DIRECTIONS = (
 
 @dataclass(frozen=True)
 class SortedParts:
-    region: Region  # without the specks
+    region: Region  # without the specks and the stray contours
     notes: tuple[str, ...] = ()
     flaw: Refusal | None = None
     thresholded: bool = False
 
 
 def sorted_parts(image: Image, region: Region) -> SortedParts:
-    """Leave out the specks, and find whether more than one lesion is left."""
+    """Leave out specks and stray contours, and find whether more than one lesion is left."""
     grid = region.grid or image.grid
     main, *others = masks.parts_of(region)
     if not others:
         return SortedParts(region)
+    if strays := [part for part in others if _is_stray_contour(image, main, part)]:
+        rest = [part for part in others if not any(part is stray for stray in strays)]
+        found = sorted_parts(image, masks.joined([main, *rest]))
+        notes = tuple(_stray_note(main, stray, grid) for stray in strays)
+        return replace(found, notes=notes + found.notes)
     away = masks.distances(main, others, grid)
     low, high = np.percentile(masks.values_of(image, main), [0.5, 99.5])
     # Far parts are judged by their size alone, so their slices need not be decoded.
@@ -77,6 +82,19 @@ def _is_speck(part: Region, grid: Grid, could_be_satellite: bool) -> bool:
     return _volume(part, grid) < (_DAB_MM3 if 1 in part.mask.shape else _FAR_SPECK_MM3)
 
 
+def _is_stray_contour(image: Image, main: Region, part: Region) -> bool:
+    """Tell whether a part is a wide contour on other tissue, straight above or below the lesion."""
+    if len(part.mask) > 1 or main.start[0] <= part.start[0] < main.stop[0]:
+        return False
+    if len(main.mask) == 1 or 2 * part.mask.sum() < main.mask.sum(axis=(1, 2)).max():
+        return False
+    centre = np.argwhere(part.mask).mean(axis=0) + part.start
+    if not all(main.start[axis] <= centre[axis] < main.stop[axis] for axis in (1, 2)):
+        return False
+    low, high = np.percentile(masks.values_of(image, main), [25, 75])
+    return not low <= np.median(masks.values_of(image, part)) <= high
+
+
 def _where(main: Region, part: Region, distance: float, grid: Grid) -> str:
     ours, theirs = (masks.points_of(region, grid).mean(axis=0) for region in (main, part))
     axis = int(np.abs(theirs - ours).argmax())
@@ -93,6 +111,12 @@ def _speck_note(main: Region, specks: Sequence[tuple[Region, float]], grid: Grid
     which = "They lie" if len(specks) == len(places) else "The farthest lie"
     listed = f"{', '.join(places[:-1])} and {places[-1]}"
     return f"{len(specks)} specks of {size} in all were left out. {which} {listed}."
+
+
+def _stray_note(main: Region, stray: Region, grid: Grid) -> str:
+    (distance,) = masks.distances(main, [stray], grid)
+    place = _where(main, stray, distance, grid)
+    return f"A contour on one slice was left out. It lies on other tissue, {place} the lesion."
 
 
 def _several_lesions(main: Region, lesions: Sequence[tuple[Region, float]], grid: Grid) -> Refusal:

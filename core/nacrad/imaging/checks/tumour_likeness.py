@@ -14,6 +14,7 @@ _SMALLEST_CM3, _LARGEST_CM3, _LONGEST_MM = 0.014, 300.0, 150.0
 # Only a segment longer than this is judged by its shape.
 _LONG_MM = 60.0
 _MOST_PARTS = 150
+_SMALLEST_IMPLANT_CM3 = 70.0
 
 
 def why_no_tumour(placement: Placement) -> str | None:
@@ -78,7 +79,7 @@ def _by_density(image: Image, region: Region, volume: float) -> str | None:
         "fat": middle < -25,
         "a clip, a calcification or bone": middle > 200 or high > 400,
         "fluid, as in a cyst or a saline implant": high < 22 or (smooth and middle < 19),
-        "a silicone implant": smooth and volume > 10 and middle > (90 if volume > 70 else 110),
+        "a silicone implant": smooth and volume > _SMALLEST_IMPLANT_CM3 and middle > 90,
         "muscle, and of all that lies around it": smooth and blends and 38 < middle < 70,
     }
     kind = next((kind for kind, fits in kinds.items() if fits), None)

@@ -20,9 +20,9 @@ def variations(placement: Placement) -> list[Region]:
 def variations_of_region(image: Image, region: Region) -> list[Region]:
     """Return a region trimmed, generous, cautious, tight, compact, smooth and short, in order.
 
-    Each starts without the outlying values at the region's edge. None leaves the region's slices,
-    or goes more than a pixel beyond it. The region itself stands in for one that would lose more
-    than half of it.
+    Each is without the outlying values at the region's edge, and without the far outlying ones
+    anywhere. None leaves the region's slices, or goes more than a pixel beyond it. The region
+    itself stands in for one that would lose more than half of it.
     """
     grid = region.grid or image.grid
     box = masks.widened(region, grid, (0, 1, 1))
@@ -32,7 +32,7 @@ def variations_of_region(image: Image, region: Region) -> list[Region]:
     trimmed = trimmed if trimmed.any() else box.mask
     inner, near = masks.shrunk(trimmed), masks.grown(trimmed)
     found = [
-        (deep | (deviation <= _POSSIBLE)) & _without_satellites(box),
+        (deviation <= _POSSIBLE) & _without_satellites(box),
         trimmed | (near & (deviation <= _PLAUSIBLE)),
         inner | (trimmed & (deviation <= _TYPICAL)),
         inner,
@@ -40,6 +40,10 @@ def variations_of_region(image: Image, region: Region) -> list[Region]:
         _smoothed(trimmed, trimmed | (near & (deviation <= _RARE)), grid),
         _without_ends(trimmed),
     ]
+    # A calcification or a clip blooms into the pixels around it, and streaks them.
+    far = deep & (deviation > _POSSIBLE)
+    spoilt = far | (masks.grown(far) & (deviation > _PLAUSIBLE))
+    found = [new & ~spoilt for new in found]
     return [masks.cut(new, box) if 2 * new.sum() >= box.mask.sum() else region for new in found]
 
 

@@ -56,6 +56,7 @@ def filled(image: Image, region: Region) -> Filled:
         found
         for found in breaks
         if (usual.count(len(found.missing)) >= 2 or not _ends_at_speck(found, areas, pixel))
+        and not _leads_to_stray_contour(found, areas)
         and not _parts_two_things(image, region, found, areas)
     ]
     if not gaps:
@@ -108,6 +109,21 @@ def _ends_at_speck(found: _Break, areas: Array, pixel: float) -> bool:
     smaller, larger = sorted(int(face.sum()) for face in found.faces)
     tiny = smaller * pixel <= _SPECK_MM2 or smaller < 0.03 * larger
     return bool(tiny or larger < 0.1 * areas.max())
+
+
+def _leads_to_stray_contour(found: _Break, areas: Array) -> bool:
+    """Tell whether the outline tapers to an end, and only one slice, no smaller, lies beyond it."""
+    sides = (
+        (found.before, found.before[-1], found.after, found.faces),
+        (found.after, found.after[0], found.before, found.faces[::-1]),
+    )
+    return any(
+        len(beyond) == 1
+        and beyond[0] in (0, len(areas) - 1)
+        and areas[end] < _TAPERED * areas[run].max()
+        and far.sum() >= near.sum()
+        for run, end, beyond, (near, far) in sides
+    )
 
 
 def _parts_two_things(image: Image, region: Region, found: _Break, areas: Array) -> bool:
