@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -9,6 +11,13 @@ from support.command import ROOT
 from support.network import Node, Pacs
 
 silence_libraries()
+
+
+def pytest_configure(config):
+    # Processes that compile at once mix their kernels, which moves the last bit of a feature.
+    is_whole_run = config.getoption("numprocesses") and not config.getoption("file_or_dir")
+    if is_whole_run and not hasattr(config, "workerinput"):
+        subprocess.run([sys.executable, "-m", "nacrad.precompile"], check=True)
 
 
 @pytest.hookimpl(wrapper=True)

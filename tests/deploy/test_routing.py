@@ -117,7 +117,7 @@ def test_studies_outlast_outages_and_results_do_not_loop(router, node, ports):
 def test_an_object_that_nacrad_refuses_holds_back_nothing_else(router, node):
     study, stray = studies.small(1)[1], studies.small(2)[1].images[0]
     stray.PatientID, stray.StudyInstanceUID = study.seg.PatientID, study.seg.StudyInstanceUID
-    stray.SeriesInstanceUID = "not a UID"
+    stray.SeriesInstanceUID = "not/a/UID"
     nacrad, orthanc = node(), router()
     stored = orthanc.store([stray, *studies.everything(study)])
     nacrad.wait_for("Refused an object")

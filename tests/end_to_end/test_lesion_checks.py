@@ -10,11 +10,16 @@ import SimpleITK as sitk
 from pydicom.sr.coding import Code
 from scipy import ndimage
 
+from nacrad.imaging.discovery import discover
 from nacrad.imaging.geometry.itk import grid_of
 from nacrad.phantom.anatomy import Phantom, chest
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
+from nacrad_service.analysis import retained
+from nacrad_service.analysis.measure import CaseMeasurer
 from nacrad_service.results.wording import caveats, predicted_class
+from nacrad_service.settings.settings import Settings
+from nacrad_service.workers.verification import verify
 from support import slips
 from support.analyses import (
     analysed,
@@ -250,3 +255,21 @@ def test_a_sparse_outline_keeps_its_breast_and_no_smaller_lesion_stands_in():
     assert analysis.findings[1].prediction is None
     assert [found.assessment.side for found in analysis.chosen if not found.measured] == ["left"]
     assert analysis.sides == {"left", "right"}
+
+
+def test_a_crop_gives_the_same_range_as_its_images_where_a_gap_was_filled(tmp_path):
+    phantom, masks = bilateral()
+    skipping = masks["left"].copy()
+    skipping[int(np.argwhere(skipping)[:, 0].mean())] = False
+    outlined(phantom, [skipping], [unnamed()]).write(tmp_path / "in")
+    ((seg, slices),) = discover([tmp_path / "in"]).cases.items()
+    settings = Settings.load(None)
+    plain, (_, measurer) = CaseMeasurer.of(None, settings), verify("demo", settings)
+    location = plain.locate(seg, slices)
+    kept = retained.crop_files(measurer, location, slices)
+    for name, content in (kept | retained.measurement_file(plain.measure(location))).items():
+        (tmp_path / name).write_bytes(content)
+    (found,) = retained.from_crops(tmp_path, measurer).readings
+    (wanted,) = measurer.measure(measurer.locate(seg, slices)).readings
+    assert len(wanted.measured.variations) > 7
+    assert list(found.measured.variations) == list(map(pytest.approx, wanted.measured.variations))

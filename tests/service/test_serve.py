@@ -64,7 +64,8 @@ def test_a_study_gives_the_report_of_predict_and_nothing_more(serve, pacs, tmp_p
 
 
 def test_any_order_from_many_senders(serve, pacs):
-    node, studies = serve(workers=2), [small(number) for number in range(15)]
+    # Phantom 8 has a speck, which is not measured.
+    node, studies = serve(workers=2), [small(number) for number in range(16) if number != 8]
 
     def send(number):
         datasets = everything(studies[number][1])

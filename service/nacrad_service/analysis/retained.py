@@ -34,6 +34,7 @@ from nacrad_service.analysis.measurement import (
 )
 
 _MARGIN = CONTEXT._replace(millimetres=20.0)
+_PARTS = "image", "mask", "alternatives"
 
 
 def measurement_file(measurement: CaseMeasurement) -> dict[str, bytes]:
@@ -46,12 +47,12 @@ def crop_files(measurer: CaseMeasurer, used: Location, slices: Sequence[Slice]) 
     files: dict[str, bytes] = {}
     # If slices further out are missing or irregular, the crop has those that the result used.
     for segment, images in [*wide.items(), *used.lesions.items()]:
-        names = [f"{segment.number}-{part}.nrrd" for part in ("image", "mask")]
+        names = [f"{segment.number}-{part}.nrrd" for part in _PARTS]
         if isinstance(images, LesionImages) and names[0] not in files:
             with suppress(Refusal):
                 images, evidence = checked(images, measurer.labels)
                 if assess(segment, evidence, measurer.labels).is_lesion:
-                    files |= zip(names, _crop(images.placements[BEFORE]), strict=True)
+                    files |= zip(names, _crop(images.placements[BEFORE]), strict=False)
     return files
 
 
@@ -65,14 +66,18 @@ def picture_files(measurement: CaseMeasurement) -> dict[str, bytes]:
 
 
 def _crop(placement: Placement) -> list[bytes]:
+    """Return the image, the mask and, if the outline has alternatives, one bit for each of them."""
     spacing = placement.image.grid.spacing[::-1]
     reach = [math.ceil(_MARGIN.millimetres / step) + _MARGIN.after for step in spacing]
     image, region = placement.image.around(placement.region, reach)
     mask = np.zeros(image.grid.shape, np.uint8)
     mask[region.box] = region.mask
+    bits, shift = np.zeros(mask.shape, np.uint32), np.subtract(region.start, placement.region.start)
+    for bit, other in enumerate(placement.alternatives):
+        bits[Region(tuple(shift + other.start), other.mask).box] |= other.mask * np.uint32(1 << bit)
     with tempfile.TemporaryDirectory() as scratch:
         path, files = Path(scratch, "crop.nrrd"), []
-        for voxels in (image.voxels(), mask):
+        for voxels in [image.voxels(), mask, *([bits] if placement.alternatives else [])]:
             sitk.WriteImage(to_itk(voxels, image.grid), path, useCompression=True)
             files.append(path.read_bytes())
     return files
@@ -130,8 +135,16 @@ def _completed(
     if (crop := _usable_crop(folder, segment, measurer)) is None:
         return measured
     features = measured.features or measurer.engine.replay(*crop)
-    variations = measurer.varying.replay_variations(*crop) if measurer.varying else []
+    others = _alternatives(folder / f"{segment}-alternatives.nrrd")
+    variations = measurer.varying.replay_variations(*crop, others) if measurer.varying else []
     return replace(measured, features=features, variations=tuple(variations))
+
+
+def _alternatives(path: Path) -> list[Region]:
+    if not path.exists():
+        return []
+    bits = sitk.GetArrayFromImage(opened(path))
+    return [Region.of(bits >> bit & 1 > 0) for bit in range(int(bits.max()).bit_length())]
 
 
 def _usable_crop(

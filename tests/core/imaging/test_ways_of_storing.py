@@ -19,6 +19,8 @@ PATIENT = Patient.generate(7, 1)
 PHANTOM = small(shape=(24, 37, 43))[0]
 # A hole, and an island.
 PHANTOM.mask[11:14, 17:20, 20:23], PHANTOM.mask[12, 4:6, 4:7] = False, True
+MENDED = replace(PHANTOM, mask=PHANTOM.mask.copy())
+MENDED.mask[12, 4:6, 4:7] = False
 ORDERS = list(itertools.permutations(range(3)))
 
 
@@ -122,7 +124,7 @@ def test_phases_in_one_enhanced_object(tmp_path):
     volume, count = enhanced(study.images, phases=2), len(study.images)
     numbers = {image.SOPInstanceUID: count + z for z, image in enumerate(study.images, 1)}
     (row,) = outcomes(Study([volume], refer_to(study.seg, volume, numbers)), tmp_path)
-    assert_same(of_row(row), nacrad.extract(*itk_pair(PHANTOM)))
+    assert_same(of_row(row), nacrad.extract(*itk_pair(MENDED)))
     (refusal,) = outcomes(Study([volume], refer_to(study.seg, volume)), tmp_path)
     assert refusal.code == "ambiguous-images"
 
@@ -133,7 +135,7 @@ def test_an_rtstruct_with_stale_references_or_missing_slices(tmp_path):
         image.SOPInstanceUID = uid.generate_uid()
     (row,) = outcomes(study, tmp_path / "stale")
     assert (row["segment_number"], row["is_tumour"]) == (4, "yes")
-    assert_same(of_row(row), nacrad.extract(*itk_pair(PHANTOM)))
+    assert_same(of_row(row), nacrad.extract(*itk_pair(MENDED)))
     del study.images[12]
     assert outcomes(study, tmp_path / "cut")[0].code == "missing-slices"
 

@@ -114,12 +114,14 @@ class CaseEngine:
                 found.append(self._measure(functools.partial(alignment.varied, regions)))
         return found
 
-    def replay_variations(self, image: Image, region: Region) -> list[dict[str, float]]:
+    def replay_variations(
+        self, image: Image, region: Region, alternatives: Iterable[Region] = ()
+    ) -> list[dict[str, float]]:
         """Measure a crop as `replay` does, under each variation that is not refused.
 
         The crop must reach one pixel further than the features need.
         """
-        return self._measure_each(image, variations_of_region(image, region))
+        return self._measure_each(image, [*variations_of_region(image, region), *alternatives])
 
     def _measure_each(self, image: Image, regions: Iterable[Region]) -> list[dict[str, float]]:
         found = []
