@@ -9,7 +9,7 @@ from joblib import parallel_config
 from pydantic import BaseModel
 from scipy.special import expit
 from sklearn.base import clone
-from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+from threadpoolctl import threadpool_limits
 
 from nacrad.arrays import Array
 from nacrad_training.estimators.base import Estimator, Split, relevance

@@ -1,7 +1,10 @@
 """The images show whether a lesion lies in a breast, and in which. Its label plays no part."""
 
+import functools
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
+
+from threadpoolctl import ThreadpoolController
 
 from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.dicom.slices import MODALITIES
@@ -29,9 +32,16 @@ def anatomy_of(placement: Placement) -> Anatomy:
     first = placement.slices[0]
     with dicom.reading("An image at the lesion"):
         header = header_anatomy.read(dicom.read(first.path, pixels=False), first.frame)
-    views = sections.through(placement.image, placement.region)
-    if MODALITIES[first.sop_class] == "CT":
-        site = breast_ct.site_of(views)
-    else:
-        site = breast_mr.site_of(next(views), header)
+    # The matrices are small, and a second BLAS thread would only spin on another worker's core.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        views = sections.through(placement.image, placement.region)
+        if MODALITIES[first.sop_class] == "CT":
+            site = breast_ct.site_of(views)
+        else:
+            site = breast_mr.site_of(next(views), header)
     return Anatomy(site.place, site.side, site.reason, header.side)
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()

@@ -32,7 +32,8 @@ def draw_prediction(
 ) -> None:
     column.write(manifest.endpoint or "", 28 if drivers else 22, bold=True, lines=2)
     draw, top, headline = column.draw, column.y, percent(prediction.probability)
-    draw.text((column.left, top + 4), headline, ACCENT, font(80, True))
+    colour = ACCENT if prediction.is_decided else MUTED
+    draw.text((column.left, top + 4), headline, colour, font(80, True))
     left = column.left + round(font(80, True).getlength(headline)) + 24
     beside = Column(draw, left, column.right, top + 10, top + 110)
     if predicted := wording.predicted_class(prediction, manifest):
