@@ -9,6 +9,7 @@ from pydicom.sr.codedict import codes
 
 from nacrad import Refusal
 from nacrad.features.parameters.names import VOLUME
+from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
 from nacrad.tables.table import read_table
 from support import reports
@@ -25,6 +26,13 @@ def box(phantom, planes, rows, columns):
     mask = np.zeros_like(phantom.mask)
     mask[slice(*planes), slice(*rows), slice(*columns)] = True
     return mask
+
+
+def with_tissue(phantom, mask):
+    """Return a study with soft tissue under the mask, because an outline of fat is flawed."""
+    tissue = np.random.default_rng(0).normal(60, 15, mask.shape).astype(phantom.voxels.dtype)
+    voxels = np.where(mask, tissue, phantom.voxels)
+    return Study.of(Patient.generate(7, 0), replace(phantom, voxels=voxels))
 
 
 def predicted(study, folder, *options):
@@ -45,9 +53,10 @@ def trained_volumes(path):
 
 def test_the_largest_lesion_is_that_of_the_larger_volume_everywhere(serve, pacs, tmp_path):
     # A hollow lesion's contours enclose more area than a solid one's, but less volume.
-    phantom, study = small()
+    phantom, _ = small()
     solid = box(phantom, (8, 16), (10, 20), (28, 38))
     hollow = box(phantom, (8, 16), (8, 22), (4, 18)) & ~box(phantom, (0, 26), (9, 21), (5, 17))
+    study = with_tissue(phantom, solid | hollow)
     first, second = (as_rtstruct(study, replace(phantom, mask=m)).seg for m in (hollow, solid))
     for keyword in ("StructureSetROISequence", "ROIContourSequence", "RTROIObservationsSequence"):
         item = second[keyword][0]
@@ -65,9 +74,10 @@ def test_the_largest_lesion_is_that_of_the_larger_volume_everywhere(serve, pacs,
 
 
 def test_a_small_lesion_never_stands_in_for_a_larger_one_that_is_refused(tmp_path):
-    phantom, study = small()
+    phantom, _ = small()
     first, last = np.flatnonzero(phantom.mask.any(axis=(1, 2)))[[0, -1]]
     lesser = box(phantom, (first - 1, first + 1), (2, 7), (2, 7))
+    study = with_tissue(phantom, lesser)
     # The larger one lacks a slice that the lesser does not need.
     images = [image for z, image in enumerate(study.images) if z != last]
     study = Study(images, segmentation(study.images, [phantom.mask, lesser]))
@@ -79,10 +89,11 @@ def test_a_small_lesion_never_stands_in_for_a_larger_one_that_is_refused(tmp_pat
 
 
 def test_a_small_lesion_never_stands_in_for_a_wider_one_that_is_outlined_on_one_slice(tmp_path):
-    phantom, study = small()
+    phantom, _ = small()
     lesser, widest = box(phantom, (8, 16), (1, 9), (1, 9)), np.zeros_like(phantom.mask)
     widest[13] = phantom.mask[13]
     assert widest.sum() < lesser.sum()
+    study = with_tissue(phantom, lesser)
     study = Study(study.images, segmentation(study.images, [widest, lesser]))
 
     segments, _ = predicted(study, tmp_path, "--model", "demo")
