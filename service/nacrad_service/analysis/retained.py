@@ -34,7 +34,6 @@ from nacrad_service.analysis.measurement import (
 )
 
 _MARGIN = CONTEXT._replace(millimetres=20.0)
-_PARTS = "image", "mask", "alternatives"
 
 
 def measurement_file(measurement: CaseMeasurement) -> dict[str, bytes]:
@@ -47,12 +46,11 @@ def crop_files(measurer: CaseMeasurer, used: Location, slices: Sequence[Slice]) 
     files: dict[str, bytes] = {}
     # If slices further out are missing or irregular, the crop has those that the result used.
     for segment, images in [*wide.items(), *used.lesions.items()]:
-        names = [f"{segment.number}-{part}.nrrd" for part in _PARTS]
-        if isinstance(images, LesionImages) and names[0] not in files:
+        if isinstance(images, LesionImages) and _name(segment.number, "image") not in files:
             with suppress(Refusal):
                 images, evidence = checked(images, measurer.labels)
                 if assess(segment, evidence, measurer.labels).is_lesion:
-                    files |= zip(names, _crop(images.placements[BEFORE]), strict=False)
+                    files |= _crop(segment.number, images.placements[BEFORE])
     return files
 
 
@@ -65,21 +63,29 @@ def picture_files(measurement: CaseMeasurement) -> dict[str, bytes]:
     return files
 
 
-def _crop(placement: Placement) -> list[bytes]:
+def _name(segment: int, part: str) -> str:
+    return f"{segment}-{part}.nrrd"
+
+
+def _crop(segment: int, placement: Placement) -> dict[str, bytes]:
     """Return the image, the mask and, if the outline has alternatives, one bit for each of them."""
     spacing = placement.image.grid.spacing[::-1]
     reach = [math.ceil(_MARGIN.millimetres / step) + _MARGIN.after for step in spacing]
     image, region = placement.image.around(placement.region, reach)
     mask = np.zeros(image.grid.shape, np.uint8)
     mask[region.box] = region.mask
-    bits, shift = np.zeros(mask.shape, np.uint32), np.subtract(region.start, placement.region.start)
-    for bit, other in enumerate(placement.alternatives):
-        bits[Region(tuple(shift + other.start), other.mask).box] |= other.mask * np.uint32(1 << bit)
+    parts = {"image": image.voxels(), "mask": mask}
+    if placement.alternatives:
+        bits = parts["alternatives"] = np.zeros(mask.shape, np.uint32)
+        shift = np.subtract(region.start, placement.region.start)
+        for bit, other in enumerate(placement.alternatives):
+            box = Region(tuple(shift + other.start), other.mask).box
+            bits[box] |= other.mask * np.uint32(1 << bit)
     with tempfile.TemporaryDirectory() as scratch:
-        path, files = Path(scratch, "crop.nrrd"), []
-        for voxels in [image.voxels(), mask, *([bits] if placement.alternatives else [])]:
+        path, files = Path(scratch, "crop.nrrd"), {}
+        for part, voxels in parts.items():
             sitk.WriteImage(to_itk(voxels, image.grid), path, useCompression=True)
-            files.append(path.read_bytes())
+            files[_name(segment, part)] = path.read_bytes()
     return files
 
 
@@ -135,7 +141,7 @@ def _completed(
     if (crop := _usable_crop(folder, segment, measurer)) is None:
         return measured
     features = measured.features or measurer.engine.replay(*crop)
-    others = _alternatives(folder / f"{segment}-alternatives.nrrd")
+    others = _alternatives(folder / _name(segment, "alternatives"))
     variations = measurer.varying.replay_variations(*crop, others) if measurer.varying else []
     return replace(measured, features=features, variations=tuple(variations))
 
@@ -152,7 +158,7 @@ def _usable_crop(
 ) -> tuple[Volume, Region] | None:
     if (margin := measurer.engine.margin) is None:
         return None
-    voxels, mask = (opened(folder / f"{segment}-{part}.nrrd") for part in ("image", "mask"))
+    voxels, mask = (opened(folder / _name(segment, part)) for part in ("image", "mask"))
     image, region = as_pair(voxels, mask, 1)
     grid = image.grid
     reach = np.ceil(margin.millimetres / np.array(grid.spacing[::-1]))

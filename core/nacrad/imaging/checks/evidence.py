@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import PlainSerializer, PlainValidator
 
-from nacrad.imaging.checks.anatomy import anatomy_of
+from nacrad.imaging.checks.anatomy import Anatomy, anatomy_of
 from nacrad.imaging.checks.soundness import examined
 from nacrad.imaging.checks.tumour_likeness import short_axis, why_no_tumour
 from nacrad.imaging.placement.placement import Placement, UnusableOutline
@@ -46,6 +46,10 @@ class Evidence:
     # A flawed outline may hold only a part of its lesion. This is what the whole may have, in mm3.
     likely_volume: float = 0
 
+    @classmethod
+    def of(cls, anatomy: Anatomy) -> "Evidence":
+        return cls(anatomy.place, anatomy.side, anatomy.reason, anatomy.header_side)
+
     def candidate(self, volume: float, outlined_area: float) -> LesionCandidate:
         """Describe the lesion for the choice among those of its segmentation."""
         return LesionCandidate(max(volume, self.likely_volume), outlined_area)
@@ -58,7 +62,7 @@ def checked(images: LesionImages, labels: LesionLabels) -> tuple[LesionImages, E
         axis = short_axis(drawn.region, drawn.image.grid) if segment.is_node else None
         return images, Evidence("undetermined", notes=_notes(images), short_axis=axis)
     anatomy, is_named = anatomy_of(drawn), labels.names_lesion(segment)
-    evidence = Evidence(anatomy.place, anatomy.side, anatomy.reason, anatomy.header_side)
+    evidence = Evidence.of(anatomy)
     if anatomy.place == "elsewhere" and not is_named:
         return images, replace(evidence, unlike_tumour=anatomy.reason, notes=_notes(images))
     in_breast = anatomy.place != "elsewhere" and may_lie_in(BREAST, segment.site)
@@ -83,7 +87,7 @@ def evidence_despite(refusal: Refusal, segment: Segment, labels: LesionLabels) -
     except Refusal:
         return None
     unlike = None if anatomy.place == "breast" else anatomy.reason
-    return Evidence(anatomy.place, anatomy.side, anatomy.reason, anatomy.header_side, unlike)
+    return replace(Evidence.of(anatomy), unlike_tumour=unlike)
 
 
 def _ball_volume(placement: Placement) -> float:
