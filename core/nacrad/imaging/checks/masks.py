@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from nacrad.arrays import Array
+from nacrad.imaging.geometry.masks import grown
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 
 # These are a pixel and its four neighbours in the same slice.
@@ -48,16 +49,6 @@ def values_in_box(image: Image, region: Region) -> Array:
 
 def values_of(image: Image, region: Region) -> Array:
     return np.asarray(values_in_box(image, region)[region.mask])
-
-
-def grown(mask: Array) -> Array:
-    """Return the mask with each pixel's four neighbours in its slice."""
-    found = mask.copy()
-    found[:, 1:] |= mask[:, :-1]
-    found[:, :-1] |= mask[:, 1:]
-    found[:, :, 1:] |= mask[:, :, :-1]
-    found[:, :, :-1] |= mask[:, :, 1:]
-    return found
 
 
 def shrunk(mask: Array) -> Array:

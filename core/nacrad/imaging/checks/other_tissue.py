@@ -9,6 +9,7 @@ import numpy as np
 
 from nacrad.arrays import Array
 from nacrad.imaging.checks import masks
+from nacrad.imaging.geometry.masks import grown
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.refusal import Refusal
 
@@ -47,7 +48,7 @@ def other_tissue(image: Image, region: Region) -> OtherTissue:
             f"{share:.0%} of the outline is fat, and some of it lies well beyond the lesion's "
             "edge. It was measured with the lesion."
         )
-    soft = mask & ~masks.grown(calcium)
+    soft = mask & ~grown(calcium)
     rest, others = soft & ~fatty, [(soft, region)] if calcium.any() else []
     if share >= _VARIED_SHARE and rest.any():
         shifted = _shifted_onto_tissue(image, region, float(np.median(values[rest])))

@@ -11,6 +11,7 @@ from nacrad.imaging.checks.other_tissue import OtherTissue, other_tissue
 from nacrad.imaging.checks.padding import Padding
 from nacrad.imaging.checks.specks import sorted_parts
 from nacrad.imaging.checks.variations import more_even, rounder
+from nacrad.imaging.geometry.masks import grown
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.imaging.placement.placement import Placement
 from nacrad.refusal import Refusal
@@ -81,7 +82,7 @@ def examined_region(image: Image, region: Region, padding: Padding | None = None
             f"{_percent(share).capitalize()} of the outline lay outside the field of view, on "
             "padding, and was left out."
         )
-    elif (masks.grown(mask) & padded).any() or _reaches_end(region, grid, (1, 2)):
+    elif (grown(mask) & padded).any() or _reaches_end(region, grid, (1, 2)):
         notes.append("The lesion reaches the edge of the field of view, so a part may be missing.")
     if _reaches_end(region, grid, (0,)):
         notes.append("The lesion reaches the end of the series, so a part may be missing.")
@@ -144,8 +145,8 @@ def _goes_on(mask: Array, values: Array, end: int, beyond: int) -> bool:
         return False
     low, high = np.percentile(values[mask], [2, 98])
     alike = (values >= low) & (values <= high)
-    near = masks.grown(mask)
-    around = alike[masks.grown(near) & ~near]
+    near = grown(mask)
+    around = alike[grown(near) & ~near]
     return bool(alike[beyond][mask[end]].mean() > 0.75 and around.sum() < around.size / 2)
 
 

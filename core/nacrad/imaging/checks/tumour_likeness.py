@@ -7,6 +7,7 @@ import numpy as np
 from nacrad.arrays import Array
 from nacrad.imaging.checks import masks
 from nacrad.imaging.dicom.slices import MODALITIES
+from nacrad.imaging.geometry.masks import grown
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.imaging.placement.placement import Placement
 
@@ -71,8 +72,8 @@ def _by_density(image: Image, region: Region, volume: float) -> str | None:
     inside = averaged[inner] if inner.sum() >= 10 else values[box.mask]
     low, middle, high = np.percentile(inside, [15, 50, 85])
     smooth = high - low < 20
-    near = masks.grown(box.mask)
-    around = averaged[masks.grown(masks.grown(near)) & ~near]
+    near = grown(box.mask)
+    around = averaged[grown(grown(near)) & ~near]
     blends = (np.abs(around - middle) < 15).sum() > 0.85 * around.size
     kinds = {
         "air or lung": middle < -250,

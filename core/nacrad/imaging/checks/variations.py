@@ -4,6 +4,7 @@ import numpy as np
 
 from nacrad.arrays import Array
 from nacrad.imaging.checks import masks
+from nacrad.imaging.geometry.masks import grown
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.imaging.placement.placement import Placement
 
@@ -30,7 +31,7 @@ def variations_of_region(image: Image, region: Region) -> list[Region]:
     deep = masks.shrunk(masks.shrunk(box.mask))
     trimmed = deep | (box.mask & (deviation <= _RARE))
     trimmed = trimmed if trimmed.any() else box.mask
-    inner, near = masks.shrunk(trimmed), masks.grown(trimmed)
+    inner, near = masks.shrunk(trimmed), grown(trimmed)
     found = [
         (deviation <= _POSSIBLE) & _without_satellites(box),
         trimmed | (near & (deviation <= _PLAUSIBLE)),
@@ -42,7 +43,7 @@ def variations_of_region(image: Image, region: Region) -> list[Region]:
     ]
     # A calcification or a clip blooms into the pixels around it, and streaks them.
     far = deep & (deviation > _POSSIBLE)
-    spoilt = far | (masks.grown(far) & (deviation > _PLAUSIBLE))
+    spoilt = far | (grown(far) & (deviation > _PLAUSIBLE))
     found = [new & ~spoilt for new in found]
     return [masks.cut(new, box) if 2 * new.sum() >= box.mask.sum() else region for new in found]
 

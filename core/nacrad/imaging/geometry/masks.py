@@ -1,4 +1,4 @@
-"""This module finds the region that a label marks in a mask's voxels."""
+"""This module finds the region that a label marks in a mask's voxels, and grows a mask."""
 
 import numpy as np
 
@@ -53,3 +53,15 @@ def _fractional(values: Array) -> Refusal:
     example = f"{values[errors.argmax()]:.4g}"
     cause = f"The mask has values that are not whole numbers, such as {example}: {how}."
     return Refusal("fractional-mask", cause, remedy)
+
+
+def grown(mask: Array, pixels: int = 1) -> Array:
+    """Return a slice or a volume with each pixel so many steps along rows and columns from it."""
+    for _ in range(pixels):
+        wider = mask.copy()
+        wider[..., 1:, :] |= mask[..., :-1, :]
+        wider[..., :-1, :] |= mask[..., 1:, :]
+        wider[..., 1:] |= mask[..., :-1]
+        wider[..., :-1] |= mask[..., 1:]
+        mask = wider
+    return mask

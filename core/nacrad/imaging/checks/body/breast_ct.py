@@ -8,9 +8,10 @@ from scipy import ndimage
 from nacrad.arrays import Array
 from nacrad.imaging.checks.body import axilla, chest_wall, spine, surroundings
 from nacrad.imaging.checks.body.body_site import BodySite, elsewhere, in_breast
-from nacrad.imaging.checks.body.sections import PIXEL_CM2, PIXEL_MM, BodySection, grown, shrunk
+from nacrad.imaging.checks.body.sections import PIXEL_CM2, PIXEL_MM, BodySection, shrunk
 from nacrad.imaging.checks.body.thorax import Thorax
 from nacrad.imaging.checks.body.tissues import Tissues, area
+from nacrad.imaging.geometry.masks import grown
 
 _LEAST_LUNG_CM2 = 8
 _HALF_STERNUM_MM = 18

@@ -6,7 +6,8 @@ from scipy import ndimage
 from nacrad.arrays import Array
 from nacrad.imaging.checks.body.body_site import BodySite, elsewhere, in_breast
 from nacrad.imaging.checks.body.header_anatomy import HeaderAnatomy
-from nacrad.imaging.checks.body.sections import PIXEL_MM, UNSEEN, BodySection, grown, opened, shrunk
+from nacrad.imaging.checks.body.sections import PIXEL_MM, UNSEEN, BodySection, opened, shrunk
+from nacrad.imaging.geometry.masks import grown
 
 # A body that is this wide is in view from one side to the other.
 _BOTH_SIDES_MM = 230

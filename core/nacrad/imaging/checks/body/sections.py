@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from nacrad.arrays import Array
+from nacrad.imaging.geometry.masks import grown
 from nacrad.imaging.geometry.orientation import direction, plane_of
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 
@@ -50,19 +51,8 @@ def through(image: Image, region: Region) -> Iterator[BodySection]:
         yield _upright(values, lesion, image.grid, z, block)
 
 
-def grown(mask: Array, pixels: int = 1) -> Array:
-    """Return the mask with every pixel that is so many steps along rows and columns from it."""
-    for _ in range(pixels):
-        wider = mask.copy()
-        wider[1:] |= mask[:-1]
-        wider[:-1] |= mask[1:]
-        wider[:, 1:] |= mask[:, :-1]
-        wider[:, :-1] |= mask[:, 1:]
-        mask = wider
-    return mask
-
-
 def shrunk(mask: Array, pixels: int = 1) -> Array:
+    """Return the mask without its edge. The edge of the view is none, as the body goes on there."""
     return ~grown(~mask, pixels)
 
 

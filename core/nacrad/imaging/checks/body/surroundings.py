@@ -4,8 +4,9 @@ import numpy as np
 from scipy import ndimage
 
 from nacrad.imaging.checks.body.body_site import BodySite, elsewhere
-from nacrad.imaging.checks.body.sections import PIXEL_MM, BodySection, grown, opened
+from nacrad.imaging.checks.body.sections import PIXEL_MM, BodySection, opened
 from nacrad.imaging.checks.body.tissues import Tissues, area
+from nacrad.imaging.geometry.masks import grown
 
 _NEAR_MM = 20
 # No breast has so large a cross-section.

@@ -7,8 +7,9 @@ from scipy import ndimage
 
 from nacrad.arrays import Array
 from nacrad.imaging.checks.body.midline import Midline, midline_of
-from nacrad.imaging.checks.body.sections import PIXEL_MM, grown, opened, shrunk
+from nacrad.imaging.checks.body.sections import PIXEL_MM, opened, shrunk
 from nacrad.imaging.checks.body.tissues import Tissues
+from nacrad.imaging.geometry.masks import grown
 
 _ANGLES = np.radians(np.arange(0, 360, 7.5))
 _NORMALS = np.stack([np.sin(_ANGLES), -np.cos(_ANGLES)], axis=1)

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from nacrad.arrays import Array
-from nacrad.imaging.checks.body.sections import PIXEL_CM2, UNSEEN, BodySection, grown, opened
+from nacrad.imaging.checks.body.sections import PIXEL_CM2, UNSEEN, BodySection, opened
+from nacrad.imaging.geometry.masks import grown
 
 _AIR_HU, _TISSUE_HU, _SOFT_HU, _BONE_HU = -975, -400, -25, 190
 _LIGHTEST_LUNG_HU = -935
