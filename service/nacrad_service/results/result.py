@@ -14,6 +14,7 @@ from nacrad.bundle.manifest import Manifest
 from nacrad.bundle.model import Prediction
 from nacrad.uids import derived_uid
 from nacrad_service.analysis.findings import Analysis, Finding
+from nacrad_service.decisions.edition import Edition
 from nacrad_service.results import wording
 from nacrad_service.results.card.capture import build_capture
 from nacrad_service.results.card.page import draw_page
@@ -32,11 +33,13 @@ from nacrad_service.results.sr.document import build_report
 @dataclass(frozen=True)
 class Result:
     analysis: Analysis
+    edition: Edition
     record: ResultRecord
 
     @classmethod
-    def of(cls, analysis: Analysis, replaces: str | None = None) -> "Result":
-        return cls(analysis, _record_of(analysis, replaces))
+    def of(cls, analysis: Analysis, edition: Edition | None = None) -> "Result":
+        edition = edition or Edition()
+        return cls(analysis, edition, _record_of(analysis, edition))
 
     @cached_property
     def uid(self) -> str:
@@ -44,13 +47,13 @@ class Result:
 
     def render(self) -> tuple[dict[str, bytes], Image]:
         """Return the content of each form's file, and the card as a picture."""
-        uid, replaces = self.uid, self.record.replaces
+        uid, edition = self.uid, self.edition
         identity = self.analysis.measurement.identity
-        page = draw_page(self.analysis, replaces is not None)
+        page = draw_page(self.analysis, edition)
         files = {
             "record": json.dumps(self.record.document(), indent=1).encode(),
-            "report": _encoded(build_report(self.analysis, identity, uid, replaces)),
-            "card": _encoded(build_capture(page, self.analysis, identity, uid)),
+            "report": _encoded(build_report(self.analysis, identity, uid, edition)),
+            "card": _encoded(build_capture(page, self.analysis, identity, uid, edition)),
         }
         return files, page
 
@@ -60,7 +63,7 @@ def _encoded(dataset: Dataset) -> bytes:
     return buffer.getvalue()
 
 
-def _record_of(analysis: Analysis, replaces: str | None) -> ResultRecord:
+def _record_of(analysis: Analysis, edition: Edition) -> ResultRecord:
     measurement, model = analysis.measurement, None
     if analysis.model:
         manifest = analysis.model.manifest
@@ -77,7 +80,7 @@ def _record_of(analysis: Analysis, replaces: str | None) -> ResultRecord:
         outline_digest=measurement.outline,
         clinical=analysis.chosen[0].context.summary() if analysis.chosen else {},
         segments=tuple(_segment(finding, analysis) for finding in analysis.findings),
-        replaces=replaces,
+        replaces=edition.replaces[-1].uid if edition.replaces else None,
     )
 
 

@@ -21,6 +21,7 @@ from nacrad_service.analysis.measure import CaseMeasurer
 from nacrad_service.analysis.measurement import CaseMeasurement
 from nacrad_service.analysis.score import NO_MODEL, score
 from nacrad_service.clinical.entries import Chart
+from nacrad_service.decisions.edition import Edition, Predecessor
 from nacrad_service.results.record import read_record
 from nacrad_service.results.replacing import supersedes
 from nacrad_service.results.result import Result
@@ -92,7 +93,18 @@ class TaskRunner:
         located = time.perf_counter()
         measurement = loaded.measurer.measure(source) if isinstance(source, Location) else source
         analysis = score(measurement, loaded.model, job.inputs.chart, self._settings)
-        result = Result.of(analysis, job.previous_uid)
+        result = Result.of(
+            analysis,
+            Edition(
+                replaces=(
+                    Predecessor(
+                        job.previous_uid, measurement.identity.attributes["StudyInstanceUID"], 1, 0
+                    ),
+                )
+                if job.previous_uid
+                else ()
+            ),
+        )
         kept = {} if job.failure else retained.measurement_file(measurement)
         if not self._is_news(result, job):
             return messages.Unchanged(kept)

@@ -8,12 +8,15 @@ from pydicom import Dataset
 from nacrad.uids import derived_uid
 from nacrad_service.analysis.findings import Analysis
 from nacrad_service.analysis.identity import Identity
+from nacrad_service.decisions.edition import Edition
 from nacrad_service.results.sr.origin import origin
 
 _SERIES_NUMBER = 9002
 
 
-def build_capture(page: Image, analysis: Analysis, identity: Identity, report_uid: str) -> Dataset:
+def build_capture(
+    page: Image, analysis: Analysis, identity: Identity, report_uid: str, edition: Edition
+) -> Dataset:
     capture = hd.sc.SCImage(
         np.asarray(page),
         hd.PhotometricInterpretationValues.RGB,

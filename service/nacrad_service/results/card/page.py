@@ -10,6 +10,7 @@ from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_service.analysis.findings import Analysis, Finding
 from nacrad_service.analysis.key_slice import SIDE as _PICTURE
 from nacrad_service.analysis.style import BACKGROUND, MUTED, PANEL, TEXT, WARNING, font
+from nacrad_service.decisions.edition import Edition
 from nacrad_service.results import wording
 from nacrad_service.results.card.estimate import draw_prediction
 from nacrad_service.results.card.lesion import draw_measurements, explain, name_of
@@ -22,7 +23,7 @@ _TOP, _BOTTOM = _BANNER + 22, HEIGHT - _FOOT - 8
 _SMALL_PICTURE = 280
 
 
-def draw_page(analysis: Analysis, replaces: bool) -> Image.Image:
+def draw_page(analysis: Analysis, edition: Edition) -> Image.Image:
     page = Image.new("RGB", (WIDTH, HEIGHT), BACKGROUND)
     draw = ImageDraw.Draw(page)
     draw.rectangle((0, 0, WIDTH, _BANNER), WARNING if analysis.is_demo else PANEL)
@@ -30,7 +31,7 @@ def draw_page(analysis: Analysis, replaces: bool) -> Image.Image:
     colour = BACKGROUND if analysis.is_demo else TEXT
     draw.text((WIDTH // 2, _BANNER // 2), banner, colour, font(24, True), "mm")
 
-    notes = ["This replaces an earlier result for this segmentation."] if replaces else []
+    notes = ["This replaces an earlier result for this segmentation."] if edition.replaces else []
     if len(analysis.chosen) > 1:
         _draw_both_breasts(page, analysis, notes)
     else:

@@ -8,6 +8,7 @@ from nacrad.uids import derived_uid
 from nacrad_service.analysis.findings import Analysis, Finding
 from nacrad_service.analysis.identity import Identity, InstanceReference
 from nacrad_service.analysis.measurement import LesionMeasurement
+from nacrad_service.decisions.edition import Edition
 from nacrad_service.results.sr import concepts
 from nacrad_service.results.sr.content import content_tree
 from nacrad_service.results.sr.feature_items import add_features
@@ -16,12 +17,14 @@ from nacrad_service.results.sr.origin import origin
 _SERIES_NUMBER = 9001
 
 
-def build_report(analysis: Analysis, identity: Identity, uid: str, replaces: str | None) -> Dataset:
+def build_report(analysis: Analysis, identity: Identity, uid: str, edition: Edition) -> Dataset:
     images = dict.fromkeys(
         image for _, measured in analysis.measured() for image in measured.images
     )
-    study, kind = identity.attributes["StudyInstanceUID"], Comprehensive3DSRStorage
-    previous = [InstanceReference(study, _series_of(replaces), kind, replaces)] if replaces else []
+    previous = [
+        InstanceReference(old.study_uid, _series_of(old.uid), Comprehensive3DSRStorage, old.uid)
+        for old in edition.replaces
+    ]
     report = hd.sr.Comprehensive3DSR(
         evidence=[_evidence(reference, identity) for reference in (*images, identity.seg)],
         content=content_tree(analysis, identity.seg),
