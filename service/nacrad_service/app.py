@@ -1,7 +1,6 @@
 """This module starts the service's parts, and stops them, in order."""
 
 import logging
-import shutil
 import signal
 import threading
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from nacrad import Refusal
 from nacrad.bundle.archive import locate
 from nacrad.files import make_folder
 from nacrad_service.delivery.loop import DeliveryLoop
+from nacrad_service.delivery.senders import sender_for
 from nacrad_service.intake.listener import Listener
 from nacrad_service.intake.receiving import Intake
 from nacrad_service.intake.retrieval import Retriever
@@ -20,7 +20,7 @@ from nacrad_service.monitoring.metrics import Metrics
 from nacrad_service.operations.model_registry import follow_setting
 from nacrad_service.operations.user_context import UserContext
 from nacrad_service.settings.settings import Settings
-from nacrad_service.store import audit, outbox
+from nacrad_service.store import audit
 from nacrad_service.store.cases.queue import CaseQueue
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
@@ -30,6 +30,7 @@ from nacrad_service.web.backend import Backend
 from nacrad_service.web.server import WebServer
 from nacrad_service.workers.dispatcher import Dispatcher
 from nacrad_service.workers.retention_loop import RetentionLoop
+from nacrad_service.workers.slot import WorkerSlot
 
 log = logging.getLogger(__name__)
 
@@ -57,15 +58,17 @@ class Service:
         database = _take_over(DataFolder(settings.data), settings, parts)
         metrics = Metrics(database, settings.destinations)
         self._dispatchers = [
-            Dispatcher(number + 1, settings, database, metrics, self._wake)
+            Dispatcher(
+                WorkerSlot(number + 1, settings, metrics), settings, database, metrics, self._wake
+            )
             for number in range(settings.workers)
         ]
         metrics.workers.set_function(lambda: sum(d.slot.is_ready for d in self._dispatchers))
         self._loops: list[Loop] = [
             *(dispatcher.loop for dispatcher in self._dispatchers),
             *(
-                DeliveryLoop(to, settings, database, metrics).loop
-                for to in settings.destinations.values()
+                DeliveryLoop(name, sender_for(to, settings), settings, database, metrics).loop
+                for name, to in settings.destinations.items()
             ),
             RetentionLoop(settings, database).loop,
         ]
@@ -109,6 +112,8 @@ class Service:
 
     def _faults(self) -> list[str]:
         problems = [f"The {loop.name} is failing." for loop in self._loops if not loop.healthy]
+        if problem := self.database.problem():
+            problems.insert(0, problem.cause)
         return problems if self.listener.alive else [*problems, "The DICOM listener has stopped."]
 
     def unhealthy(self) -> list[str]:
@@ -127,16 +132,15 @@ def _take_over(folder: DataFolder, settings: Settings, parts: ExitStack) -> Data
     """Lock the data folder, and clear up after the last stop, however sudden that was."""
     make_folder(folder.root)
     parts.callback(folder.lock().release)
-    database = parts.enter_context(closing(Database(folder, locked=True)))
-    shutil.rmtree(folder.incoming, ignore_errors=True)
-    make_folder(folder.incoming)
-    follow_setting(UserContext(settings, database, audit.shell_user()))
-    CaseQueue(database, settings.destinations).recover()
-    outbox.resume(database, list(settings.destinations))
-    with database.transaction() as db:
-        where = ", ".join(settings.destinations) or "nowhere"
-        detail = f"sending to {where}"
-        audit.note(db, audit.shell_user(), "started", detail)
+    folder.empty_incoming()
+    folder.tend_reserve()
+    database = parts.enter_context(closing(Database(folder, is_service=True)))
+    with database.explaining():
+        follow_setting(UserContext(settings, database, audit.shell_user()))
+        CaseQueue(database, settings.destinations).recover()
+        with database.transaction() as db:
+            where = ", ".join(settings.destinations) or "nowhere"
+            audit.note(db, audit.shell_user(), "started", f"sending to {where}")
     return database
 
 

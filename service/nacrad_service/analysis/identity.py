@@ -3,12 +3,15 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from pydicom import DataElement, Dataset, config
 from pydicom.datadict import dictionary_VR
+from pydicom.uid import SegmentationStorage
 
 from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.dicom.slices import Slice
+from nacrad_service.decisions.subject import Subject
 
 # A PACS knows the patient and the order by these, so they are never changed.
 _KEYS = ("PatientID", "PatientName", "StudyInstanceUID", "AccessionNumber")
@@ -49,12 +52,29 @@ class Identity:
         with dicom.reading("The patient and study attributes"):
             seg = dicom.read(segmentation, pixels=False)
             source = dicom.read(image, pixels=False) if image else seg
-            attributes = {keyword: dicom.text(source, keyword) for keyword in (*_KEYS, *_CHECKED)}
-            for keyword, pattern in _CHECKED.items():
-                if not re.fullmatch(pattern.encode(), attributes[keyword].encode(errors="replace")):
-                    attributes[keyword] = ""
             keywords = "StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID"
-            return cls(attributes, InstanceReference(*(dicom.uid_of(seg, key) for key in keywords)))
+            return cls(
+                stated_attributes(source),
+                InstanceReference(*(dicom.uid_of(seg, key) for key in keywords)),
+            )
+
+    @classmethod
+    def of_subject(cls, subject: Subject, seg_series: str, seg_uid: str) -> "Identity":
+        """Name a patient without reading a file."""
+        header = {
+            "StudyInstanceUID": subject.study_uid,
+            "PatientID": subject.patient_id,
+            "IssuerOfPatientID": subject.issuer,
+            "PatientName": subject.patient_name,
+            "AccessionNumber": subject.accession,
+            "StudyDate": subject.study_date,
+        }
+        seg = InstanceReference(subject.study_uid, seg_series, SegmentationStorage, seg_uid)
+        return cls(stated_attributes(cast(Dataset, header)), seg)
+
+    @property
+    def subject(self) -> Subject:
+        return Subject.of(cast(Dataset, self.attributes))
 
     def summary(self) -> dict[str, str]:
         return {key: self.attributes[key] for key in _KEYS} | {"SegmentationUID": self.seg.instance}
@@ -64,3 +84,11 @@ class Identity:
         for keyword, value in self.attributes.items():
             vr = dictionary_VR(keyword)
             report.add(DataElement(keyword, vr, value, validation_mode=config.IGNORE))
+
+
+def stated_attributes(header: Dataset) -> dict[str, str]:
+    attributes = {keyword: dicom.text(header, keyword) for keyword in (*_KEYS, *_CHECKED)}
+    for keyword, pattern in _CHECKED.items():
+        if not re.fullmatch(pattern.encode(), attributes[keyword].encode(errors="replace")):
+            attributes[keyword] = ""
+    return attributes

@@ -91,11 +91,11 @@ def _crop(segment: int, placement: Placement) -> dict[str, bytes]:
 
 def stored(folder: Path, digest: str | None = None) -> CaseMeasurement | None:
     """Read the measurement under the parameters with that digest or, without one, under any."""
-    path = folder / f"{digest}.json" if digest else min(folder.glob("*.json"), default=None)
-    if path is None or not path.exists():
-        return None
-    measurement = CaseMeasurement.from_json(path.read_bytes())
-    return replace(measurement, readings=tuple(_pictured(r, folder) for r in measurement.readings))
+    for path in sorted(folder.glob(f"{digest or '*'}.json")):
+        with suppress(ValueError, LookupError, TypeError):  # A damaged file counts as none.
+            found = CaseMeasurement.from_json(path.read_bytes())
+            return replace(found, readings=tuple(_pictured(r, folder) for r in found.readings))
+    return None
 
 
 def is_stored(folder: Path, measurement: CaseMeasurement) -> bool:

@@ -17,7 +17,7 @@ from nacrad_service.commands.options import (
     print_table,
     shell_user,
 )
-from nacrad_service.store.cases.states import State
+from nacrad_service.decisions.states import State
 
 app = Typer(help="Find, retry, retract, export and erase cases.", no_args_is_help=True)
 

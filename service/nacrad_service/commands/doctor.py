@@ -29,6 +29,7 @@ from nacrad_service.store.database import DatabaseError
 from nacrad_service.workers.verification import verify
 
 _VERIFICATION = "1.2.840.10008.1.1"
+_MOST_NAMED = 20
 
 
 class _Fault(Exception):
@@ -45,6 +46,7 @@ def examine(settings: Settings, config: Path | None) -> Iterator[tuple[str, str,
         "settings": partial(_settings, config),
         "disk": _disk,
         "database": _database,
+        "files": _files,
         "model": _model,
         "TLS": _tls,
         "ports": _ports,
@@ -96,13 +98,28 @@ def _disk(settings: Settings) -> str:
 
 
 def _database(settings: Settings) -> str:
-    if not (folder := DataFolder(settings.data)).database.exists():
+    if not (version := inspection.checked_version(DataFolder(settings.data))):
         return "none yet"
-    found = inspection.condition_of(folder)
-    if found.damage:
-        raise _Fault(f"it is damaged ({found.damage}); restore it from a backup")
-    upgrade = ", which the next start upgrades" if found.version < migrations.FORMAT_VERSION else ""
-    return f"sound, with format version {found.version}{upgrade}"
+    upgrade = ", which the next start upgrades" if version < migrations.FORMAT_VERSION else ""
+    return f"sound, with format version {version}{upgrade}"
+
+
+def _files(settings: Settings) -> str:
+    if (found := inspection.file_damage(DataFolder(settings.data))) is None:
+        return "not checked, for want of a database of this format"
+    if found.needed:
+        raise _Fault(
+            f"{_some(found.needed)} `nacrad cases retry` makes a result again. Send a segmentation "
+            "or images again, or restore them from a backup."
+        )
+    if found.past:
+        raise _Caution(f"{_some(found.past)} The service has gone on without them.")
+    return "all are there"
+
+
+def _some(sentences: list[str]) -> str:
+    more = len(sentences) - _MOST_NAMED
+    return " ".join(sentences[:_MOST_NAMED]) + (f" There are {more} more." if more > 0 else "")
 
 
 def _model(settings: Settings) -> str:

@@ -18,7 +18,7 @@ from nacrad_service.clinical.selection import outcomes_of
 from nacrad_service.store import models
 from nacrad_service.store.cases import outcomes, scores
 from nacrad_service.store.cases.outcomes import ScoredCase
-from nacrad_service.store.database import Connection
+from nacrad_service.store.connection import Connection
 
 Figures = dict[str, Any]
 DRIFT_CASES = 200

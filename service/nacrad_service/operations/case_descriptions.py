@@ -1,21 +1,23 @@
 """This module describes a case for people: where it is, what it waits for, and what it found."""
 
-import time
 from dataclasses import asdict
 from datetime import datetime
 
 from nacrad_service.clinical.entries import Entry
 from nacrad_service.clinical.selection import context_of, outcomes_of
+from nacrad_service.decisions.history import PastResult
+from nacrad_service.decisions.states import State
 from nacrad_service.operations.user_context import Json
-from nacrad_service.results.record import ResultRecord, read_record
-from nacrad_service.store import audit, clinical, outbox
+from nacrad_service.results.record import ResultRecord, parse_record
+from nacrad_service.store import audit, clinical
 from nacrad_service.store.audit import AuditEntry
 from nacrad_service.store.cases import overview, scores
-from nacrad_service.store.cases.overview import CaseOverview, StoredResult
-from nacrad_service.store.cases.states import State
+from nacrad_service.store.cases.overview import CaseOverview
+from nacrad_service.store.connection import Connection
 from nacrad_service.store.data_folder import DataFolder
-from nacrad_service.store.database import Connection
 from nacrad_service.store.received import spool
+from nacrad_service.store.results import ledger, outbox
+from nacrad_service.store.results.files import sound_file
 
 _SCORE_KEYS = "side", "probability", "variant", "code"
 
@@ -30,16 +32,16 @@ def audit_entry(entry: AuditEntry) -> Json:
 
 def unclaimed_series(db: Connection, key: str) -> list[Json]:
     return [
-        {"uid": series.uid, "received": clock(series.last_input), "images": series.images}
+        {"uid": series.uid, "received": clock(series.received), "images": series.images}
         for series in overview.unclaimed_series(db, key)
     ]
 
 
 def summary(db: Connection, case: CaseOverview) -> Json:
     copied = "id", "state", "accession", "patient_id", "issuer", "patient_name", "study_date"
-    codes = {result.uid: result.codes for result in overview.results_of(db, case.id)}
+    result = ledger.fetch(db, case.result_uid)
     return {
-        "codes": codes.get(case.result_uid or "", "").split(),
+        "codes": sorted(result.codes) if result else [],
         **{name: getattr(case, name) for name in (*copied, "study_uid", "result_uid")},
         "segmentation_uid": case.seg_uid,
         "received": clock(case.created),
@@ -48,8 +50,8 @@ def summary(db: Connection, case: CaseOverview) -> Json:
 
 
 def details(db: Connection, folder: DataFolder, case: CaseOverview, clinical_days: float) -> Json:
-    results = overview.results_of(db, case.id)
-    records = {result.uid: read_record(folder.result(result.uid, "record")) for result in results}
+    results = ledger.of_case(db, case.id)
+    records = {result.uid: _record_of(folder, result) for result in results}
     return summary(db, case) | {
         "images": spool.count_images(db, case.source_key),
         "retracted": case.retracted,
@@ -65,8 +67,13 @@ def details(db: Connection, folder: DataFolder, case: CaseOverview, clinical_day
     }
 
 
+def _record_of(folder: DataFolder, result: PastResult) -> ResultRecord | None:
+    content = sound_file(folder, result, "record")
+    return parse_record(content) if content else None
+
+
 def _waiting_for(db: Connection, case: CaseOverview) -> list[str]:
-    found, now = [], time.time()
+    found, now = [], db.now
     if case.state == State.WAITING:
         if case.lacks:
             held = spool.count_images(db, case.source_key)
@@ -80,7 +87,9 @@ def _waiting_for(db: Connection, case: CaseOverview) -> list[str]:
         found.append(f"The PACS, to fetch its images: {case.ask_problem}.")
     for pending in outbox.pending_of(db, case.id):
         problem = f": {pending.problem}" if pending.problem else ""
-        again = f"; next attempt at {clock(pending.due)}" if pending.due > now else ""
+        again = (
+            f"; next attempt at {clock(pending.due + db.wall_offset)}" if pending.due > now else ""
+        )
         found.append(f"Delivery to {pending.destination}{problem}{again}.")
     return found
 
@@ -108,7 +117,7 @@ def _result(
     db: Connection,
     folder: DataFolder,
     case: CaseOverview,
-    result: StoredResult,
+    result: PastResult,
     record: ResultRecord | None,
 ) -> Json:
     predictions = [
@@ -119,12 +128,13 @@ def _result(
     return {
         "uid": result.uid,
         "current": result.uid == case.result_uid,
+        "number": result.number,
         "outcome": result.outcome,
         "model": result.model,
         "probability": predictions[0]["probability"] if predictions else None,
         "predictions": predictions,
-        "codes": result.codes.split(),
-        "created": clock(result.created),
+        "codes": sorted(result.codes),
+        "created": clock(result.made),
         "report": str(folder.result(result.uid, "report")),
         "findings": _findings(record) if record else [],
         "deliveries": [

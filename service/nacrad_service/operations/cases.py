@@ -4,10 +4,12 @@ from nacrad import Refusal
 from nacrad_service.clinical.entries import PatientKey
 from nacrad_service.operations import case_descriptions as descriptions
 from nacrad_service.operations.user_context import Json, UserContext
-from nacrad_service.store import audit, erasure
+from nacrad_service.store import audit, damage, erasure
 from nacrad_service.store.cases import interventions, overview
 from nacrad_service.store.cases.overview import CaseOverview
-from nacrad_service.store.erasure import Holdings
+from nacrad_service.store.holdings import Holdings
+from nacrad_service.store.results import ledger
+from nacrad_service.store.results.files import sound_file
 
 
 def listing(
@@ -59,11 +61,15 @@ def patient_of(user: UserContext, number: int) -> PatientKey:
 def result_file(user: UserContext, number: int, form: str) -> bytes | None:
     """Return the current report or card as a DICOM file, if the case has one."""
     with user.database.reading() as db:
-        uid = overview.of_case(db, number).result_uid
-    if not uid or not (path := user.database.folder.result(uid, form)).exists():
+        result = ledger.fetch(db, overview.of_case(db, number).result_uid)
+    if result is None:
         return None
+    if (content := sound_file(user.database.folder, result, form)) is None:
+        raise Refusal(
+            "damaged-file", damage.of_result(form), "Retry the case to have it made again."
+        )
     _note_reading(user, number, form)
-    return path.read_bytes()
+    return content
 
 
 def _note_reading(user: UserContext, number: int, what: str) -> None:

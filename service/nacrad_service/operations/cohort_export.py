@@ -24,11 +24,12 @@ from nacrad_service.operations.user_context import UserContext
 from nacrad_service.store import service_state
 from nacrad_service.store.cases import exports
 from nacrad_service.store.cases.overview import CaseOverview
-from nacrad_service.workers.case_files import measurement_of
+from nacrad_service.workers.case_files import counting_part, measurement_of
 
 _OLDEST = 90  # A greater age could name the patient.
 _NO_TUMOUR = "It has no tumour, or none in that organ."
 _UNMEASURED = "It has no tumour that could be measured."
+_OUT_OF_DATE = "Its outline or its patient has been corrected, and is yet to be measured."
 _ANY_LESION = Assessment(None, None, True, None, None, (), "")
 _OUTRANKED = "The patient has an earlier scan, or a larger lesion."
 _OUTRANKED_BY_UNUSABLE = "The patient's first scan cannot be used, or not its largest lesion."
@@ -103,10 +104,13 @@ def _lesions_of(
         has_roles = measurer.engine.parameters.roles
         inputs = exports.inputs(user.database, case.id, "patient" if has_roles else "series")
         measurement = measurement_of(inputs, measurer, user.database.folder)
+        if exports.awaits_measuring(user.database, case.id):
+            return [_ChosenLesion(case.id, _ANY_LESION, unmeasured, _OUT_OF_DATE)]
     except Refusal as refusal:
         return [_ChosenLesion(case.id, _ANY_LESION, unmeasured, refusal.cause)]
     if measurement is None or not measurement.readings:
         return [_ChosenLesion(case.id, _ANY_LESION, unmeasured, _UNMEASURED)]
+    measurement = counting_part(measurement, inputs)
     assessments, lesions = measurement.assessments(measurer.labels), []
     chart = inputs.chart.with_sides(breast_sides(assessments))
     for place in measurement.chosen(assessments, site):

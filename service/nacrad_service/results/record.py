@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -11,7 +10,7 @@ from nacrad import Refusal
 from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, representative
 
 FORMAT_VERSION = 2
-MODEL_UNUSABLE, RETRACTED = "model-unusable", "retracted"
+MODEL_UNUSABLE = "model-unusable"
 
 
 @dataclass(frozen=True)
@@ -107,11 +106,9 @@ class ResultRecord:
         return asdict(self)
 
 
-def read_record(path: Path) -> ResultRecord | None:
-    """Read a record of any release. There is none if someone has deleted the file."""
-    if not path.exists():
-        return None
-    return _RECORD.validate_python(_upgraded(json.loads(path.read_bytes())))
+def parse_record(content: bytes) -> ResultRecord:
+    """Read a record of any release."""
+    return _RECORD.validate_python(_upgraded(json.loads(content)))
 
 
 def _upgraded(document: dict[str, Any]) -> dict[str, Any]:

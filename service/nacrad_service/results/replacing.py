@@ -6,9 +6,9 @@ from dataclasses import is_dataclass, replace
 from typing import Any
 
 from nacrad_service.clinical.entries import TREATMENT_START
+from nacrad_service.decisions.history import RETRACTED
 from nacrad_service.results.record import (
     MODEL_UNUSABLE,
-    RETRACTED,
     RecordedPrediction,
     RecordedSegment,
     ResultRecord,

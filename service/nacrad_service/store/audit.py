@@ -2,11 +2,9 @@
 
 import getpass
 import os
-import sqlite3
-import time
 from dataclasses import dataclass
 
-from nacrad_service.store.database import value_of
+from nacrad_service.store.connection import Connection, value_of
 
 SERVICE = "nacrad"
 
@@ -24,7 +22,7 @@ class AuditEntry:
 
 
 def note(
-    db: sqlite3.Connection,
+    db: Connection,
     actor: str,
     action: str,
     detail: str = "",
@@ -34,34 +32,32 @@ def note(
     case_id: int | None = None,
 ) -> None:
     db.execute(
-        "INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-        [time.time(), actor, action, detail, case_id, patient_id, study_uid],
+        "INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [db.wall, actor, action, detail, case_id, patient_id, study_uid, db.now],
     )
 
 
-def note_case(
-    db: sqlite3.Connection, actor: str, action: str, case_id: int, detail: str = ""
-) -> None:
+def note_case(db: Connection, actor: str, action: str, case_id: int, detail: str = "") -> None:
     db.execute(
         """INSERT INTO audit
-        SELECT NULL, ?, ?, ?, ?, id, patient_id, study_uid FROM cases WHERE id = ?""",
-        [time.time(), actor, action, detail, case_id],
+        SELECT NULL, ?, ?, ?, ?, id, patient_id, study_uid, ? FROM cases WHERE id = ?""",
+        [db.wall, actor, action, detail, db.now, case_id],
     )
 
 
 def entries(
-    db: sqlite3.Connection, limit: int, patient_id: str | None = None, since: float = 0
+    db: Connection, limit: int, patient_id: str | None = None, since: float = 0
 ) -> list[AuditEntry]:
     """Return the newest entries, the oldest of them first."""
     chosen = "AND patient_id = :patient" if patient_id else ""
     rows = db.execute(
-        f"SELECT * FROM audit WHERE time >= :since {chosen} ORDER BY time DESC LIMIT :limit",
+        f"SELECT * FROM audit WHERE time >= :since {chosen} ORDER BY id DESC LIMIT :limit",
         {"since": since, "patient": patient_id, "limit": limit},
     )
     return [value_of(AuditEntry, row) for row in reversed(rows.fetchall())]
 
 
-def history_of(db: sqlite3.Connection, case_id: int) -> list[AuditEntry]:
+def history_of(db: Connection, case_id: int) -> list[AuditEntry]:
     """Return the entries about a case, its images, and the values entered for its patient."""
     case = db.execute("SELECT * FROM cases WHERE id = ?", [case_id]).fetchone()
     rows = db.execute(

@@ -1,6 +1,5 @@
 """This module stores values and outcomes, and has the cases that they change scored again."""
 
-import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,7 +8,10 @@ from datetime import date
 
 from nacrad.clinical import bad_value
 from nacrad_service.clinical.entries import Chart, Entry, PatientKey
-from nacrad_service.store import audit
+from nacrad_service.decisions.schedule import Reopened
+from nacrad_service.decisions.states import State
+from nacrad_service.store import audit, progress
+from nacrad_service.store.connection import Connection
 from nacrad_service.store.database import Database
 
 ENTRY_COLUMNS = "kind, name, value, side, date, source, entered"
@@ -24,7 +26,7 @@ class StoredEntries:
     cases: list[int]  # that are scored again
 
 
-def entries_of(db: sqlite3.Connection, patient: PatientKey) -> list[Entry]:
+def entries_of(db: Connection, patient: PatientKey) -> list[Entry]:
     rows = db.execute(
         f"SELECT {ENTRY_COLUMNS} FROM clinical WHERE patient_id = ? AND issuer = ? ORDER BY id",
         patient,
@@ -32,17 +34,17 @@ def entries_of(db: sqlite3.Connection, patient: PatientKey) -> list[Entry]:
     return [Entry(*row) for row in rows]
 
 
-def chart_of(db: sqlite3.Connection, patient: PatientKey, but_for: int | None = None) -> Chart:
+def chart_of(db: Connection, patient: PatientKey, but_for: int | None = None) -> Chart:
     """Read a patient's chart. `but_for` is a case whose lesions the caller knows better."""
     others = db.execute(
-        f"""SELECT study_date, sides FROM cases
+        f"""SELECT study_date, sides FROM whole_cases
         WHERE {_OF_PATIENT} AND :id != '' AND retracted IS NULL AND id IS NOT :case""",
         patient._asdict() | {"case": but_for},
     ).fetchall()
     return Chart.of(entries_of(db, patient), others)
 
 
-def entries_by_issuer(db: sqlite3.Connection, patient_id: str) -> dict[str, list[Entry]]:
+def entries_by_issuer(db: Connection, patient_id: str) -> dict[str, list[Entry]]:
     """Return the entries under a patient ID, for each issuer that uses it."""
     issuers = db.execute(
         "SELECT DISTINCT issuer FROM clinical WHERE patient_id = ? ORDER BY issuer", [patient_id]
@@ -50,16 +52,14 @@ def entries_by_issuer(db: sqlite3.Connection, patient_id: str) -> dict[str, list
     return {name: entries_of(db, PatientKey(patient_id, name)) for (name,) in issuers.fetchall()}
 
 
-def store(
-    db: sqlite3.Connection, given: Iterable[tuple[PatientKey, Entry]], actor: str
-) -> StoredEntries:
+def store(db: Connection, given: Iterable[tuple[PatientKey, Entry]], actor: str) -> StoredEntries:
     """Store the entries. Each replaces the entry of the same name, side and date."""
     by_patient = _by_patient(given)
-    today, changed, cases = date.today().isoformat(), 0, list[int]()
+    today, changed, cases = date.fromtimestamp(db.wall).isoformat(), 0, list[int]()
     for patient, entries in by_patient.items():
         news = _news(entries, entries_of(db, patient))
         for entry in news:
-            row = vars(entry) | patient._asdict() | {"today": today}
+            row = vars(entry) | patient._asdict() | {"today": today, "now": db.now}
             db.execute(
                 """DELETE FROM clinical WHERE patient_id = :id AND issuer = :issuer
                     AND +kind = :kind AND +name = :name AND side IS :side AND date IS :date""",
@@ -67,7 +67,7 @@ def store(
             )
             db.execute(
                 """INSERT INTO clinical VALUES
-                (NULL, :id, :issuer, :kind, :name, :value, :side, :date, :source, :today)""",
+                (NULL, :id, :issuer, :kind, :name, :value, :side, :date, :source, :today, :now)""",
                 row,
             )
         if news:
@@ -122,25 +122,30 @@ def _by_patient(given: Iterable[tuple[PatientKey, Entry]]) -> dict[PatientKey, l
     return {patient: list(entries.values()) for patient, entries in found.items()}
 
 
-def score_again(
-    db: sqlite3.Connection, patient: PatientKey, but_for: int | None = None
-) -> list[int]:
-    """Queue the patient's cases at low priority, so that an import holds up no new study."""
+def score_again(db: Connection, patient: PatientKey, but_for: int | None = None) -> list[int]:
+    """Have those of the patient's cases scored again whose results her values could change."""
     rows = db.execute(
-        f"""UPDATE cases SET rewritten = 1, is_errand = due IS NULL OR is_errand,
-            due = min(ifnull(due, :now), :now), renewal = ifnull(renewal, 'values')
-        WHERE {_OF_PATIENT} AND retracted IS NULL AND id IS NOT :case
-            AND (+state IN ('analysing', 'predicted', 'measured')
-                OR (+state = 'waiting' AND result_uid IS NOT NULL))
-        RETURNING id""",
-        patient._asdict() | {"now": time.time(), "case": but_for},
+        f"""SELECT id, state, result_uid FROM whole_cases
+        WHERE {_OF_PATIENT} AND retracted IS NULL AND id IS NOT :case""",
+        patient._asdict() | {"case": but_for},
     )
-    return [number for (number,) in rows.fetchall()]
+    found = [
+        number
+        for number, state, result in rows.fetchall()
+        if state == State.ANALYSING or (result and state != State.REFUSED)
+    ]
+    for number in found:
+        progress.apply(db, number, Reopened("values"))
+    return found
 
 
-def unmatched(
-    db: sqlite3.Connection, patients: Iterable[PatientKey]
-) -> dict[PatientKey, str | None]:
+def chart_changed(db: Connection, patient: PatientKey, case_id: int) -> None:
+    """Heed that one case's side or date can change which values apply to her other cases."""
+    if entries_of(db, patient):
+        score_again(db, patient, case_id)
+
+
+def unmatched(db: Connection, patients: Iterable[PatientKey]) -> dict[PatientKey, str | None]:
     """Return the patients without a case, each with the reason if a case comes close."""
     found: dict[PatientKey, str | None] = {}
     for patient in patients:

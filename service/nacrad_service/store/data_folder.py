@@ -7,10 +7,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from nacrad import Refusal
-from nacrad.files import write_atomically
+from nacrad.files import make_folder, write_atomically
 
-DELIVERED_FORMS = ("report", "card")
 _ENDINGS = {"report": ".dcm", "card": "-card.dcm", "record": ".json"}
+RESULT_FORMS = tuple(_ENDINGS)
+_RESERVE_BYTES = 16 << 20
 
 Files = dict[str, bytes]
 
@@ -55,6 +56,33 @@ class DataFolder:
     def delete_result(self, uid: str) -> None:
         for form in _ENDINGS:
             self.result(uid, form).unlink(missing_ok=True)
+
+    def empty_incoming(self) -> None:
+        shutil.rmtree(self.incoming, ignore_errors=True)
+        make_folder(self.incoming)
+
+    def holds_files(self) -> bool:
+        folders = "spool", "results", "cases", "models"
+        return any(next((self.root / name).glob("*"), None) for name in folders)
+
+    def is_used(self) -> bool:
+        """Tell whether anything but the database's own file shows that it once had content."""
+        log = self.database.with_name(f"{self.database.name}-wal")
+        return self.holds_files() or (log.exists() and log.stat().st_size > 0)
+
+    def tend_reserve(self) -> None:
+        """Keep some room in a file, and give it up when the disk is full.
+
+        Freeing the disk takes room itself, for the crops and for the database's log.
+        """
+        path, free = self.root / "reserve", shutil.disk_usage(self.root).free
+        if free < _RESERVE_BYTES / 4:
+            path.unlink(missing_ok=True)
+        elif free > _RESERVE_BYTES * 4 and not path.exists():
+            self.write(path, bytes(_RESERVE_BYTES))
+
+    def is_nearly_full(self) -> bool:
+        return shutil.disk_usage(self.root).free < _RESERVE_BYTES * 2
 
     def free_megabytes(self) -> float:
         return shutil.disk_usage(self.root).free / 1e6

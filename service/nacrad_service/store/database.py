@@ -5,87 +5,162 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import fields
-from typing import TYPE_CHECKING, TypeVar
 
 from nacrad import Refusal
 from nacrad.files import make_folder
-from nacrad_service.store import migrations
+from nacrad_service.clock import Clock
+from nacrad_service.store import migrations, service_state, soundness
+from nacrad_service.store.connection import Connection
 from nacrad_service.store.data_folder import DataFolder
 
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
-
-# Other packages pass connections to the store's functions, and catch its errors, by these names.
-Connection = sqlite3.Connection
+# Other packages catch the store's errors by this name.
 DatabaseError = sqlite3.Error
 
-_Value = TypeVar("_Value", bound="DataclassInstance")
-_BUSY_SECONDS = 30
+_BUSY_SECONDS, _SUSPECT_SECONDS = 30.0, 5.0
 _READERS = 4
+# The running time is stored this often while anything changes, and this often otherwise.
+_NOTE_SECONDS, _IDLE_NOTE_SECONDS = 1.0, 60.0
 
 
 class Database:
-    def __init__(self, folder: DataFolder, *, locked: bool) -> None:
-        """`locked` says that the caller holds the folder's lock, which an upgrade needs."""
-        self.folder = folder
-        folder.database.touch(mode=0o600)
+    def __init__(self, folder: DataFolder, *, is_service: bool, clock: Clock | None = None) -> None:
+        """The service holds the folder's lock, and its running time passes."""
+        self.folder, self._is_service, self._clock = folder, is_service, clock or Clock()
         self._write_lock = threading.Lock()
-        self._readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
-        try:
-            self._writer = self._connect()
-            if migrations.version(self._writer) < migrations.FORMAT_VERSION:
-                with ExitStack() as held:
-                    if not locked:
-                        held.callback(folder.lock().release)
-                    migrations.upgrade(self._writer, folder)
-            self._writer.execute("PRAGMA foreign_keys = ON")
+        self._readers: queue.SimpleQueue[Connection] = queue.SimpleQueue()
+        self._locked_since: float | None = None
+        self._damage: Refusal | None = None
+        soundness.check_before_opening(folder)
+        folder.database.touch(mode=0o600)
+        with self.explaining(), ExitStack() as on_failure:
+            self._writer = on_failure.enter_context(closing(self._connect()))
+            self._prepare()
             for _ in range(_READERS):
                 self._readers.put(self._connect())
-        except sqlite3.DatabaseError as error:
-            raise Refusal(
-                "damaged-data",
-                f"{folder.database} cannot be opened: {error}.",
-                "Restore it from a backup.",
-            ) from error
+            on_failure.pop_all()
 
-    def _connect(self) -> sqlite3.Connection:
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Turn an error of the database into a refusal that names its cause."""
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise soundness.explained(error, self.folder) from error
+
+    def _connect(self) -> Connection:
         connection = sqlite3.connect(
             self.folder.database,
             timeout=_BUSY_SECONDS,
             isolation_level=None,
             check_same_thread=False,
+            factory=Connection,
         )
         connection.row_factory = sqlite3.Row
         for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
+    def _prepare(self) -> None:
+        db = self._writer
+        is_old = soundness.checked_version(db, self.folder) < migrations.FORMAT_VERSION
+        if self._is_service or is_old:
+            soundness.check_pages(db, self.folder)
+        if is_old:
+            with ExitStack() as held:
+                if not self._is_service:
+                    held.callback(self.folder.lock().release)
+                db.now = db.wall = self._clock.wall()
+                migrations.upgrade(db, self.folder)
+        db.execute("PRAGMA foreign_keys = ON")
+        self._noted: float = service_state.read(db, "running_time")
+        self._origin: float = self._noted - self._clock.ticks()
+        self._inode = self.folder.database.stat().st_ino
+
+    def now(self) -> float:
+        """Return the service's running time."""
+        return self._origin + self._clock.ticks()
+
+    def _stamp(self, db: Connection) -> None:
+        db.wall = self._clock.wall()
+        if self._is_service:
+            db.now = self.now()
+            db.wall_offset = db.wall - db.now
+        else:
+            db.now = service_state.read(db, "running_time")
+            db.wall_offset = service_state.read(db, "wall_offset")
+
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def transaction(self) -> Iterator[Connection]:
         """The changes are on disk when this ends.
 
         It excludes other processes, so it guards files too.
         """
-        with self._write_lock, self._writer:
-            self._writer.execute("BEGIN IMMEDIATE")
+        with self._writing() as db:
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                self._locked_since, changes = None, db.total_changes
+                self._stamp(db)
+                yield db
+                pause = _NOTE_SECONDS if db.total_changes != changes else _IDLE_NOTE_SECONDS
+                if is_due := self._is_service and db.now >= self._noted + pause:
+                    service_state.note_time(db)
+            if is_due:
+                self._noted = db.now
+
+    @contextmanager
+    def _writing(self) -> Iterator[Connection]:
+        """Writers that find the database locked wait side by side, and not one after another."""
+        deadline = self._clock.ticks() + _BUSY_SECONDS
+        with self._write_lock, self._noting_damage():
+            now = self._clock.ticks()
+            self._locked_since = self._locked_since or now
+            self._writer.execute(f"PRAGMA busy_timeout = {max(deadline - now, 0.1) * 1000:.0f}")
             yield self._writer
 
     @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
+    def reading(self) -> Iterator[Connection]:
         """Yield one consistent view, which does not hold up the intake."""
         reader = self._readers.get()
         try:
-            with reader:
+            with self._noting_damage(), reader:
                 reader.execute("BEGIN")
+                self._stamp(reader)
                 yield reader
         finally:
             self._readers.put(reader)
 
+    @contextmanager
+    def _noting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if soundness.is_damage(error):
+                self._damage = soundness.explained(error, self.folder)
+            raise
+
+    def problem(self) -> Refusal | None:
+        """Return why nothing can be stored, without waiting for the database."""
+        path, since = self.folder.database, self._locked_since
+        if not path.exists() or not (found := path.stat()).st_size or found.st_ino != self._inode:
+            return soundness.damaged(self.folder, "has been deleted, emptied or replaced")
+        is_locked = since is not None and self._clock.ticks() - since > _SUSPECT_SECONDS
+        return self._damage or (soundness.locked(self.folder) if is_locked else None)
+
     def scrub(self) -> bool:
-        """Empty the write-ahead log, where deleted rows linger. Return False if it was busy."""
-        with self._write_lock:
-            return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        """Write the file anew, and empty its log. Return False if a reader still needs the log.
+
+        Deleted values linger in both, even with `secure_delete`.
+        """
+        with self._writing() as db:
+            self._locked_since = None
+            # The copy that this makes holds patient data, and is as large as the database.
+            place = str(self.folder.root.resolve()).replace("'", "''")
+            db.execute(f"PRAGMA temp_store_directory = '{place}'")
+            try:
+                db.execute("VACUUM")
+            finally:
+                db.execute("PRAGMA temp_store_directory = ''")
+            return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
     def close(self) -> None:
         # Put back closed, so that a thread that was left behind gets an error and does not hang.
@@ -96,24 +171,14 @@ class Database:
             self._writer.close()
 
 
-def value_of(kind: type[_Value], row: sqlite3.Row) -> _Value:
-    """Fill a dataclass from the row's columns of the same names."""
-    return kind(**{field.name: row[field.name] for field in fields(kind)})
-
-
 @contextmanager
 def opened(folder: DataFolder, *, create: bool = False) -> Iterator[Database]:
     """Open the database for a command, whether or not the service is running."""
     if create:
         make_folder(folder.root)
-    elif not folder.database.exists():
+    elif not folder.database.exists() and not folder.is_used():
         raise Refusal(
             "no-data", f"{folder.root} is not a data folder.", "Name one with --data or --config."
         )
-    with closing(Database(folder, locked=False)) as database:
-        try:
-            yield database
-        except sqlite3.DatabaseError as error:
-            raise Refusal(
-                "damaged-data", f"{folder.database}: {error}.", "Run `nacrad doctor`."
-            ) from error
+    with closing(Database(folder, is_service=False)) as database, database.explaining():
+        yield database

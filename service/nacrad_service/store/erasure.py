@@ -1,147 +1,156 @@
 """This module deletes files together with their rows. Repeating a deletion finishes it."""
 
+import json
 import shutil
-import sqlite3
-from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import suppress
 
 from nacrad import Refusal
-from nacrad_service.store import audit
+from nacrad_service.decisions.schedule import ImageArrived, Reopened
+from nacrad_service.decisions.subject import Subject
+from nacrad_service.store import audit, progress, service_state
+from nacrad_service.store.connection import Connection
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
+from nacrad_service.store.holdings import Holdings
+from nacrad_service.store.instance import noted_patient, subject_in
+from nacrad_service.store.received import segmentations, waking
+from nacrad_service.store.received.sweeping import delete_instance, sweep_series
+from nacrad_service.store.results import ledger
 
-
-@dataclass(frozen=True)
-class Holdings:
-    """These are the things that are kept of one patient."""
-
-    patient_id: str
-    cases: list[int]
-    series: list[str]
-    former_results: list[str]  # of cases that were since corrected to another patient
-    issuers: list[str]  # under which it has clinical values
-    has_namesake: bool  # another issuer has a patient with this ID
-
-    @classmethod
-    def of(cls, db: sqlite3.Connection, patient_id: str, issuer: str | None) -> "Holdings":
-        # The first comparison finds the rows by their index; the second is exact.
-        where = "WHERE patient_id = :id COLLATE NOCASE AND patient_id = :id"
-        cases, series = (
-            db.execute(f"SELECT * FROM {table} {where}", {"id": patient_id}).fetchall()
-            for table in ("cases", "series")
-        )
-        stated = db.execute(
-            "SELECT DISTINCT issuer FROM clinical WHERE patient_id = ?", [patient_id]
-        )
-        of_values = {name for (name,) in stated}
-        issuers = {row["issuer"] for row in cases + series} | of_values
-        if issuer is None and len(issuers - {""}) > 1:
-            raise Refusal(
-                "ambiguous-patient",
-                f"Several issuers use this patient ID: {sorted(issuers - {''})}.",
-                "Name one with --issuer.",
-            )
-        former = db.execute(
-            """SELECT uid FROM results JOIN cases ON id = case_id
-            WHERE results.patient_id = :id AND cases.patient_id != :id""",
-            {"id": patient_id},
-        )
-        studies = {row["study_uid"] for row in cases + series if row["issuer"] == issuer}
-        # Without another issuer, whatever names none is this patient's too.
-        is_alone = issuer is None or issuers - {""} == {issuer}
-
-        def is_theirs(row: sqlite3.Row) -> bool:
-            unnamed = not row["issuer"] and row["study_uid"] in studies
-            return is_alone or row["issuer"] == issuer or unnamed
-
-        return cls(
-            patient_id,
-            [row["id"] for row in cases if is_theirs(row)],
-            [row["uid"] for row in series if is_theirs(row)],
-            [uid for (uid,) in former if is_alone],
-            [name for name in of_values if is_alone or name == issuer],
-            has_namesake=not is_alone,
-        )
-
-    def __bool__(self) -> bool:
-        return bool(self.cases or self.series or self.former_results or self.issuers)
+_FORGET = "UPDATE audit SET patient_id = NULL, study_uid = NULL WHERE"
+_HEADER_BYTES = 1 << 20
 
 
 def erase_patient(database: Database, patient_id: str, issuer: str | None, actor: str) -> Holdings:
     """Erase a patient. The audit trail keeps what happened, but no longer to whom."""
+    if not patient_id:
+        raise Refusal("bad-option", "The patient ID is empty.", "See `nacrad cases list`.")
     folder = database.folder
     with database.transaction() as db:
         held = Holdings.of(db, patient_id, issuer)
-        for uid in held.series:
-            db.execute(
-                """UPDATE audit SET patient_id = NULL, study_uid = NULL WHERE patient_id = ?
-                    AND study_uid = (SELECT study_uid FROM series WHERE uid = ?)""",
-                [patient_id, uid],
-            )
+        if not held.has_namesake:
+            db.execute(f"{_FORGET} patient_id = ?", [patient_id])
+        for study in held.studies:
+            db.execute(f"{_FORGET} patient_id = ? AND study_uid = ?", [patient_id, study])
         for case_id in held.cases:
             erase_case(db, folder, case_id, actor, "erased")
+        for uid in held.segmentations:
+            if row := segmentations.fetch(db, uid):
+                segmentations.erase(db, folder, row)
         for uid in held.series:
-            db.execute("DELETE FROM instances WHERE series_uid = ?", [uid])
-            sweep_series(db, folder, uid)
-        _erase_results(db, folder, held.former_results)
+            _erase_from_series(db, folder, uid, held)
+        for uid in held.results:
+            _erase_former_result(db, folder, uid)
         for name in held.issuers:
             db.execute(
                 "DELETE FROM clinical WHERE patient_id = ? AND issuer = ?", [patient_id, name]
             )
-        if not held.has_namesake:
-            db.execute(
-                "UPDATE audit SET patient_id = NULL, study_uid = NULL WHERE patient_id = ?",
-                [patient_id],
-            )
+        _erase_unfinished_files(db, folder, patient_id)
         if held:
             detail = f"a patient's {len(held.cases)} cases and {len(held.series)} series"
             audit.note(db, actor, "erased", detail)
-    if not database.scrub():
+        # The service finishes the erasure if this command is cut short.
+        service_state.write(db, "scrub_due", db.now + 600)
+    if not scrub(database):
         raise Refusal(
             "data-busy", "The database's log still holds erased rows.", "Run the command again."
         )
     return held
 
 
-def erase_case(
-    db: sqlite3.Connection, folder: DataFolder, case_id: int, actor: str, action: str
-) -> None:
-    results = db.execute(
-        """SELECT staged_uid FROM cases WHERE id = :id AND staged_uid IS NOT NULL
-        UNION SELECT uid FROM results WHERE case_id = :id""",
-        {"id": case_id},
-    )
-    _erase_results(db, folder, [uid for (uid,) in results.fetchall()])
+def scrub(database: Database) -> bool:
+    """Leave no trace of deleted rows. Return False if that has to be done again."""
+    with database.reading() as db:
+        due = service_state.read(db, "scrub_due")
+    if is_done := database.scrub():
+        with database.transaction() as db:
+            if service_state.read(db, "scrub_due") == due:
+                service_state.write(db, "scrub_due", None)
+    return is_done
+
+
+def erase_case(db: Connection, folder: DataFolder, case_id: int, actor: str, action: str) -> None:
+    for result in ledger.of_case(db, case_id):
+        folder.delete_result(result.uid)
     if (retained := folder.retained(case_id)).exists():
         shutil.rmtree(retained)
-    segs = db.execute("SELECT series_uid, uid FROM segmentations WHERE case_id = ?", [case_id])
+    segs = db.execute(
+        "SELECT series_uid, uid FROM segmentations WHERE case_id = ? AND series_uid != ''",
+        [case_id],
+    )
     for series_uid, uid in segs.fetchall():
-        db.execute("DELETE FROM instances WHERE series_uid = ? AND uid = ?", [series_uid, uid])
-        sweep_series(db, folder, series_uid)
+        delete_instance(db, folder, series_uid, uid)
     db.execute("DELETE FROM cases WHERE id = ?", [case_id])
-    db.execute("UPDATE audit SET patient_id = NULL, study_uid = NULL WHERE case_id = ?", [case_id])
+    db.execute(f"{_FORGET} case_id = ?", [case_id])
     audit.note(db, actor, action, case_id=case_id)
 
 
-def _erase_results(db: sqlite3.Connection, folder: DataFolder, uids: Iterable[str]) -> None:
-    for uid in uids:
-        folder.delete_result(uid)
+def _erase_from_series(db: Connection, folder: DataFolder, uid: str, held: Holdings) -> None:
+    """After a correction, a series can have files of two patients. The other's files stay."""
+    series = db.execute("SELECT * FROM series WHERE uid = ?", [uid]).fetchone()
+    if series is None:
+        return
+
+    def is_hers(patient_id: str | None, issuer: str) -> bool:
+        return patient_id == held.patient_id and held.is_hers(issuer, series["study_uid"])
+
+    named = "SELECT patient_id, issuer FROM series_patients WHERE series_uid = ?"
+    patients = db.execute(named, [uid]).fetchall()
+    is_shared = not all(is_hers(*patient) for patient in patients)
+    other: Subject | None = None
+    gone = []
+    for row in db.execute("SELECT uid, kind, header FROM instances WHERE series_uid = ?", [uid]):
+        subject = subject_in(folder.spooled(uid, row["uid"])) if is_shared else None
+        is_noted_as_hers = noted_patient(row["header"]) == held.patient_id
+        if subject is None or is_hers(subject.patient_id, subject.issuer):
+            gone.append(row["uid"])
+        elif is_noted_as_hers and subject.patient_id != held.patient_id:
+            gone.append(row["uid"])  # A crash cut its correction short, so it will be sent again.
+        else:
+            other = subject
+    db.executemany(
+        "DELETE FROM instances WHERE series_uid = ? AND uid = ?", [(uid, each) for each in gone]
+    )
+    sweep_series(db, folder, uid)
+    db.executemany(
+        "DELETE FROM series_patients WHERE series_uid = ? AND patient_id = ? AND issuer = ?",
+        [(uid, *patient) for patient in patients if is_hers(*patient)],
+    )
+    if other:
         db.execute(
-            """UPDATE cases SET result_uid = NULL, purged_images = 0 WHERE result_uid = :uid
-                AND id = (SELECT case_id FROM results WHERE uid = :uid)""",
-            {"uid": uid},
+            """UPDATE series SET study_uid = :study_uid, patient_id = :patient_id, issuer = :issuer,
+                accession = :accession WHERE uid = :uid""",
+            vars(other) | {"uid": uid},
         )
-        db.execute("DELETE FROM results WHERE uid = ?", [uid])
+    for case_id in waking.cases_on(db, uid, series["frame_uid"]) if gone else ():
+        progress.apply(db, case_id, ImageArrived(overwrites=True, quiet_seconds=0))
 
 
-def sweep_series(db: sqlite3.Connection, folder: DataFolder, series_uid: str) -> None:
-    """Delete the series' files that have no row, and then the series if nothing is left."""
-    rows = db.execute("SELECT uid FROM instances WHERE series_uid = ?", [series_uid])
-    kept, place = {f"{uid}.dcm" for (uid,) in rows}, folder.series(series_uid)
-    for path in place.iterdir() if place.exists() else ():
-        if path.name not in kept:
+def _erase_former_result(db: Connection, folder: DataFolder, uid: str) -> None:
+    """Erase a result of a case that is now another patient's."""
+    if (result := ledger.fetch(db, uid)) is None:
+        return
+    folder.delete_result(uid)
+    if ledger.main_uid(db, result.case_id) == uid:
+        progress.apply(db, result.case_id, Reopened())
+    db.execute("DELETE FROM results WHERE uid = ?", [uid])
+    # A stored measurement names the patient whose images it was made from.
+    for path in folder.retained(result.case_id).glob("*.json"):
+        if json.dumps(result.subject.patient_id, ensure_ascii=False).encode() in path.read_bytes():
             path.unlink()
-    if not kept:
-        if place.exists():
-            place.rmdir()
-        db.execute("DELETE FROM series WHERE uid = ?", [series_uid])
+
+
+def _erase_unfinished_files(db: Connection, folder: DataFolder, patient_id: str) -> None:
+    """Delete what was being written when the service stopped, or is being written now."""
+    for uid in ledger.staged(db):
+        folder.delete_result(uid)
+    try:
+        lock = folder.lock()
+    except Refusal:  # The service runs, and has emptied the folder at its start.
+        for path in folder.incoming.glob("*"):
+            with suppress(OSError), path.open("rb") as file:
+                if patient_id.encode() in file.read(_HEADER_BYTES):
+                    path.unlink()
+    else:
+        folder.empty_incoming()
+        lock.release()

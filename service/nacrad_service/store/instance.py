@@ -1,7 +1,9 @@
 """The service notes these facts of a received object, so as not to parse its file again."""
 
+import json
+import re
 import zlib
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,69 +14,22 @@ from nacrad import Refusal, __version__
 from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.dicom.slices import Slice, read_slices, slices_of
 from nacrad.imaging.segmentations import reading as segmentation
-from nacrad.uids import derived_uid
+from nacrad_service.decisions.lineage import Source
+from nacrad_service.decisions.subject import Subject
 
 _SLICES = TypeAdapter(list[Slice])
 # Slices noted by another release may mean something else, and are read anew.
 _RELEASE = f"{__version__}:{zlib.crc32(str([f.name for f in fields(Slice)]).encode()):08x}"
-_LONGEST_TEXT = 1024
+_NOTED_PATIENT = re.compile(r'"patient_key":("(?:[^"\\]|\\.)*")')
 
 
-@dataclass(frozen=True)
-class Subject:
-    """A subject is the patient and the study that an object belongs to."""
-
-    study_uid: str
-    patient_id: str
-    issuer: str
-    patient_name: str
-    accession: str
-    study_date: str
-
-    @classmethod
-    def of(cls, header: Dataset) -> "Subject":
-        keys = "IssuerOfPatientID", "PatientName", "AccessionNumber", "StudyDate"
-        found = dicom.text(header, "StudyInstanceUID"), dicom.patient_key(header)
-        texts = (*found, *(dicom.text(header, key) for key in keys))
-        return cls(*(text[:_LONGEST_TEXT].encode(errors="replace").decode() for text in texts))
-
-
-@dataclass(frozen=True)
-class Source:
-    """A source says where a segmentation's images are, and which segmentation it may correct."""
-
-    source_key: str = ""
-    source_is_series: bool = True
-    source_study: str = ""
-    correction_key: str = ""  # alike for one patient's, on the same images, with the same labels
-    made: str = ""  # which of two is the later
-    derived_from: str = ""  # segmentations, with spaces between
-
-    @classmethod
-    def of(cls, header: Dataset) -> "Source":
-        key = segmentation.source_key(header)
-        segments = header.get("SegmentSequence") or header.get("StructureSetROISequence") or ()
-        labels = sorted(
-            [dicom.text(item, k) for k in ("SegmentLabel", "ROIName", "TrackingID")]
-            for item in segments
-        )
-        earlier = [
-            dicom.text(item, "ReferencedSOPInstanceUID")
-            for keyword in ("SourceInstanceSequence", "PredecessorStructureSetSequence")
-            for item in header.get(keyword) or ()
-        ]
-        day, time = (
-            dicom.text(header, f"Content{part}") or dicom.text(header, f"StructureSet{part}")
-            for part in ("Date", "Time")
-        )
-        return cls(
-            key,
-            bool(segmentation.source_series_uid(header)),
-            segmentation.source_study_uid(header)[: dicom.MAX_UID_LENGTH],
-            derived_uid(dicom.patient_key(header), key, labels),
-            f"{day:0>8.8} {time:0<6.13} {dicom.text(header, 'InstanceNumber'):0>12.12}",
-            " ".join(earlier)[:_LONGEST_TEXT],
-        )
+def source_of(header: Dataset) -> Source:
+    return Source(
+        segmentation.source_key(header),
+        bool(segmentation.source_series_uid(header)),
+        segmentation.source_study_uid(header)[: dicom.MAX_UID_LENGTH],
+        segmentation.source_frame_uid(header)[: dicom.MAX_UID_LENGTH],
+    )
 
 
 @dataclass(frozen=True)
@@ -85,7 +40,7 @@ class Instance:
     subject: Subject
     frame_uid: str = ""  # of an image
     header: str | None = None
-    source: Source = Source()  # of a segmentation
+    source: Source = field(default_factory=Source)  # of a segmentation
 
     @classmethod
     def of(cls, header: Dataset) -> "Instance":
@@ -95,7 +50,7 @@ class Instance:
         )
         subject = Subject.of(header)
         if segmentation.is_segmentation(header):
-            return cls(own, series, "segmentation", subject, source=Source.of(header))
+            return cls(own, series, "segmentation", subject, source=source_of(header))
         try:
             slices = slices_of(header, Path())
         except Refusal:
@@ -119,3 +74,18 @@ def noted_slices(path: Path, header: str | None) -> list[Slice]:
         return read_slices(path)
     except Refusal:
         return []
+
+
+def noted_patient(header: str | None) -> str | None:
+    """Return the patient that an image's noted slices name, whichever release noted them."""
+    found = _NOTED_PATIENT.search(header or "")
+    return str(json.loads(found[1])) if found else None
+
+
+def subject_in(path: Path) -> Subject | None:
+    """Read whom a stored file names, if it can be read."""
+    try:
+        with dicom.reading("A stored file"):
+            return Subject.of(dicom.read(path, pixels=False))
+    except Refusal:
+        return None

@@ -1,14 +1,13 @@
 """This module stores the known bundles, which of them is live, and which shadows it."""
 
 import json
-import sqlite3
-import time
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from nacrad import Refusal, clinical
 from nacrad.clinical import Variable
 from nacrad_service.store import audit, service_state
+from nacrad_service.store.connection import Connection
 
 # Which of a patient's images a model may need.
 Scope = Literal["series", "study", "patient"]
@@ -31,7 +30,7 @@ class ActiveModels:
         return {"live": self.live, "shadow": self.shadow}
 
 
-def active(db: sqlite3.Connection) -> ActiveModels:
+def active(db: Connection) -> ActiveModels:
     live, shadow = last_activated(db), service_state.read(db, "shadow")
     generation = service_state.read(db, "generation")
     scopes = db.execute("SELECT scope FROM models WHERE checksum IN (?, ?)", [live, shadow])
@@ -41,73 +40,73 @@ def active(db: sqlite3.Connection) -> ActiveModels:
     return ActiveModels(live, shadow, generation, scope)
 
 
-def last_activated(db: sqlite3.Connection) -> str | None:
+def last_activated(db: Connection) -> str | None:
     """Return the model that is live unless the bundle of the settings is damaged."""
     return _history(db, 1)[0]
 
 
-def _history(db: sqlite3.Connection, count: int) -> list[str | None]:
+def _history(db: Connection, count: int) -> list[str | None]:
     """Return the live model, then those before it."""
     rows = db.execute("SELECT checksum FROM activations ORDER BY id DESC LIMIT ?", [count])
     return [*(checksum for (checksum,) in rows), None][:count]
 
 
-def previous(db: sqlite3.Connection) -> str | None:
+def previous(db: Connection) -> str | None:
     """Return the model that a rollback would make live."""
     if len(history := _history(db, 2)) < 2:
         raise Refusal("no-rollback", "No model has been activated.", "See `nacrad model list`.")
     return history[1]
 
 
-def add(db: sqlite3.Connection, summary: dict[str, Any], scope: Scope, actor: str) -> None:
-    row = summary["checksum"], scope, json.dumps(summary), time.time()
+def add(db: Connection, summary: dict[str, Any], scope: Scope, actor: str) -> None:
+    row = summary["checksum"], scope, json.dumps(summary), db.wall
     if db.execute("INSERT OR IGNORE INTO models VALUES (?, ?, ?, ?)", row).rowcount:
         audit.note(db, actor, "added model", title(summary))
 
 
-def activate(db: sqlite3.Connection, checksum: str | None, actor: str) -> None:
+def activate(db: Connection, checksum: str | None, actor: str) -> None:
     if last_activated(db) != checksum:
         db.execute("INSERT INTO activations VALUES (NULL, ?)", [checksum])
     _went_live(db, checksum, actor, "activated")
 
 
-def roll_back(db: sqlite3.Connection, to: str | None, actor: str) -> None:
+def roll_back(db: Connection, to: str | None, actor: str) -> None:
     if previous(db) != to:
         raise Refusal("model-changed", "Someone has just changed the live model.", "Look again.")
     db.execute("DELETE FROM activations WHERE id = (SELECT max(id) FROM activations)")
     _went_live(db, to, actor, "rolled back to")
 
 
-def _went_live(db: sqlite3.Connection, checksum: str | None, actor: str, action: str) -> None:
+def _went_live(db: Connection, checksum: str | None, actor: str, action: str) -> None:
     service_state.write(db, "problem", None)
     if service_state.read(db, "shadow") == checksum:
         service_state.write(db, "shadow", None)
     _changed(db, checksum, actor, action)
 
 
-def shadow(db: sqlite3.Connection, checksum: str | None, actor: str) -> None:
+def shadow(db: Connection, checksum: str | None, actor: str) -> None:
     if checksum and checksum == active(db).live:
         raise Refusal("bad-option", "That model is the live one.", "Shadow it with another.")
     service_state.write(db, "shadow", checksum)
     _changed(db, checksum, actor, "set the shadow to")
 
 
-def _changed(db: sqlite3.Connection, checksum: str | None, actor: str, action: str) -> None:
+def _changed(db: Connection, checksum: str | None, actor: str, action: str) -> None:
     service_state.write(db, "generation", service_state.read(db, "generation") + 1)
     audit.note(db, actor, action, title(summary_of(db, checksum)) if checksum else "no model")
 
 
-def summary_of(db: sqlite3.Connection, checksum: str) -> dict[str, Any]:
+def summary_of(db: Connection, checksum: str) -> dict[str, Any]:
     (found,) = _summaries(db, "WHERE checksum = ?", checksum)
     return found
 
 
-def summaries(db: sqlite3.Connection) -> list[dict[str, Any]]:
+def summaries(db: Connection) -> list[dict[str, Any]]:
     """Return each known model, the newest first."""
     return _summaries(db, "ORDER BY added DESC")
 
 
-def _summaries(db: sqlite3.Connection, clause: str, *values: str) -> list[dict[str, Any]]:
+def _summaries(db: Connection, clause: str, *values: str) -> list[dict[str, Any]]:
     now = active(db)
     roles = {now.shadow: "shadow", now.live: "live"}
     return [
@@ -116,7 +115,7 @@ def _summaries(db: sqlite3.Connection, clause: str, *values: str) -> list[dict[s
     ]
 
 
-def find(db: sqlite3.Connection, reference: str) -> dict[str, Any] | None:
+def find(db: Connection, reference: str) -> dict[str, Any] | None:
     """Find a model by NAME, by NAME:VERSION, or by the start of its checksum."""
     found = [
         model
@@ -133,14 +132,14 @@ def find(db: sqlite3.Connection, reference: str) -> dict[str, Any] | None:
     return found[0] if found else None
 
 
-def variables(db: sqlite3.Connection) -> dict[str, Variable]:
+def variables(db: Connection) -> dict[str, Variable]:
     """Return the standard variables and the models' own. Among these, the live model's prevail."""
     known = sorted(summaries(db), key=lambda model: (model["role"] == "live", model["added"]))
     declared = {v["name"]: Variable.model_validate(v) for model in known for v in model["clinical"]}
     return clinical.STANDARD | declared | clinical.STANDARD
 
 
-def outcome_labels(db: sqlite3.Connection) -> list[str]:
+def outcome_labels(db: Connection) -> list[str]:
     """Return the outcomes that the known models predict, as entries name them."""
     return sorted({outcome_label(model) for model in summaries(db)})
 

@@ -1,86 +1,92 @@
 """This module deletes what has outlived its period: images, unclaimed series, and whole cases."""
 
-import time
+import math
 
+from nacrad_service.decisions import holding, retrieval
+from nacrad_service.decisions.schedule import IdleWorkEnded
+from nacrad_service.decisions.states import ENDED, State
 from nacrad_service.settings.settings import Settings
-from nacrad_service.store import audit
-from nacrad_service.store.cases.case import Case, fetch, keep
-from nacrad_service.store.cases.states import ENDED, State
+from nacrad_service.store import audit, erasure, progress, service_state
+from nacrad_service.store.cases.case import Case, keep
 from nacrad_service.store.data_folder import Files
 from nacrad_service.store.database import Database
-from nacrad_service.store.erasure import erase_case, sweep_series
+from nacrad_service.store.received.sweeping import sweep_series
+from nacrad_service.store.results.outbox import IS_WAITING
 
 DAY = 86_400
 _BATCH = 20
-# Nothing is to be done for it, and all its results have been delivered.
-_AT_REST = f"""state IN ({", ".join(f"'{state}'" for state in ENDED)}) AND due IS NULL
-    AND NOT EXISTS (SELECT 1 FROM results JOIN outbox ON outbox.result_uid = uid
-        WHERE case_id = cases.id AND delivered IS NULL)"""
-_ITS_CASES = """SELECT 1 FROM cases WHERE (source_key IN (series.uid, nullif(series.frame_uid, ''))
+# Nothing is to be done for these cases, and their results have been delivered.
+_AT_REST = f"""SELECT case_id FROM holds INDEXED BY holds_by_idleness JOIN schedules USING (case_id)
+    WHERE state IN ({", ".join(f"'{state}'" for state in ENDED)}) AND due IS NULL
+        AND NOT EXISTS (SELECT 1 FROM results CROSS JOIN outbox ON result_uid = uid
+            WHERE results.case_id = holds.case_id AND {IS_WAITING})"""
+_OWN_KEYS = "source_key IN (series.uid, nullif(series.frame_uid, ''))"
+_ITS_CASES = f"""SELECT 1 FROM whole_cases WHERE ({_OWN_KEYS}
     OR (patient_id = series.patient_id COLLATE NOCASE
         AND (scope = 'patient' OR (scope = 'study' AND source_study = series.study_uid))))"""
-_NEVER = -1.0
+_EXPIRED_SERIES = f"""SELECT * FROM series WHERE expires AND last_input < max(:claimed, :unclaimed)
+    AND NOT EXISTS ({_ITS_CASES} AND +holds_images)
+    AND NOT EXISTS (SELECT 1 FROM segmentations WHERE {_OWN_KEYS} AND +sender IS NOT NULL)
+    AND last_input < iif(EXISTS ({_ITS_CASES}), :claimed, :unclaimed)"""
 
 
 class Retention:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database, self._settings = database, settings
 
+    def _ago(self, days: float) -> float:
+        return self._database.now() - days * DAY
+
     def next_to_crop(self) -> Case | None:
         """Find a case whose images have expired. One that awaits a later scan keeps them longer."""
-        settings = self._settings
+        periods = self._settings.keep_images_days, self._settings.roles.days_between[1] + 30
         with self._database.reading() as db:
             row = db.execute(
-                f"""SELECT * FROM cases INDEXED BY cases_by_idleness
-                WHERE holds_images = 1 AND idle_since < ? AND {_AT_REST}
+                f"""{_AT_REST} AND holds_images = 1 AND idle_since < ?
                     AND NOT (scope = 'patient' AND state = 'refused' AND idle_since > ?) LIMIT 1""",
-                [_ago(settings.keep_images_days), _ago(settings.roles.days_between[1] + 30)],
+                list(map(self._ago, periods)),
             ).fetchone()
-            return Case.of(self._database, db, row) if row else None
+            return Case.of(self._database.folder, db, row[0]) if row else None
 
     def release_images(self, case: Case, crops: Files) -> None:
         """Store the case's crops, after which it no longer holds its images."""
+        counts = len(case.inputs.images), len(case.inputs.other_images)
+        is_measured = case.schedule.state in (State.PREDICTED, State.MEASURED)
         with self._database.transaction() as db:
-            row = fetch(db, case.id)
-            if row is None or (row["revision"], row["looks"]) != (case.revision, case.attempts):
-                return
-            keep(self._database.folder, case.id, crops, "*-*" if crops else None)
-            counts = [len(case.inputs.images), len(case.inputs.other_images)]
-            # Any image may cure a refusal; only as many as before can improve on a result.
-            if row["state"] in (State.REFUSED, State.FAILED) and not case.retracted:
-                counts = [int(bool(row["result_uid"])), 0]
-            db.execute(
-                """UPDATE cases SET holds_images = 0, strikes = 0, ask_due = NULL,
-                    purged_images = max(purged_images, ?), purged_others = max(purged_others, ?)
-                WHERE id = ?""",
-                [*counts, case.id],
-            )
+            if case.is_unchanged(db):
+                keep(self._database.folder, case.id, crops, "*-*" if crops else None)
+                progress.change_hold(
+                    db,
+                    case.id,
+                    lambda hold, _: holding.released(
+                        hold, *counts, is_measured or bool(case.retracted)
+                    ),
+                )
+                progress.change_retrieval(db, case.id, retrieval.dropped)
+                progress.apply(db, case.id, IdleWorkEnded())
 
     def count_crash(self, case: Case, weight: float) -> None:
         with self._database.transaction() as db:
-            db.execute("UPDATE cases SET strikes = strikes + ? WHERE id = ?", [weight, case.id])
+            if case.is_unchanged(db):
+                progress.apply(db, case.id, IdleWorkEnded(crash_weight=weight))
 
     def purge_series(self) -> int:
         """Purge some of the series that have expired, and return how many."""
         times = {
-            "claimed": _ago(self._settings.keep_images_days),
-            "unclaimed": _ago(self._settings.keep_unclaimed_days),
+            "claimed": self._ago(self._settings.keep_images_days),
+            "unclaimed": self._ago(self._settings.keep_unclaimed_days),
         }
-        due = f"""SELECT * FROM series WHERE expires AND last_input < max(:claimed, :unclaimed)
-            AND NOT EXISTS ({_ITS_CASES} AND +holds_images)
-            AND last_input < iif(EXISTS ({_ITS_CASES}), :claimed, :unclaimed)"""
         with self._database.reading() as db:
-            found = db.execute(f"{due} LIMIT {_BATCH}", times).fetchall()
+            found = db.execute(f"{_EXPIRED_SERIES} LIMIT {_BATCH}", times).fetchall()
         for series in found:
+            values = times | {**series}
             # Rows go first: a crash must not leave an image that seems to be here and is not.
             with self._database.transaction() as db:
-                if not db.execute(
-                    f"{due} AND uid = :uid", times | {"uid": series["uid"]}
-                ).fetchall():
+                if not db.execute(f"{_EXPIRED_SERIES} AND uid = :uid", values).fetchall():
                     continue
                 db.execute(
-                    "DELETE FROM instances WHERE series_uid = ? AND kind != 'segmentation'",
-                    [series["uid"]],
+                    "DELETE FROM instances WHERE series_uid = :uid AND kind != 'segmentation'",
+                    values,
                 )
                 subject = {key: series[key] for key in ("patient_id", "study_uid")}
                 audit.note(db, audit.SERVICE, "purged", "images", **subject)
@@ -88,32 +94,36 @@ class Retention:
                 sweep_series(db, self._database.folder, series["uid"])
                 db.execute(
                     "UPDATE series SET expires = 0 WHERE uid = :uid AND last_input = :last_input",
-                    {**series},
+                    values,
                 )
         return len(found)
 
     def expire_cases(self) -> int:
         """Erase some expired cases, and audit entries and values as old. Return how many cases."""
-        if (limit := _ago(self._settings.keep_results_days)) == _NEVER:
+        if (limit := self._ago(self._settings.keep_results_days)) == -math.inf:
             return 0
         with self._database.transaction() as db:
             found = db.execute(
-                f"""SELECT * FROM cases INDEXED BY cases_by_idleness
-                WHERE holds_images = 0 AND idle_since < ? AND {_AT_REST} LIMIT {_BATCH}""",
-                [limit],
+                f"{_AT_REST} AND holds_images = 0 AND idle_since < ? LIMIT {_BATCH}", [limit]
             ).fetchall()
-            for case in found:
-                erase_case(db, self._database.folder, case["id"], audit.SERVICE, "expired")
-            db.execute("DELETE FROM audit WHERE time < ?", [limit])
+            for (case_id,) in found:
+                erasure.erase_case(db, self._database.folder, case_id, audit.SERVICE, "expired")
+            gone = db.execute("DELETE FROM audit WHERE noted < ?", [limit]).rowcount
             if not found:
-                db.execute(
-                    """DELETE FROM clinical WHERE entered < date(?, 'unixepoch') AND NOT EXISTS (
-                        SELECT 1 FROM cases
+                gone += db.execute(
+                    """DELETE FROM clinical WHERE noted < ? AND NOT EXISTS (SELECT 1 FROM cases
                         WHERE patient_id = clinical.patient_id COLLATE NOCASE)""",
                     [limit],
-                )
+                ).rowcount
+            # A scrub writes the whole database, so it waits for more to expire.
+            if (found or gone) and service_state.read(db, "scrub_due") is None:
+                pause = min(1, self._settings.keep_results_days / 10) * DAY
+                service_state.write(db, "scrub_due", db.now + pause)
         return len(found)
 
-
-def _ago(days: float) -> float:
-    return max(time.time() - days * DAY, _NEVER)
+    def scrub_if_due(self) -> None:
+        """Scrub the database after an expiry, or after an erasure that was cut short."""
+        with self._database.reading() as db:
+            due = service_state.read(db, "scrub_due")
+        if due is not None and due <= self._database.now():
+            erasure.scrub(self._database)

@@ -1,22 +1,35 @@
--- These are the tables of format 2; the steps in migrations/ lead on from there.
--- Times are seconds since 1970.
+-- These are the tables of format 4.
+--
+-- `time`, `received`, `created`, `made`, `added`, `delivered` and `exported` are dates, in seconds
+-- since 1970. All other times are the service's running time; see connection.py.
+
+-- The objects that were received
 
 CREATE TABLE series (
     uid TEXT PRIMARY KEY,
     study_uid TEXT NOT NULL,
     frame_uid TEXT NOT NULL DEFAULT '',
-    patient_id TEXT NOT NULL,
+    patient_id TEXT NOT NULL,  -- of its last object
     issuer TEXT NOT NULL,
     accession TEXT NOT NULL,
     expires INTEGER NOT NULL DEFAULT 1,  -- 0 if it holds only segmentations, which go with cases
     last_input REAL NOT NULL,
-    sender TEXT NOT NULL DEFAULT ''
+    sender TEXT NOT NULL DEFAULT '',
+    received REAL NOT NULL
 );
 CREATE INDEX series_by_frame ON series (frame_uid);
 CREATE INDEX series_by_patient ON series (patient_id COLLATE NOCASE);
 CREATE INDEX series_by_accession ON series (accession COLLATE NOCASE);
 CREATE INDEX series_by_study ON series (study_uid);
 CREATE INDEX series_by_age ON series (last_input) WHERE expires;
+
+-- Each patient whom a file of the series may name. The row is on disk before the file is.
+CREATE TABLE series_patients (
+    series_uid TEXT NOT NULL REFERENCES series ON DELETE CASCADE,
+    patient_id TEXT NOT NULL,
+    issuer TEXT NOT NULL,
+    PRIMARY KEY (series_uid, patient_id, issuer)
+) WITHOUT ROWID;
 
 CREATE TABLE instances (
     series_uid TEXT NOT NULL REFERENCES series ON DELETE CASCADE,
@@ -27,103 +40,189 @@ CREATE TABLE instances (
     UNIQUE (series_uid, uid)
 );
 
--- AUTOINCREMENT, so that an erased case's number never comes to mean another patient.
-CREATE TABLE cases (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    seg_uid TEXT NOT NULL UNIQUE,
-    seg_series TEXT NOT NULL,
-    source_key TEXT NOT NULL,  -- the series or frame of reference of its images
-    source_is_series INTEGER NOT NULL,
-    source_study TEXT NOT NULL,
+CREATE TABLE segmentations (
+    uid TEXT PRIMARY KEY,
+    series_uid TEXT NOT NULL,  -- empty once it is erased
     study_uid TEXT NOT NULL,
     patient_id TEXT NOT NULL,
     issuer TEXT NOT NULL,
     patient_name TEXT NOT NULL,
     accession TEXT NOT NULL,
     study_date TEXT NOT NULL,
-    created REAL NOT NULL,
-
-    state TEXT NOT NULL DEFAULT 'waiting',  -- see states.py
-    lacks TEXT,  -- what it waits for, in words
-    due REAL,  -- when to look at it next
-    is_errand INTEGER NOT NULL DEFAULT 0,  -- low priority: only if no new study is due
-    looks INTEGER NOT NULL DEFAULT 0,  -- counts the attempts to analyse it
-    scope TEXT NOT NULL DEFAULT 'series',  -- or study or patient: the images that it may need
-    revision INTEGER NOT NULL DEFAULT 0,  -- counts arrivals
-    wake_revision INTEGER,  -- from which an arrival makes it due at once
-    rewritten INTEGER NOT NULL DEFAULT 0,  -- an input changed under the running analysis
-    last_input REAL NOT NULL,
-    strikes REAL NOT NULL DEFAULT 0,  -- counts its crashes
-    result_uid TEXT,
-    staged_uid TEXT,  -- a result whose files are being written
+    source_key TEXT NOT NULL,  -- These four are a Source; see decisions/lineage.py.
+    source_is_series INTEGER NOT NULL,
+    source_study TEXT NOT NULL,
+    source_frame TEXT NOT NULL,
+    version INTEGER NOT NULL DEFAULT 0,  -- counts the changes of its file
+    claims TEXT,  -- as JSON, once it has been compared with another
     retracted TEXT,  -- why
-    renewal TEXT,  -- see states.py
-    sides TEXT NOT NULL DEFAULT '',  -- of its lesions
-    scored INTEGER NOT NULL DEFAULT 0,  -- by the models of this generation
-    exported REAL,  -- when it was first exported
+    case_id INTEGER REFERENCES cases ON DELETE CASCADE,
+    sender TEXT  -- who sent it, until it has been given its case
+);
+CREATE INDEX segmentations_by_case ON segmentations (case_id);
+CREATE INDEX segmentations_by_source ON segmentations (source_key);
+CREATE INDEX segmentations_by_study ON segmentations (source_study);
+CREATE INDEX segmentations_to_group ON segmentations (sender) WHERE sender IS NOT NULL;
 
-    ask_due REAL,  -- when to ask the PACS for its images
-    asks INTEGER NOT NULL DEFAULT 0,
-    ask_problem TEXT,
-    expected INTEGER,  -- the PACS's count of its images
-    growing INTEGER NOT NULL DEFAULT 0,  -- that count has changed, so it proves no end
-    complete_revision INTEGER,  -- at which the PACS had nothing more
+CREATE TABLE overlaps (
+    earlier TEXT NOT NULL REFERENCES segmentations ON DELETE CASCADE,
+    later TEXT NOT NULL REFERENCES segmentations ON DELETE CASCADE,
+    segments TEXT NOT NULL,  -- of the earlier, which the later outlines anew, as JSON
+    PRIMARY KEY (earlier, later)
+) WITHOUT ROWID;
+CREATE INDEX overlaps_by_later ON overlaps (later);
 
-    idle_since REAL NOT NULL,  -- its last input, result or delivery
-    holds_images INTEGER NOT NULL DEFAULT 1,
-    purged_images INTEGER NOT NULL DEFAULT 0,  -- with fewer than these, its measurements stand
-    purged_others INTEGER NOT NULL DEFAULT 0  -- the same, of other series
+-- The cases. One module writes each of these tables.
+
+-- received/grouping.py. AUTOINCREMENT, so that an erased case's number is never used again.
+CREATE TABLE cases (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    created REAL NOT NULL,
+    seg_uid TEXT NOT NULL UNIQUE,  -- The rest is of this segmentation, which is the one that counts.
+    seg_series TEXT NOT NULL,
+    replaced_segments TEXT NOT NULL,  -- as JSON
+    source_key TEXT NOT NULL,
+    source_is_series INTEGER NOT NULL,
+    source_study TEXT NOT NULL,
+    study_uid TEXT NOT NULL,
+    patient_id TEXT NOT NULL,
+    issuer TEXT NOT NULL,  -- of its images, if the segmentation names none
+    patient_name TEXT NOT NULL,
+    accession TEXT NOT NULL,
+    study_date TEXT NOT NULL
 );
 CREATE INDEX cases_by_source ON cases (source_key);
 CREATE INDEX cases_by_seg_series ON cases (seg_series);
 CREATE INDEX cases_by_name ON cases (patient_name);
-CREATE INDEX cases_by_scoring ON cases (scored, id DESC);
-CREATE INDEX cases_by_state ON cases (state);
 CREATE INDEX cases_by_patient ON cases (patient_id COLLATE NOCASE);
 CREATE INDEX cases_by_accession ON cases (accession COLLATE NOCASE);
 CREATE INDEX cases_by_study ON cases (study_uid);
-CREATE INDEX cases_by_due ON cases (is_errand, due) WHERE due IS NOT NULL;
-CREATE INDEX cases_by_ask ON cases (ask_due) WHERE ask_due IS NOT NULL;
-CREATE INDEX cases_by_idleness ON cases (holds_images, idle_since);
 
--- A case's segmentation, and those that it corrects.
-CREATE TABLE segmentations (
-    uid TEXT PRIMARY KEY,
-    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
-    series_uid TEXT NOT NULL,
-    kin TEXT NOT NULL,  -- the correction key; see instance.py
-    made TEXT NOT NULL,
-    derived_from TEXT NOT NULL
+-- progress.py, from the values of decisions/schedule.py
+CREATE TABLE schedules (
+    case_id INTEGER PRIMARY KEY REFERENCES cases ON DELETE CASCADE,
+    last_input REAL NOT NULL,
+    state TEXT NOT NULL,
+    due REAL,
+    low_priority INTEGER NOT NULL,
+    lacks TEXT,
+    scope TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    wake_revision INTEGER,
+    measured_revision INTEGER,
+    is_overtaken INTEGER NOT NULL,
+    attempts INTEGER NOT NULL,
+    crashes REAL NOT NULL,
+    renewal TEXT,
+    scored INTEGER NOT NULL
 );
-CREATE INDEX segmentations_by_case ON segmentations (case_id);
-CREATE INDEX segmentations_by_kin ON segmentations (kin);
+CREATE INDEX schedules_by_state ON schedules (state);
+CREATE INDEX schedules_by_due ON schedules (low_priority, due) WHERE due IS NOT NULL;
+CREATE INDEX schedules_by_scoring ON schedules (scored, case_id DESC);
 
+-- progress.py, from the values of decisions/retrieval.py
+CREATE TABLE retrievals (
+    case_id INTEGER PRIMARY KEY REFERENCES cases ON DELETE CASCADE,
+    ask_due REAL,
+    asks INTEGER NOT NULL,
+    ask_problem TEXT,
+    expected INTEGER,
+    growing INTEGER NOT NULL,
+    complete_revision INTEGER
+);
+CREATE INDEX retrievals_by_due ON retrievals (ask_due) WHERE ask_due IS NOT NULL;
+
+-- progress.py, from the values of decisions/holding.py
+CREATE TABLE holds (
+    case_id INTEGER PRIMARY KEY REFERENCES cases ON DELETE CASCADE,
+    idle_since REAL NOT NULL,
+    holds_images INTEGER NOT NULL,
+    purged_images INTEGER NOT NULL,
+    purged_others INTEGER NOT NULL
+);
+CREATE INDEX holds_by_idleness ON holds (holds_images, idle_since);
+
+-- results/ledger.py. A case has a row once it has a result.
+CREATE TABLE conclusions (
+    case_id INTEGER PRIMARY KEY REFERENCES cases ON DELETE CASCADE,
+    result_uid TEXT NOT NULL REFERENCES results ON DELETE CASCADE,
+    sides TEXT NOT NULL  -- of its lesions, with spaces between them
+);
+CREATE INDEX conclusions_by_result ON conclusions (result_uid);
+
+-- cases/exports.py
+CREATE TABLE exports (
+    case_id INTEGER PRIMARY KEY REFERENCES cases ON DELETE CASCADE,
+    exported REAL NOT NULL  -- for the first time
+);
+
+CREATE VIEW whole_cases AS
+SELECT cases.*, state, due, lacks, scope, ask_due, ask_problem, expected, holds_images, retracted,
+    result_uid, ifnull(sides, '') AS sides, exported
+FROM cases
+LEFT JOIN schedules ON schedules.case_id = id
+LEFT JOIN retrievals ON retrievals.case_id = id
+LEFT JOIN holds ON holds.case_id = id
+LEFT JOIN segmentations ON segmentations.uid = seg_uid
+LEFT JOIN conclusions ON conclusions.case_id = id
+LEFT JOIN exports ON exports.case_id = id;
+
+-- Results and their delivery
+
+-- See decisions/history.py.
 CREATE TABLE results (
     uid TEXT PRIMARY KEY,
     case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
-    replaces TEXT,
-    patient_id TEXT NOT NULL,  -- as it says, which a correction may since have changed
+    seg_uid TEXT NOT NULL,
+    study_uid TEXT NOT NULL,  -- These six are as the result says, whatever was corrected since.
+    patient_id TEXT NOT NULL,
+    issuer TEXT NOT NULL,
+    patient_name TEXT NOT NULL,
+    accession TEXT NOT NULL,
+    study_date TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    made REAL NOT NULL,
     outcome TEXT NOT NULL,
-    codes TEXT NOT NULL,  -- of its reasons, separated by spaces
+    codes TEXT NOT NULL,  -- of its reasons, with spaces between them
     model TEXT,
-    created REAL NOT NULL
+    standing TEXT NOT NULL,
+    checksums TEXT NOT NULL  -- as JSON
 );
 CREATE INDEX results_by_case ON results (case_id);
-CREATE INDEX results_by_patient ON results (patient_id);
+CREATE INDEX results_by_segmentation ON results (seg_uid);
+CREATE INDEX results_by_study ON results (study_uid);
+
+-- Results whose files are being written
+CREATE TABLE staged (uid TEXT PRIMARY KEY);
+
+-- Those of the last start that had any
+CREATE TABLE destinations (name TEXT PRIMARY KEY);
 
 CREATE TABLE outbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     result_uid TEXT NOT NULL REFERENCES results ON DELETE CASCADE,
     form TEXT NOT NULL,  -- report or card
     destination TEXT NOT NULL,
-    attempts INTEGER NOT NULL DEFAULT 0,  -- that the destination turned down
+    queued REAL NOT NULL,
+    due REAL,  -- NULL unless it is owed
+    attempts INTEGER NOT NULL DEFAULT 0,
     problem TEXT,
     held INTEGER NOT NULL DEFAULT 0,  -- only until the destination can be reached
-    due REAL NOT NULL,
+    offered INTEGER NOT NULL DEFAULT 0,  -- The destination may have it, whatever it answered.
     delivered REAL,
     UNIQUE (result_uid, form, destination)
 );
-CREATE INDEX outbox_pending ON outbox (destination, due) WHERE delivered IS NULL;
+CREATE INDEX outbox_owed ON outbox (destination, due, attempts) WHERE due IS NOT NULL;
+
+-- Damaged files that the service has come across
+CREATE TABLE damage (
+    case_id INTEGER NOT NULL REFERENCES cases ON DELETE CASCADE,
+    what TEXT NOT NULL,
+    noted REAL NOT NULL,
+    PRIMARY KEY (case_id, what)
+);
+
+-- Users, models and clinical values
 
 CREATE TABLE audit (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -133,9 +232,10 @@ CREATE TABLE audit (
     detail TEXT NOT NULL,  -- names no patient
     case_id INTEGER,
     patient_id TEXT,
-    study_uid TEXT
+    study_uid TEXT,
+    noted REAL NOT NULL
 );
-CREATE INDEX audit_by_time ON audit (time);
+CREATE INDEX audit_by_age ON audit (noted);
 CREATE INDEX audit_by_case ON audit (case_id) WHERE case_id IS NOT NULL;
 CREATE INDEX audit_by_patient ON audit (patient_id) WHERE patient_id IS NOT NULL;
 
@@ -147,7 +247,6 @@ CREATE TABLE users (
 
 -- See service_state.py.
 CREATE TABLE facts (name TEXT PRIMARY KEY, value);
-INSERT INTO facts VALUES ('generation', 1);
 
 CREATE TABLE models (
     checksum TEXT PRIMARY KEY,
@@ -170,8 +269,9 @@ CREATE TABLE scores (
     scanned TEXT NOT NULL,
     size REAL NOT NULL,
     shifts TEXT NOT NULL,
-    PRIMARY KEY (model, case_id)
+    is_named INTEGER NOT NULL  -- as a tumour, and not just taken for one
 );
+CREATE INDEX scores_by_model ON scores (model, case_id);
 CREATE INDEX scores_by_case ON scores (case_id);
 
 CREATE TABLE clinical (
@@ -184,7 +284,8 @@ CREATE TABLE clinical (
     side TEXT,
     date TEXT,
     source TEXT NOT NULL,
-    entered TEXT NOT NULL
+    entered TEXT NOT NULL,
+    noted REAL NOT NULL
 );
 CREATE INDEX clinical_by_patient ON clinical (patient_id, issuer);
 CREATE INDEX clinical_outcomes ON clinical (name) WHERE kind = 'outcome';

@@ -1,7 +1,8 @@
 """The service keeps these single values between starts."""
 
-import sqlite3
 from typing import Any, Literal
+
+from nacrad_service.store.connection import Connection
 
 Name = Literal[
     "generation",  # counts the changes of the live and the shadow model
@@ -9,13 +10,21 @@ Name = Literal[
     "configured",  # the checksum of the bundle that the setting `model` named at the last start
     "problem",  # why that bundle is damaged, as JSON
     "pseudonym_key",
+    "running_time",  # its last reading; see connection.py
+    "wall_offset",  # the date at that reading, less the reading
+    "scrub_due",  # when deleted rows are to be overwritten
 ]
 
 
-def read(db: sqlite3.Connection, name: Name) -> Any:
+def read(db: Connection, name: Name) -> Any:
     row = db.execute("SELECT value FROM facts WHERE name = ?", [name]).fetchone()
     return row and row[0]
 
 
-def write(db: sqlite3.Connection, name: Name, value: object) -> None:
+def write(db: Connection, name: Name, value: object) -> None:
     db.execute("REPLACE INTO facts VALUES (?, ?)", [name, value])
+
+
+def note_time(db: Connection) -> None:
+    write(db, "running_time", db.now)
+    write(db, "wall_offset", db.wall - db.now)

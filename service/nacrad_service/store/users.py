@@ -3,12 +3,12 @@
 import hashlib
 import re
 import secrets
-import sqlite3
 from dataclasses import dataclass
 from typing import Literal
 
 from nacrad import Refusal
 from nacrad_service.store import audit
+from nacrad_service.store.connection import Connection
 
 Role = Literal["sender", "clinician", "admin"]
 
@@ -19,7 +19,7 @@ class User:
     role: Role
 
 
-def add(db: sqlite3.Connection, name: str, role: Role, actor: str) -> str:
+def add(db: Connection, name: str, role: Role, actor: str) -> str:
     """Add a user, or give the user of that name a new password. Return the password."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,63}", name):
         raise Refusal(
@@ -31,17 +31,17 @@ def add(db: sqlite3.Connection, name: str, role: Role, actor: str) -> str:
     return password
 
 
-def remove(db: sqlite3.Connection, name: str, actor: str) -> None:
+def remove(db: Connection, name: str, actor: str) -> None:
     if not db.execute("DELETE FROM users WHERE name = ?", [name]).rowcount:
         raise Refusal("no-user", f"There is no user {name}.", "See `nacrad users list`.")
     audit.note(db, actor, "removed user", name)
 
 
-def everyone(db: sqlite3.Connection) -> list[User]:
+def everyone(db: Connection) -> list[User]:
     return [User(*row) for row in db.execute("SELECT name, role FROM users ORDER BY name")]
 
 
-def with_digest(db: sqlite3.Connection, sha256: str) -> User | None:
+def with_digest(db: Connection, sha256: str) -> User | None:
     found = db.execute("SELECT name, role FROM users WHERE password_sha256 = ?", [sha256])
     return next((User(*row) for row in found), None)
 

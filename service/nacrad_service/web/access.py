@@ -38,9 +38,9 @@ class Access:
     def by_cookie(self) -> User | None:
         with self._lock:
             digest, last = self._sessions.pop(key := session.get("key", ""), ("", 0.0))
-            if time.time() - last > _IDLE_SECONDS:
+            if time.monotonic() - last > _IDLE_SECONDS:
                 return None
-            self._sessions[key] = digest, time.time()
+            self._sessions[key] = digest, time.monotonic()
         return self._user(digest)
 
     def _user(self, digest: str, name: str | None = None) -> User | None:
@@ -62,7 +62,7 @@ class Access:
         g.user = user
         session.update(key=secrets.token_urlsafe(), https=str(request.origin).startswith("https:"))
         with self._lock:
-            self._sessions[session["key"]] = digest, time.time()
+            self._sessions[session["key"]] = digest, time.monotonic()
             if len(self._sessions) > _MAX_SESSIONS:
                 del self._sessions[next(iter(self._sessions))]
         with self._database.transaction() as db:

@@ -15,11 +15,11 @@ from nacrad import Refusal, __version__
 from nacrad.bundle.archive import MAX_BYTES
 from nacrad.refusal import problems
 from nacrad_service.clinical.statement import PatientStatement
+from nacrad_service.decisions.states import State
 from nacrad_service.monitoring.model_performance import LATEST
 from nacrad_service.operations import cases, clinical, models
 from nacrad_service.operations.user_context import Json, UserContext
 from nacrad_service.store.cases.case import LARGEST_NUMBER
-from nacrad_service.store.cases.states import State
 from nacrad_service.web.access import require_role
 from nacrad_service.web.backend import Backend
 

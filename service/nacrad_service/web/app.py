@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+from functools import partial
 
 from flask import (
     Flask,
@@ -24,6 +25,8 @@ from werkzeug.exceptions import HTTPException, InternalServerError, Unauthorized
 from nacrad import Refusal
 from nacrad_service.intake.receiving import Intake
 from nacrad_service.monitoring.metrics import Metrics
+from nacrad_service.store import soundness
+from nacrad_service.store.database import DatabaseError
 from nacrad_service.web import api, console, dicomweb
 from nacrad_service.web.access import Access
 from nacrad_service.web.backend import Backend
@@ -34,7 +37,11 @@ _PROBES = ("health", "readiness", "metrics")
 _READING = ("GET", "HEAD", "OPTIONS")
 _STALE_FORM = "The form is out of date, or came from another site. Go back and reload it."
 _MAX_FORM_BYTES = 1 << 16
-_STATUSES = {"no-case": 404, "no-bundle": 404, "no-rollback": 409, "model-changed": 409}
+_STATUSES = {
+    **dict.fromkeys(("no-case", "no-bundle", "damaged-file"), 404),
+    **dict.fromkeys(("no-rollback", "model-changed"), 409),
+    **dict.fromkeys(("data-busy", "data-unwritable", "damaged-data"), 503),
+}
 
 
 class _Cookies(SecureCookieSessionInterface):
@@ -55,7 +62,12 @@ def build_app(backend: Backend, metrics: Metrics, access: Access, intake: Intake
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
 
     def verdict(problems: list[str]) -> tuple[dict[str, object], int]:
-        return {"ok": not problems, "problems": problems}, 503 if problems else 200
+        """Damaged files are named, but they stop nothing else, and so fail no probe."""
+        return {
+            "ok": not problems,
+            "problems": problems,
+            "damage": backend.damage(),
+        }, 503 if problems else 200
 
     app.add_url_rule("/healthz", "health", lambda: verdict(backend.unhealthy()))
     app.add_url_rule("/readyz", "readiness", lambda: verdict(backend.unready()))
@@ -80,7 +92,7 @@ def build_app(backend: Backend, metrics: Metrics, access: Access, intake: Intake
         return response
 
     app.after_request(_guarded)
-    app.register_error_handler(Exception, _explained)
+    app.register_error_handler(Exception, partial(_explained, backend))
     return app
 
 
@@ -130,7 +142,10 @@ def _guarded(response: Response) -> Response:
     return response
 
 
-def _explained(error: Exception) -> Response:
+def _explained(backend: Backend, error: Exception) -> Response:
+    if isinstance(error, DatabaseError):
+        error = soundness.explained(error, backend.database.folder)
+        log.error("A request failed. %s", error)
     if isinstance(error, Refusal):
         status, headers = _STATUSES.get(error.code, 422), []
         body = {"error": f"{error.cause} {error.remedy}", "code": error.code}

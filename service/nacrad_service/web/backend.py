@@ -14,7 +14,8 @@ from nacrad_service.operations import administration, cases
 from nacrad_service.operations.model_registry import ModelRegistry
 from nacrad_service.operations.user_context import Json, UserContext
 from nacrad_service.settings.settings import Settings
-from nacrad_service.store.database import Database
+from nacrad_service.store import damage
+from nacrad_service.store.database import Database, DatabaseError
 from nacrad_service.web.access import actor, require_role
 from nacrad_service.workers.process import verify_apart
 
@@ -34,6 +35,13 @@ class Backend:
 
     def status(self) -> Json:
         return administration.status(self.user, self.unready())
+
+    def damage(self) -> list[str]:
+        try:
+            with self.database.reading() as db:
+                return damage.recent(db)
+        except DatabaseError:  # The probes then name that.
+            return []
 
     def registry(self) -> ModelRegistry:
         """Only an admin may change the models."""

@@ -10,10 +10,10 @@ from nacrad import Refusal
 from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_service.clinical.entries import TREATMENT_START, names_to_enter
 from nacrad_service.clinical.statement import PatientStatement
+from nacrad_service.decisions.states import State
 from nacrad_service.monitoring.model_performance import LATEST
 from nacrad_service.operations import cases, clinical, models
 from nacrad_service.operations.case_descriptions import clock
-from nacrad_service.store.cases.states import State
 from nacrad_service.web.access import Access, may, require_role
 from nacrad_service.web.api import checked, search
 from nacrad_service.web.backend import Backend

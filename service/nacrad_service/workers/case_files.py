@@ -1,5 +1,7 @@
 """This module reads a stored case's images, or gets its measurement in the cheapest way."""
 
+from dataclasses import replace
+
 from nacrad.imaging.dicom.slices import Slice
 from nacrad_service.analysis import retained
 from nacrad_service.analysis.measure import CaseMeasurer
@@ -29,3 +31,14 @@ def spooled_slices(inputs: Inputs, folder: DataFolder) -> list[Slice]:
         for series, uid, header in (*inputs.images, *inputs.other_images)
         for image in noted_slices(folder.spooled(series, uid), header)
     ]
+
+
+def counting_part(measurement: CaseMeasurement, inputs: Inputs) -> CaseMeasurement:
+    """Leave out the segments that later segmentations outline anew."""
+    kept = (r for r in measurement.readings if r.segment.number not in inputs.replaced_segments)
+    return replace(measurement, readings=tuple(kept))
+
+
+def is_unreadable(measurement: CaseMeasurement) -> bool:
+    refusals = measurement.refusal, *(reading.refusal for reading in measurement.readings)
+    return any(refusal and refusal.code == "unreadable-file" for refusal in refusals)

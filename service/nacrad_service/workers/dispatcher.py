@@ -2,23 +2,25 @@
 
 import logging
 import math
-import time
 from collections.abc import Callable
 
 from nacrad import Refusal
 from nacrad.bundle.servable import PHANTOM_NOTICE
+from nacrad_service.decisions.history import retraction
+from nacrad_service.decisions.retrieval import next_ask
+from nacrad_service.decisions.schedule import TRIES, Lacked, patience
 from nacrad_service.logs import of_case
 from nacrad_service.loop import Loop
 from nacrad_service.monitoring.metrics import Metrics
-from nacrad_service.results.record import MODEL_UNUSABLE, RETRACTED
+from nacrad_service.results.record import MODEL_UNUSABLE
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store import models
 from nacrad_service.store.cases.case import Case
-from nacrad_service.store.cases.queue import TRIES, CaseQueue
-from nacrad_service.store.cases.retrieval import next_ask
+from nacrad_service.store.cases.queue import CaseQueue
 from nacrad_service.store.database import Database
+from nacrad_service.workers.comparison_work import ComparisonWork
 from nacrad_service.workers.idle_work import IdleWork
-from nacrad_service.workers.messages import Analyse, Concluded, Crashed, Unchanged, Waiting
+from nacrad_service.workers.messages import Analyse, Concluded, Crashed, Waiting
 from nacrad_service.workers.slot import WorkerSlot
 
 log = logging.getLogger(__name__)
@@ -36,22 +38,22 @@ class Dispatcher:
 
     def __init__(
         self,
-        number: int,
+        slot: WorkerSlot,
         settings: Settings,
         database: Database,
         metrics: Metrics,
         on_change: Callable[[], None],
     ) -> None:
-        self._settings, self._database = settings, database
+        self.slot, self._settings, self._database = slot, settings, database
         self._cases = CaseQueue(database, settings.destinations)
         self._metrics, self._on_change = metrics, on_change
-        self._started = time.time()
+        self._started = database.now()
         self._unfinished: Case | None = None
-        self.slot = WorkerSlot(number, settings, metrics)
-        self._idle_work = IdleWork(self.slot, settings, database) if number == 1 else None
-        self.loop = Loop(f"analysis in worker {number}", self._step, self.slot.kill)
+        self._comparisons = ComparisonWork(slot, settings, database)
+        self._idle_work = IdleWork(slot, settings, database) if slot.number == 1 else None
+        self.loop = Loop(f"analysis in worker {slot.number}", self.step, slot.kill)
 
-    def _step(self) -> float:
+    def step(self) -> float:
         if self._unfinished:  # The disk was full, say.
             self._cases.interrupt(self._unfinished)
             self._unfinished = None
@@ -66,7 +68,13 @@ class Dispatcher:
             if self.slot.is_ready_for(active):
                 self._announce(active)
             return 0
-        wait = (math.inf if (due := self._cases.next_due()) is None else due) - time.time()
+        # Results need the room that a purge makes.
+        is_full = self._database.folder.is_nearly_full()
+        if is_full and self._idle_work and self._idle_work.do_one(only_to_purge=True):
+            return 0
+        if self._comparisons.do_one(lambda: self.loop.stopping):
+            return 0
+        wait = math.inf if (seconds := self._cases.seconds_to_next()) is None else seconds
         if wait > 0:
             return 0 if self._idle_work and self._idle_work.do_one() else wait
         if not self.loop.stopping and (case := self._cases.claim(active.generation)):
@@ -95,71 +103,69 @@ class Dispatcher:
             log.info("Ready. No model is active, so cases get measurements only.")
 
     def _analyse(self, case: Case) -> None:
-        now, case_log, settings = time.time(), of_case(log, case.id), self._settings
-        # Time for which the service was down is no sign that the sender has finished.
-        since = max(case.last_input, self._started)
-        quiet_at = since + settings.quiet_seconds
-        give_up_at = max(quiet_at, since + settings.patience_seconds)
-        to_come, unanswered = 0, False
+        case_log, settings, to_come = of_case(log, case.id), self._settings, 0
         if settings.retrieve_from:
-            to_come = max((case.expected or 0) - len(case.inputs.images), 0)
-            unanswered = bool(case.ask_due or next_ask(case, False, settings))
-        job = Analyse(
-            inputs=case.inputs,
-            model=self.slot.live(case.models),
-            previous_uid=case.result_uid,
-            ended=case.is_complete or now >= (give_up_at if unanswered else quiet_at),
-            short=to_come > 0,
-            out_of_patience=now >= give_up_at,
-            failure=_failure(case),
-            is_retraction=case.retracted is not None,
-            renewal=case.renewal,
+            to_come = max((case.retrieval.expected or 0) - len(case.inputs.images), 0)
+        waiting = patience(
+            # Time for which the service was down is no sign that the sender has finished.
+            max(case.schedule.last_input, self._started),
+            case.taken,
+            settings.quiet_seconds,
+            settings.patience_seconds,
+            is_complete=case.retrieval.complete_revision == case.schedule.revision,
+            awaits_pacs=bool(settings.retrieve_from)
+            and bool(case.retrieval.ask_due or self._next_ask(case, lacks_images=False)),
         )
+        job = Analyse(case, self.slot.live(case.models), waiting, to_come > 0, _failure(case))
         match self.slot.run(job):
             case Waiting(lacking, arrivals):
                 lacks = lacking.cause if lacking else _SERIES_END
-                if lacks != case.lacks:
+                if lacks != case.schedule.lacks:
                     case_log.info(" is waiting: %s", lacking or lacks)
                 fewest = min(filter(None, (arrivals, to_come)), default=None)
-                until = quiet_at if now < quiet_at else give_up_at
-                self._cases.wait(
-                    case, lacks, until, fewest, next_ask(case, bool(lacking), settings)
-                )
-            case Unchanged(retained_files):
-                self._cases.confirm(case, retained_files)
-                case_log.info(": its result stands.")
+                event = Lacked(lacks, waiting.until, fewest and case.schedule.revision + fewest)
+                self._cases.wait(case, event, self._next_ask(case, lacks_images=bool(lacking)))
             case Concluded() as concluded:
-                self._conclude(case, concluded, now)
+                self._conclude(case, concluded)
             case Crashed() if self.loop.stopping:
                 self._cases.interrupt(case)
             case Crashed(how, weight):
                 case_log.error(": the analysis failed: %s.", how)
                 self._metrics.crashes.inc()
-                give_up = case.crash_count >= TRIES and weight >= 1
-                self._cases.interrupt(case, weight, give_up)
+                self._cases.interrupt(case, weight)
 
-    def _conclude(self, case: Case, concluded: Concluded, started: float) -> None:
-        result = concluded.result
+    def _next_ask(self, case: Case, lacks_images: bool) -> float | None:
+        if not self._settings.retrieve_from:
+            return None
+        pause, now = self._settings.retrieve_seconds, self._database.now()
+        return next_ask(case.retrieval, case.progress, lacks_images, pause, now)
+
+    def _conclude(self, case: Case, concluded: Concluded) -> None:
+        found, case_log = concluded.conclusion, of_case(log, case.id)
         with self._metrics.stage("save").time():
-            if not self._cases.conclude(case, result):
+            if not self._cases.conclude(case, found):
                 return
         self._on_change()
-        self._metrics.analysis_seconds.observe(time.time() - started)
-        queued = started - max(case.due, self._started)
+        for what in found.damage:
+            case_log.error(": %s", what)
+        if not found.results:
+            case_log.info(": its result stands.")
+            return
+        self._metrics.analysis_seconds.observe(self._database.now() - case.taken)
+        queued = case.taken - max(case.schedule.due or 0, self._started)
         for stage, seconds in {"queue": queued, **concluded.seconds}.items():
             self._metrics.stage(stage).observe(seconds)
-        self._metrics.results.labels(result.outcome).inc()
-        for code in result.codes:
-            self._metrics.refusals.labels(code).inc()
-        case_log = of_case(log, case.id)
         for refusal in concluded.refusals:
             case_log.warning(": %s", refusal)
-        reasons = f" ({', '.join(sorted(result.codes))})" if result.codes else ""
-        case_log.info(": %s%s.", result.outcome, reasons)
+        for result in found.results:
+            self._metrics.results.labels(result.outcome).inc()
+            for code in result.codes:
+                self._metrics.refusals.labels(code).inc()
+            reasons = f" ({', '.join(sorted(result.codes))})" if result.codes else ""
+            case_log.info(": %s%s.", result.outcome, reasons)
 
 
 def _failure(case: Case) -> Refusal | None:
     if case.retracted:
-        cause = f"The earlier result has been retracted: {case.retracted.rstrip('.')}."
-        return Refusal(RETRACTED, cause, "Do not use it.")
-    return _FAILED if case.crash_count >= TRIES else None
+        return retraction(case.retracted)
+    return _FAILED if case.schedule.crashes >= TRIES else None

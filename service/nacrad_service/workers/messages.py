@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nacrad import Refusal
+from nacrad_service.decisions.schedule import Patience
 from nacrad_service.results.record import MODEL_UNUSABLE
-from nacrad_service.store.cases.case import Inputs
-from nacrad_service.store.cases.queue import NewResult
+from nacrad_service.store.cases.case import Case, Inputs
+from nacrad_service.store.cases.queue import Conclusion
 from nacrad_service.store.cases.scores import CaseScore
-from nacrad_service.store.cases.states import Renewal
 from nacrad_service.store.data_folder import Files
+from nacrad_service.store.received.segmentations import Comparison
 
 # A bundle that the worker has loaded, the reason why it could not, or no model.
 ModelChoice = Path | Refusal | None
@@ -36,15 +37,17 @@ class Load:
 
 @dataclass(frozen=True)
 class Analyse:
-    inputs: Inputs
+    case: Case
     model: ModelChoice
-    previous_uid: str | None
-    ended: bool  # the PACS has no more images, or none has come for the quiet period
-    short: bool  # the PACS has images that are not here
-    out_of_patience: bool  # missing images are given up
-    failure: Refusal | None  # report this, without analysing
-    is_retraction: bool
-    renewal: Renewal | None
+    patience: Patience
+    is_short: bool  # The PACS has images that are not here.
+    failure: Refusal | None  # This is to be reported, without an analysis.
+
+
+@dataclass(frozen=True)
+class Compare:
+    one: Path
+    other: Path
 
 
 @dataclass(frozen=True)
@@ -77,13 +80,13 @@ class Waiting:
 
 
 @dataclass(frozen=True)
-class Unchanged:
-    retained_files: Files
+class Compared:
+    found: tuple[Comparison, Comparison]
 
 
 @dataclass(frozen=True)
 class Concluded:
-    result: NewResult
+    conclusion: Conclusion
     refusals: list[Refusal]  # for the log
     seconds: dict[str, float]  # by stage
 
@@ -106,5 +109,5 @@ class Crashed:
     weight: float = 1  # how much it adds to the case's count of crashes
 
 
-Job = WarmUp | Load | Analyse | Score | Crop
-Answer = Done | Unusable | Waiting | Unchanged | Concluded | Scored | Cropped | Crashed
+Job = WarmUp | Load | Analyse | Compare | Score | Crop
+Answer = Done | Unusable | Waiting | Compared | Concluded | Scored | Cropped | Crashed

@@ -1,36 +1,38 @@
 """A worker process loads models, analyses a case, scores it for the local figures, or crops it."""
 
 import tempfile
-import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from nacrad import Refusal
 from nacrad.bundle.model import Model
 from nacrad.imaging.checks.assessment import breast_sides
 from nacrad.imaging.discovery import discover
-from nacrad.imaging.placement.stack import missing_slices
 from nacrad.kernels import keep_scratch_memory
 from nacrad.phantom.anatomy import lesion
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
 from nacrad_service.analysis import retained
 from nacrad_service.analysis.findings import Analysis, Finding
-from nacrad_service.analysis.locate import Location, outline_digest
 from nacrad_service.analysis.measure import CaseMeasurer
 from nacrad_service.analysis.measurement import CaseMeasurement
+from nacrad_service.analysis.pixel_checksums import checksum_file
 from nacrad_service.analysis.score import NO_MODEL, score
 from nacrad_service.clinical.entries import Chart
-from nacrad_service.decisions.edition import Edition, Predecessor
-from nacrad_service.results.record import read_record
-from nacrad_service.results.replacing import supersedes
 from nacrad_service.results.result import Result
 from nacrad_service.settings.settings import Settings
-from nacrad_service.store.cases.queue import NewResult
+from nacrad_service.store.cases.case import Inputs
 from nacrad_service.store.cases.scores import CaseScore
 from nacrad_service.store.data_folder import DataFolder, Files
 from nacrad_service.workers import messages
-from nacrad_service.workers.case_files import measurement_of, spooled_slices
+from nacrad_service.workers.case_files import (
+    counting_part,
+    is_unreadable,
+    measurement_of,
+    spooled_slices,
+)
+from nacrad_service.workers.comparing import compare
+from nacrad_service.workers.concluding import conclude
 from nacrad_service.workers.verification import verify
 
 
@@ -64,7 +66,10 @@ class TaskRunner:
             case messages.Load():
                 return self._load(job)
             case messages.Analyse():
-                return self._analyse(job)
+                loaded = self._loaded(job.model)
+                return conclude(job, loaded.model, loaded.measurer, self._settings)
+            case messages.Compare():
+                return messages.Compared(compare(job.one, job.other, self._settings.labels))
             case messages.Score():
                 return self._score(job)
             case messages.Crop():
@@ -85,91 +90,6 @@ class TaskRunner:
             else _Loaded(model or NO_MODEL, self._plain)
         )
 
-    def _analyse(self, job: messages.Analyse) -> messages.Answer:
-        started, loaded = time.perf_counter(), self._loaded(job.model)
-        source = self._source(job, loaded.measurer)
-        if isinstance(source, messages.Waiting | messages.Unchanged):
-            return source
-        located = time.perf_counter()
-        measurement = loaded.measurer.measure(source) if isinstance(source, Location) else source
-        analysis = score(measurement, loaded.model, job.inputs.chart, self._settings)
-        result = Result.of(
-            analysis,
-            Edition(
-                replaces=(
-                    Predecessor(
-                        job.previous_uid, measurement.identity.attributes["StudyInstanceUID"], 1, 0
-                    ),
-                )
-                if job.previous_uid
-                else ()
-            ),
-        )
-        kept = {} if job.failure else retained.measurement_file(measurement)
-        if not self._is_news(result, job):
-            return messages.Unchanged(kept)
-        measured = time.perf_counter()
-        new = NewResult(
-            uid=result.uid,
-            outcome=analysis.outcome,
-            codes=result.record.codes,
-            model=analysis.model.checksum if analysis.model else None,
-            sides=analysis.sides,
-            settled=not isinstance(source, Location) or source.settled,
-            is_from_images=isinstance(source, Location),
-            files=result.render()[0],
-            retained_files=kept,
-        )
-        seconds = {
-            "locate": located - started,
-            "measure": measured - located,
-            "render": time.perf_counter() - measured,
-        }
-        return messages.Concluded(new, [] if job.is_retraction else analysis.refusals(), seconds)
-
-    def _is_news(self, result: Result, job: messages.Analyse) -> bool:
-        """A result is also made anew if someone has deleted the record of the previous one."""
-        if not job.previous_uid:
-            return True
-        old, model = (
-            read_record(self._folder.result(job.previous_uid, "record")),
-            result.analysis.model,
-        )
-        return old is None or supersedes(
-            result.record,
-            old,
-            model.manifest.variables if model else (),
-            is_retry=job.renewal == "retry",
-            is_renewal=job.renewal is not None,
-        )
-
-    def _source(
-        self, job: messages.Analyse, measurer: CaseMeasurer
-    ) -> Location | CaseMeasurement | messages.Waiting | messages.Unchanged:
-        """Return what to make the result from, or why none is to be made now."""
-        inputs = job.inputs
-        if job.failure:
-            known = retained.stored(inputs.retained_folder) if job.is_retraction else None
-            blank = known or measurer.measure(Location(inputs.seg, settled=True))
-            return replace(blank, readings=(), refusal=job.failure)
-        if inputs.is_purged:
-            if (known := measurement_of(inputs, measurer, self._folder)) is None:
-                return messages.Unchanged({})
-            if known.outline == outline_digest(inputs.seg):
-                return known
-        location = measurer.locate(
-            inputs.seg, spooled_slices(inputs, self._folder), inputs.other_segs
-        )
-        # A corrected outline is not to be laid on what is left of its images.
-        if inputs.is_purged or (job.short and location.needs_whole_series):
-            lacking = location.lacking or missing_slices()
-            location = replace(location, settled=False, refusal=lacking, lesions={})
-        # A result that depends on whole series cannot be settled by any number of images.
-        arrivals = max(location.absent, 1) if measurer.engine.margin else None
-        if location.lacking and not job.out_of_patience:
-            return messages.Waiting(location.lacking, arrivals)
-        return location if location.settled or job.ended else messages.Waiting(None, arrivals)
-
     def _score(self, job: messages.Score) -> messages.Scored:
         scores, files, sides = {}, Files(), None
         for choice, is_shadow in [(job.live, False), (job.shadow, True)]:
@@ -178,8 +98,8 @@ class TaskRunner:
                 continue
             if (measurement := measurement_of(job.inputs, loaded.measurer, self._folder)) is None:
                 continue
-            if not retained.is_stored(job.inputs.retained_folder, measurement):
-                files |= retained.measurement_file(measurement)
+            files |= _unless_stored(measurement, job.inputs)
+            measurement = counting_part(measurement, job.inputs)
             if measurement.readings and not is_shadow:
                 sides = breast_sides(measurement.assessments(self._settings.labels))
             if isinstance(loaded.model, Model):
@@ -199,11 +119,16 @@ class TaskRunner:
         location = self._plain.locate(job.inputs.seg, slices)
         files = retained.crop_files(measurer, location, slices)
         measurement = self._plain.measure(location)
-        files |= retained.picture_files(measurement)
+        files |= retained.picture_files(measurement) | checksum_file(location)
         # The 851 set is kept too, as a later export or model is likeliest to want it.
-        if not retained.is_stored(job.inputs.retained_folder, measurement):
-            files |= retained.measurement_file(measurement)
-        return messages.Cropped(files)
+        return messages.Cropped(files | _unless_stored(measurement, job.inputs))
+
+
+def _unless_stored(measurement: CaseMeasurement, inputs: Inputs) -> Files:
+    """A file that has gone bad must not spoil what was measured from it before."""
+    if is_unreadable(measurement) or retained.is_stored(inputs.retained_folder, measurement):
+        return {}
+    return retained.measurement_file(measurement)
 
 
 def _scores_of(analysis: Analysis) -> list[CaseScore]:

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from nacrad_service.results.record import read_record
+from nacrad_service.results.record import parse_record
 from support.command import ROOT
 
 
@@ -17,7 +17,7 @@ def released_records(version, tmp_path):
 @pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_released_record_is_read_whole(tmp_path, version):
     for path in released_records(version, tmp_path):
-        stored, record = json.loads(path.read_text()), read_record(path)
+        stored, record = json.loads(path.read_text()), parse_record(path.read_bytes())
         read = json.loads(json.dumps(record.document()))
         for old, new in zip(stored.pop("segments"), read.pop("segments"), strict=True):
             for part in ("prediction", "measurements"):

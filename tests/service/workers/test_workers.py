@@ -9,9 +9,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from nacrad_service.decisions.states import State
 from nacrad_service.store import models
 from nacrad_service.store.cases.queue import CaseQueue
-from nacrad_service.store.cases.states import State
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import opened
 from support import reports
@@ -57,7 +57,7 @@ def test_a_failed_case_waits_for_its_retry(serve, pacs, tmp_path):
     seg.unlink()
     os.mkfifo(seg)
     with closing(sqlite3.connect(data / "nacrad.sqlite")) as db, db:
-        db.execute("UPDATE cases SET strikes = 3")
+        db.execute("UPDATE schedules SET crashes = 3")
     node = serve(analysis_seconds=2, patience_seconds=0.1)
     until(lambda: case(data, 1)["state"] == "failed")
     assert "retry" in case(data, 1)["waiting_for"][0]
@@ -72,7 +72,9 @@ def test_a_retry_brings_a_case_in_any_state_back_to_a_worker(tmp_path, state):
     shutil.unpack_archive(ROOT / "tests" / "released" / "data-2.zip", tmp_path)
     with opened(DataFolder(tmp_path)) as database:
         with database.transaction() as db:
-            db.execute("UPDATE cases SET state = ?, due = NULL, strikes = 3 WHERE id = 2", [state])
+            db.execute(
+                "UPDATE schedules SET state = ?, due = NULL, crashes = 3 WHERE case_id = 2", [state]
+            )
             generation = models.active(db).generation
         queue = CaseQueue(database, [])
         assert queue.claim(generation) is None
@@ -82,5 +84,5 @@ def test_a_retry_brings_a_case_in_any_state_back_to_a_worker(tmp_path, state):
             assert queue.claim(generation) is None
             queue.recover()
         claimed = queue.claim(generation)
-        assert (claimed.id, claimed.crash_count) == (2, 0)
+        assert (claimed.id, claimed.schedule.crashes) == (2, 0)
         assert queue.claim(generation) is None

@@ -30,10 +30,13 @@ def source_series_uid(header: Dataset) -> str:
     return min(series) if len(series) == 1 else ""
 
 
+def source_frame_uid(header: Dataset) -> str:
+    return rtstruct.frame_uid(header) if _is_rtstruct(header) else seg.frame_uid(header)
+
+
 def source_key(header: Dataset) -> str:
     """Return the UID of the source images' series, or else of their frame of reference."""
-    frame_uid = rtstruct.frame_uid if _is_rtstruct(header) else seg.frame_uid
-    return source_series_uid(header) or frame_uid(header)
+    return source_series_uid(header) or source_frame_uid(header)
 
 
 def source_study_uid(header: Dataset) -> str:

@@ -11,11 +11,11 @@ from nacrad_service.analysis.findings import Analysis, Finding
 from nacrad_service.analysis.key_slice import SIDE as _PICTURE
 from nacrad_service.analysis.style import BACKGROUND, MUTED, PANEL, TEXT, WARNING, font
 from nacrad_service.decisions.edition import Edition
+from nacrad_service.decisions.history import RETRACTED
 from nacrad_service.results import wording
 from nacrad_service.results.card.estimate import draw_prediction
 from nacrad_service.results.card.lesion import draw_measurements, explain, name_of
 from nacrad_service.results.card.pen import Column
-from nacrad_service.results.record import RETRACTED
 
 WIDTH, HEIGHT = 1280, 960
 _MARGIN, _BANNER, _FOOT = 28, 56, 70

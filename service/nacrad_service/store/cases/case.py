@@ -1,19 +1,26 @@
 """This module reads one case, with all that a worker needs of it."""
 
+import json
 import sqlite3
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 from nacrad import Refusal
 from nacrad_service.clinical.entries import Chart, PatientKey
-from nacrad_service.store.cases.states import Renewal
+from nacrad_service.decisions.history import History, PastResult
+from nacrad_service.decisions.holding import Hold
+from nacrad_service.decisions.retrieval import Progress, Retrieval
+from nacrad_service.decisions.schedule import Schedule
+from nacrad_service.decisions.subject import Subject
+from nacrad_service.store import progress
 from nacrad_service.store.clinical import chart_of
+from nacrad_service.store.connection import Connection, value_of
 from nacrad_service.store.data_folder import DataFolder, Files
-from nacrad_service.store.database import Database
 from nacrad_service.store.models import ActiveModels, active
 from nacrad_service.store.received import spool
 from nacrad_service.store.received.spool import SpooledImage
+from nacrad_service.store.results import ledger
 
 LARGEST_NUMBER = 1 << 62  # SQLite takes no integer that is much larger.
 
@@ -21,12 +28,14 @@ LARGEST_NUMBER = 1 << 62  # SQLite takes no integer that is much larger.
 @dataclass(frozen=True)
 class Inputs:
     seg: Path
+    subject: Subject  # as the segmentation says
+    replaced_segments: frozenset[int]  # which later segmentations outline anew
     images: Sequence[SpooledImage]  # that could be its source
     other_images: Sequence[SpooledImage]  # of its study or patient, for a model that needs them
     other_segs: Sequence[Path]
     chart: Chart
     retained_folder: Path
-    is_purged: bool  # fewer images are here than its result was made from
+    is_purged: bool  # Fewer images are here than its result was made from.
 
 
 @dataclass(frozen=True)
@@ -36,74 +45,81 @@ class Case:
     id: int
     inputs: Inputs
     models: ActiveModels
-    revision: int
-    attempts: int
-    last_input: float
-    due: float
-    low_priority: bool
-    lacks: str | None
-    crash_count: float
+    schedule: Schedule
+    retrieval: Retrieval
+    history: History
     result_uid: str | None
     retracted: str | None
-    renewal: Renewal | None
-    state: str
-    scored: int
-    expected: int | None
-    asks: int
-    ask_due: float | None
-    needs_one_series: bool  # which its segmentation names
-    is_complete: bool  # the PACS has no image that is not here
+    names_series: bool
+    taken: float  # in running time
+    wall: float
 
     @classmethod
-    def of(cls, database: Database, db: sqlite3.Connection, row: sqlite3.Row) -> "Case":
-        models = active(db)
+    def of(cls, folder: DataFolder, db: Connection, case_id: int) -> "Case":
+        row, models = existing(db, case_id), active(db)
         return cls(
-            inputs=inputs_of(database.folder, db, row, models.scope),
-            models=models,
-            attempts=row["looks"],
-            low_priority=row["is_errand"],
-            crash_count=row["strikes"],
-            needs_one_series=row["source_is_series"] and models.scope == "series",
-            is_complete=row["complete_revision"] == row["revision"],
-            **{field.name: row[field.name] for field in fields(cls) if field.name in dict(row)},
+            case_id,
+            inputs_of(folder, db, row, models.scope),
+            models,
+            progress.read(db, case_id, Schedule),
+            progress.read(db, case_id, Retrieval),
+            ledger.history(db, case_id),
+            row["result_uid"],
+            row["retracted"],
+            row["source_is_series"],
+            db.now,
+            db.wall,
+        )
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self.schedule, len(self.inputs.images), self.names_series)
+
+    @property
+    def last_result(self) -> PastResult | None:
+        return next((r for r in self.history.results if r.uid == self.result_uid), None)
+
+    def is_unchanged(self, db: Connection) -> bool:
+        """Tell whether nothing has happened to the case since it was read."""
+        return (
+            progress.exists(db, self.id) and progress.read(db, self.id, Schedule) == self.schedule
         )
 
 
-def inputs_of(folder: DataFolder, db: sqlite3.Connection, row: sqlite3.Row, scope: str) -> Inputs:
+def inputs_of(folder: DataFolder, db: Connection, row: sqlite3.Row, scope: str) -> Inputs:
+    hold = progress.read(db, row["id"], Hold)
     images = spool.images_of(db, row["source_key"], "series_uid, uid, header").fetchall()
     others = spool.other_images(db, row, scope)
+    if not hold.holds_images:
+        images, others = [], []
     segs = db.execute(
-        """SELECT seg_series, seg_uid FROM cases WHERE patient_id = :patient_id COLLATE NOCASE
+        """SELECT seg_series, seg_uid FROM whole_cases WHERE patient_id = :patient_id COLLATE NOCASE
             AND issuer = :issuer AND :needs = 'patient' AND :patient_id != ''
             AND retracted IS NULL""",
         {**row, "needs": scope},
     )
     return Inputs(
         seg=folder.spooled(row["seg_series"], row["seg_uid"]),
+        subject=value_of(Subject, row),
+        replaced_segments=frozenset(json.loads(row["replaced_segments"])),
         images=[SpooledImage(*image) for image in images],
         other_images=[SpooledImage(*image) for image in others],
         other_segs=[folder.spooled(*seg) for seg in segs],
         chart=chart_of(db, PatientKey(row["patient_id"], row["issuer"]), row["id"]),
         retained_folder=folder.retained(row["id"]),
-        is_purged=len(images) < row["purged_images"]
-        or (scope != "series" and len(others) < row["purged_others"]),
+        is_purged=hold.is_purged(len(images), None if scope == "series" else len(others)),
     )
 
 
-def fetch(db: sqlite3.Connection, case_id: int) -> sqlite3.Row | None:
-    row: sqlite3.Row | None = db.execute("SELECT * FROM cases WHERE id = ?", [case_id]).fetchone()
+def existing(db: Connection, case_id: int) -> sqlite3.Row:
+    """Fetch the case with that number, or refuse the number."""
+    rows = db.execute("SELECT * FROM whole_cases WHERE id = ?", [min(case_id, LARGEST_NUMBER)])
+    row: sqlite3.Row | None = rows.fetchone()
+    if row is None:
+        raise Refusal(
+            "no-case", f"There is no case {case_id}.", "It may have been erased, or replaced."
+        )
     return row
-
-
-def existing(db: sqlite3.Connection, case_id: int) -> sqlite3.Row:
-    """Fetch the case with a number that a user gave, or refuse that number."""
-    if case_id > LARGEST_NUMBER or (row := fetch(db, case_id)) is None:
-        raise Refusal("no-case", f"There is no case {case_id}.", "It may have been erased.")
-    return row
-
-
-def stored_sides(sides: frozenset[str]) -> str:
-    return " ".join(sorted(sides))
 
 
 def keep(folder: DataFolder, case_id: int, files: Files, instead_of: str | None = None) -> None:

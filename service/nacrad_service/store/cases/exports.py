@@ -1,20 +1,21 @@
 """This module lists the cases that can be exported, and notes those that were."""
 
-import sqlite3
-import time
 from collections.abc import Iterable
 
+from nacrad_service.decisions.history import Standing
 from nacrad_service.store import audit
 from nacrad_service.store.cases.case import Inputs, existing, inputs_of
 from nacrad_service.store.cases.overview import CaseOverview
-from nacrad_service.store.database import Database, value_of
+from nacrad_service.store.connection import Connection, value_of
+from nacrad_service.store.database import Database
 from nacrad_service.store.models import Scope
+from nacrad_service.store.results import ledger
 
 
-def cases_with_results(db: sqlite3.Connection) -> list[CaseOverview]:
+def cases_with_results(db: Connection) -> list[CaseOverview]:
     """Return those that are not retracted, by patient, and each patient's newest first."""
     rows = db.execute(
-        """SELECT * FROM cases WHERE retracted IS NULL AND result_uid IS NOT NULL
+        """SELECT * FROM whole_cases WHERE retracted IS NULL AND result_uid IS NOT NULL
         ORDER BY patient_id, issuer, id DESC"""
     )
     return [value_of(CaseOverview, row) for row in rows]
@@ -25,9 +26,16 @@ def inputs(database: Database, case_id: int, scope: Scope) -> Inputs:
         return inputs_of(database.folder, db, existing(db, case_id), scope)
 
 
-def note_exported(db: sqlite3.Connection, case_ids: Iterable[int], actor: str) -> None:
+def note_exported(db: Connection, case_ids: Iterable[int], actor: str) -> None:
     for case_id in case_ids:
         db.execute(
-            "UPDATE cases SET exported = ifnull(exported, ?) WHERE id = ?", [time.time(), case_id]
+            "INSERT OR IGNORE INTO exports SELECT id, ? FROM cases WHERE id = ?", [db.wall, case_id]
         )
         audit.note_case(db, actor, "exported", case_id)
+
+
+def awaits_measuring(database: Database, case_id: int) -> bool:
+    """Tell whether the case's result is known to be wrong, as it is after a new outline."""
+    with database.reading() as db:
+        result = ledger.fetch(db, ledger.main_uid(db, case_id))
+        return result is None or result.standing != Standing.CURRENT

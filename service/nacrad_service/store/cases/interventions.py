@@ -1,37 +1,27 @@
 """A user can retry a case, or retract its result."""
 
-import sqlite3
-import time
-
 from nacrad import Refusal
-from nacrad_service.store import audit, outbox
+from nacrad_service.decisions import holding
+from nacrad_service.decisions.retrieval import Retrieval
+from nacrad_service.decisions.schedule import UserIntervened
+from nacrad_service.store import audit, progress
 from nacrad_service.store.cases.case import existing
-from nacrad_service.store.cases.states import Event, move
+from nacrad_service.store.connection import Connection
+from nacrad_service.store.received import segmentations, spool
+from nacrad_service.store.results import outbox
 
 
-def retry(db: sqlite3.Connection, case_id: int, actor: str) -> None:
+def retry(db: Connection, case_id: int, actor: str) -> None:
     """Make analysis, retrieval and delivery due now, and forget their earlier failures."""
-    row = existing(db, case_id)
-    now = time.time()
-    asking = {"asks": 0, "expected": None, "growing": 0, "ask_problem": None, "ask_due": now}
-    move(
-        db,
-        row,
-        Event.RETRY,
-        due=now,
-        is_errand=0,
-        renewal="retry",
-        rewritten=1,
-        strikes=0,
-        idle_since=now,
-        lacks=None,
-        **asking,
-    )
+    has_images = spool.count_images(db, existing(db, case_id)["source_key"]) > 0
+    progress.apply(db, case_id, UserIntervened("retry"))
+    progress.change_retrieval(db, case_id, lambda _: Retrieval(ask_due=db.now))
+    progress.change_hold(db, case_id, holding.with_input if has_images else holding.active)
     outbox.retry_now(db, case_id)
     audit.note_case(db, actor, "retried", case_id)
 
 
-def retract(db: sqlite3.Connection, case_id: int, reason: str | None, actor: str) -> None:
+def retract(db: Connection, case_id: int, reason: str | None, actor: str) -> None:
     """Have a retraction replace the result. Without a reason, have the case analysed again."""
     row = existing(db, case_id)
     if row["result_uid"] is None:
@@ -41,10 +31,9 @@ def retract(db: sqlite3.Connection, case_id: int, reason: str | None, actor: str
             raise Refusal(
                 "bad-option", "The reason is empty, too long or no text.", "Give up to 300 letters."
             )
-        # What is known to be wrong must not still go out.
         if row["retracted"] is None:
-            outbox.withdraw(db, case_id)
+            outbox.withhold(db, case_id, row["result_uid"])
         db.execute("DELETE FROM scores WHERE case_id = ?", [case_id])
-    now = time.time()
-    move(db, row, Event.RETRY, due=now, is_errand=0, rewritten=1, strikes=0, retracted=reason)
+    segmentations.retract(db, row["seg_uid"], reason)
+    progress.apply(db, case_id, UserIntervened())
     audit.note_case(db, actor, "retracted" if reason else "restored", case_id)

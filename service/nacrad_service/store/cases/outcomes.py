@@ -1,12 +1,12 @@
 """This module reads the patients who have an outcome, with one model's scores of their cases."""
 
-import sqlite3
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from nacrad_service.clinical.entries import Entry
 from nacrad_service.store.clinical import ENTRY_COLUMNS
+from nacrad_service.store.connection import Connection
 
 _NEWEST = """SELECT DISTINCT patient_id, issuer FROM (SELECT patient_id, issuer FROM clinical
     WHERE kind = 'outcome' AND name = :label ORDER BY id DESC LIMIT :limit)"""
@@ -32,9 +32,7 @@ class PatientWithOutcome:
     cases: list[ScoredCase] = field(default_factory=list)  # the newest first; one per score
 
 
-def patients_with(
-    db: sqlite3.Connection, label: str, model: str, limit: int
-) -> list[PatientWithOutcome]:
+def patients_with(db: Connection, label: str, model: str, limit: int) -> list[PatientWithOutcome]:
     """Return the patients of the newest `limit` entries of that outcome."""
     values = {"label": label, "limit": limit, "model": model}
     found: dict[tuple[str, str], PatientWithOutcome] = defaultdict(PatientWithOutcome)
@@ -46,7 +44,7 @@ def patients_with(
         found[row[:2]].entries.append(Entry(*row[2:]))
     for row in db.execute(
         f"""SELECT known.*, {", ".join(ScoredCase._fields)} FROM ({_NEWEST}) AS known
-        CROSS JOIN cases ON cases.patient_id = known.patient_id COLLATE NOCASE
+        CROSS JOIN whole_cases AS cases ON cases.patient_id = known.patient_id COLLATE NOCASE
             AND cases.patient_id = known.patient_id AND cases.issuer = known.issuer
         LEFT JOIN scores ON model = :model AND case_id = id ORDER BY id DESC""",
         values,

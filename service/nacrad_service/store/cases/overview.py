@@ -1,15 +1,15 @@
 """This module finds cases, and reads what users are shown of them."""
 
 import re
-import sqlite3
-import time
 from dataclasses import dataclass
 from typing import Any
 
 from nacrad_service.clinical.entries import PatientKey
+from nacrad_service.decisions.states import State
 from nacrad_service.store.cases.case import LARGEST_NUMBER, existing
-from nacrad_service.store.cases.states import State
-from nacrad_service.store.database import value_of
+from nacrad_service.store.connection import Connection, value_of
+from nacrad_service.store.received import segmentations
+from nacrad_service.store.results.outbox import IS_WAITING
 
 _BY_SUBJECT = (
     "accession = :key COLLATE NOCASE OR patient_id = :key COLLATE NOCASE OR study_uid = :key"
@@ -51,27 +51,18 @@ class CaseOverview:
 
 
 @dataclass(frozen=True)
-class StoredResult:
-    uid: str
-    outcome: str
-    codes: str  # with spaces between them
-    model: str | None
-    created: float
-
-
-@dataclass(frozen=True)
 class UnclaimedSeries:
     uid: str
-    last_input: float
+    received: float
     images: int
 
 
-def of_case(db: sqlite3.Connection, case_id: int) -> CaseOverview:
+def of_case(db: Connection, case_id: int) -> CaseOverview:
     return value_of(CaseOverview, existing(db, case_id))
 
 
 def search(
-    db: sqlite3.Connection,
+    db: Connection,
     key: str | None,
     state: str | None = None,
     limit: int = LARGEST_NUMBER,
@@ -90,26 +81,23 @@ def search(
         words = re.sub(r"[\s,^]+", "%", pattern)
         values |= {"key": key, "number": key if is_number else None}
         values |= {"start": f"{pattern}%", "part": f"%{words}%"}
-        by_uid = "seg_uid = :key OR source_key = :key OR seg_series = :key"
+        by_uid = """source_key = :key OR seg_series = :key
+            OR id = (SELECT case_id FROM segmentations WHERE uid = :key)"""
         ways = [f"{_BY_SUBJECT} OR {by_uid} OR id = :number"]
         if loosely:
             ways += _LOOSELY
         found = " UNION ALL ".join(f"SELECT id FROM cases WHERE {way}" for way in ways)
         conditions.append(f"id IN ({found}) AND :key != ''")
-    query = f"SELECT * FROM cases WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT :limit"
+    query = (
+        f"SELECT * FROM whole_cases WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT :limit"
+    )
     return [value_of(CaseOverview, row) for row in db.execute(query, values)]
 
 
-def results_of(db: sqlite3.Connection, case_id: int) -> list[StoredResult]:
-    """Return the oldest first."""
-    rows = db.execute("SELECT * FROM results WHERE case_id = ? ORDER BY created", [case_id])
-    return [value_of(StoredResult, row) for row in rows]
-
-
-def unclaimed_series(db: sqlite3.Connection, key: str) -> list[UnclaimedSeries]:
+def unclaimed_series(db: Connection, key: str) -> list[UnclaimedSeries]:
     """Return the series that fit the key, and for which no segmentation has come."""
     rows = db.execute(
-        f"""SELECT uid, last_input, (SELECT count(*) FROM instances
+        f"""SELECT uid, received, (SELECT count(*) FROM instances
             WHERE series_uid = series.uid AND kind = 'image') AS images
         FROM series WHERE ({_BY_SUBJECT} OR uid = :key) AND :key != '' AND images AND NOT EXISTS (
             SELECT 1 FROM cases WHERE source_key IN (series.uid, nullif(series.frame_uid, '')))""",
@@ -118,18 +106,19 @@ def unclaimed_series(db: sqlite3.Connection, key: str) -> list[UnclaimedSeries]:
     return [value_of(UnclaimedSeries, row) for row in rows]
 
 
-def totals(db: sqlite3.Connection, destinations: list[str]) -> dict[str, Any]:
+def totals(db: Connection, destinations: list[str]) -> dict[str, Any]:
     """Count the cases in each state, those that wait for a worker, and the undelivered files."""
-    now = time.time()
-    states = dict(db.execute("SELECT state, count(*) FROM cases GROUP BY state").fetchall())
+    now = db.now
+    states = dict(db.execute("SELECT state, count(*) FROM schedules GROUP BY state").fetchall())
     queued, first_due = db.execute(
-        """SELECT count(*), min(max(due, last_input)) FROM cases
-        WHERE is_errand IN (0, 1) AND due <= ? AND +state != 'analysing'""",
+        """SELECT count(*), min(max(due, last_input)) FROM schedules
+        WHERE low_priority IN (0, 1) AND due <= ? AND +state != 'analysing'""",
         [now],
     ).fetchone()
+    queued += len(segmentations.ungrouped(db))
     pending = db.execute(
-        """SELECT destination, count(*), min(created) FROM outbox INDEXED BY outbox_pending
-        JOIN results ON uid = result_uid WHERE delivered IS NULL GROUP BY destination"""
+        f"""SELECT destination, count(*), min(queued) FROM outbox INDEXED BY outbox_owed
+        WHERE {IS_WAITING} GROUP BY destination"""
     )
     outboxes = dict.fromkeys(destinations, (0, now)) | {to: rest for to, *rest in pending}
     return {

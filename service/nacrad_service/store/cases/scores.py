@@ -5,11 +5,15 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
-from nacrad_service.store.cases.case import Case, fetch, keep, stored_sides
-from nacrad_service.store.cases.states import ENDED
+from nacrad_service.decisions.schedule import IdleWorkEnded
+from nacrad_service.decisions.states import ENDED
+from nacrad_service.store import progress
+from nacrad_service.store.cases.case import Case, keep
+from nacrad_service.store.connection import Connection, value_of
 from nacrad_service.store.data_folder import Files
-from nacrad_service.store.database import Database, value_of
+from nacrad_service.store.database import Database
 from nacrad_service.store.models import active
+from nacrad_service.store.results import ledger
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,12 @@ def next_to_score(database: Database) -> Case | None:
     """Take a case with a new result, or else the newest that the present models have not seen."""
     with database.reading() as db:
         row = db.execute(
-            f"""SELECT * FROM cases INDEXED BY cases_by_scoring
-            WHERE scored < ? AND state IN ({", ".join("?" * len(ENDED))})
-            ORDER BY scored, id DESC LIMIT 1""",
+            f"""SELECT case_id FROM schedules INDEXED BY schedules_by_scoring
+            WHERE scored < ? AND state IN ({", ".join("?" * len(ENDED))}) AND due IS NULL
+            ORDER BY scored, case_id DESC LIMIT 1""",
             [active(db).generation, *ENDED],
         ).fetchone()
-        return Case.of(database, db, row) if row else None
+        return Case.of(database.folder, db, row[0]) if row else None
 
 
 def note(
@@ -47,8 +51,7 @@ def note(
     sides: frozenset[str] | None,
 ) -> None:
     with database.transaction() as db:
-        row = fetch(db, case.id)
-        if row is None or row["state"] not in ENDED or row["looks"] != case.attempts:
+        if not case.is_unchanged(db):
             return
         keep(database.folder, case.id, retained_files)
         for model, found in scores.items():
@@ -59,27 +62,24 @@ def note(
                     :code, :side, :scanned, :size, :shifts, :is_named)""",
                 [asdict(score) | where | {"shifts": json.dumps(score.shifts)} for score in found],
             )
-        if sides is not None:
-            db.execute("UPDATE cases SET sides = ? WHERE id = ?", [stored_sides(sides), case.id])
-        db.execute(
-            "UPDATE cases SET scored = ?, strikes = 0 WHERE id = ?",
-            [case.models.generation, case.id],
-        )
+        if sides is not None and case.result_uid:
+            ledger.conclude(db, case.id, case.result_uid, sides)
+        progress.apply(db, case.id, IdleWorkEnded(case.models.generation))
 
 
-def backlog(db: sqlite3.Connection) -> int:
+def backlog(db: Connection) -> int:
     """Count the cases that the present models have yet to score, waiting ones included."""
-    found = db.execute("SELECT count(*) FROM cases WHERE scored < ?", [active(db).generation])
+    found = db.execute("SELECT count(*) FROM schedules WHERE scored < ?", [active(db).generation])
     return int(found.fetchone()[0])
 
 
-def of_case(db: sqlite3.Connection, case_id: int) -> list[tuple[str, CaseScore]]:
+def of_case(db: Connection, case_id: int) -> list[tuple[str, CaseScore]]:
     """Return the case's scores, each with its model's checksum."""
     rows = db.execute("SELECT * FROM scores WHERE case_id = ?", [case_id])
     return [(row["model"], _score(row)) for row in rows]
 
 
-def newest(db: sqlite3.Connection, model: str, limit: int) -> list[CaseScore]:
+def newest(db: Connection, model: str, limit: int) -> list[CaseScore]:
     rows = db.execute(
         "SELECT * FROM scores WHERE model = ? ORDER BY case_id DESC LIMIT ?", [model, limit]
     )
@@ -87,7 +87,7 @@ def newest(db: sqlite3.Connection, model: str, limit: int) -> list[CaseScore]:
 
 
 def side_by_side(
-    db: sqlite3.Connection, model: str, other: str, limit: int
+    db: Connection, model: str, other: str, limit: int
 ) -> list[tuple[float | None, float | None, bool | None]]:
     """Return both models' probabilities, and whether their classes agree, of the newest lesions."""
     rows = db.execute(

@@ -4,15 +4,35 @@ import secrets
 import sqlite3
 from importlib import resources
 
-VERSION = 2  # of schema.sql, which a later format leaves as it is
+from nacrad_service.store import service_state
+from nacrad_service.store.connection import Connection
+
+# A later format either leaves schema.sql as it is, or keeps a copy here for the step that needs it.
+VERSION = 4
 
 
-def create(db: sqlite3.Connection) -> None:
-    """Make the tables within the caller's transaction, which `executescript` would end."""
-    script, statement = resources.files("nacrad_service.store") / "schema.sql", ""
-    for line in script.read_text().splitlines(keepends=True):
+def create(db: Connection) -> None:
+    run_script(db, "schema.sql")
+    service_state.write(db, "generation", 1)
+    service_state.write(db, "pseudonym_key", secrets.token_bytes(32))
+
+
+def run_script(db: Connection, name: str) -> None:
+    """Run a file of the store within the caller's transaction, which `executescript` would end."""
+    statement = ""
+    for line in (resources.files("nacrad_service.store") / name).read_text().splitlines(True):
         statement += line
         if sqlite3.complete_statement(statement):
-            db.execute(statement)
+            db.execute(statement, {"now": db.now})
             statement = ""
-    db.execute("INSERT INTO facts VALUES ('pseudonym_key', ?)", [secrets.token_bytes(32)])
+
+
+def set_aside(db: Connection) -> list[str]:
+    """Put `old_` before the name of each table and drop its indexes. Return the new names."""
+    own = "SELECT name FROM sqlite_master WHERE type = ? AND name NOT LIKE 'sqlite%'"
+    for (index,) in db.execute(own, ["index"]).fetchall():
+        db.execute(f"DROP INDEX {index}")
+    tables = [name for (name,) in db.execute(own, ["table"])]
+    for table in tables:
+        db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
+    return [f"old_{table}" for table in tables]

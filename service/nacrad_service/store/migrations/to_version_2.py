@@ -1,8 +1,8 @@
 """This step takes a data folder from format 1 to format 2. It moves and changes no file."""
 
 import json
+import secrets
 import sqlite3
-import time
 from pathlib import Path
 
 from pydicom import Dataset
@@ -10,25 +10,21 @@ from pydicom import Dataset
 from nacrad import Refusal
 from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.segmentations import reading as segmentation
+from nacrad_service.decisions.lineage import Source
+from nacrad_service.decisions.subject import Subject
+from nacrad_service.store import service_state
+from nacrad_service.store.connection import Connection
 from nacrad_service.store.data_folder import DataFolder
-from nacrad_service.store.instance import Source, Subject
+from nacrad_service.store.instance import source_of
 from nacrad_service.store.migrations import schema
 
-_TABLES = ("outbox", "results", "cases", "instances")
-_INDEXES = (
-    "instances_by_series instances_by_frame cases_by_source cases_by_state cases_by_due "
-    "results_by_case outbox_pending"
-)
 
-
-def run(db: sqlite3.Connection, folder: DataFolder) -> None:
+def run(db: Connection, folder: DataFolder) -> None:
     """Retention periods start now, since version 1 promised to delete nothing."""
-    for index in _INDEXES.split():
-        db.execute(f"DROP INDEX {index}")
-    for table in _TABLES:
-        db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
-    schema.create(db)
-    now = time.time()
+    old_tables = schema.set_aside(db)
+    schema.run_script(db, "migrations/schema_2.sql")
+    service_state.write(db, "pseudonym_key", secrets.token_bytes(32))
+    now = db.now
     for row in db.execute(
         """SELECT series_uid, min(uid) AS uid, max(frame_uid) AS frame_uid, max(is_image) AS expires
         FROM old_instances GROUP BY series_uid"""
@@ -58,7 +54,7 @@ def run(db: sqlite3.Connection, folder: DataFolder) -> None:
         )
         db.execute(
             """INSERT INTO segmentations
-            VALUES (:seg_uid, :id, :series_uid, :correction_key, :made, '')""",
+            VALUES (:seg_uid, :id, :series_uid, '', '', '')""",
             {**noted, **row},
         )
     db.execute(
@@ -80,21 +76,21 @@ def run(db: sqlite3.Connection, folder: DataFolder) -> None:
         """INSERT INTO outbox (id, result_uid, form, destination, attempts, due, delivered)
         SELECT * FROM old_outbox"""
     )
-    for table in _TABLES:
-        db.execute(f"DROP TABLE old_{table}")
+    for table in old_tables:
+        db.execute(f"DROP TABLE {table}")
 
 
 def _noted(path: Path) -> dict[str, object]:
     try:
         with dicom.reading("A spooled file"):
             header = dicom.read(path, pixels=False)
-            source = Source.of(header) if segmentation.is_segmentation(header) else Source()
+            source = source_of(header) if segmentation.is_segmentation(header) else Source()
             return vars(Subject.of(header)) | vars(source)
     except Refusal:  # Operators had no other way to free the disk than to delete files.
         return vars(Subject.of(Dataset())) | vars(Source())
 
 
-def _summary(db: sqlite3.Connection, row: sqlite3.Row, folder: DataFolder) -> dict[str, str | None]:
+def _summary(db: Connection, row: sqlite3.Row, folder: DataFolder) -> dict[str, str | None]:
     is_current, path = row["uid"] == row["result_uid"], folder.result(row["uid"], "record")
     codes = (row["reason"] or "") if is_current else ""
     if not path.exists():

@@ -1,7 +1,6 @@
 """This step takes a data folder from format 2 to format 3, which has a score for each breast."""
 
-import sqlite3
-
+from nacrad_service.store.connection import Connection
 from nacrad_service.store.data_folder import DataFolder
 
 _STATEMENTS = (
@@ -28,6 +27,6 @@ _STATEMENTS = (
 )
 
 
-def run(db: sqlite3.Connection, folder: DataFolder) -> None:
+def run(db: Connection, folder: DataFolder) -> None:
     for statement in _STATEMENTS:
         db.execute(statement)

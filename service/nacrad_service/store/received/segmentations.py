@@ -1,27 +1,48 @@
-"""A segmentation opens a new case, or joins the case of a segmentation that it corrects.
+"""This module stores what is known of each segmentation, and of how it overlaps others."""
 
-A correction has the same patient, images and labels, and either names the other as its source or
-shares its series. Which of the two stands never depends on the order of their arrival.
-"""
-
+import json
 import sqlite3
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+from pydantic import TypeAdapter
 
 from nacrad import Refusal
-from nacrad_service.store import audit
+from nacrad_service.decisions.lineage import Claims, Overlaps, ReceivedSegmentation, Source
+from nacrad_service.store.connection import Connection, value_of
+from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.instance import Instance
+from nacrad_service.store.received.sweeping import delete_instance
 
-# Writers of segmentations often leave the issuer out.
-_ISSUER = """coalesce(nullif(:issuer, ''), (
-    SELECT max(issuer) FROM series WHERE (uid = :source_key OR frame_uid = :source_key)
-        AND :source_key != '' AND +patient_id = :patient_id), {otherwise})"""
+_CLAIMS = TypeAdapter(Claims)
 
 
-def check_uid_is_free(db: sqlite3.Connection, values: dict[str, object]) -> None:
+@dataclass(frozen=True)
+class SegmentationFile:
+    uid: str
+    version: int
+    path: Path
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """This is what a comparison found of one of its two segmentations."""
+
+    claims: Claims | None = None  # None if it cannot be read
+    outlined_anew: frozenset[int] = frozenset()  # by the other
+
+
+Pair = tuple[SegmentationFile, SegmentationFile]
+
+
+def check_uid_is_free(db: Connection, instance: Instance) -> None:
     """Refuse a UID that another study's segmentation has, which this one would displace."""
     taken = db.execute(
-        """SELECT 1 FROM segmentations JOIN cases ON id = case_id
-        WHERE uid = :uid AND study_uid != :study_uid AND source_key NOT IN (:source_key, '')""",
-        values,
+        """SELECT 1 FROM segmentations
+        WHERE uid = ? AND study_uid NOT IN (?, '') AND source_key NOT IN (?, '')""",
+        [instance.uid, instance.subject.study_uid, instance.source.source_key],
     )
     if taken.fetchall():
         raise Refusal(
@@ -31,66 +52,123 @@ def check_uid_is_free(db: sqlite3.Connection, values: dict[str, object]) -> None
         )
 
 
-def open_case(db: sqlite3.Connection, instance: Instance, values: dict[str, object]) -> None:
-    """Sending a case's segmentation again has the case looked at again."""
-    case_id = _case_of(db, instance)
-    if case_id is None:
-        case_id = db.execute(
-            f"""INSERT INTO cases (seg_uid, seg_series, source_key, source_is_series, source_study,
-                study_uid, patient_id, issuer, patient_name, accession, study_date, created,
-                last_input, idle_since)
-            VALUES (:uid, :series_uid, :source_key, :source_is_series, :source_study, :study_uid,
-                :patient_id, {_ISSUER.format(otherwise="''")}, :patient_name, :accession,
-                :study_date, :now, :now, :now)""",
-            values,
-        ).lastrowid
-    values = values | {"case_id": case_id}
+def note(db: Connection, folder: DataFolder, instance: Instance, sender: str, is_new: bool) -> None:
+    """Note a segmentation that has arrived. It then waits to be given its case."""
+    before = fetch(db, instance.uid)
+    if before and before["series_uid"] not in (instance.series_uid, ""):
+        delete_instance(db, folder, before["series_uid"], instance.uid)
+    values = vars(instance.subject) | vars(instance.source)
+    values |= {"uid": instance.uid, "series_uid": instance.series_uid, "sender": sender}
     db.execute(
-        """REPLACE INTO segmentations
-        VALUES (:uid, :case_id, :series_uid, :correction_key, :made, :derived_from)""",
+        f"""INSERT INTO segmentations ({", ".join(values)}) VALUES (:{", :".join(values)})
+        ON CONFLICT (uid) DO UPDATE SET {", ".join(f"{name} = :{name}" for name in values)}""",
         values,
     )
-    stands = _standing(db, values) == instance.uid
-    if stands:
-        db.execute(
-            f"""UPDATE cases SET seg_uid = :uid, seg_series = :series_uid, source_key = :source_key,
-                source_is_series = :source_is_series, source_study = :source_study,
-                study_uid = :study_uid, patient_id = :patient_id, patient_name = :patient_name,
-                issuer = {_ISSUER.format(otherwise="iif(patient_id = :patient_id, issuer, '')")},
-                accession = :accession, study_date = :study_date, revision = revision + 1,
-                last_input = :now, due = :now, is_errand = 0, idle_since = :now, strikes = 0,
-                holds_images = 1, asks = 0, expected = NULL, growing = 0,
-                rewritten = rewritten OR :changed OR seg_uid != :uid OR seg_series != :series_uid,
-                retracted = iif(seg_uid = :uid, retracted, NULL)
-            WHERE id = :case_id""",
-            values,
-        )
-    what = "segmentation" if stands else "segmentation, which a later one corrects"
-    audit.note_case(db, str(values["sender"]), "sent", case_id or 0, what)
+    if is_new:
+        db.execute("UPDATE segmentations SET version = version + 1 WHERE uid = ?", [instance.uid])
+        db.execute("DELETE FROM overlaps WHERE ? IN (earlier, later)", [instance.uid])
 
 
-def _case_of(db: sqlite3.Connection, instance: Instance) -> int | None:
-    source = instance.source
-    rows = db.execute(
-        """SELECT * FROM segmentations WHERE uid = :uid OR kin = :correction_key
-        ORDER BY uid != :uid, case_id""",
-        {"uid": instance.uid, "correction_key": source.correction_key},
-    )
-    for row in rows.fetchall():
-        if instance.uid == row["uid"] or (
-            source.source_key
-            and (
-                instance.series_uid == row["series_uid"]
-                or row["uid"] in source.derived_from.split()
-                or instance.uid in row["derived_from"].split()
-            )
+def fetch(db: Connection, uid: str) -> sqlite3.Row | None:
+    row: sqlite3.Row | None = db.execute(
+        "SELECT * FROM segmentations WHERE uid = ?", [uid]
+    ).fetchone()
+    return row
+
+
+def ungrouped(db: Connection) -> list[str]:
+    return [uid for (uid,) in db.execute("SELECT uid FROM segmentations WHERE sender IS NOT NULL")]
+
+
+def family_of(db: Connection, uid: str) -> list[sqlite3.Row]:
+    """Return all the segmentations that could have a bearing on this one, itself included."""
+    found: dict[str, sqlite3.Row] = {}
+    unseen, asked = [uid], set[tuple[object, ...]]()
+    while unseen:
+        if (row := found.get(uid := unseen.pop()) or fetch(db, uid)) is None:
+            continue
+        found[uid] = row
+        if (
+            keys := (row["source_key"] or None, row["source_study"] or None, row["case_id"])
+        ) in asked:
+            continue
+        asked.add(keys)
+        for other in db.execute(
+            "SELECT * FROM segmentations WHERE source_key = ? OR source_study = ? OR case_id = ?",
+            keys,
         ):
-            return int(row["case_id"])
+            if other["uid"] not in found:
+                found[other["uid"]] = other
+                unseen.append(other["uid"])
+    return [found[uid] for uid in sorted(found)]
+
+
+def described(db: Connection, row: sqlite3.Row) -> ReceivedSegmentation:
+    case = db.execute("SELECT id FROM cases WHERE seg_uid = ?", [row["uid"]]).fetchone()
+    claims = _CLAIMS.validate_json(row["claims"]) if row["claims"] else Claims()
+    source, is_erased = value_of(Source, row), not row["series_uid"]
+    return ReceivedSegmentation(row["uid"], source, claims, case and case[0], is_erased)
+
+
+def overlaps_in(db: Connection, family: Collection[sqlite3.Row]) -> Overlaps:
+    return {
+        (earlier, later): frozenset(json.loads(segments))
+        for row in family
+        for earlier, later, segments in db.execute(
+            "SELECT * FROM overlaps WHERE earlier = ?", [row["uid"]]
+        )
+    }
+
+
+def next_pair(folder: DataFolder, family: list[sqlite3.Row], overlaps: Overlaps) -> Pair | None:
+    """Return two segmentations of the same images that have yet to be compared."""
+    for a, b in combinations(family, 2):
+        if (a["uid"], b["uid"]) not in overlaps and value_of(Source, a).is_same(
+            value_of(Source, b)
+        ):
+            return _file(folder, a), _file(folder, b)
     return None
 
 
-def _standing(db: sqlite3.Connection, values: dict[str, object]) -> str:
-    """Return the case's latest segmentation among those from which no other is derived."""
-    rows = db.execute("SELECT * FROM segmentations WHERE case_id = :case_id", values).fetchall()
-    corrected = {uid for row in rows for uid in row["derived_from"].split() if uid != row["uid"]}
-    return str(max(rows, key=lambda r: (r["uid"] not in corrected, r["made"], r["uid"]))["uid"])
+def _file(folder: DataFolder, row: sqlite3.Row) -> SegmentationFile:
+    return SegmentationFile(
+        row["uid"], row["version"], folder.spooled(row["series_uid"], row["uid"])
+    )
+
+
+def note_comparison(db: Connection, pair: Pair, findings: tuple[Comparison, Comparison]) -> None:
+    """Store what was found, unless one of the two has changed meanwhile."""
+    rows = [fetch(db, file.uid) for file in pair]
+    if [row and row["version"] for row in rows] != [file.version for file in pair]:
+        return
+    for own, other, found in zip(pair, reversed(pair), findings, strict=True):
+        segments = json.dumps(sorted(found.outlined_anew))
+        db.execute("REPLACE INTO overlaps VALUES (?, ?, ?)", [own.uid, other.uid, segments])
+        if found.claims:
+            claims = _CLAIMS.dump_json(found.claims).decode()
+            db.execute("UPDATE segmentations SET claims = ? WHERE uid = ?", [claims, own.uid])
+
+
+def note_grouped(db: Connection, uid: str, case_id: int) -> None:
+    db.execute("UPDATE segmentations SET case_id = ?, sender = NULL WHERE uid = ?", [case_id, uid])
+
+
+def retract(db: Connection, uid: str, reason: str | None) -> None:
+    db.execute("UPDATE segmentations SET retracted = ? WHERE uid = ?", [reason, uid])
+
+
+def erase(db: Connection, folder: DataFolder, row: sqlite3.Row) -> None:
+    """Delete a segmentation that counts in no case.
+
+    One that a case of another patient has replaced leaves its overlaps behind. Without them, an
+    outline that it had itself replaced would count again.
+    """
+    delete_instance(db, folder, row["series_uid"], row["uid"])
+    db.execute("DELETE FROM segmentations WHERE uid = ? AND case_id IS NULL", [row["uid"]])
+    db.execute(
+        """UPDATE segmentations SET series_uid = '', study_uid = '', patient_id = '', issuer = '',
+            patient_name = '', accession = '', study_date = '', retracted = NULL, sender = NULL,
+            version = version + 1
+        WHERE uid = ?""",
+        [row["uid"]],
+    )

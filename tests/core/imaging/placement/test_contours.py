@@ -10,7 +10,7 @@ from pydicom import uid
 from nacrad.imaging.geometry.volume import Region
 from nacrad.imaging.segmentations.reading import read_segmentation
 from nacrad.refusal import Incomplete
-from nacrad_service.store.instance import Source
+from nacrad_service.store.instance import source_of
 from support.encodings import as_rtstruct, item
 from support.studies import lesion_planes, placed, small
 
@@ -193,16 +193,16 @@ def test_a_bad_contour_spoils_only_its_structure(study, tmp_path, damage):
 
 def test_the_study_of_the_images_is_the_one_that_is_referenced(study):
     own = study.seg.StudyInstanceUID = "1.2.3"
-    assert Source.of(study.seg).source_study == own
+    assert source_of(study.seg).source_study == own
     (referenced,) = study.seg.ReferencedFrameOfReferenceSequence[0].RTReferencedStudySequence
     referenced.ReferencedSOPInstanceUID = study.images[0].StudyInstanceUID
-    source = Source.of(study.seg)
+    source = source_of(study.seg)
     assert (source.source_study, source.source_is_series) == (
         study.images[0].StudyInstanceUID,
         True,
     )
     del study.seg.ReferencedFrameOfReferenceSequence
-    assert not Source.of(study.seg).source_is_series
+    assert not source_of(study.seg).source_is_series
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from nacrad.imaging.placement.placement import place
 from nacrad.imaging.segmentations.reading import read_segmentation
 from nacrad.refusal import Incomplete
 from nacrad_service.analysis.locate import locate
-from nacrad_service.store.instance import Source
+from nacrad_service.store.instance import source_of
 from support.encodings import as_rtstruct, enhanced, item, refer_to, seg_on
 from support.studies import placed, segmentation, small
 
@@ -89,7 +89,7 @@ def test_images_named_only_at_the_top_level(study, tmp_path):
         image.RescaleIntercept = -900
     assert is_the_lesion(only(replace(study, images=siblings + study.images), tmp_path))
     # The service offers every series in the frame of reference, as its slices arrive.
-    source = Source.of(study.seg)
+    source = source_of(study.seg)
     assert (source.source_key, source.source_is_series) == (study.seg.FrameOfReferenceUID, False)
     ((seg, slices),) = discover([tmp_path]).cases.items()
     for count in range(len(siblings), len(slices), 5):

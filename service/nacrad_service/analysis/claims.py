@@ -1,0 +1,61 @@
+"""This module reads what a segmentation says of itself, such as when and by whom it was made."""
+
+from contextlib import suppress
+from datetime import datetime
+
+from pydicom import Dataset
+from pydicom.valuerep import DA, TM
+
+from nacrad import Refusal
+from nacrad.imaging.dicom import files as dicom
+from nacrad.imaging.segmentations.authorship import author_of
+from nacrad.imaging.segmentations.lesion_rules import LesionLabels
+from nacrad.imaging.segmentations.outlines import Segmentation
+from nacrad.imaging.segmentations.overlap import possible_lesions
+from nacrad_service.decisions.lineage import Claims
+
+_PREDECESSORS = "SourceInstanceSequence", "PredecessorStructureSetSequence", "SourceImageSequence"
+
+
+def claims_of(header: Dataset, segmentation: Segmentation, labels: LesionLabels) -> Claims:
+    named = (
+        dicom.optional_text(item, "ReferencedSOPInstanceUID")
+        for keyword in _PREDECESSORS
+        for item in dicom.optional_items(header, keyword)
+    )
+    return Claims(
+        made=_made(header),
+        author=author_of(header),
+        predecessors=tuple(sorted(set(named) - segmentation.listed_uids)),
+        labels=tuple(sorted(segment.label for segment in segmentation.outlines)),
+        lesions=tuple(sorted(possible_lesions(segmentation, labels))),
+    )
+
+
+def _made(header: Dataset) -> tuple[float, ...]:
+    """The time of its content counts first. Other times, and then its numbers, break a tie."""
+    own = [_time(header, kind) for kind in ("Content", "StructureSet")]
+    series, created = _time(header, "Series"), _time(header, "InstanceCreation")
+    numbers = (_number(header, keyword) for keyword in ("SeriesNumber", "InstanceNumber"))
+    # An export can set the time of creation anew, so it only stands in for the others.
+    return max(own) or series or created, series, created, *numbers
+
+
+def _time(header: Dataset, kind: str) -> float:
+    """Return the seconds since 1970, or 0. A time without a zone is taken to be local."""
+    day, time, zone = (
+        dicom.optional_text(header, keyword)
+        for keyword in (f"{kind}Date", f"{kind}Time", "TimezoneOffsetFromUTC")
+    )
+    with suppress(ValueError, TypeError, OverflowError, OSError):
+        found = datetime.combine(DA(day), TM(time.replace(":", "") or "00"))
+        with suppress(ValueError):
+            found = found.replace(tzinfo=datetime.strptime(zone, "%z").tzinfo)
+        return found.timestamp()
+    return 0
+
+
+def _number(header: Dataset, keyword: str) -> float:
+    with suppress(Refusal, ValueError):
+        return dicom.optional_number(header, keyword) or 0
+    return 0

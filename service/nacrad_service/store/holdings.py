@@ -1,0 +1,71 @@
+"""This module finds all that is kept of one patient, wherever a correction has left it."""
+
+import sqlite3
+from dataclasses import dataclass, replace
+
+from nacrad import Refusal
+from nacrad_service.store.connection import Connection
+
+
+@dataclass(frozen=True)
+class Holdings:
+    patient_id: str
+    issuers: frozenset[str]  # under which the ID is hers
+    studies: frozenset[str]  # in which it is hers without an issuer
+    has_namesake: bool  # Another issuer has a patient with this ID.
+    cases: list[int]
+    series: list[str]  # that have a file of hers, or had one
+    segmentations: list[str]
+    results: list[str]  # Some may be of cases that were since corrected to another patient.
+    has_values: bool
+
+    @classmethod
+    def of(cls, db: Connection, patient_id: str, issuer: str | None) -> "Holdings":
+        def rows(query: str) -> list[sqlite3.Row]:
+            return db.execute(query, [patient_id]).fetchall()
+
+        cases, segmentations, results, values = (
+            rows(f"SELECT {key} AS key, issuer, {study} AS study FROM {table} WHERE patient_id = ?")
+            for table, key, study in [
+                ("cases", "id", "study_uid"),
+                ("segmentations", "uid", "study_uid"),
+                ("results", "uid", "study_uid"),
+                ("clinical", "id", "NULL"),
+            ]
+        )
+        series = rows(
+            """SELECT uid AS key, own.issuer, study_uid AS study
+            FROM series_patients AS own JOIN series ON uid = series_uid WHERE own.patient_id = ?"""
+        )
+        everything = [*cases, *segmentations, *results, *values, *series]
+        named = {row["issuer"] for row in everything} - {""}
+        if issuer is None and len(named) > 1:
+            raise Refusal(
+                "ambiguous-patient",
+                f"Several issuers use this patient ID: {sorted(named)}.",
+                "Name one with --issuer.",
+            )
+        # Without another issuer, whatever names none is this patient's too.
+        is_alone = issuer is None or named == {issuer}
+        issuers = frozenset({"", *named} if is_alone else {issuer or ""})
+        studies = frozenset(row["study"] for row in everything if row["issuer"] == issuer) - {None}
+        blank = cls(patient_id, issuers, studies, not is_alone, [], [], [], [], False)
+        case_ids, series_uids, seg_uids, result_uids, value_ids = [
+            list(dict.fromkeys(r["key"] for r in found if blank.is_hers(r["issuer"], r["study"])))
+            for found in (cases, series, segmentations, results, values)
+        ]
+        return replace(
+            blank,
+            cases=case_ids,
+            series=series_uids,
+            segmentations=seg_uids,
+            results=result_uids,
+            has_values=bool(value_ids),
+        )
+
+    def is_hers(self, issuer: str, study_uid: str | None) -> bool:
+        """Tell whether something that has her ID is hers, and not a namesake's."""
+        return issuer in self.issuers or (not issuer and study_uid in self.studies)
+
+    def __bool__(self) -> bool:
+        return any((self.cases, self.series, self.segmentations, self.results, self.has_values))

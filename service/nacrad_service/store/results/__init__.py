@@ -1,0 +1,1 @@
+"""This package stores results, and what each destination has of them."""

@@ -1,0 +1,129 @@
+"""This module finds the measurement that a case's result rests on: a new one, or a stored one."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from nacrad import Refusal
+from nacrad.imaging.dicom import files as dicom
+from nacrad.imaging.placement.stack import missing_slices
+from nacrad_service.analysis import pixel_checksums, retained
+from nacrad_service.analysis.identity import Identity, stated_attributes
+from nacrad_service.analysis.locate import Location, outline_digest
+from nacrad_service.analysis.measure import CaseMeasurer
+from nacrad_service.analysis.measurement import CaseMeasurement
+from nacrad_service.decisions.delivery import FORMS
+from nacrad_service.decisions.history import PastResult
+from nacrad_service.store.cases.case import Case
+from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.workers.case_files import is_unreadable, spooled_slices
+from nacrad_service.workers.messages import Analyse, Waiting
+
+_DAMAGED_INPUT = "Its segmentation or one of its images is missing or damaged."
+_DAMAGED_MEASUREMENT = "Its stored measurements are missing or damaged."
+
+
+@dataclass(frozen=True)
+class Basis:
+    measurement: CaseMeasurement
+    is_measured: bool = True  # It is no mere notice, and is to be stored.
+    is_from_images: bool = False
+    is_settled: bool = True  # No image that is still to come could change it.
+    damage: tuple[str, ...] = ()
+    seconds: dict[str, float] = field(default_factory=dict)
+
+
+def basis_of(job: Analyse, measurer: CaseMeasurer, folder: DataFolder) -> Basis | Waiting:
+    case, inputs = job.case, job.case.inputs
+    if job.failure:
+        # A retraction goes to the patient who has the result, whatever has become of the files.
+        last = case.last_result if case.retracted else None
+        return Basis(notice(identity_of(case, last, folder), job.failure, measurer), False)
+    is_as_measured = case.schedule.measured_revision == case.schedule.revision
+    damage: tuple[str, ...] = ()
+    if inputs.is_purged:
+        known = retained.from_crops(inputs.retained_folder, measurer)
+        if known and is_as_measured:
+            return Basis(known)
+        if known and (still := _still_measured(known, case, folder)):
+            return Basis(still)
+        damage = (_DAMAGED_MEASUREMENT,) if is_as_measured else ()
+    found = _from_images(job, measurer, folder)
+    is_unread = isinstance(found, Basis) and is_unreadable(found.measurement)
+    if is_as_measured and (is_unread or (isinstance(found, Waiting) and found.lacking)):
+        # Nothing has arrived since it was measured, so a file has gone bad.
+        known = retained.stored(inputs.retained_folder, measurer.engine.digest)
+        if known and any(reading.measured for reading in known.readings):
+            has_lost_nothing = is_unreadable(known) or any(r.refusal for r in known.readings)
+            return Basis(known, damage=() if has_lost_nothing else (_DAMAGED_INPUT,))
+    if isinstance(found, Basis) and not inputs.seg.exists():
+        damage = (_DAMAGED_INPUT,)
+    return replace(found, damage=damage) if isinstance(found, Basis) else found
+
+
+def _still_measured(
+    known: CaseMeasurement, case: Case, folder: DataFolder
+) -> CaseMeasurement | None:
+    """Return the stored measurement, unless what has arrived since the purge differs from it."""
+    inputs = case.inputs
+    if known.outline != outline_digest(inputs.seg) or pixel_checksums.have_changed(
+        spooled_slices(inputs, folder), known, inputs.retained_folder
+    ):
+        return None
+    # The same outline may have been saved again under another UID.
+    return replace(known, identity=replace(known.identity, seg=identity_of(case, None, folder).seg))
+
+
+def _from_images(job: Analyse, measurer: CaseMeasurer, folder: DataFolder) -> Basis | Waiting:
+    inputs, started = job.case.inputs, time.perf_counter()
+    location = measurer.locate(inputs.seg, spooled_slices(inputs, folder), inputs.other_segs)
+    # A part of a series gives other features than the whole, where these depend on all of it.
+    if (inputs.is_purged or job.is_short) and location.needs_whole_series:
+        location = _lacking(location)
+    # A result that depends on whole series cannot be settled by any number of images.
+    arrivals = max(location.absent, 1) if measurer.engine.margin else None
+    if location.lacking and not job.patience.has_run_out:
+        return Waiting(location.lacking, arrivals)
+    if not location.settled and not job.patience.has_ended:
+        return Waiting(None, arrivals)
+    located = time.perf_counter()
+    try:
+        measurement = measurer.measure(location)
+    except Refusal as refusal:  # Not even the segmentation's header can be read.
+        return Basis(notice(identity_of(job.case, None, folder), refusal, measurer), False)
+    seconds = {"locate": located - started, "measure": time.perf_counter() - located}
+    return Basis(measurement, is_from_images=True, is_settled=location.settled, seconds=seconds)
+
+
+def _lacking(location: Location) -> Location:
+    lacking = location.lacking or missing_slices()
+    return replace(location, settled=False, refusal=lacking, lesions={})
+
+
+def notice(identity: Identity, refusal: Refusal, measurer: CaseMeasurer) -> CaseMeasurement:
+    """Return a measurement that holds nothing but the reason why it is empty."""
+    return CaseMeasurement(
+        identity, measurer.engine.document, measurer.engine.digest, "", (), refusal
+    )
+
+
+def identity_of(case: Case, result: PastResult | None, folder: DataFolder) -> Identity:
+    """Name the patient as that result does, or else as the segmentation does.
+
+    If no file can be read, the database still has the values by which a PACS files a report.
+    """
+    seg = case.inputs.seg
+    known = Identity.of_subject(
+        result.subject if result else case.inputs.subject, seg.parent.name, seg.stem
+    )
+    sources: list[Path] = [folder.result(result.uid, f) for f in FORMS] if result else [seg]
+    for path in sources:
+        with suppress(Refusal), dicom.reading("A stored file"):
+            found = Identity(stated_attributes(dicom.read(path, pixels=False)), known.seg)
+            if found.subject.is_same_patient(known.subject) and found.subject.study_uid:
+                known = found
+                break
+    with suppress(Refusal):
+        known = replace(known, seg=Identity.of(seg, None).seg)
+    return known

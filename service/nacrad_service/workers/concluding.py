@@ -1,0 +1,98 @@
+"""This module turns a case's measurement into the results that it needs now, if it needs any."""
+
+import time
+
+from nacrad import Refusal
+from nacrad.bundle.model import Model
+from nacrad_service.analysis import retained
+from nacrad_service.analysis.measure import CaseMeasurer
+from nacrad_service.analysis.measurement import CaseMeasurement
+from nacrad_service.analysis.score import score
+from nacrad_service.decisions.delivery import FORMS
+from nacrad_service.decisions.edition import Edition
+from nacrad_service.decisions.history import retraction
+from nacrad_service.results.record import parse_record
+from nacrad_service.results.replacing import supersedes
+from nacrad_service.results.result import Result
+from nacrad_service.settings.settings import Settings
+from nacrad_service.store import damage
+from nacrad_service.store.cases.case import Case
+from nacrad_service.store.cases.queue import Conclusion
+from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.results.files import sound_file
+from nacrad_service.store.results.ledger import NewResult
+from nacrad_service.workers.basis import basis_of, identity_of, notice
+from nacrad_service.workers.case_files import counting_part
+from nacrad_service.workers.messages import Analyse, Concluded, Waiting
+
+_MISFILED = retraction("the study has been sent again under another patient ID")
+
+
+def conclude(
+    job: Analyse, model: Model | Refusal, measurer: CaseMeasurer, settings: Settings
+) -> Concluded | Waiting:
+    case, history, folder = job.case, job.case.history, DataFolder(settings.data)
+    if isinstance(basis := basis_of(job, measurer, folder), Waiting):
+        return basis
+
+    def result_of(measurement: CaseMeasurement, edition: Edition) -> Result:
+        return Result.of(score(measurement, model, case.inputs.chart, settings), edition)
+
+    started, measurement = time.perf_counter(), counting_part(basis.measurement, case.inputs)
+    subject, refusal = measurement.identity.subject, measurement.refusal
+    if refusal and refusal.code == "different-patients" and history.was_measured_for(subject):
+        # The images have been corrected, and the segmentation not yet.
+        measurement = notice(measurement.identity, _MISFILED, measurer)
+    *for_others, edition = history.editions(subject, case.wall)
+    result = result_of(measurement, edition)
+    is_news, found_damage = _is_news(result, case, folder)
+    scored, results = time.perf_counter(), []
+    if is_news:
+        for misfiled, other in zip(history.misfiled(subject), for_others, strict=True):
+            identity = identity_of(case, misfiled, folder)
+            results.append(result_of(notice(identity, _MISFILED, measurer), other))
+        results.append(result)
+    conclusion = Conclusion(
+        results=tuple(map(_rendered, results)),
+        sides=result.analysis.sides,
+        is_settled=basis.is_settled,
+        is_from_images=basis.is_from_images,
+        retained_files=retained.measurement_file(basis.measurement) if basis.is_measured else {},
+        damage=(*basis.damage, *found_damage),
+    )
+    seconds = basis.seconds | {"render": time.perf_counter() - scored}
+    seconds["measure"] = seconds.get("measure", 0) + scored - started
+    return Concluded(conclusion, [] if case.retracted else result.analysis.refusals(), seconds)
+
+
+def _is_news(result: Result, case: Case, folder: DataFolder) -> tuple[bool, list[str]]:
+    """Tell whether the result must be sent, and name the damaged files of the one that stood."""
+    if (old := case.history.may_stand(result.analysis.measurement.identity.subject)) is None:
+        return True, []
+    record = sound_file(folder, old, "record")
+    damaged = [form for form in FORMS if not sound_file(folder, old, form)]
+    if damaged or record is None or old.uid != case.result_uid:
+        forms = damaged if record else [*damaged, "record"]
+        return True, list(map(damage.of_result, forms))
+    model, renewal = result.analysis.model, case.schedule.renewal
+    return supersedes(
+        result.record,
+        parse_record(record),
+        model.manifest.variables if model else (),
+        is_retry=renewal == "retry",
+        is_renewal=renewal is not None,
+    ), []
+
+
+def _rendered(result: Result) -> NewResult:
+    analysis, identity = result.analysis, result.analysis.measurement.identity
+    return NewResult(
+        uid=result.uid,
+        seg_uid=identity.seg.instance,
+        subject=identity.subject,
+        edition=result.edition,
+        outcome=analysis.outcome,
+        codes=frozenset(result.record.codes),
+        model=analysis.model.checksum if analysis.model else None,
+        files=result.render()[0],
+    )
