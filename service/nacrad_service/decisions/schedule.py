@@ -31,6 +31,11 @@ class Schedule:
     renewal: Renewal | None = None
     scored: int = 0  # by the models of this generation
 
+    @property
+    def is_as_measured(self) -> bool:
+        """Nothing has arrived since its stored measurement was made."""
+        return self.measured_revision == self.revision
+
     def accepts(self, revision: int, is_settled: bool) -> bool:
         """Tell whether a result that was begun at that revision is still right."""
         return not self.is_overtaken and (is_settled or revision == self.revision)

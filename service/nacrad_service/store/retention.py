@@ -48,13 +48,14 @@ class Retention:
             ).fetchone()
             return Case.of(self._database.folder, db, row[0]) if row else None
 
-    def release_images(self, case: Case, crops: Files) -> None:
+    def release_images(self, case: Case, crops: Files, is_outdated: bool) -> None:
         """Store the case's crops, after which it no longer holds its images."""
         counts = len(case.inputs.images), len(case.inputs.other_images)
         is_measured = case.schedule.state in (State.PREDICTED, State.MEASURED)
         with self._database.transaction() as db:
             if case.is_unchanged(db):
-                keep(self._database.folder, case.id, crops, "*-*" if crops else None)
+                outdated = "*" if is_outdated else "*-*" if crops else None
+                keep(self._database.folder, case.id, crops, outdated)
                 progress.change_hold(
                     db,
                     case.id,

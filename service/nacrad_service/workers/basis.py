@@ -40,7 +40,7 @@ def basis_of(job: Analyse, measurer: CaseMeasurer, folder: DataFolder) -> Basis 
         # A retraction goes to the patient who has the result, whatever has become of the files.
         last = case.last_result if case.retracted else None
         return Basis(notice(identity_of(case, last, folder), job.failure, measurer), False)
-    is_as_measured = case.schedule.measured_revision == case.schedule.revision
+    is_as_measured = case.schedule.is_as_measured
     damage: tuple[str, ...] = ()
     if inputs.is_purged:
         known = retained.from_crops(inputs.retained_folder, measurer)
@@ -60,6 +60,14 @@ def basis_of(job: Analyse, measurer: CaseMeasurer, folder: DataFolder) -> Basis 
     if isinstance(found, Basis) and not inputs.seg.exists():
         damage = (_DAMAGED_INPUT,)
     return replace(found, damage=damage) if isinstance(found, Basis) else found
+
+
+def is_stored_outdated(case: Case, folder: DataFolder) -> bool:
+    """A case that is retracted, or keeps failing, is not measured again when new images come."""
+    if case.schedule.is_as_measured:
+        return False
+    known = retained.stored(case.inputs.retained_folder)
+    return known is not None and _still_measured(known, case, folder) is None
 
 
 def _still_measured(

@@ -55,11 +55,12 @@ class IdleWork:
     def _crop(self, case: Case) -> Crashed | None:
         if hopeless := case.schedule.crashes >= TRIES:
             of_case(log, case.id).error(": its images go without a crop, which kept failing.")
-        nothing = hopeless or case.inputs.is_purged or not case.inputs.images
-        job = Crop(case.inputs, self._slot.live(case.models))
-        answer = Cropped({}) if nothing else self._slot.run(job)
+        nothing = hopeless or not case.inputs.images
+        job = Crop(case, self._slot.live(case.models))
+        is_outdated = hopeless and not case.schedule.is_as_measured
+        answer = Cropped({}, is_outdated) if nothing else self._slot.run(job)
         if isinstance(answer, Cropped):
-            self._retention.release_images(case, answer.retained_files)
+            self._retention.release_images(case, answer.retained_files, answer.is_outdated)
         return answer if isinstance(answer, Crashed) else None
 
 

@@ -59,7 +59,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Crop:
-    inputs: Inputs
+    case: Case
     model: ModelChoice
 
 
@@ -101,6 +101,7 @@ class Scored:
 @dataclass(frozen=True)
 class Cropped:
     retained_files: Files
+    is_outdated: bool = False  # What the case has stored is of other images.
 
 
 @dataclass(frozen=True)

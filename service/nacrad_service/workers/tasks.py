@@ -1,5 +1,6 @@
 """A worker process loads models, analyses a case, scores it for the local figures, or crops it."""
 
+from nacrad_service.workers.basis import is_stored_outdated
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,16 +113,18 @@ class TaskRunner:
         return messages.Scored(scores, files, sides)
 
     def _crop(self, job: messages.Crop) -> messages.Cropped:
-        slices, measurer = (
-            spooled_slices(job.inputs, self._folder),
-            self._loaded(job.model).measurer,
-        )
-        location = self._plain.locate(job.inputs.seg, slices)
-        files = retained.crop_files(measurer, location, slices)
+        inputs, is_outdated = job.case.inputs, is_stored_outdated(job.case, self._folder)
+        if inputs.is_purged:
+            return messages.Cropped({}, is_outdated)
+        slices = spooled_slices(inputs, self._folder)
+        location = self._plain.locate(inputs.seg, slices)
+        files = retained.crop_files(self._loaded(job.model).measurer, location, slices)
         measurement = self._plain.measure(location)
         files |= retained.picture_files(measurement) | checksum_file(location)
         # The 851 set is kept too, as a later export or model is likeliest to want it.
-        return messages.Cropped(files | _unless_stored(measurement, job.inputs))
+        if is_outdated:
+            return messages.Cropped(files | retained.measurement_file(measurement), is_outdated)
+        return messages.Cropped(files | _unless_stored(measurement, inputs))
 
 
 def _unless_stored(measurement: CaseMeasurement, inputs: Inputs) -> Files:

@@ -1,0 +1,373 @@
+"""A history is any sequence of the things that happen to a service.
+
+What must hold is worked out here from the facts alone, with no use of the service's own rules.
+"""
+
+import contextlib
+import math
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+
+from nacrad import Refusal
+from nacrad_service.clinical.entries import Entry, PatientKey
+from nacrad_service.store import clinical, erasure, models
+from nacrad_service.store.cases import interventions
+from simulation.site import MODEL, SETTINGS, SimulatedSite
+from simulation.stand_ins import DRAWINGS, SIDES, SLICES, Sent, volume_of
+
+DAY = 86_400
+# The first study can be corrected from one patient to another.
+PATIENTS = {0: ("WRONG-ID", "RIGHT-ID"), 1: ("OTHER-ID", "OTHER-ID")}
+MOMENTS = "before the worker reads", "after the worker has read", "while a file is sent"
+
+studies = st.sampled_from([0, 0, 0, 0, 1])
+drawings = st.sampled_from(list(DRAWINGS))
+moments = st.sampled_from([None, None, None, *MOMENTS])
+picks = st.integers(0, 5)
+
+
+class Histories(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.site = SimulatedSite(self.check_arrival)
+        self.facts = {}  # the last version of each object that was acknowledged
+        self.patient = {study: names[0] for study, names in PATIENTS.items()}  # as the PACS says
+        self.pixels = {study: [0] * SLICES for study in PATIENTS}
+        self.values, self.retracted, self.forbidden = {}, set(), set()
+        self.model, self.swapped_since_values = MODEL["checksum"], set()
+        self.last_arrival, self.faithful = {}, {"A"}  # those that have always been configured
+        self.safe, self.heads_at_rest, self.erased = {}, set(), set()
+
+    # What happens
+
+    def at(self, moment, action):
+        if moment and moment not in self.site.planned:
+            self.site.planned[moment] = action
+        else:
+            action()
+
+    def send(self, study, name):
+        pixels = self.pixels[study][name] if isinstance(name, int) else 0
+        sent = Sent(study, name, self.patient[study], pixels)
+        if self.facts.get((study, name)) != sent:
+            self.safe.pop(study, None)
+        self.site.receive(sent)
+        self.facts[study, name] = sent
+        self.last_arrival[study, name] = self.site.clock.elapsed
+
+    def send_all(self, study, order):
+        outlines = [name for own, name in self.facts if own == study and name in DRAWINGS]
+        for name in order.sample([*range(SLICES), *outlines], SLICES + len(outlines)):
+            self.send(study, name)
+
+    @initialize(drawing=drawings, order=st.randoms(use_true_random=True), is_done=st.booleans())
+    def a_study_arrives(self, drawing, order, is_done):
+        for name in order.sample([*range(SLICES), drawing], SLICES + 1):
+            self.send(0, name)
+        if is_done:
+            self.comes_to_rest()
+
+    @rule(study=studies, drawing=drawings, moment=moments)
+    def an_outline_arrives(self, study, drawing, moment):
+        self.at(moment, lambda: self.send(study, drawing))
+
+    @rule(study=studies, number=st.integers(0, SLICES - 1), changes=st.booleans(), moment=moments)
+    def an_image_arrives(self, study, number, changes, moment):
+        self.pixels[study][number] ^= changes
+        self.at(moment, lambda: self.send(study, number))
+
+    @rule(study=studies, order=st.randoms(use_true_random=True), moment=moments)
+    def a_study_is_sent_again(self, study, order, moment):
+        self.at(moment, lambda: self.send_all(study, order))
+
+    @rule(
+        first=st.sampled_from(["images", "outlines", "all"]), order=st.randoms(use_true_random=True)
+    )
+    def the_patient_is_corrected(self, first, order):
+        (self.patient[0],) = set(PATIENTS[0]) - {self.patient[0]}
+        if first == "all":
+            return self.send_all(0, order)
+        for study, name in list(self.facts):
+            if study == 0 and (name in DRAWINGS) == (first == "outlines"):
+                self.send(0, name)
+        return None
+
+    @rule(study=studies, value=st.sampled_from(["positive", "negative"]), moment=moments)
+    def a_value_is_entered(self, study, value, moment):
+        def enter():
+            patient = PatientKey(self.patient[study], "")
+            given = [
+                (patient, Entry("clinical", name, cell, side, "2026-11-20"))
+                for side in SIDES
+                for name, cell in [("hr", value), ("her2", "negative")]
+            ]
+            self.site.until_done(lambda: clinical.store_in_turns(self.site.shell, given, "test"))
+            if self.values.get(patient.id) != value:
+                self.swapped_since_values.discard(patient.id)
+            self.values[patient.id] = value
+
+        self.at(moment, enter)
+
+    def intervene(self, pick, change):
+        def once(case):
+            with self.site.shell.transaction() as db:
+                change(db, case.id)
+
+        if cases := self.site.cases():
+            with contextlib.suppress(Refusal):  # It has no result yet.
+                self.site.until_done(lambda: once(cases[pick % len(cases)]))
+                return cases[pick % len(cases)]
+        return None
+
+    @rule(pick=picks, reason=st.sampled_from(["Wrong", "Wrong", "Worse", None]), moment=moments)
+    def a_case_is_retracted(self, pick, reason, moment):
+        def retract():
+            case = self.intervene(pick, lambda db, n: interventions.retract(db, n, reason, "test"))
+            if case and reason:
+                if case.seg_uid not in self.retracted:
+                    self.forbidden.add(case.result_uid)
+                self.retracted.add(case.seg_uid)
+            elif case:
+                self.retracted.discard(case.seg_uid)
+
+        self.at(moment, retract)
+
+    @rule(pick=picks, moment=moments)
+    def a_case_is_retried(self, pick, moment):
+        self.at(moment, lambda: self.intervene(pick, lambda db, n: interventions.retry(db, n, "t")))
+
+    @rule(moment=moments)
+    def the_model_is_swapped(self, moment):
+        def once(checksum):
+            with self.site.shell.transaction() as db:
+                models.activate(db, checksum, "test")
+
+        def swap():
+            self.model = None if self.model else MODEL["checksum"]
+            self.site.until_done(lambda: once(self.model))
+            self.swapped_since_values = {name for names in PATIENTS.values() for name in names}
+
+        self.at(moment, swap)
+
+    @rule(study=studies, which=st.integers(0, 1), moment=moments)
+    def a_patient_is_erased(self, study, which, moment):
+        def erase():
+            patient = PATIENTS[study][which]
+            counted = {case.seg_uid for case in self.site.cases()} | self.heads_at_rest
+            counted |= {f"{study}.{drawing}" for drawing, _ in self.standing(study)}
+            hers = {sent.uid for sent in self.facts.values() if sent.patient == patient}
+            hers |= {case.seg_uid for case in self.site.cases() if case.patient_id == patient}
+            # Erasing a case takes all its outlines with it, so then the whole study goes.
+            for name in PATIENTS[study] if counted & hers else [patient]:
+                self.erase(study, name, with_outlines=bool(counted & hers))
+
+        self.at(moment, erase)
+
+    def erase(self, study, patient, with_outlines):
+        site = self.site
+        site.until_done(lambda: erasure.erase_patient(site.shell, patient, None, "test"))
+        self.check_no_byte_of(patient)
+        self.values.pop(patient, None)
+        self.safe.pop(study, None)
+        for key, sent in list(self.facts.items()):
+            if sent.patient == patient and (with_outlines or sent.name not in DRAWINGS):
+                del self.facts[key]
+                self.retracted.discard(sent.uid)
+            elif sent.patient == patient:
+                self.retracted.discard(sent.uid)
+        # The hospital erases her from its archives too, with what is on its way there.
+        self.forbidden.clear()
+        self.erased.add(patient)
+        for pacs in site.archives.values():
+            for held in (pacs.stored, pacs.refused):
+                for key in [key for key, result in held.items() if result["patient"] == patient]:
+                    del held[key]
+
+    @rule(names=st.sampled_from(["A", "B", "AB", "BC", "AC", ""]))
+    def the_destinations_change(self, names):
+        self.site.destinations = list(names)
+        self.faithful &= set(names)
+        self.site.restart()
+
+    @rule(name=st.sampled_from("AAB"), mood=st.sampled_from(["up", "down", "full", "mute"]))
+    def an_archive_changes_its_mood(self, name, mood):
+        self.site.archives[name].mood = mood
+
+    @rule(pick=picks, form=st.sampled_from(["report", "card"]))
+    def an_archive_rejects_a_file_for_ever(self, pick, form):
+        if cases := self.site.cases():
+            self.site.archives["A"].rejects.add((cases[pick % len(cases)].result_uid, form))
+
+    @rule(pick=picks, share=st.sampled_from([0, 0.5, None]))
+    def a_result_file_goes_bad(self, pick, share):
+        if paths := sorted(self.site.folder.results.glob("*"), key=lambda p: p.stat().st_mtime_ns):
+            content = (path := paths[-1 - pick % len(paths)]).read_bytes()
+            path.unlink() if share is None else path.write_bytes(
+                content[: int(len(content) * share)]
+            )
+
+    @rule(commits=st.integers(0, 12))
+    def the_service_will_be_killed(self, commits):
+        self.site.commits_to_live = commits
+
+    @rule()
+    def a_worker_will_be_killed(self):
+        self.site.slots[0].dies = True
+
+    @rule(seconds=st.sampled_from([-365 * DAY, -7200, 3600, 365 * DAY]))
+    def the_clock_is_set(self, seconds):
+        self.site.clock.error = 0 if self.site.clock.error == seconds else seconds
+
+    @rule(moment=st.sampled_from(MOMENTS[:2]))
+    def the_second_worker_joins_in(self, moment):
+        self.at(moment, lambda: self.site.step(self.site.workers[1]))
+
+    @rule(steps=st.integers(1, 3), delivers=st.booleans())
+    def the_service_works_a_little(self, steps, delivers):
+        for _ in range(steps):
+            self.site.step(self.site.workers[0])
+        for name in self.site.destinations if delivers else ():
+            self.site.step(self.site.deliveries[name])
+
+    @rule(seconds=st.sampled_from([1, 20, 700]))
+    def time_passes(self, seconds):
+        self.site.clock.elapsed += seconds
+        self.site.work()
+        self.check_nothing_came_early()
+
+    @rule(moment=st.sampled_from([None, *MOMENTS[:2]]))
+    def a_week_passes(self, moment):
+        """With a moment, the cases are cropped now, and the purge comes during their next look."""
+        self.site.work()
+        self.site.clock.elapsed += 8 * DAY
+        if moment is None:
+            self.site.work()
+        else:
+            for _ in range(8):
+                self.site.step(self.site.workers[0])
+            self.at(moment, lambda: self.site.step(self.site.retention))
+
+    @rule()
+    def comes_to_rest(self):
+        site, started = self.site, self.site.clock.elapsed
+        for pacs in site.archives.values():
+            pacs.mood = "up"
+        while True:
+            # What is rejected for ever is tried every 300 s.
+            while (pause := site.work()) < math.inf and site.clock.elapsed < started + 1300:
+                site.clock.elapsed += max(pause, 100)
+            if not site.planned:
+                break
+            site.meanwhile(next(iter(site.planned)))
+            started = site.clock.elapsed
+        site.commits_to_live = math.inf
+        self.check_nothing_came_early()
+        self.check_at_rest()
+
+    def teardown(self):
+        try:
+            self.comes_to_rest()
+        finally:
+            self.site.close()
+
+    # What must hold
+
+    def standing(self, study):
+        """Return each outline that counts, with the side for which it does."""
+        present = [name for name in DRAWINGS if (study, name) in self.facts]
+        if "edited" not in present and "named" in present:  # Only its date then tells its place.
+            present.sort(key=lambda name: name != "named")
+        found = []
+        for side in SIDES:
+            own = [name for name in present if side in DRAWINGS[name].sides]
+            signed = [name for name in own if DRAWINGS[name].author]
+            found += [(name, side) for name in signed or own[-1:]]
+        return found
+
+    def expected(self, study):
+        """Return, for each lesion that can have a result, its patient and its volume."""
+        images = [self.facts.get((study, number)) for number in range(SLICES)]
+        if None in images:
+            return {}
+        return {
+            (name, side): (seg.patient, volume_of(name, [image.pixels for image in images]))
+            for name, side in self.standing(study)
+            if (seg := self.facts[study, name]).uid not in self.retracted
+            and {image.patient for image in images} == {seg.patient}
+        }
+
+    def last_words(self, name, study, form):
+        """Return the results that nothing replaces. One that it rejects is not our fault."""
+        pacs = self.site.archives[name]
+        found = [v for v in pacs.stored.values() if (v["study"], v["form"]) == (study, form)]
+        found += [v for v in pacs.refused.values() if (v["study"], v["form"]) == (study, form)]
+        replaced = {uid for result in found for uid in result["replaces"]}
+        return found, [result for result in found if result["uid"] not in replaced]
+
+    def check_arrival(self, pacs, result):
+        key = result["uid"], result["form"]
+        assert result["uid"] not in self.forbidden or "retracted" in result["codes"], (
+            "a retracted result was sent"
+        )
+        for other in pacs.stored.values():
+            assert result["uid"] not in other["replaces"], "a result followed its replacement"
+            if other["uid"] in result["replaces"]:
+                assert other["number"] < result["number"]
+                assert other["made"] < result["made"], "a result is dated before its predecessor"
+        if pacs.stored.get(key, {}).get("is_acknowledged"):
+            assert pacs.kills_at[key] < self.site.kills, "a file was sent twice"
+        pacs.kills_at[key], self.erased = self.site.kills, set()
+        self.site.meanwhile("while a file is sent")
+        return result["patient"] not in self.erased
+
+    def check_at_rest(self):
+        cases = self.site.cases()
+        assert {case.state for case in cases} <= {"predicted", "measured", "refused"}
+        self.heads_at_rest = {f"{s}.{name}" for s in PATIENTS for name, _ in self.standing(s)}
+        assert {case.seg_uid for case in cases} == self.heads_at_rest, "an outline has no case"
+        for study in PATIENTS:
+            expected = self.expected(study)
+            has_images = len(list(self.site.folder.series(f"{study}.ct").glob("*"))) == SLICES
+            # A purge takes nothing from a lesion that had its result.
+            needed = expected.keys() & (expected if has_images else self.safe.get(study, ()))
+            self.safe[study] = needed
+            for name in self.site.destinations:
+                for form in ("report", "card"):
+                    found = self.check_last_words(name, study, form, expected)
+                    if name in self.faithful:
+                        assert needed <= found, "a lesion has no result"
+
+    def check_last_words(self, name, study, form, expected):
+        everything, last = self.last_words(name, study, form)
+        found = [(r, side, *lesion) for r in last for side, lesion in r["lesions"].items()]
+        for result, side, volume, values in found:
+            patient = result["patient"]
+            assert expected.get((result["drawing"], side)) == (patient, volume), "a result is wrong"
+            if values:
+                assert values["hr"] == self.values.get(patient), "a result has an outdated value"
+            elif self.model and patient not in self.swapped_since_values:
+                assert patient not in self.values, "a value was not used"
+        lesions = {(result["drawing"], side) for result, side, *_ in found}
+        assert len(lesions) == len(found), "a lesion has two results"
+        present = {self.facts[study, drawing].patient for drawing, _ in self.standing(study)}
+        for patient in set(PATIENTS[study]) - present:
+            hers = [result for result in everything if result["patient"] == patient]
+            replaced = {uid for result in hers for uid in result["replaces"]}
+            assert all("retracted" in r["codes"] for r in hers if r["uid"] not in replaced), (
+                "the old ID is left without a retraction"
+            )
+        return lesions
+
+    def check_nothing_came_early(self):
+        now = self.site.clock.elapsed
+        for (study, name), sent in self.facts.items():
+            if now - self.last_arrival[study, name] < SETTINGS.keep_images_days * DAY:
+                path = self.site.folder.spooled(sent.instance().series_uid, sent.uid)
+                assert name in DRAWINGS or path.exists(), "a fresh image was purged"
+
+    def check_no_byte_of(self, patient):
+        for path in self.site.folder.root.rglob("*"):
+            # Closing a descriptor of the log's index would drop this process's locks on it.
+            if path.is_file() and not path.name.endswith("-shm"):
+                assert patient.encode() not in path.read_bytes(), f"{path.name} names the patient"
