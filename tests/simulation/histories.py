@@ -13,6 +13,7 @@ from nacrad import Refusal
 from nacrad_service.clinical.entries import Entry, PatientKey
 from nacrad_service.store import clinical, erasure, models
 from nacrad_service.store.cases import interventions
+from nacrad_service.store.data_folder import RESULT_FORMS
 from simulation.site import MODEL, SETTINGS, SimulatedSite
 from simulation.stand_ins import DRAWINGS, SIDES, SLICES, Sent, volume_of
 
@@ -199,13 +200,14 @@ class Histories(RuleBasedStateMachine):
         if cases := self.site.cases():
             self.site.archives["A"].rejects.add((cases[pick % len(cases)].result_uid, form))
 
-    @rule(pick=picks, share=st.sampled_from([0, 0.5, None]))
-    def a_result_file_goes_bad(self, pick, share):
-        if paths := sorted(self.site.folder.results.glob("*"), key=lambda p: p.stat().st_mtime_ns):
-            content = (path := paths[-1 - pick % len(paths)]).read_bytes()
-            path.unlink() if share is None else path.write_bytes(
-                content[: int(len(content) * share)]
-            )
+    @rule(pick=picks, form=st.sampled_from(RESULT_FORMS), share=st.sampled_from([0, 0.5, None]))
+    def a_result_file_goes_bad(self, pick, form, share):
+        if (cases := self.site.cases()) and (uid := cases[pick % len(cases)].result_uid):
+            path = self.site.folder.result(uid, form)
+            content = path.read_bytes() if path.exists() else b""
+            path.write_bytes(content[: int(len(content) * (share or 0))])
+            if share is None:
+                path.unlink()
 
     @rule(commits=st.integers(0, 12))
     def the_service_will_be_killed(self, commits):

@@ -288,6 +288,7 @@ class FakePacs:
         yield self._store
 
     def _store(self, content):
+        assert content.endswith(b"}"), "a damaged file was sent"
         is_kept, key = (
             self._check(self, found := json.loads(content)),
             (found["uid"], found["form"]),

@@ -3,24 +3,20 @@
 NACRAD_TEST_HISTORIES sets how many each test runs, and NACRAD_TEST_SEED gives other ones.
 """
 
-import logging
 import os
 
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from simulation import stand_ins
+from simulation import faults_of_old
 from simulation.histories import Histories
 
 HISTORIES = int(os.environ.get("NACRAD_TEST_HISTORIES", 150))
 SEED = int(os.environ.get("NACRAD_TEST_SEED", 0))
 
 
-@pytest.fixture(autouse=True)
-def _stand_ins(monkeypatch, caplog):
-    stand_ins.put_in_place(monkeypatch)
-    caplog.set_level(logging.CRITICAL, "nacrad_service")
+pytestmark = pytest.mark.usefixtures("stand_ins")
 
 
 def run(number, histories, phases):
@@ -39,3 +35,11 @@ def run(number, histories, phases):
 @pytest.mark.parametrize("half", [0, 1])
 def test_each_destination_ends_with_what_the_facts_say(half):
     run(2 * SEED + half, HISTORIES, [Phase.generate, *[Phase.shrink] * ("SHRINK" in os.environ)])
+
+
+@pytest.mark.parametrize("fault", faults_of_old.ALL)
+def test_a_fault_that_is_put_back_is_caught(fault, monkeypatch):
+    fault(monkeypatch.setattr)
+    with pytest.raises(AssertionError) as e:
+        run(0, 600, [Phase.generate])
+    print("CAUGHT", fault.__name__, str(e.value)[:80])

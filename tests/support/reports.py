@@ -38,11 +38,18 @@ def codes(report):
     return re.findall(r"\[([a-z-]+)\]", " ".join(texts(report)))
 
 
+def predecessors(report):
+    """The UIDs of the reports that it replaces, the last of them first."""
+    return [
+        instance.ReferencedSOPInstanceUID
+        for study in report.get("PredecessorDocumentsSequence", ())
+        for series in study.ReferencedSeriesSequence
+        for instance in series.ReferencedSOPSequence
+    ]
+
+
 def replaced(report):
-    """The UID of the report that it replaces, if any."""
-    for study in report.get("PredecessorDocumentsSequence", ()):
-        return study.ReferencedSeriesSequence[0].ReferencedSOPSequence[0].ReferencedSOPInstanceUID
-    return None
+    return next(iter(predecessors(report)), None)
 
 
 def checksum(report):

@@ -73,7 +73,8 @@ class Database:
                 migrations.upgrade(db, self.folder)
         db.execute("PRAGMA foreign_keys = ON")
         self._noted: float = service_state.read(db, "running_time")
-        self._origin: float = self._noted - self._clock.ticks()
+        # No stored time is later than this.
+        self._origin: float = self._noted + _NOTE_SECONDS - self._clock.ticks()
         self._inode = self.folder.database.stat().st_ino
 
     def now(self) -> float:

@@ -44,7 +44,9 @@ def explained(error: sqlite3.Error, folder: DataFolder) -> Refusal:
             f"The database {folder.database.name} cannot be written: {error}.",
             f"Check the free space and the permissions of {folder.root}.",
         )
-    return damaged(folder, f"is damaged ({error})")
+    if is_damage(error):
+        return damaged(folder, f"is damaged ({error})")
+    return Refusal("damaged-data", f"{folder.database.name}: {error}.", "Run `nacrad doctor`.")
 
 
 def check_before_opening(folder: DataFolder) -> None:

@@ -1,6 +1,5 @@
 """A worker process loads models, analyses a case, scores it for the local figures, or crops it."""
 
-from nacrad_service.workers.basis import is_stored_outdated
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +25,7 @@ from nacrad_service.store.cases.case import Inputs
 from nacrad_service.store.cases.scores import CaseScore
 from nacrad_service.store.data_folder import DataFolder, Files
 from nacrad_service.workers import messages
+from nacrad_service.workers.basis import is_stored_outdated
 from nacrad_service.workers.case_files import (
     counting_part,
     is_unreadable,

@@ -80,6 +80,7 @@ def test_a_corrected_seg_replaces_the_result_in_either_order(serve, pacs, link):
         old, new, second_reader = (
             segmentation(study.images, [m]) for m in (phantom.mask, smaller, smaller)
         )
+        new.ContentCreatorName, second_reader.ContentCreatorName = "One^Reader", "Other^Doctor"
         if link == "series":
             new.SeriesInstanceUID, new.ContentTime, old.ContentTime = (
                 old.SeriesInstanceUID,
@@ -170,7 +171,12 @@ def test_a_value_without_a_side_is_taken_back_when_the_other_breast_comes(serve,
     given = {"patient_id": study.seg.PatientID, "values": {"hr": "pos", "her2": "neg"}}
     node.api(key, "/clinical", given)
     left, right = (
-        segmentation(study.images, [phantom.mask], [segment(f"Tumour {side}")])
+        segmentation(
+            study.images,
+            [phantom.mask],
+            [segment(f"Tumour {side}")],
+            content_creator_name=f"{side}^reader",
+        )
         for side in ("left", "right")
     )
     node.send([*study.images, left])

@@ -44,7 +44,8 @@ def outlined_anew(
         other
         for a in found
         for other in old
-        if a.may_be_lesion and other.size < a.size and abs(other.x - a.x) < _SAME_BREAST_MM
+        if a.may_be_lesion and a.is_named >= other.is_named
+        if other.size < a.size and abs(other.x - a.x) < _SAME_BREAST_MM
     }
     return frozenset(a.number for a in found | satellites)
 
@@ -68,17 +69,23 @@ def _is_same_thing(a: "_Shape", b: "_Shape") -> bool:
 
 
 def _shapes(segmentation: Segmentation, labels: LesionLabels) -> list["_Shape"]:
-    return [_Shape(segmentation, s, labels) for s in segmentation.outlines if segmentation.size(s)]
+    sizes = {segment: segmentation.size(segment) for segment in segmentation.outlines}
+    named = [size for segment, size in sizes.items() if labels.names_lesion(segment)]
+    # Beside a tumour that is named, a far larger segment is an organ.
+    largest = max(named, default=math.inf) / _SAME_LESION
+    return [_Shape(segmentation, s, labels, size <= largest) for s, size in sizes.items() if size]
 
 
 class _Shape:
     """A shape is a segment as evenly spread points in the patient."""
 
-    def __init__(self, segmentation: Segmentation, segment: Segment, labels: LesionLabels) -> None:
+    def __init__(
+        self, segmentation: Segmentation, segment: Segment, labels: LesionLabels, is_small: bool
+    ) -> None:
         self.number, self.label = segment.number, segment.label.casefold()
         self.size, self.is_named = segmentation.size(segment), labels.names_lesion(segment)
         is_unnamed = not labels.rules_out(segment) and segment.site in (None, BREAST)
-        self.may_be_lesion = self.is_named or is_unnamed
+        self.may_be_lesion = self.is_named or (is_unnamed and is_small)
         self._parts = [part for part in segmentation.outlines[segment] if part.area.any()]
         corners = np.vstack([part.points for part in self._parts])
         self._low, self._high = corners.min(axis=0), corners.max(axis=0)

@@ -23,7 +23,7 @@ def build_report(analysis: Analysis, identity: Identity, uid: str, edition: Edit
     )
     previous = [
         InstanceReference(old.study_uid, _series_of(old.uid), Comprehensive3DSRStorage, old.uid)
-        for old in edition.replaces
+        for old in reversed(edition.replaces)
     ]
     report = hd.sr.Comprehensive3DSR(
         evidence=[_evidence(reference, identity) for reference in (*images, identity.seg)],
