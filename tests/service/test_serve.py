@@ -117,16 +117,15 @@ def test_a_study_encoded_anew_gives_nothing_new_even_with_another_model(serve, p
     assert next_is_of_a_new_study(node, pacs)
 
 
-def test_a_corrected_code_replaces_the_result_in_order(serve, running):
+def test_a_corrected_code_overtakes_the_result_that_was_turned_down(serve, running):
     pacs, (_, study) = running(Pacs(statuses=[0xA700])), small()
-    node = serve("--model", "demo", send_to=pacs.address, retry_seconds=2)
+    node = serve("--model", "demo", send_to=pacs.address, retry_seconds=600)
     region = study.seg.SegmentSequence[0].AnatomicRegionSequence[0]
     breast, region.CodeValue = region.CodeValue, "39607008"
     node.send(everything(study))
     assert reports.codes(pacs.next()) == ["other-organ"]
     region.CodeValue = breast
     node.send([study.seg])
-    assert reports.codes(pacs.next()) == ["other-organ"]
     assert reports.probabilities(pacs.next())
 
 

@@ -62,11 +62,16 @@ class Histories(RuleBasedStateMachine):
         for name in order.sample([*range(SLICES), *outlines], SLICES + len(outlines)):
             self.send(study, name)
 
-    @initialize(drawing=drawings, order=st.randoms(use_true_random=True), is_done=st.booleans())
-    def a_study_arrives(self, drawing, order, is_done):
+    @initialize(drawing=drawings, order=st.randoms(use_true_random=True), stage=st.integers(0, 3))
+    def a_study_arrives(self, drawing, order, stage):
         for name in order.sample([*range(SLICES), drawing], SLICES + 1):
             self.send(0, name)
-        if is_done:
+        if stage == 1:
+            self.the_service_works_a_little(2, delivers=False)
+        elif stage == 2:
+            self.comes_to_rest()
+        elif stage == 3:
+            self.a_week_passes(None)
             self.comes_to_rest()
 
     @rule(study=studies, drawing=drawings, moment=moments)

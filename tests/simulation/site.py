@@ -133,15 +133,14 @@ class SimulatedSite:
             self.restart()
             return 0
 
-    def work(self, rounds=200):
+    def work(self):
         """Do all that is due now. Return the seconds until a case or a delivery is due."""
-        for _ in range(rounds):
-            pauses = [self.step(self.workers[0])]
-            pauses += [self.step(self.deliveries[name]) for name in self.destinations]
+        for _ in range(200):
+            pauses = [self.step(self.deliveries[name]) for name in self.destinations]
+            pauses.append(self.step(self.workers[0]))
             if min(pauses) > 0 and self.step(self.retention) > 0:
                 return min(pauses)
-        assert rounds < 200, "the service does not come to rest"
-        return 0
+        raise AssertionError("the service does not come to rest")
 
     def cases(self):
         with self.shell.reading() as db:

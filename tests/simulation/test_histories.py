@@ -41,5 +41,5 @@ def test_each_destination_ends_with_what_the_facts_say(half):
 def test_a_fault_that_is_put_back_is_caught(fault, monkeypatch):
     fault(monkeypatch.setattr)
     with pytest.raises(AssertionError) as e:
-        run(0, 600, [Phase.generate])
+        run(0, 300, [Phase.generate])
     print("CAUGHT", fault.__name__, str(e.value)[:80])

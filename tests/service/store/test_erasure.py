@@ -35,7 +35,7 @@ def test_no_page_of_the_database_keeps_an_id(tmp_path):
         clinical.store_in_turns(database, given, "test")
     content = (tmp_path / "nacrad.sqlite").read_bytes()
     usual = min(content.count(each.encode()) for each in ids[:50])
-    copied = [each for each in ids[:1500] if content.count(each.encode()) > usual + 1][:5]
+    copied = [each for each in ids[:3000] if content.count(each.encode()) > usual][:5]
     assert copied
     with opened(DataFolder(tmp_path)) as database:
         for each in copied:
