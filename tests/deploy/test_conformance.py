@@ -8,8 +8,8 @@ from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
 
 from nacrad_service.delivery.senders import DicomSender
 from nacrad_service.intake import listener, negotiation
+from nacrad_service.intake.inspection import KEPT
 from nacrad_service.intake.query import PacsClient
-from nacrad_service.intake.receiving import KEPT
 from nacrad_service.settings.peers import DicomPeer
 from nacrad_service.settings.settings import Settings
 from support.command import ROOT

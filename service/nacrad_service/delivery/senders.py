@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from io import BytesIO
+from pathlib import Path
 
 import urllib3
 from pydicom import Dataset, dcmread, uid
@@ -14,7 +15,7 @@ from pynetdicom.status import code_to_category
 
 from nacrad_service.network import tls
 from nacrad_service.network.associations import CONNECT_SECONDS, Link, Unreachable
-from nacrad_service.settings.peers import Destination, DicomPeer, WebPeer
+from nacrad_service.settings.peers import TOKEN, Destination, DicomPeer, WebPeer
 from nacrad_service.settings.settings import Settings
 
 # Takes a DICOM file, and returns why the destination did not, or None.
@@ -24,6 +25,7 @@ Send = Callable[[bytes], str | None]
 REPORT_CLASSES = (uid.Comprehensive3DSRStorage, uid.ComprehensiveSRStorage)
 CARD_CLASSES = (uid.SecondaryCaptureImageStorage,)
 _LONGEST_ANSWER = 1 << 20
+_LONGEST_TOKEN = 1 << 16
 _STORED, _FAILED, _REASON = "00081199", "00081198", "00081197"
 # After an answer was lost. The second is how some DICOMweb servers say it.
 _ALREADY_THERE = (0x0111, 0xB00E)
@@ -75,12 +77,7 @@ class WebSender:
     """This sender follows no redirect and uses no proxy, so results go only where they should."""
 
     def __init__(self, peer: WebPeer, settings: Settings) -> None:
-        self._url, self._headers = f"{peer.url}/studies", {"Accept": "application/dicom+json"}
-        if peer.token:
-            self._headers["Authorization"] = f"Bearer {peer.token.get_secret_value()}"
-        elif peer.password:
-            login = f"{peer.username}:{peer.password.get_secret_value()}"
-            self._headers |= urllib3.make_headers(basic_auth=login, basic_auth_encoding="utf-8")
+        self._peer, self._url = peer, f"{peer.url}/studies"
         connect = min(CONNECT_SECONDS, settings.peer_seconds)
         self._pool = urllib3.PoolManager(
             ssl_context=tls.client_context(settings),
@@ -103,12 +100,13 @@ class WebSender:
         start = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode()
         body = b"".join(start + file + b"\r\n" for file in files) + f"--{boundary}--\r\n".encode()
         kind = f'multipart/related; type="application/dicom"; boundary={boundary}'
+        headers = {"Accept": "application/dicom+json", "Content-Type": kind} | _login(self._peer)
         try:
             response = self._pool.request(
                 "POST",
                 self._url,
                 body=body,
-                headers=self._headers | {"Content-Type": kind},
+                headers=headers,
                 redirect=False,
                 preload_content=False,
             )
@@ -118,7 +116,9 @@ class WebSender:
         except urllib3.exceptions.HTTPError as error:
             cause = error.__cause__ or next(iter(error.args), error)
             raise Unreachable(tls.failure(cause)) from error
-        if response.status in (401, 403, 404, 405, 502, 503) or 300 <= response.status < 400:
+        if response.status == 401:
+            raise Unreachable(f"it answered HTTP 401 ({_login_advice(self._peer)})")
+        if response.status in (403, 404, 405, 502, 503) or 300 <= response.status < 400:
             raise Unreachable(f"it answered HTTP {response.status}")
         return response.status, answer
 
@@ -138,6 +138,36 @@ class WebSender:
         return (
             None if stored else f"its answer, HTTP {status}, does not say that it stored the file"
         )
+
+
+def _login(peer: WebPeer) -> dict[str, str]:
+    if peer.token_file:
+        return {"Authorization": f"Bearer {_read_token(peer.token_file)}"}
+    if peer.token:
+        return {"Authorization": f"Bearer {peer.token.get_secret_value()}"}
+    if peer.password:
+        login = f"{peer.username}:{peer.password.get_secret_value()}"
+        return urllib3.make_headers(basic_auth=login, basic_auth_encoding="utf-8")
+    return {}
+
+
+def _read_token(path: Path) -> str:
+    try:
+        with path.expanduser().open(encoding="utf-8-sig", errors="replace") as file:
+            token = file.read(_LONGEST_TOKEN + 1).strip()
+    except OSError as error:
+        raise Unreachable(f"its token_file cannot be read ({error.strerror})") from error
+    if len(token) > _LONGEST_TOKEN or not TOKEN.fullmatch(token):
+        raise Unreachable("its token_file does not hold one token and nothing else")
+    return token
+
+
+def _login_advice(peer: WebPeer) -> str:
+    if peer.token_file:
+        return "put a valid token in its token_file, which is read at each attempt"
+    if peer.token:
+        return "if its token has expired, use a token_file, which is read at each attempt"
+    return "check its username and password" if peer.password else "it needs a login"
 
 
 def sender_for(destination: Destination, settings: Settings) -> DicomSender | WebSender:

@@ -4,20 +4,21 @@ pynetdicom encodes and decodes the negotiation. Its own server is not used: it p
 for each association, and shakes hands for TLS in the one thread that accepts.
 """
 
-import socket
 import struct
 from collections.abc import Callable, Iterator
-from io import BytesIO
+from io import BufferedReader, BytesIO
 from itertools import chain
 
 from pydicom.filereader import data_element_generator
 from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
 
-from nacrad_service.intake.negotiation import MAX_PDU_BYTES, Terms, negotiate
+from nacrad_service.intake.connection import Connection
+from nacrad_service.intake.inspection import Claims
+from nacrad_service.intake.negotiation import MAX_PDU_BYTES, Rejection, Terms, negotiate
 from nacrad_service.intake.receiving import Receipt
 
-# Takes the SOP class and the pieces of a DICOM file.
-Store = Callable[[str, Iterator[bytes]], Receipt]
+# Takes what the sender says of a DICOM file, and its pieces.
+Store = Callable[[Claims, Iterator[bytes]], Receipt]
 
 _REQUEST, _REJECT, _DATA, _RELEASE, _RELEASED, _ABORT = 1, 3, 4, 5, 6, 7
 _IS_COMMAND, _IS_LAST = 1, 2
@@ -26,7 +27,6 @@ _C_STORE, _C_ECHO, _RESPONSE, _NO_DATA_SET = 0x0001, 0x0030, 0x8000, b"\x01\x01"
 _CLASS, _FIELD, _ID, _ANSWERED_ID, _DATA_SET = 0x0002, 0x0100, 0x0110, 0x0120, 0x0800
 _STATUS, _COMMENT, _INSTANCE = 0x0900, 0x0902, 0x1000
 _LONGEST_COMMAND = 1 << 16
-_QUICK_ACK = getattr(socket, "TCP_QUICKACK", None)
 
 
 class Ended(Exception):
@@ -34,8 +34,8 @@ class Ended(Exception):
 
 
 class Acceptor:
-    def __init__(self, connection: socket.socket) -> None:
-        self._connection, self._reader = connection, connection.makefile("rb", 1 << 16)
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._reader = connection, BufferedReader(connection, 1 << 16)
 
     def close(self) -> None:
         self._reader.close()
@@ -51,9 +51,8 @@ class Acceptor:
         except Exception as error:  # pynetdicom raises many types.
             raise Ended("its association request is not valid") from error
 
-    def reject(self, *, for_now: bool) -> None:
-        """Answer "local limit exceeded" for now, and else "calling AE title not recognised"."""
-        self._send_pdu(_REJECT, bytes([0, 2, 3, 2] if for_now else [0, 1, 1, 3]))
+    def reject(self, rejection: Rejection) -> None:
+        self._send_pdu(_REJECT, bytes([0, *rejection.codes]))
 
     def abort(self) -> None:
         self._send_pdu(_ABORT, bytes([0, 0, 2, 0]))
@@ -74,9 +73,12 @@ class Acceptor:
             if (field, command[_DATA_SET] == _NO_DATA_SET) == (_C_STORE, False):
                 pieces = _part(fragments, context, 0)
                 meta = _file_meta(sop_class, command.get(_INSTANCE, b""), syntax)
-                receipt = store(sop_class, chain([meta], pieces))
+                named = command.get(_CLASS, b"").strip(b"\0 ").decode("latin-1")
+                claims = Claims(context=sop_class, sop_class=named or sop_class)
+                receipt = store(claims, chain([meta], pieces))
                 for _ in pieces:  # of an object that was not wanted
                     pass
+                self._connection.pace.restart()
             elif field == _C_ECHO:
                 receipt = Receipt()
             else:
@@ -112,9 +114,6 @@ class Acceptor:
 
     def _read(self, count: int) -> bytes:
         try:
-            # A sender that writes a header and its body apart would wait 40 ms for our ACK.
-            if _QUICK_ACK:
-                self._connection.setsockopt(socket.IPPROTO_TCP, _QUICK_ACK, 1)
             content = self._reader.read(count)
         except OSError as error:
             raise Ended from error
@@ -127,7 +126,7 @@ class Acceptor:
 
     def _send(self, content: bytes) -> None:
         try:
-            self._connection.sendall(content)
+            self._connection.send(content)
         except OSError as error:
             raise Ended from error
 

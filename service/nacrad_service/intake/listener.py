@@ -5,6 +5,7 @@ import socket
 import socketserver
 import ssl
 import threading
+import time
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any
@@ -12,17 +13,21 @@ from typing import Any
 from pydicom import uid
 
 from nacrad_service.intake.acceptor import Acceptor, Ended
-from nacrad_service.intake.negotiation import Terms
+from nacrad_service.intake.connection import Connection
+from nacrad_service.intake.negotiation import Rejection, Terms
 from nacrad_service.intake.receiving import Intake
 from nacrad_service.monitoring.metrics import Metrics
 from nacrad_service.network import tls
+from nacrad_service.network.log_limit import limited
 from nacrad_service.settings.settings import Settings
 
-log = logging.getLogger(__name__)
+log = limited(logging.getLogger(__name__))
 
 MAX_SENDERS = 64
 _MAX_UNANNOUNCED = 256  # connections that have not yet asked for an association
 _IDLE_SECONDS = 900
+STALLED_SECONDS = 2.0  # A sender that is so far behind gives its place to a caller who needs it.
+_QUEUE_SECONDS = 3.0  # A caller waits so long for a place.
 
 
 class Listener(socketserver.ThreadingTCPServer):
@@ -35,7 +40,7 @@ class Listener(socketserver.ThreadingTCPServer):
         self._tls = tls.server_context(settings)
         self._changed = threading.Condition()
         self._unannounced: dict[socket.socket, None] = {}
-        self._senders: set[socket.socket] = set()
+        self._senders: dict[socket.socket, Connection] = {}
         self.address_family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         super().__init__((settings.host, settings.dicom_port), socketserver.BaseRequestHandler)
         self.port = int(self.server_address[1])
@@ -58,7 +63,8 @@ class Listener(socketserver.ThreadingTCPServer):
         self.server_close()
         with self._changed:
             for connection in (*self._unannounced, *self._senders):
-                _hang_up(connection)
+                _hang_up(connection, socket.SHUT_RD)
+            self._unannounced.clear()
             self._changed.wait_for(lambda: not self._senders, 5)
 
     def get_request(self) -> tuple[socket.socket, Any]:
@@ -71,7 +77,7 @@ class Listener(socketserver.ThreadingTCPServer):
             # The oldest makes room, so that silent connections cannot shut a sender out.
             if len(self._unannounced) >= _MAX_UNANNOUNCED:
                 del self._unannounced[oldest := next(iter(self._unannounced))]
-                _hang_up(oldest)
+                _hang_up(oldest, socket.SHUT_RDWR)
             self._unannounced[connection] = None
         return connection, address
 
@@ -80,8 +86,9 @@ class Listener(socketserver.ThreadingTCPServer):
         try:
             if isinstance(request, ssl.SSLSocket):
                 request.do_handshake()
-            with closing(Acceptor(request)) as acceptor:
-                self._converse(acceptor, request, host)
+            connection = Connection(request, host)
+            with closing(Acceptor(connection)) as acceptor:
+                self._converse(acceptor, connection)
         except (ssl.SSLEOFError, ssl.SSLZeroReturnError, ConnectionError, TimeoutError):
             pass  # A probe.
         except OSError as error:
@@ -90,17 +97,18 @@ class Listener(socketserver.ThreadingTCPServer):
         finally:
             with self._changed:
                 self._unannounced.pop(request, None)
-                self._senders.discard(request)
+                self._senders.pop(request, None)
                 self._changed.notify_all()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         log.exception("An association failed")
 
-    def _converse(self, acceptor: Acceptor, connection: socket.socket, host: str) -> None:
+    def _converse(self, acceptor: Acceptor, connection: Connection) -> None:
+        host = connection.host
         try:
             terms = acceptor.request()
-            if self._admit(acceptor, connection, terms, host):
-                connection.settimeout(_IDLE_SECONDS)
+            if self._admit(acceptor, connection, terms):
+                connection.socket.settimeout(_IDLE_SECONDS)
                 acceptor.serve(terms, partial(self._intake.take, f"dicom:{terms.caller}@{host}"))
         except Ended as ended:
             if str(ended):
@@ -109,20 +117,16 @@ class Listener(socketserver.ThreadingTCPServer):
             with suppress(Ended):
                 acceptor.abort()
 
-    def _admit(
-        self, acceptor: Acceptor, connection: socket.socket, terms: Terms, host: str
-    ) -> bool:
-        allowed = self._settings.allowed_callers
-        is_known = not allowed or any(caller.matches(terms.caller, host) for caller in allowed)
-        with self._changed:
-            if is_admitted := is_known and len(self._senders) < MAX_SENDERS:
-                self._unannounced.pop(connection, None)
-                self._senders.add(connection)
-        if not is_admitted:
-            why = "too many are sending" if is_known else "it is not in allowed_callers"
-            log.warning("Rejected %r at %s: %s.", terms.caller, host, why)
+    def _admit(self, acceptor: Acceptor, connection: Connection, terms: Terms) -> bool:
+        allowed, host, rejection = self._settings.allowed_callers, connection.host, terms.rejection
+        if allowed and not any(caller.matches(terms.caller, host) for caller in allowed):
+            rejection = Rejection.CALLER
+        if not rejection and not self._find_place(connection):
+            rejection = Rejection.BUSY
+        if rejection:
+            log.warning("Rejected %r at %s: %s.", terms.caller, host, rejection.why)
             self._metrics.refusals.labels("caller-rejected").inc()
-            acceptor.reject(for_now=is_known)
+            acceptor.reject(rejection)
             return False
         for sop_class in terms.undecodable:
             name = uid.UID(sop_class).name
@@ -132,8 +136,31 @@ class Listener(socketserver.ThreadingTCPServer):
             self._metrics.refusals.labels("transfer-syntax").inc()
         return True
 
+    def _find_place(self, connection: Connection) -> bool:
+        """Wait briefly for a free place among the senders, or for that of one who has stalled."""
+        deadline = time.monotonic() + _QUEUE_SECONDS
+        with self._changed:
+            while len(self._senders) >= MAX_SENDERS and not self._drop_stalled():
+                if time.monotonic() > deadline or connection.socket not in self._unannounced:
+                    return False
+                self._changed.wait(0.1)
+            self._unannounced.pop(connection.socket, None)
+            self._senders[connection.socket] = connection
+            connection.pace.restart()
+        return True
 
-def _hang_up(connection: socket.socket) -> None:
-    """End only the reading side, beneath any TLS, so that its thread leaves in good order."""
+    def _drop_stalled(self) -> bool:
+        slowest = max(self._senders.values(), key=Connection.seconds_behind)
+        if slowest.seconds_behind() < STALLED_SECONDS:
+            return False
+        del self._senders[slowest.socket]
+        _hang_up(slowest.socket, socket.SHUT_RDWR)
+        log.warning("Hung up on a stalled sender at %s, to make room for another.", slowest.host)
+        self._metrics.refusals.labels("stalled").inc()
+        return True
+
+
+def _hang_up(connection: socket.socket, sides: int) -> None:
+    """End a connection beneath any TLS, but leave it open, so that its thread ends in order."""
     with suppress(OSError):
-        socket.socket.shutdown(connection, socket.SHUT_RD)
+        socket.socket.shutdown(connection, sides)

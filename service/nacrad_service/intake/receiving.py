@@ -3,7 +3,7 @@
 import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,20 +11,19 @@ from pathlib import Path
 
 from nacrad import Refusal
 from nacrad.imaging.dicom import files as dicom
-from nacrad.imaging.dicom.slices import MODALITIES, SYNTAXES
-from nacrad.imaging.segmentations import reading as segmentation
+from nacrad_service.intake import inspection
+from nacrad_service.intake.inspection import Claims
 from nacrad_service.logs import without_values
 from nacrad_service.monitoring.metrics import Metrics
+from nacrad_service.network.log_limit import limited
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store.database import Database, DatabaseError
-from nacrad_service.store.instance import Instance
 from nacrad_service.store.received.spool import Spool
 
-log = logging.getLogger(__name__)
+log = limited(logging.getLogger(__name__))
 
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
-# By SOP class, the transfer syntaxes that can be decoded, in order of preference.
-KEPT: dict[str, Sequence[str]] = {**dict.fromkeys(MODALITIES, SYNTAXES), **segmentation.SYNTAXES}
+_STATUSES = {inspection.WRONG_CONTEXT: 0x0122, inspection.WRONG_CLASS: 0xA900}
 
 
 @dataclass(frozen=True)
@@ -52,15 +51,11 @@ class Intake:
             return f"The data folder has less than {self._floor} MB free."
         return None
 
-    def take(
-        self, sender: str, sop_class: str | None, pieces: Iterable[bytes], study: str | None = None
-    ) -> Receipt:
-        """Take the pieces of a DICOM file. Success means that it is on disk, or is not needed.
-
-        `sop_class` and `study` are what the sender says of it, if anything.
-        """
+    def take(self, sender: str, claims: Claims, pieces: Iterable[bytes]) -> Receipt:
+        """Take the pieces of a DICOM file. Success means that it is on disk, or is not needed."""
+        start, pieces = inspection.peek(pieces)
         try:
-            if sop_class and sop_class not in KEPT:
+            if not inspection.may_be_needed(start, claims):
                 # A PACS routes whole studies, and must not see a failure for the other parts.
                 fate, receipt = "dropped", Receipt()
             elif problem := self.disk_problem():
@@ -68,18 +63,21 @@ class Intake:
                 fate, receipt = "failed", Receipt(OUT_OF_RESOURCES, problem)
             else:
                 with self._metrics.stage("store").time():
-                    fate, receipt = self._keep(sender, pieces, study)
+                    fate, receipt = self._keep(sender, pieces, claims)
         except Refusal as refusal:
             log.warning("Refused an object from %r: %s", sender, refusal)
             self._metrics.refusals.labels(refusal.code).inc()
-            fate, receipt = "refused", Receipt(CANNOT_UNDERSTAND, refusal.cause)
+            status = _STATUSES.get(refusal.code, CANNOT_UNDERSTAND)
+            fate, receipt = "refused", Receipt(status, refusal.cause)
         except (OSError, DatabaseError) as error:
             log.error("Could not store an object: %s", without_values(error))
             fate, receipt = "failed", Receipt(OUT_OF_RESOURCES, "The object could not be stored.")
         self._metrics.instances.labels(fate).inc()
+        if receipt.status != SUCCESS:
+            return Receipt(receipt.status, receipt.cause, *inspection.names(start))
         return receipt
 
-    def _keep(self, sender: str, pieces: Iterable[bytes], study: str | None) -> tuple[str, Receipt]:
+    def _keep(self, sender: str, pieces: Iterable[bytes], claims: Claims) -> tuple[str, Receipt]:
         descriptor, name = tempfile.mkstemp(dir=self._folder.incoming)
         path = Path(name)
         try:
@@ -92,9 +90,10 @@ class Intake:
                 # The disk works while the header is parsed.
                 synced = self._syncing.submit(os.fsync, descriptor)
                 try:
-                    instance, receipt = _identify(path, study)
+                    instance, names = inspection.identify(path, claims)
                 finally:
                     synced.result()
+            receipt = Receipt(SUCCESS, "", *names)
             if instance is None:
                 return "dropped", receipt
             is_new, is_due = self._spool.receive(instance, path, sender)
@@ -107,25 +106,3 @@ class Intake:
             "dropped" if instance.kind == "scout" else "stored" if is_new else "repeated",
             receipt,
         )
-
-
-def _identify(path: Path, study: str | None) -> tuple[Instance | None, Receipt]:
-    """Describe the object. There is no instance for one that no case can need."""
-    with dicom.reading("The object"):
-        header = dicom.read(path, pixels=False)
-        sop_class, uid = (dicom.text(header, key)[:64] for key in ("SOPClassUID", "SOPInstanceUID"))
-        receipt, syntax = Receipt(sop_class=sop_class, uid=uid), header.file_meta.TransferSyntaxUID
-        if study and dicom.text(header, "StudyInstanceUID") != study:
-            raise Refusal(
-                "other-study", "It is not of the study in the URL.", "Post it to /studies."
-            )
-        if not sop_class:
-            raise dicom.unreadable("SOPClassUID is missing.")
-        if sop_class not in KEPT:
-            return None, receipt
-        instance = Instance.of(header)
-        if syntax not in KEPT[sop_class] and instance.kind != "scout":
-            raise Refusal(
-                "transfer-syntax", "Its compression is not accepted.", "Send it uncompressed."
-            )
-        return instance, receipt

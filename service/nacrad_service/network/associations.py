@@ -12,6 +12,7 @@ from pynetdicom.association import Association
 from pynetdicom.events import Event
 
 from nacrad_service.network import tls
+from nacrad_service.network.association_items import ACCEPTANCE, tidied
 from nacrad_service.settings.peers import (
     DicomPeer,
 )
@@ -30,6 +31,10 @@ def _prepare(event: Event) -> None:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     # pynetdicom would wait for ever for a peer that stops reading, or stops within a PDU.
     connection.settimeout(event.assoc.dimse_timeout)
+    # pynetdicom aborts on an acceptance with an unknown item or an unusual version name.
+    reader: Any = event.assoc.dul
+    decode = reader._decode_pdu
+    reader._decode_pdu = lambda pdu: decode(tidied(bytes(pdu)) if pdu[0] == ACCEPTANCE else pdu)
 
 
 def associate(ae: AE, host: str, port: int, called: str, **options: Any) -> Association:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import unquote, urlsplit
 
@@ -21,6 +22,7 @@ from pydantic import (
 AeTitle = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[ -\[\]-~]{1,16}$")]
 Port = Annotated[int, Field(ge=0, le=65535)]
 _URL = re.compile(r"https?://", re.IGNORECASE)
+TOKEN = re.compile("[!-~]+")
 
 
 class _Peer(BaseModel):
@@ -77,6 +79,7 @@ class WebPeer(_Peer):
     username: str | None = None
     password: SecretStr | None = None
     token: SecretStr | None = None
+    token_file: Path | None = None  # is read for each request, so its token can be renewed
 
     @model_validator(mode="before")
     @classmethod
@@ -103,9 +106,10 @@ class WebPeer(_Peer):
 
     @model_validator(mode="after")
     def _one_way_to_log_in(self) -> Self:
-        if (self.username is None) != (self.password is None) or (self.token and self.username):
-            raise ValueError("give a username and a password, or else a token")
-        if self.token and not re.fullmatch("[!-~]+", self.token.get_secret_value()):
+        ways = sum(map(bool, (self.username, self.token, self.token_file)))
+        if (self.username is None) != (self.password is None) or ways > 1:
+            raise ValueError("give a username and a password, or else a token or a token_file")
+        if self.token and not TOKEN.fullmatch(self.token.get_secret_value()):
             raise ValueError("a token has no spaces or special letters")
         return self
 

@@ -17,7 +17,6 @@ from pydicom import Dataset, dcmread, uid
 from pynetdicom import AE, evt
 
 from nacrad_service.app import Service
-from nacrad_service.intake.listener import MAX_SENDERS
 from nacrad_service.network.associations import associate
 from nacrad_service.settings.settings import Settings
 from support import reports
@@ -64,21 +63,11 @@ def test_any_pdu_size_and_an_association_for_each_image(serve, pacs, tmp_path):
     assert reports.volumes(pacs.next())
 
 
-def test_callers_by_title_and_address_and_their_number(serve):
+def test_callers_by_title_and_address(serve):
     node = serve(allowed_callers=f"TESTPACS,NEAR@{HOST}/32,FAR@192.0.2.0/24")
     for caller in ("STRANGER", "FAR"):
         assert node.associate([uid.CTImageStorage], caller).is_rejected
         node.wait_for(f"Rejected '{caller}' .* not in allowed_callers")
-    with ExitStack() as stack:
-        request = conversation(node, small()[1].images[0])[0]
-        until(lambda: node.metric("nacrad_senders") == 0)
-        answers = []
-        for _ in range(MAX_SENDERS + 1):
-            connection = stack.enter_context(socket.create_connection((HOST, node.dicom_port)))
-            connection.sendall(request)
-            answers.append(connection.recv(4096)[0])
-    assert answers == [2] * MAX_SENDERS + [3]
-    until(lambda: node.metric("nacrad_senders") == 0)
     association = node.associate([uid.CTImageStorage], "NEAR")
     assert association.is_established
     association.release()

@@ -11,7 +11,7 @@ from support.command import nacrad
 from support.network import http, password
 from support.studies import encoded, everything, small
 
-STORED, FAILED = "00081199", "00081198"
+STORED, FAILED, OTHER_FAILURES = "00081199", "00081198", "0008119A"
 
 
 def test_everything_but_health_and_metrics_needs_a_user(serve, tmp_path):
@@ -44,7 +44,14 @@ def test_stow_says_what_became_of_each_part(serve, pacs, tmp_path):
     dose.SOPClassUID = uid.XRayRadiationDoseSRStorage
 
     status, answer = node.stow([files[0], b"not DICOM", b"", files[1][:500], encoded(dose)], secret)
-    assert (status, len(answer[STORED]["Value"]), len(answer[FAILED]["Value"])) == (202, 2, 3)
+    assert (status, len(answer[STORED]["Value"]), len(answer[OTHER_FAILURES]["Value"])) == (
+        202,
+        2,
+        2,
+    )
+    assert [item["00081155"]["Value"] for item in answer[FAILED]["Value"]] == [
+        [study.images[1].SOPInstanceUID]
+    ]
     assert answer[STORED]["Value"][0]["00081155"]["Value"] == [study.images[0].SOPInstanceUID]
     assert node.stow(files[:1], secret, "/dicom-web/studies/1.2.3")[0] == 409
     assert node.stow([], secret)[0] == 400

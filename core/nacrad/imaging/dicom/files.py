@@ -5,20 +5,20 @@ import logging
 import os
 import re
 import warnings
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from pydicom import Dataset, dcmread, uid
+from pydicom import Dataset, FileMetaDataset, dcmread, uid
 from pydicom.datadict import tag_for_keyword
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 from pydicom.pixels.utils import get_expected_length
 
 from nacrad.imaging.dicom import signatures
+from nacrad.imaging.dicom.inflating import Inflating
 from nacrad.refusal import Refusal
 
 MAX_FILE_BYTES = 1 << 30
@@ -29,6 +29,8 @@ UNCOMPRESSED_SYNTAXES = (
     uid.DeflatedExplicitVRLittleEndian,
     uid.ExplicitVRBigEndian,
 )
+DEFLATED_FRAMES = uid.UID("1.2.840.10008.1.2.8.1")
+_LONGEST_META = 1 << 20
 # The keys say whether a data set is in implicit VR, and whether it is little endian.
 _SYNTAX_OF_ENCODING: dict[tuple[bool | None, bool | None], uid.UID] = {
     (True, True): uid.ImplicitVRLittleEndian,
@@ -56,6 +58,10 @@ def unreadable(cause: str) -> Refusal:
 
 def not_dicom() -> Refusal:
     return unreadable("This is not a DICOM file.")
+
+
+def no_pixels() -> Refusal:
+    return unreadable("The file has no pixel data, or is cut short.")
 
 
 @contextmanager
@@ -111,7 +117,7 @@ def decoder_for(dataset: Dataset) -> str:
 def check_pixel_length(dataset: Dataset) -> None:
     """Refuse pixel data of the wrong length. pydicom would cut it, and hide a wrong matrix size."""
     if "PixelData" not in dataset:
-        raise unreadable("The file has no pixel data, or is cut short.")
+        raise no_pixels()
     if not dataset.file_meta.TransferSyntaxUID.is_compressed:
         expected = get_expected_length(dataset)
         if len(dataset.PixelData) not in (expected, expected + expected % 2):
@@ -153,15 +159,25 @@ def read(source: Path | bytes, *, pixels: bool) -> Dataset:
     return dataset
 
 
-def _check_inflated_size(file: BinaryIO) -> None:
-    """Refuse a deflated file that is too large, before pydicom inflates all of it at once."""
+def read_meta(file: BinaryIO) -> FileMetaDataset:
+    """Read a file's meta information, if it has any, and stop at the start of its data set."""
+
+    def has_ended(tag: int, vr: str | None, length: int) -> bool:
+        if tag >> 16 == 2 and file.tell() + length > _LONGEST_META:
+            raise unreadable("The file meta information is damaged.")
+        return tag >> 16 != 2
+
     file.seek(0)
     read_preamble(file, force=True)
-    meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
-    if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
-        inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
-        while not inflater.eof and (block := file.read(1 << 15)):
-            size += len(inflater.decompress(block))
+    return FileMetaDataset(read_dataset(file, False, True, stop_when=has_ended))
+
+
+def _check_inflated_size(file: BinaryIO) -> None:
+    """Refuse a deflated file that is too large, before pydicom inflates all of it at once."""
+    if read_meta(file).get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+        stream, size = Inflating(file), 0
+        while piece := stream.read(1 << 18):
+            size += len(piece)
             check_size(size)
 
 

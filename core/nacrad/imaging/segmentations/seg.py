@@ -18,11 +18,10 @@ from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal
 
 LABEL_MAP_STORAGE = uid.UID("1.2.840.10008.5.1.4.1.1.66.7")
-DEFLATED_FRAMES = uid.UID("1.2.840.10008.1.2.8.1")
 SYNTAXES = (
     *dicom.UNCOMPRESSED_SYNTAXES,
     uid.RLELossless,
-    DEFLATED_FRAMES,
+    dicom.DEFLATED_FRAMES,
     uid.JPEGLSLossless,
     uid.JPEG2000Lossless,
 )
@@ -146,7 +145,7 @@ def _frame_pixels(dataset: Dataset, count: int) -> Iterator[Array]:
         raise _too_large()
     one_bit = dataset.BitsAllocated == 1
     with dicom.decoding(dataset):
-        if syntax == DEFLATED_FRAMES or (syntax == uid.RLELossless and one_bit):
+        if syntax == dicom.DEFLATED_FRAMES or (syntax == uid.RLELossless and one_bit):
             length = -(-size * dataset.BitsAllocated // 8)
             for frame in generate_frames(dataset.PixelData, number_of_frames=count):
                 packed = _unpacked_frame(frame, syntax, length)
@@ -172,7 +171,7 @@ def _bits(packed: Array, first: int, count: int) -> Array:
 
 def _unpacked_frame(frame: bytes, syntax: str, length: int) -> Array:
     """Decompress a frame in one of the two encodings of packed bits that pydicom cannot decode."""
-    if syntax == DEFLATED_FRAMES:
+    if syntax == dicom.DEFLATED_FRAMES:
         content = zlib.decompressobj(-zlib.MAX_WBITS).decompress(frame, length + 2)
         if len(content) not in (length, length + length % 2):
             raise ValueError("a frame of the wrong length")
