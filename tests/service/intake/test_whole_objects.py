@@ -4,6 +4,7 @@ import copy
 import struct
 import tracemalloc
 import zlib
+from unittest import mock
 
 import pytest
 from pydicom import dcmread, uid
@@ -12,6 +13,7 @@ from pydicom.encaps import encapsulate, generate_frames
 from nacrad import Refusal
 from nacrad.imaging.dicom import elements
 from nacrad.imaging.dicom import files as dicom
+from nacrad_service.intake import inspection
 from nacrad_service.intake.inspection import KEPT, Claims, identify
 from nacrad_service.store.instance import Instance
 from support.command import peer, run
@@ -182,8 +184,10 @@ LONG_ELEMENTS = long_element(0x0031, 0x1001, b"OB", 60_000) + bytes(60_000), 100
 @pytest.mark.parametrize(
     ("pieces", "expected"),
     [
-        ([long_element(0x0031, 0x1001, b"OB", 100 << 20), MEGABYTES], "image"),
-        ([long_element(0x0031, 0x1001, b"OB", 1 << 30), MEGABYTES], "too-large"),
+        ([long_element(0x0031, 0x1001, b"OB", 50 << 20), (bytes(1 << 20), 50)], "image"),
+        ([long_element(0x0031, 0x1001, b"OB", 100 << 20), MEGABYTES], "too-large"),
+        ([long_element(0x7FE0, 0x0010, b"OB", 100 << 20), MEGABYTES], "too-large"),
+        ([MEGABYTES], "too-large"),
         ([long_element(0x5200, 0x9230, b"SQ", UNDEFINED), EMPTY_ITEMS], "too-large"),
         ([EMPTY_ELEMENTS], "too-large"),
         ([LONG_ELEMENTS], "too-large"),
@@ -203,7 +207,14 @@ def test_inflating_needs_little_memory(objects, verdict, monkeypatch, pieces, ex
         tracemalloc.stop()
 
 
-def test_a_large_deflated_seg_is_taken(objects, verdict):
+def test_an_endless_sequence_is_refused(objects, verdict):
+    sequence = long_element(0x5200, 0x9230, b"SQ", UNDEFINED)
+    del objects["image"].PixelData
+    items = EMPTY_ITEMS[0] * (elements.MAX_ITEMS_IN_SEQUENCE // 1000 + 1)
+    assert verdict(encoded(objects["image"]) + sequence + items) == "too-large"
+
+
+def test_a_large_deflated_seg_is_taken_up_to_the_limit(objects, verdict):
     seg = objects["seg"]
     seg.Rows = seg.Columns = 4096
     seg.NumberOfFrames = 50
@@ -211,3 +222,16 @@ def test_a_large_deflated_seg_is_taken(objects, verdict):
     start, data_set = split(seg)
     pixels = long_element(0x7FE0, 0x0010, b"OB", 100 << 20)
     assert verdict(start + deflated(data_set, pixels, MEGABYTES)) == "segmentation"
+    seg.NumberOfFrames = 512
+    pixels = long_element(0x7FE0, 0x0010, b"OB", 1 << 30)
+    assert verdict(start + deflated(split(seg)[1], pixels, MEGABYTES)) == "too-large"
+
+
+def test_only_large_objects_take_turns(objects, verdict, monkeypatch):
+    monkeypatch.setattr(inspection, "_large_object", turn := mock.MagicMock())
+    turn.__exit__.return_value = False
+    assert verdict(encoded(objects["image"])) == "image"
+    assert turn.__enter__.call_count == 0
+    objects["image"].ReferencedImageSequence = [item()] * 6000
+    assert verdict(encoded(objects["image"])[:-1]) == "unreadable-file"
+    assert (turn.__enter__.call_count, turn.__exit__.call_count) == (1, 1)

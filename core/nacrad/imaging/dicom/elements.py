@@ -15,6 +15,7 @@ from typing import BinaryIO
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.datadict import DicomDictionary  # type: ignore[attr-defined]
 from pydicom.filereader import read_dataset
+from pydicom.pixels.utils import get_expected_length
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_32
 
 from nacrad.imaging.dicom import files as dicom
@@ -24,7 +25,9 @@ from nacrad.refusal import Refusal
 
 MAX_ELEMENTS = 2_000_000
 MAX_ITEMS = 750_000
-MAX_HEADER_BYTES = 128 << 20
+MAX_ITEMS_IN_SEQUENCE = 100_000
+MAX_HEADER_BYTES = 64 << 20
+MAX_UNUSED_BYTES = 64 << 20  # of a deflated file, which is slow to skip
 _ORDINARY_ELEMENTS, _ORDINARY_HEADER_BYTES = 5000, 1 << 20
 _LONGEST_VALUE = 1 << 16
 _PIECE_BYTES = 1 << 18
@@ -85,7 +88,7 @@ def _contents(
     except Refusal as refusal:
         problem = Refusal(refusal.code, refusal.cause, refusal.remedy)  # without the walk's memory
     del walk.copy[walk.start_bytes if problem else len(walk.copy) :]
-    header = read_dataset(io.BytesIO(walk.copy), bool(walk.is_implicit), is_little_endian)
+    header = walk.header()
     header.file_meta = meta
     return Contents(header, walk.pixels, problem)
 
@@ -107,6 +110,10 @@ def _cut_short(tag: int) -> Refusal:
     return dicom.unreadable(f"The {what} is cut short or damaged.")
 
 
+def _too_large(cause: str) -> Refusal:
+    return Refusal("too-large", cause, "Export a smaller object.")
+
+
 class _Walk:
     """A walk copies a header. Each sequence gets a length, so that pydicom parses it only if used.
 
@@ -119,12 +126,15 @@ class _Walk:
         self.copy = bytearray()
         self.start_bytes = 0  # The copy's first elements, which are whole, end here.
         self.pixels: range | None = None
-        self.is_implicit: bool | None = None
+        self._is_implicit, self._is_little = False, is_little
         self._stream, self._size, self._at = stream, size, 0 if size is None else stream.tell()
         order = "<" if is_little else ">"
         self._head, self._short, self._long = (struct.Struct(order + f) for f in ("HHI", "H", "I"))
-        self._elements = self._items = 0
+        self._elements = self._items = self._unused_bytes = 0
         self._on_large: Callable[[], object] | None = on_large
+
+    def header(self) -> Dataset:
+        return read_dataset(io.BytesIO(self.copy), self._is_implicit, self._is_little)
 
     def top_level(self) -> None:
         tag = 0
@@ -133,11 +143,11 @@ class _Walk:
                 raise dicom.unreadable("The object is cut short.")
             self._at += 8
             if tag <= 0xFFFF:  # Files misstate their VR, and command elements have their own.
-                self.is_implicit = not _is_vr(head[4:6])
+                self._is_implicit = not _is_vr(head[4:6])
             group, number, _ = self._head.unpack(head)
             tag = group << 16 | number
             try:
-                self._element(head, bool(self.is_implicit), is_top=True)
+                self._element(head, self._is_implicit, is_top=True)
             except EOFError:
                 raise _cut_short(tag) from None
             if len(self.copy) <= _LONGEST_VALUE:
@@ -145,6 +155,7 @@ class _Walk:
         while self._size is None and (rest := self._stream.read(_PIECE_BYTES)):
             self._at += len(rest)
             dicom.check_size(self._at)
+            self._note_unused(len(rest))
 
     def _is_filler(self, head: bytes, last_tag: int) -> bool:
         """Tell whether bytes after the data set are padding, or else cannot begin an element."""
@@ -180,23 +191,39 @@ class _Walk:
         elif (
             length > _LONGEST_VALUE or tag in (_PIXEL_DATA, _CONTOUR_DATA) or not 0 < group < 0xFFFE
         ):
-            start = self._at
-            if length == _UNDEFINED:
-                self._skip_fragments()
-            else:
-                self._skip(length)
-            if is_top and tag == _PIXEL_DATA:
-                self.pixels = range(start, self._at)
+            self._leave_out(tag, length, is_top)
         else:
             self.copy += head + self._read(length)
 
+    def _leave_out(self, tag: int, length: int, is_top: bool) -> None:
+        start, is_image = self._at, is_top and tag == _PIXEL_DATA
+        if length == _UNDEFINED:
+            while (fragment := self._item_head(self._read(8)))[0] == _ITEM:
+                self._note_unused(fragment[1])
+                self._skip(fragment[1])
+        else:
+            if not is_image and tag != _CONTOUR_DATA:
+                self._note_unused(length)
+            elif is_image and self._size is None and length > MAX_UNUSED_BYTES:
+                self._note_unused(max(length - get_expected_length(self.header()), 0))
+            self._skip(length)
+        if is_image:
+            self.pixels = range(start, self._at)
+
+    def _note_unused(self, count: int) -> None:
+        self._unused_bytes += count
+        if self._size is None and self._unused_bytes > MAX_UNUSED_BYTES:
+            raise _too_large(f"It inflates to over {MAX_UNUSED_BYTES >> 20} MB besides its frames.")
+
     def _sequence(self, length: int, is_implicit: bool) -> None:
-        start, end = len(self.copy), self._end(length)
+        start, end, count = len(self.copy), self._end(length), 0
         while end is None or self._at < end:
             head = self._read(8)
             tag, item_length = self._item_head(head)
             if tag == _SEQUENCE_END:
                 break
+            if (count := count + 1) > MAX_ITEMS_IN_SEQUENCE:
+                raise _too_large(f"A sequence has over {MAX_ITEMS_IN_SEQUENCE:,} items.")
             self.copy += head
             self._item(item_length, is_implicit)
         self._close(start, end)
@@ -212,10 +239,6 @@ class _Walk:
             is_implicit, is_first = is_implicit or (is_first and not _is_vr(head[4:6])), False
             self._element(head, is_implicit)
         self._close(start, end)
-
-    def _skip_fragments(self) -> None:
-        while (found := self._item_head(self._read(8)))[0] == _ITEM:
-            self._skip(found[1])
 
     def _item_head(self, head: bytes) -> tuple[int, int]:
         group, number, length = self._head.unpack(head)
@@ -246,7 +269,7 @@ class _Walk:
             excess = f"{MAX_HEADER_BYTES >> 20} MB"
         else:
             return
-        raise Refusal("too-large", f"The header has over {excess}.", "Export a smaller object.")
+        raise _too_large(f"The header has over {excess}.")
 
     def _read(self, count: int) -> bytes:
         if len(content := self._stream.read(count)) < count:
