@@ -156,7 +156,7 @@ def test_unreadable_objects(serve, pacs, tmp_path):
     escaping, placeless = copy.deepcopy(study.images[:2])
     escaping.SeriesInstanceUID = "../../outside"
     del placeless.ImagePositionPatient
-    study.seg.PixelData = study.seg.PixelData[:100]
+    del study.seg.PerFrameFunctionalGroupsSequence[0]
     assert node.send([escaping, placeless, study.seg]) == [0xC000, 0xC000, 0]
     node.wait_for("SeriesInstanceUID is not a valid UID")
     node.wait_for("ImagePositionPatient is missing")
