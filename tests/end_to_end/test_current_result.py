@@ -2,6 +2,8 @@
 
 import copy
 import csv
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -16,13 +18,11 @@ from support.studies import everything, segment, segmentation, small
 
 def at_rest(node, pacs):
     """Gives the reports that have come, and those of them that none replaces."""
-    busy = "queue_length", 'cases{state="waiting"}', 'cases{state="analysing"}', "outbox_pending"
-
-    def is_idle():
-        lines = node.get("/metrics")[1].splitlines()
-        return all(f"nacrad_{name} 0.0" in lines for name in busy)
-
-    until(is_idle)
+    busy = """SELECT 1 FROM schedules WHERE due IS NOT NULL OR state = 'analysing'
+        UNION ALL SELECT 1 FROM segmentations WHERE sender IS NOT NULL
+        UNION ALL SELECT 1 FROM outbox WHERE due IS NOT NULL"""
+    with closing(sqlite3.connect(node.data / "nacrad.sqlite")) as db:
+        until(lambda: not db.execute(busy).fetchall())
     received = list(pacs.received.queue)
     replaced = {uid for report in received for uid in reports.predecessors(report)}
     return received, [report for report in received if report.SOPInstanceUID not in replaced]

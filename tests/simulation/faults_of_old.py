@@ -7,9 +7,10 @@ from nacrad_service.decisions import history, lineage, schedule
 from nacrad_service.decisions.delivery import owed
 from nacrad_service.decisions.history import Standing
 from nacrad_service.delivery import loop
-from nacrad_service.store import erasure, progress
+from nacrad_service.store import progress
 from nacrad_service.store.cases import case, interventions
 from nacrad_service.store.database import Database
+from nacrad_service.store.deleting import erasure
 from nacrad_service.store.received import segmentations
 from nacrad_service.store.results import outbox
 

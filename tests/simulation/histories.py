@@ -5,15 +5,14 @@ What must hold is worked out here from the facts alone, with no use of the servi
 
 import contextlib
 import math
-
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+import random
 
 from nacrad import Refusal
 from nacrad_service.clinical.entries import Entry, PatientKey
-from nacrad_service.store import clinical, erasure, models
+from nacrad_service.store import clinical, models
 from nacrad_service.store.cases import interventions
 from nacrad_service.store.data_folder import RESULT_FORMS
+from nacrad_service.store.deleting import erasure
 from simulation.site import MODEL, SETTINGS, SimulatedSite
 from simulation.stand_ins import DRAWINGS, SIDES, SLICES, Sent, volume_of
 
@@ -21,16 +20,45 @@ DAY = 86_400
 # The first study can be corrected from one patient to another.
 PATIENTS = {0: ("WRONG-ID", "RIGHT-ID"), 1: ("OTHER-ID", "OTHER-ID")}
 MOMENTS = "before the worker reads", "after the worker has read", "while a file is sent"
+VALUES = "positive", "negative"
 
-studies = st.sampled_from([0, 0, 0, 0, 1])
-drawings = st.sampled_from(list(DRAWINGS))
-moments = st.sampled_from([None, None, None, *MOMENTS])
-picks = st.integers(0, 5)
+studies = [0, 0, 0, 0, 1]
+drawings = list(DRAWINGS)
+moments = [None, None, None, *MOMENTS]
+picks, orders = range(6), range(1000)
+EVENTS, STEPS = {}, 25
 
 
-class Histories(RuleBasedStateMachine):
+def event(**choices):
+    """Let a method happen in a history, with one of the given choices for each argument."""
+
+    def register(method):
+        EVENTS[method.__name__] = choices
+        return method
+
+    return register
+
+
+def history_of(seed):
+    """Each history leaves some kinds of event out, so that the others meet more often."""
+    chance = random.Random(seed)
+    share = chance.choice([0.3, 0.6, 1])
+    kinds = [name for name in EVENTS if chance.random() < share] or list(EVENTS)
+    start = {"drawing": drawings, "order": orders, "stage": range(4)}
+    steps = [("a_study_arrives", start), *((n, EVENTS[n]) for n in chance.choices(kinds, k=STEPS))]
+    return [(name, {k: chance.choice(v) for k, v in choices.items()}) for name, choices in steps]
+
+
+def play(steps):
+    story = Story()
+    with contextlib.closing(story.site):
+        for name, arguments in steps:
+            getattr(story, name)(**arguments)
+        story.comes_to_rest()
+
+
+class Story:
     def __init__(self):
-        super().__init__()
         self.site = SimulatedSite(self.check_arrival)
         self.facts = {}  # the last version of each object that was acknowledged
         self.patient = {study: names[0] for study, names in PATIENTS.items()}  # as the PACS says
@@ -59,37 +87,36 @@ class Histories(RuleBasedStateMachine):
 
     def send_all(self, study, order):
         outlines = [name for own, name in self.facts if own == study and name in DRAWINGS]
-        for name in order.sample([*range(SLICES), *outlines], SLICES + len(outlines)):
+        for name in random.Random(order).sample(
+            [*range(SLICES), *outlines], SLICES + len(outlines)
+        ):
             self.send(study, name)
 
-    @initialize(drawing=drawings, order=st.randoms(use_true_random=True), stage=st.integers(0, 3))
     def a_study_arrives(self, drawing, order, stage):
-        for name in order.sample([*range(SLICES), drawing], SLICES + 1):
+        for name in random.Random(order).sample([*range(SLICES), drawing], SLICES + 1):
             self.send(0, name)
         if stage == 1:
             self.the_service_works_a_little(2, delivers=False)
         elif stage == 2:
             self.comes_to_rest()
         elif stage == 3:
-            self.a_week_passes(None)
+            self.a_week_passes()
             self.comes_to_rest()
 
-    @rule(study=studies, drawing=drawings, moment=moments)
+    @event(study=studies, drawing=drawings, moment=moments)
     def an_outline_arrives(self, study, drawing, moment):
         self.at(moment, lambda: self.send(study, drawing))
 
-    @rule(study=studies, number=st.integers(0, SLICES - 1), changes=st.booleans(), moment=moments)
+    @event(study=studies, number=range(SLICES), changes=(False, True), moment=moments)
     def an_image_arrives(self, study, number, changes, moment):
         self.pixels[study][number] ^= changes
         self.at(moment, lambda: self.send(study, number))
 
-    @rule(study=studies, order=st.randoms(use_true_random=True), moment=moments)
+    @event(study=studies, order=orders, moment=moments)
     def a_study_is_sent_again(self, study, order, moment):
         self.at(moment, lambda: self.send_all(study, order))
 
-    @rule(
-        first=st.sampled_from(["images", "outlines", "all"]), order=st.randoms(use_true_random=True)
-    )
+    @event(first=["images", "outlines", "all"], order=orders)
     def the_patient_is_corrected(self, first, order):
         (self.patient[0],) = set(PATIENTS[0]) - {self.patient[0]}
         if first == "all":
@@ -99,7 +126,7 @@ class Histories(RuleBasedStateMachine):
                 self.send(0, name)
         return None
 
-    @rule(study=studies, value=st.sampled_from(["positive", "negative"]), moment=moments)
+    @event(study=studies, value=VALUES, moment=moments)
     def a_value_is_entered(self, study, value, moment):
         def enter():
             patient = PatientKey(self.patient[study], "")
@@ -126,7 +153,7 @@ class Histories(RuleBasedStateMachine):
                 return cases[pick % len(cases)]
         return None
 
-    @rule(pick=picks, reason=st.sampled_from(["Wrong", "Wrong", "Worse", None]), moment=moments)
+    @event(pick=picks, reason=["Wrong", "Wrong", "Worse", None], moment=moments)
     def a_case_is_retracted(self, pick, reason, moment):
         def retract():
             case = self.intervene(pick, lambda db, n: interventions.retract(db, n, reason, "test"))
@@ -139,11 +166,11 @@ class Histories(RuleBasedStateMachine):
 
         self.at(moment, retract)
 
-    @rule(pick=picks, moment=moments)
+    @event(pick=picks, moment=moments)
     def a_case_is_retried(self, pick, moment):
         self.at(moment, lambda: self.intervene(pick, lambda db, n: interventions.retry(db, n, "t")))
 
-    @rule(moment=moments)
+    @event(moment=moments)
     def the_model_is_swapped(self, moment):
         def once(checksum):
             with self.site.shell.transaction() as db:
@@ -156,7 +183,7 @@ class Histories(RuleBasedStateMachine):
 
         self.at(moment, swap)
 
-    @rule(study=studies, which=st.integers(0, 1), moment=moments)
+    @event(study=studies, which=range(2), moment=moments)
     def a_patient_is_erased(self, study, which, moment):
         def erase():
             patient = PATIENTS[study][which]
@@ -190,22 +217,22 @@ class Histories(RuleBasedStateMachine):
                 for key in [key for key, result in held.items() if result["patient"] == patient]:
                     del held[key]
 
-    @rule(names=st.sampled_from(["A", "B", "AB", "BC", "AC", ""]))
+    @event(names=["A", "B", "AB", "BC", "AC", ""])
     def the_destinations_change(self, names):
         self.site.destinations = list(names)
         self.faithful &= set(names)
         self.site.restart()
 
-    @rule(name=st.sampled_from("AAB"), mood=st.sampled_from(["up", "down", "full", "mute"]))
+    @event(name="AAB", mood=["up", "down", "full", "mute"])
     def an_archive_changes_its_mood(self, name, mood):
         self.site.archives[name].mood = mood
 
-    @rule(pick=picks, form=st.sampled_from(["report", "card"]))
+    @event(pick=picks, form=["report", "card"])
     def an_archive_rejects_a_file_for_ever(self, pick, form):
         if cases := self.site.cases():
             self.site.archives["A"].rejects.add((cases[pick % len(cases)].result_uid, form))
 
-    @rule(pick=picks, form=st.sampled_from(RESULT_FORMS), share=st.sampled_from([0, 0.5, None]))
+    @event(pick=picks, form=RESULT_FORMS, share=[0, 0.5, None])
     def a_result_file_goes_bad(self, pick, form, share):
         if (cases := self.site.cases()) and (uid := cases[pick % len(cases)].result_uid):
             path = self.site.folder.result(uid, form)
@@ -214,48 +241,53 @@ class Histories(RuleBasedStateMachine):
             if share is None:
                 path.unlink()
 
-    @rule(commits=st.integers(0, 12))
+    @event(commits=range(13))
     def the_service_will_be_killed(self, commits):
         self.site.commits_to_live = commits
 
-    @rule()
+    @event()
     def a_worker_will_be_killed(self):
         self.site.slots[0].dies = True
 
-    @rule(seconds=st.sampled_from([-365 * DAY, -7200, 3600, 365 * DAY]))
+    @event(seconds=[-365 * DAY, -7200, 3600, 365 * DAY])
     def the_clock_is_set(self, seconds):
         self.site.clock.error = 0 if self.site.clock.error == seconds else seconds
 
-    @rule(moment=st.sampled_from(MOMENTS[:2]))
+    @event(moment=MOMENTS[:2])
     def the_second_worker_joins_in(self, moment):
         self.at(moment, lambda: self.site.step(self.site.workers[1]))
 
-    @rule(steps=st.integers(1, 3), delivers=st.booleans())
+    @event(steps=range(1, 4), delivers=(False, True))
     def the_service_works_a_little(self, steps, delivers):
         for _ in range(steps):
             self.site.step(self.site.workers[0])
         for name in self.site.destinations if delivers else ():
             self.site.step(self.site.deliveries[name])
 
-    @rule(seconds=st.sampled_from([1, 20, 700]))
+    @event(seconds=[1, 20, 700])
     def time_passes(self, seconds):
         self.site.clock.elapsed += seconds
         self.site.work()
         self.check_nothing_came_early()
 
-    @rule(moment=st.sampled_from([None, *MOMENTS[:2]]))
-    def a_week_passes(self, moment):
-        """With a moment, the cases are cropped now, and the purge comes during their next look."""
+    @event()
+    def a_week_passes(self):
         self.site.work()
         self.site.clock.elapsed += 8 * DAY
-        if moment is None:
-            self.site.work()
-        else:
-            for _ in range(8):
-                self.site.step(self.site.workers[0])
-            self.at(moment, lambda: self.site.step(self.site.retention))
+        self.site.work()
 
-    @rule()
+    @event(moment=MOMENTS[:2], value=[None, *VALUES])
+    def the_purge_comes_late(self, moment, value):
+        """The cases are cropped now, and their images go while a worker has the next one."""
+        self.comes_to_rest()
+        self.site.clock.elapsed += 8 * DAY
+        for _ in range(8):
+            self.site.step(self.site.workers[0])
+        self.at(moment, lambda: self.site.step(self.site.retention))
+        if value:
+            self.a_value_is_entered(0, value, None)
+
+    @event()
     def comes_to_rest(self):
         site, started = self.site, self.site.clock.elapsed
         for pacs in site.archives.values():
@@ -271,12 +303,6 @@ class Histories(RuleBasedStateMachine):
         site.commits_to_live = math.inf
         self.check_nothing_came_early()
         self.check_at_rest()
-
-    def teardown(self):
-        try:
-            self.comes_to_rest()
-        finally:
-            self.site.close()
 
     # What must hold
 

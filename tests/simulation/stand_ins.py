@@ -18,15 +18,16 @@ from nacrad_service.analysis.identity import Identity, InstanceReference
 from nacrad_service.analysis.locate import Location
 from nacrad_service.analysis.measurement import CaseMeasurement
 from nacrad_service.analysis.score import NO_MODEL
-from nacrad_service.decisions.lineage import Claims, Source
+from nacrad_service.decisions.lineage import OutlineClaims, Source
 from nacrad_service.decisions.subject import Subject
 from nacrad_service.delivery.senders import Broken
 from nacrad_service.network.associations import Unreachable
 from nacrad_service.results.result import Result
-from nacrad_service.store import data_folder, erasure
+from nacrad_service.store import data_folder
 from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.deleting import erasure
 from nacrad_service.store.instance import Instance
-from nacrad_service.store.received.segmentations import Comparison
+from nacrad_service.store.received.segmentations import OutlineComparison
 from nacrad_service.workers import basis, case_files, tasks
 from nacrad_service.workers.messages import Crashed
 from nacrad_service.workers.verification import verify
@@ -134,10 +135,10 @@ def _have_changed(paths, known, folder):
 def _compare(one, other, labels):
     def found(own, rival):
         if own is None:
-            return Comparison()
+            return OutlineComparison()
         drawing = DRAWINGS[own.name]
         numbers = {side: SIDES.index(side) + 1 for side in drawing.sides}
-        claims = Claims(
+        claims = OutlineClaims(
             (drawing.made,),
             drawing.author,
             (f"{own.study}.{drawing.corrects}",),
@@ -145,7 +146,7 @@ def _compare(one, other, labels):
             tuple(numbers.values()),
         )
         shared = numbers.keys() & set(DRAWINGS[rival.name].sides if rival else ())
-        return Comparison(claims, frozenset(numbers[side] for side in shared))
+        return OutlineComparison(claims, frozenset(numbers[side] for side in shared))
 
     a, b = _read(one), _read(other)
     return found(a, b), found(b, a)

@@ -1,45 +1,50 @@
 """Seeded histories drive the real store, scheduling and delivery.
 
-NACRAD_TEST_HISTORIES sets how many each test runs, and NACRAD_TEST_SEED gives other ones.
+NACRAD_TEST_HISTORIES sets how many are run, and NACRAD_TEST_SEED the number of the first.
 """
 
 import os
 
 import pytest
-from hypothesis import HealthCheck, Phase, seed, settings
-from hypothesis.stateful import run_state_machine_as_test
 
 from simulation import faults_of_old
-from simulation.histories import Histories
+from simulation.histories import history_of, play
 
-HISTORIES = int(os.environ.get("NACRAD_TEST_HISTORIES", 150))
+HISTORIES = int(os.environ.get("NACRAD_TEST_HISTORIES", 300))
 SEED = int(os.environ.get("NACRAD_TEST_SEED", 0))
-
+PARTS = 4
 
 pytestmark = pytest.mark.usefixtures("stand_ins")
 
 
-def run(number, histories, phases):
-    options = settings(
-        max_examples=histories,
-        stateful_step_count=25,
-        deadline=None,
-        database=None,
-        phases=phases,
-        report_multiple_bugs=False,
-        suppress_health_check=list(HealthCheck),
-    )
-    run_state_machine_as_test(seed(number)(type("Seeded", (Histories,), {})), settings=options)
+def fails(steps):
+    try:
+        play(steps)
+    except AssertionError:
+        return True
+    return False
 
 
-@pytest.mark.parametrize("half", [0, 1])
-def test_each_destination_ends_with_what_the_facts_say(half):
-    run(2 * SEED + half, HISTORIES, [Phase.generate, *[Phase.shrink] * ("SHRINK" in os.environ)])
+def shortened(steps):
+    """Leave out each step without which the history still fails."""
+    for place in reversed(range(1, len(steps))):
+        if fails(shorter := steps[:place] + steps[place + 1 :]):
+            steps = shorter
+    return steps
+
+
+@pytest.mark.parametrize("part", range(PARTS))
+def test_each_destination_ends_with_what_the_facts_say(part):
+    for seed in range(SEED + part, SEED + HISTORIES, PARTS):
+        if fails(steps := history_of(seed)):
+            print(f"History {seed}:", *(steps := shortened(steps)), sep="\n")
+            play(steps)
+            pytest.fail(f"History {seed} does not fail every time.")
 
 
 @pytest.mark.parametrize("fault", faults_of_old.ALL)
 def test_a_fault_that_is_put_back_is_caught(fault, monkeypatch):
     fault(monkeypatch.setattr)
-    with pytest.raises(AssertionError) as e:
-        run(0, 300, [Phase.generate])
-    print("CAUGHT", fault.__name__, str(e.value)[:80])
+    failing = next((seed for seed in range(300) if fails(history_of(seed))), None)
+    print("CAUGHT", failing, fault.__name__)
+    assert failing is not None

@@ -6,18 +6,19 @@ import errno
 import pytest
 
 from nacrad_service.store.data_folder import DataFolder
-from simulation.histories import DAY, Histories
+from simulation.histories import DAY, Story
 from simulation.stand_ins import SLICES
 
 
 @pytest.fixture
 def story(stand_ins):
     """The first study has been sent. In the end, all that holds for any history must hold."""
-    found = Histories()
+    found = Story()
     for name in (*range(SLICES), "first"):
         found.send(0, name)
-    yield found
-    found.teardown()
+    with contextlib.closing(found.site):
+        yield found
+        found.comes_to_rest()
 
 
 def reports_at(story, name):
@@ -77,7 +78,7 @@ def test_a_report_that_is_rejected_for_ever_does_not_hold_up_its_retraction(stor
 
 
 def test_a_value_between_the_crop_and_the_purge_is_scored_from_what_is_stored(story):
-    story.a_week_passes("before the worker reads")
+    story.the_purge_comes_late("before the worker reads", None)
     assert not story.site.cases()[0].holds_images
     story.a_value_is_entered(0, "positive", None)
     story.site.work()
@@ -86,11 +87,11 @@ def test_a_value_between_the_crop_and_the_purge_is_scored_from_what_is_stored(st
 
 
 def test_other_pixels_that_come_and_go_during_a_retraction_are_heeded(story):
-    story.a_week_passes(None)
+    story.a_week_passes()
     story.a_case_is_retracted(0, "Wrong", None)
     story.an_image_arrives(0, 1, changes=True, moment=None)
     story.comes_to_rest()
-    story.a_week_passes(None)
+    story.a_week_passes()
     story.a_case_is_retracted(0, None, None)
     story.comes_to_rest()
     assert reports_at(story, "A")[-1]["codes"] == ["missing-images"]

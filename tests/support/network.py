@@ -45,6 +45,7 @@ class Node(Background):
         settings = {"workers": 1, "min_free_megabytes": 0, **settings}
         env = {f"NACRAD_{name.upper()}": str(value) for name, value in settings.items()}
         super().__init__(*NACRAD, "serve", "--data", data, *options, env=env)
+        self.data = data
         ports = self.wait_for(r"on port (\d+), HTTP on port (\d+)").groups()
         self.dicom_port, self.http_port = map(int, ports)
 

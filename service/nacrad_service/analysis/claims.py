@@ -12,18 +12,18 @@ from nacrad.imaging.segmentations.authorship import author_of
 from nacrad.imaging.segmentations.lesion_rules import LesionLabels
 from nacrad.imaging.segmentations.outlines import Segmentation
 from nacrad.imaging.segmentations.overlap import possible_lesions
-from nacrad_service.decisions.lineage import Claims
+from nacrad_service.decisions.lineage import OutlineClaims
 
 _PREDECESSORS = "SourceInstanceSequence", "PredecessorStructureSetSequence", "SourceImageSequence"
 
 
-def claims_of(header: Dataset, segmentation: Segmentation, labels: LesionLabels) -> Claims:
+def claims_of(header: Dataset, segmentation: Segmentation, labels: LesionLabels) -> OutlineClaims:
     named = (
         dicom.optional_text(item, "ReferencedSOPInstanceUID")
         for keyword in _PREDECESSORS
         for item in dicom.optional_items(header, keyword)
     )
-    return Claims(
+    return OutlineClaims(
         made=_made(header),
         author=author_of(header),
         predecessors=tuple(sorted(set(named) - segmentation.listed_uids)),

@@ -24,7 +24,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Claims:
+class OutlineClaims:
     """This is what a segmentation says of itself."""
 
     made: tuple[float, ...] = ()  # its times and numbers; the later one's are greater
@@ -38,7 +38,7 @@ class Claims:
 class ReceivedSegmentation:
     uid: str
     source: Source
-    claims: Claims
+    claims: OutlineClaims
     case_id: int | None  # if it is the one that counts in a case
     is_erased: bool = False  # It still replaces others, but cannot count itself.
 

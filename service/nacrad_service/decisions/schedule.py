@@ -183,7 +183,7 @@ class Interrupted:
 
 
 @dataclass(frozen=True)
-class Ended:
+class Finished:
     """A result was made, or the one that the case has was found to stand."""
 
     outcome: str

@@ -70,7 +70,8 @@ def _store(association: Association, content: bytes) -> str | None:
 def _recast(report: Dataset, sop_class: uid.UID) -> None:
     report.SOPClassUID = report.file_meta.MediaStorageSOPClassUID = sop_class
     for study in report.get("PredecessorDocumentsSequence", ()):
-        study.ReferencedSeriesSequence[0].ReferencedSOPSequence[0].ReferencedSOPClassUID = sop_class
+        for series in study.ReferencedSeriesSequence:
+            series.ReferencedSOPSequence[0].ReferencedSOPClassUID = sop_class
 
 
 class WebSender:

@@ -12,7 +12,7 @@ from itertools import chain
 from pydicom.filereader import data_element_generator
 from pynetdicom import PYNETDICOM_IMPLEMENTATION_UID
 
-from nacrad_service.intake.connection import Connection
+from nacrad_service.intake.connection import PeerConnection
 from nacrad_service.intake.inspection import Claims
 from nacrad_service.intake.negotiation import MAX_PDU_BYTES, Rejection, Terms, negotiate
 from nacrad_service.intake.receiving import Receipt
@@ -34,7 +34,7 @@ class Ended(Exception):
 
 
 class Acceptor:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: PeerConnection) -> None:
         self._connection, self._reader = connection, BufferedReader(connection, 1 << 16)
 
     def close(self) -> None:

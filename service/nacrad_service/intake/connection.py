@@ -9,7 +9,7 @@ from nacrad_service.network.pace import Pace
 _QUICK_ACK = getattr(socket, "TCP_QUICKACK", None)
 
 
-class Connection(io.RawIOBase):
+class PeerConnection(io.RawIOBase):
     def __init__(self, connected: socket.socket, host: str) -> None:
         self.socket, self.host, self.pace = connected, host, Pace()
         self._waits_for_caller = False

@@ -13,7 +13,7 @@ from typing import Any
 from pydicom import uid
 
 from nacrad_service.intake.acceptor import Acceptor, Ended
-from nacrad_service.intake.connection import Connection
+from nacrad_service.intake.connection import PeerConnection
 from nacrad_service.intake.negotiation import Rejection, Terms
 from nacrad_service.intake.receiving import Intake
 from nacrad_service.monitoring.metrics import Metrics
@@ -40,7 +40,7 @@ class Listener(socketserver.ThreadingTCPServer):
         self._tls = tls.server_context(settings)
         self._changed = threading.Condition()
         self._unannounced: dict[socket.socket, None] = {}
-        self._senders: dict[socket.socket, Connection] = {}
+        self._senders: dict[socket.socket, PeerConnection] = {}
         self.address_family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
         super().__init__((settings.host, settings.dicom_port), socketserver.BaseRequestHandler)
         self.port = int(self.server_address[1])
@@ -86,7 +86,7 @@ class Listener(socketserver.ThreadingTCPServer):
         try:
             if isinstance(request, ssl.SSLSocket):
                 request.do_handshake()
-            connection = Connection(request, host)
+            connection = PeerConnection(request, host)
             with closing(Acceptor(connection)) as acceptor:
                 self._converse(acceptor, connection)
         except (ssl.SSLEOFError, ssl.SSLZeroReturnError, ConnectionError, TimeoutError):
@@ -103,7 +103,7 @@ class Listener(socketserver.ThreadingTCPServer):
     def handle_error(self, request: Any, client_address: Any) -> None:
         log.exception("An association failed")
 
-    def _converse(self, acceptor: Acceptor, connection: Connection) -> None:
+    def _converse(self, acceptor: Acceptor, connection: PeerConnection) -> None:
         host = connection.host
         try:
             terms = acceptor.request()
@@ -117,7 +117,7 @@ class Listener(socketserver.ThreadingTCPServer):
             with suppress(Ended):
                 acceptor.abort()
 
-    def _admit(self, acceptor: Acceptor, connection: Connection, terms: Terms) -> bool:
+    def _admit(self, acceptor: Acceptor, connection: PeerConnection, terms: Terms) -> bool:
         allowed, host, rejection = self._settings.allowed_callers, connection.host, terms.rejection
         if allowed and not any(caller.matches(terms.caller, host) for caller in allowed):
             rejection = Rejection.CALLER
@@ -136,7 +136,7 @@ class Listener(socketserver.ThreadingTCPServer):
             self._metrics.refusals.labels("transfer-syntax").inc()
         return True
 
-    def _find_place(self, connection: Connection) -> bool:
+    def _find_place(self, connection: PeerConnection) -> bool:
         """Wait briefly for a free place among the senders, or for that of one who has stalled."""
         deadline = time.monotonic() + _QUEUE_SECONDS
         with self._changed:
@@ -150,7 +150,7 @@ class Listener(socketserver.ThreadingTCPServer):
         return True
 
     def _drop_stalled(self) -> bool:
-        slowest = max(self._senders.values(), key=Connection.seconds_behind)
+        slowest = max(self._senders.values(), key=PeerConnection.seconds_behind)
         if slowest.seconds_behind() < STALLED_SECONDS:
             return False
         del self._senders[slowest.socket]

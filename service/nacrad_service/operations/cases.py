@@ -4,10 +4,11 @@ from nacrad import Refusal
 from nacrad_service.clinical.entries import PatientKey
 from nacrad_service.operations import case_descriptions as descriptions
 from nacrad_service.operations.user_context import Json, UserContext
-from nacrad_service.store import audit, damage, erasure
+from nacrad_service.store import audit, damage
 from nacrad_service.store.cases import interventions, overview
 from nacrad_service.store.cases.overview import CaseOverview
-from nacrad_service.store.holdings import Holdings
+from nacrad_service.store.deleting import erasure
+from nacrad_service.store.deleting.holdings import Holdings
 from nacrad_service.store.results import ledger
 from nacrad_service.store.results.files import sound_file
 

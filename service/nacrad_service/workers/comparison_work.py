@@ -7,7 +7,7 @@ from nacrad_service.decisions.schedule import TRIES
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store.database import Database
 from nacrad_service.store.received import grouping, segmentations
-from nacrad_service.store.received.segmentations import Comparison
+from nacrad_service.store.received.segmentations import OutlineComparison
 from nacrad_service.workers.messages import Compare, Compared, Crashed
 from nacrad_service.workers.slot import WorkerSlot
 
@@ -37,7 +37,11 @@ class ComparisonWork:
             if self._crashes < TRIES:
                 return True
         # Two that cannot be compared each get a case, which then names the cause.
-        found = answer.found if isinstance(answer, Compared) else (Comparison(), Comparison())
+        found = (
+            answer.found
+            if isinstance(answer, Compared)
+            else (OutlineComparison(), OutlineComparison())
+        )
         self._crashes = 0
         with self._database.transaction() as db:
             segmentations.note_comparison(db, pair, found)

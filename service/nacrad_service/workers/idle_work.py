@@ -12,7 +12,7 @@ from nacrad_service.store.cases import scores
 from nacrad_service.store.cases.case import Case
 from nacrad_service.store.cases.scores import CaseScore
 from nacrad_service.store.database import Database
-from nacrad_service.store.retention import Retention
+from nacrad_service.store.deleting.retention import Retention
 from nacrad_service.workers.messages import Crashed, Crop, Cropped, Score, Scored
 from nacrad_service.workers.slot import WorkerSlot
 

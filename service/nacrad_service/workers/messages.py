@@ -14,7 +14,7 @@ from nacrad_service.store.cases.case import Case, Inputs
 from nacrad_service.store.cases.queue import Conclusion
 from nacrad_service.store.cases.scores import CaseScore
 from nacrad_service.store.data_folder import Files
-from nacrad_service.store.received.segmentations import Comparison
+from nacrad_service.store.received.segmentations import OutlineComparison
 
 # A bundle that the worker has loaded, the reason why it could not, or no model.
 ModelChoice = Path | Refusal | None
@@ -81,7 +81,7 @@ class Waiting:
 
 @dataclass(frozen=True)
 class Compared:
-    found: tuple[Comparison, Comparison]
+    found: tuple[OutlineComparison, OutlineComparison]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import logging
 from nacrad_service.loop import Loop
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store.database import Database
-from nacrad_service.store.retention import DAY, Retention
+from nacrad_service.store.deleting.retention import DAY, Retention
 
 log = logging.getLogger(__name__)
 

@@ -69,10 +69,14 @@ ANALYSING, DONE = {"state": "analysing"}, {"state": "predicted"}
             {"state": "waiting", "due": NOW, "crashes": 3.25},
         ),
         (DONE, events.Interrupted(), {}),
-        (ANALYSING | {"due": 110}, events.Ended("predicted", 0), DONE | {"measured_revision": 0}),
+        (
+            ANALYSING | {"due": 110},
+            events.Finished("predicted", 0),
+            DONE | {"measured_revision": 0},
+        ),
         (
             ANALYSING | {"renewal": "retry", "crashes": 3},
-            events.Ended("refused"),
+            events.Finished("refused"),
             {"state": "refused", "wake_revision": 0, "renewal": None, "crashes": 0},
         ),
         (DONE | {"crashes": 1}, events.IdleWorkEnded(2), {"scored": 2, "crashes": 0}),

@@ -8,9 +8,10 @@ import pytest
 from pydicom import uid
 
 from nacrad_service.clinical.entries import Entry, PatientKey
-from nacrad_service.store import clinical, erasure
+from nacrad_service.store import clinical
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import opened
+from nacrad_service.store.deleting import erasure
 from support import reports
 from support.command import ROOT, nacrad
 from support.network import case, until

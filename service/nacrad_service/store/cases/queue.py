@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from nacrad_service.clinical.entries import PatientKey
 from nacrad_service.decisions import holding, retrieval
 from nacrad_service.decisions.schedule import (
-    Ended,
+    Finished,
     Interrupted,
     Lacked,
     Reopened,
@@ -138,7 +138,7 @@ class CaseQueue:
                 )
         main = ledger.fetch(db, ledger.main_uid(db, case.id))
         measured = case.schedule.revision if found.retained_files else None
-        progress.apply(db, case.id, Ended(main.outcome, measured) if main else Interrupted())
+        progress.apply(db, case.id, Finished(main.outcome, measured) if main else Interrupted())
         # A result that stands also goes to any destination that has been added since.
         outbox.reconcile(db, case.id, self._destinations)
 

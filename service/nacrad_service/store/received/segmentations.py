@@ -10,13 +10,13 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from nacrad import Refusal
-from nacrad_service.decisions.lineage import Claims, Overlaps, ReceivedSegmentation, Source
+from nacrad_service.decisions.lineage import OutlineClaims, Overlaps, ReceivedSegmentation, Source
 from nacrad_service.store.connection import Connection, value_of
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.instance import Instance
 from nacrad_service.store.received.sweeping import delete_instance
 
-_CLAIMS = TypeAdapter(Claims)
+_CLAIMS = TypeAdapter(OutlineClaims)
 
 
 @dataclass(frozen=True)
@@ -27,10 +27,10 @@ class SegmentationFile:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class OutlineComparison:
     """This is what a comparison found of one of its two segmentations."""
 
-    claims: Claims | None = None  # None if it cannot be read
+    claims: OutlineClaims | None = None  # None if it cannot be read
     outlined_anew: frozenset[int] = frozenset()  # by the other
 
 
@@ -105,7 +105,7 @@ def family_of(db: Connection, uid: str) -> list[sqlite3.Row]:
 
 def described(db: Connection, row: sqlite3.Row) -> ReceivedSegmentation:
     case = db.execute("SELECT id FROM cases WHERE seg_uid = ?", [row["uid"]]).fetchone()
-    claims = _CLAIMS.validate_json(row["claims"]) if row["claims"] else Claims()
+    claims = _CLAIMS.validate_json(row["claims"]) if row["claims"] else OutlineClaims()
     source, is_erased = value_of(Source, row), not row["series_uid"]
     return ReceivedSegmentation(row["uid"], source, claims, case and case[0], is_erased)
 
@@ -136,7 +136,9 @@ def _file(folder: DataFolder, row: sqlite3.Row) -> SegmentationFile:
     )
 
 
-def note_comparison(db: Connection, pair: Pair, findings: tuple[Comparison, Comparison]) -> None:
+def note_comparison(
+    db: Connection, pair: Pair, findings: tuple[OutlineComparison, OutlineComparison]
+) -> None:
     """Store what was found, unless one of the two has changed meanwhile."""
     rows = [fetch(db, file.uid) for file in pair]
     if [row and row["version"] for row in rows] != [file.version for file in pair]:

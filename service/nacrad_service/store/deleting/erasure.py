@@ -11,7 +11,7 @@ from nacrad_service.store import audit, progress, service_state
 from nacrad_service.store.connection import Connection
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
-from nacrad_service.store.holdings import Holdings
+from nacrad_service.store.deleting.holdings import Holdings
 from nacrad_service.store.instance import noted_patient, subject_in
 from nacrad_service.store.received import segmentations, waking
 from nacrad_service.store.received.sweeping import delete_instance, sweep_series

@@ -6,10 +6,11 @@ from nacrad_service.decisions import holding, retrieval
 from nacrad_service.decisions.schedule import IdleWorkEnded
 from nacrad_service.decisions.states import ENDED, State
 from nacrad_service.settings.settings import Settings
-from nacrad_service.store import audit, erasure, progress, service_state
+from nacrad_service.store import audit, progress, service_state
 from nacrad_service.store.cases.case import Case, keep
 from nacrad_service.store.data_folder import Files
 from nacrad_service.store.database import Database
+from nacrad_service.store.deleting import erasure
 from nacrad_service.store.received.sweeping import sweep_series
 from nacrad_service.store.results.outbox import IS_WAITING
 

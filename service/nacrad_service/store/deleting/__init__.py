@@ -1,0 +1,1 @@
+"""This package deletes what has expired, and erases patients."""
