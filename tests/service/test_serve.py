@@ -233,7 +233,9 @@ def test_every_accepted_transfer_syntax_is_decoded(serve, pacs, data):
     assert set(node.send_files(list((folder / "ct-3slice").iterdir()))) == {0}
     for count, seg in enumerate(segs, 1):
         assert node.send_files([seg]) == [0]
-        node.wait_for("Case \\d+: (measured|its result stands)", count)
+        node.wait_for("Case \\d+: measured", count)
+        assert nacrad("cases", "delete", dcmread(seg).PatientID, "-y", "--data", node.data).ok
+        node.send_files(list((folder / "ct-3slice").iterdir()))
     assert reports.volumes(pacs.next()) == pytest.approx([107098 * 0.810547**2])
 
 
@@ -243,6 +245,7 @@ def test_enhanced_ct_and_rtstruct(serve, pacs, kind):
     node.send(everything(study))
     expected = reports.probabilities(pacs.next())
     other = as_enhanced(study) if kind == "enhanced" else as_rtstruct(study, phantom)
+    other.seg.StructureSetDate = "20990101"  # On the same images, only the later outline counts.
     assert set(node.send(everything(other))) == {0}
     assert reports.probabilities(pacs.next()) == pytest.approx(expected)
 

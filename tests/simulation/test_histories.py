@@ -45,6 +45,4 @@ def test_each_destination_ends_with_what_the_facts_say(part):
 @pytest.mark.parametrize("fault", faults_of_old.ALL)
 def test_a_fault_that_is_put_back_is_caught(fault, monkeypatch):
     fault(monkeypatch.setattr)
-    failing = next((seed for seed in range(300) if fails(history_of(seed))), None)
-    print("CAUGHT", failing, fault.__name__)
-    assert failing is not None
+    assert any(fails(history_of(seed)) for seed in range(300))
