@@ -98,18 +98,22 @@ def fill_record(folder, count):
     own = {
         "series": "uid study_uid patient_id accession",
         "instances": "series_uid uid",
-        "cases": "seg_uid seg_series source_key study_uid patient_id accession result_uid "
+        "cases": "seg_uid seg_series source_key source_study study_uid patient_id accession "
         "patient_name",
-        "segmentations": "uid series_uid kin",
+        "series_patients": "series_uid patient_id",
+        "segmentations": "uid series_uid source_key source_study study_uid patient_id",
+        **dict.fromkeys(["schedules", "retrievals", "holds"], ""),
+        "conclusions": "result_uid",
         "scores": "",
         "clinical": "patient_id",
-        "results": "uid patient_id",
+        "results": "uid seg_uid study_uid patient_id",
         "outbox": "result_uid",
         "audit": "patient_id study_uid",
     }
     chosen = {
         "series": "uid = (SELECT seg_series FROM cases WHERE id = 1)",
         "instances": "uid = (SELECT seg_uid FROM cases WHERE id = 1)",
+        "series_patients": "series_uid = (SELECT seg_series FROM cases WHERE id = 1)",
         "cases": "id = 1",
         "outbox": "id <= 2",
         "clinical": "id < 10",

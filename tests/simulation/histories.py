@@ -333,8 +333,8 @@ class Story:
     def last_words(self, name, study, form):
         """Return the results that nothing replaces. One that it rejects is not our fault."""
         pacs = self.site.archives[name]
-        found = [v for v in pacs.stored.values() if (v["study"], v["form"]) == (study, form)]
-        found += [v for v in pacs.refused.values() if (v["study"], v["form"]) == (study, form)]
+        held = (pacs.stored | pacs.refused).values()
+        found = [result for result in held if (result["study"], result["form"]) == (study, form)]
         replaced = {uid for result in found for uid in result["replaces"]}
         return found, [result for result in found if result["uid"] not in replaced]
 

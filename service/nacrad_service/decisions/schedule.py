@@ -4,14 +4,11 @@ Its times are the service's running time, which no step of the machine's clock m
 """
 
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol
+from typing import Protocol
 
 from nacrad_service.decisions.states import State
 
 TRIES = 3
-# An analysis that a user brought about may replace another model's result: it follows new clinical
-# values, or a retry.
-Renewal = Literal["values", "retry"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,8 @@ class Schedule:
     is_overtaken: bool = False  # A fact has changed under the running analysis.
     attempts: int = 0  # counts analyses
     crashes: float = 0
-    renewal: Renewal | None = None
+    # New clinical values or a retry brought it about, so it may replace another model's result.
+    is_renewal: bool = False
     scored: int = 0  # by the models of this generation
 
     @property
@@ -88,7 +86,7 @@ class OutlineArrived:
 class Reopened:
     """Something other than its images has changed. That holds up no new study."""
 
-    renewal: Renewal | None = None
+    is_renewal: bool = False
 
     def apply(self, schedule: Schedule, now: float) -> Schedule:
         return replace(
@@ -96,7 +94,7 @@ class Reopened:
             due=_soon(schedule, now),
             low_priority=schedule.due is None or schedule.low_priority,
             is_overtaken=True,
-            renewal=schedule.renewal or self.renewal,
+            is_renewal=schedule.is_renewal or self.is_renewal,
         )
 
 
@@ -104,7 +102,7 @@ class Reopened:
 class UserIntervened:
     """A user has retried or retracted the case, or has undone a retraction."""
 
-    renewal: Renewal | None = None
+    is_renewal: bool = False
 
     def apply(self, schedule: Schedule, now: float) -> Schedule:
         return replace(
@@ -115,7 +113,7 @@ class UserIntervened:
             low_priority=False,
             is_overtaken=True,
             crashes=0,
-            renewal=self.renewal or schedule.renewal,
+            is_renewal=schedule.is_renewal or self.is_renewal,
         )
 
 
@@ -199,7 +197,7 @@ class Finished:
             wake_revision=0 if state == State.REFUSED else None,
             measured_revision=schedule.measured_revision if measured is None else measured,
             crashes=0,
-            renewal=None,
+            is_renewal=False,
         )
 
 

@@ -24,7 +24,6 @@ def supersedes(
     old: ResultRecord,
     variables: Collection[str],
     *,
-    is_retry: bool,
     is_renewal: bool,
 ) -> bool:
     """Tell whether later input has changed a result. Another model alone does not change it.
@@ -42,7 +41,7 @@ def supersedes(
     same_seg = new.identity["SegmentationUID"] == old.identity["SegmentationUID"]
     if not same_features and same_outline and same_seg and code_of(new.refusal) in _NEEDS:
         return False
-    if is_retry and new.outcome == "predicted" != old.outcome:
+    if is_renewal and new.outcome == "predicted" != old.outcome:
         return True
     if not same_model and _clinical_change_matters(new, old, variables, is_renewal):
         return True

@@ -135,7 +135,7 @@ def score_again(db: Connection, patient: PatientKey, but_for: int | None = None)
         if state == State.ANALYSING or (result and state != State.REFUSED)
     ]
     for number in found:
-        progress.apply(db, number, Reopened("values"))
+        progress.apply(db, number, Reopened(is_renewal=True))
     return found
 
 

@@ -113,7 +113,7 @@ CREATE TABLE schedules (
     is_overtaken INTEGER NOT NULL,
     attempts INTEGER NOT NULL,
     crashes REAL NOT NULL,
-    renewal TEXT,
+    is_renewal INTEGER NOT NULL,
     scored INTEGER NOT NULL
 );
 CREATE INDEX schedules_by_state ON schedules (state);

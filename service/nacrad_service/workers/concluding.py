@@ -74,13 +74,12 @@ def _is_news(result: Result, case: Case, folder: DataFolder) -> tuple[bool, list
     if damaged or record is None or old.uid != case.result_uid:
         forms = damaged if record else [*damaged, "record"]
         return True, list(map(damage.of_result, forms))
-    model, renewal = result.analysis.model, case.schedule.renewal
+    model = result.analysis.model
     return supersedes(
         result.record,
         parse_record(record),
         model.manifest.variables if model else (),
-        is_retry=renewal == "retry",
-        is_renewal=renewal is not None,
+        is_renewal=case.schedule.is_renewal,
     ), []
 
 

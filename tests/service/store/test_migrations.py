@@ -7,7 +7,10 @@ import pytest
 from nacrad_service.store import migrations
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import opened
-from support.command import ROOT
+from support import reports
+from support.command import ROOT, nacrad
+from support.network import case, until
+from support.studies import everything, small
 
 
 def folder_of(version, tmp_path):
@@ -44,3 +47,45 @@ def test_a_step_that_fails_leaves_the_folder_as_it_was_and_unlocked(tmp_path, mo
         pass
     assert dump(folder) == before
     folder.lock().release()
+
+
+def test_a_new_folder_and_an_upgraded_one_have_the_same_tables(tmp_path):
+    def tables(version):
+        folder = folder_of(version, tmp_path / f"{version}")
+        with opened(folder, create=True) as database, database.reading() as db:
+            assert db.execute("PRAGMA foreign_key_check").fetchall() == []
+            return {tuple(row) for row in db.execute("SELECT name, sql FROM sqlite_master")}
+
+    assert tables(0) == tables(1) == tables(2) == tables(3)
+
+
+@pytest.mark.parametrize("is_renamed", [False, True])
+def test_what_was_undelivered_is_sent_once_and_only_if_it_is_current(
+    serve, pacs, tmp_path, is_renamed
+):
+    data = folder_of("2-undelivered", tmp_path / "data").root
+    with closing(sqlite3.connect(data / "nacrad.sqlite")) as db, db:
+        current = dict(db.execute("SELECT id, result_uid FROM cases"))
+        db.execute("UPDATE sqlite_sequence SET seq = 8 WHERE name = 'cases'")  # Some were erased.
+        if not is_renamed:
+            db.execute("UPDATE outbox SET destination = ?", [pacs.address])
+    before = {path: path.read_bytes() for path in data.glob("*/**/*.dcm")}
+
+    node = serve()
+    node.send(small(5)[1].images[5:])
+    node.send(everything(small(7)[1]))
+    for number in (4, 5, 9):
+        node.wait_for(f"Case {number}: card delivered")
+    until(lambda: not node.metric("nacrad_outbox_pending"))
+    now = {number: case(data, number)["result_uid"] for number in (1, 2, 3, 4, 5, 9)}
+    assert [now[number] == current[number] for number in (1, 2, 3, 4)] == [True] * 3 + [False]
+    sent = [report.SOPInstanceUID for report in pacs.received.queue]
+    assert sorted(sent) == sorted(now[number] for number in (2, 3, 4, 5, 9))
+    assert reports.codes(pacs.received.queue[sent.index(now[4])]) == ["retracted"]
+    assert pacs.cards.qsize() == 4 + is_renamed  # The first address has the card of case 2.
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+    assert nacrad("cases", "delete", "FORMER-ID", "--yes", "--data", data).ok
+    files = [path.read_bytes() for path in data.rglob("*") if path.is_file()]
+    assert not any(b"FORMER-ID" in content for content in files)
+    assert sum(b"PRESENT-ID" in path.read_bytes() for path in data.glob("spool/*/*")) == 2

@@ -123,6 +123,8 @@ def _erase_from_series(db: Connection, folder: DataFolder, uid: str, held: Holdi
             vars(other) | {"uid": uid},
         )
     for case_id in waking.cases_on(db, uid, series["frame_uid"]) if gone else ():
+        # Its crops and measurements may be of these images.
+        shutil.rmtree(folder.retained(case_id), ignore_errors=True)
         progress.apply(db, case_id, ImageArrived(overwrites=True, quiet_seconds=0))
 
 

@@ -32,7 +32,7 @@ FROM old_segmentations JOIN old_cases ON id = case_id;
 INSERT INTO schedules
 SELECT id, min(last_input, :now), state, min(due, :now), is_errand, lacks, scope, revision,
     wake_revision, iif(due IS NULL AND state IN ('predicted', 'measured'), revision, NULL),
-    rewritten, looks, strikes, renewal, scored
+    rewritten, looks, strikes, renewal IS NOT NULL, scored
 FROM old_cases;
 INSERT INTO retrievals
 SELECT id, min(ask_due, :now), asks, ask_problem, expected, growing, complete_revision

@@ -64,7 +64,9 @@ def _follow(
         db.execute(f"UPDATE cases SET {assignments} WHERE id = :id", values | {"id": case_id})
     changed = {name for name in values if before is None or before[name] != values[name]}
     if before and (others or changed & {"seg_uid", "replaced_segments", "patient_id"}):
-        outbox.withhold(db, case_id, ledger.main_uid(db, case_id))
+        if (last := ledger.fetch(db, ledger.main_uid(db, case_id))) and not last.is_retraction:
+            ledger.withhold(db, last.uid)
+        outbox.reconcile(db, case_id)
         db.execute("DELETE FROM scores WHERE case_id = ?", [case_id])
     if before and changed & {"patient_id", "issuer", "study_date"}:
         for row in (before, values):
