@@ -135,6 +135,7 @@ def _take_over(folder: DataFolder, settings: Settings, parts: ExitStack) -> Data
     folder.empty_incoming()
     folder.tend_reserve()
     database = parts.enter_context(closing(Database(folder, is_service=True)))
+    parts.callback(database.note_time)
     with database.explaining():
         follow_setting(UserContext(settings, database, audit.shell_user()))
         CaseQueue(database, settings.destinations).recover()

@@ -1,13 +1,12 @@
 """Whatever is sent, and in whatever order, the PACS ends with one current result for a lesion."""
 
-import copy
 import csv
 import sqlite3
 from contextlib import closing
 
 import numpy as np
 import pytest
-from pydicom import dcmread
+from pydicom import Dataset, dcmread
 
 from support import reports
 from support.analyses import bilateral, outlined
@@ -49,7 +48,7 @@ def test_the_missing_link_of_a_chain_joins_two_cases(serve, pacs, tmp_path):
     node, (phantom, study) = serve(), small(shape=(26, 37, 120))
     a, b, c = (segmentation(study.images, [np.roll(phantom.mask, n, 2)]) for n in (-40, 40, 0))
     for later, earlier in [(b, a), (c, b)]:
-        later.SourceInstanceSequence = [copy.deepcopy(later.SourceImageSequence[0])]
+        later.SourceInstanceSequence = [Dataset()]
         later.SourceInstanceSequence[0].ReferencedSOPInstanceUID = earlier.SOPInstanceUID
     node.send([*study.images, a, c])
     assert len(at_rest(node, pacs)[1]) == 2

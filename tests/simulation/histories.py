@@ -293,12 +293,13 @@ class Story:
         for pacs in site.archives.values():
             pacs.mood = "up"
         while True:
+            planned = len(site.planned)
             # What is rejected for ever is tried every 300 s.
             while (pause := site.work()) < math.inf and site.clock.elapsed < started + 1300:
                 site.clock.elapsed += max(pause, 100)
-            if not site.planned:
+            if not planned:
                 break
-            site.meanwhile(next(iter(site.planned)))
+            site.meanwhile(next(iter(site.planned), None))
             started = site.clock.elapsed
         site.commits_to_live = math.inf
         self.check_nothing_came_early()

@@ -132,7 +132,7 @@ def _have_changed(paths, known, folder):
     )
 
 
-def _compare(one, other, labels):
+def _compare(one, others, labels):
     def found(own, rival):
         if own is None:
             return OutlineComparison()
@@ -148,8 +148,8 @@ def _compare(one, other, labels):
         shared = numbers.keys() & set(DRAWINGS[rival.name].sides if rival else ())
         return OutlineComparison(claims, frozenset(numbers[side] for side in shared))
 
-    a, b = _read(one), _read(other)
-    return found(a, b), found(b, a)
+    a = _read(one)
+    return [(found(a, b), found(b, a)) for b in map(_read, others)]
 
 
 def _render(result):

@@ -5,7 +5,9 @@ import errno
 
 import pytest
 
+from nacrad import Refusal
 from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.received import segmentations
 from simulation.histories import DAY, Story
 from simulation.stand_ins import SLICES
 
@@ -137,3 +139,11 @@ def test_on_a_full_disk_the_images_go_even_without_a_crop(story, monkeypatch):
         story.site.clock.elapsed += 60
     story.site.work()
     assert [report["study"] for report in reports_at(story, "A")] == [0, 1]
+
+
+def test_a_series_takes_only_so_many_segmentations(story, monkeypatch):
+    monkeypatch.setattr(segmentations, "MOST_ON_ONE_SERIES", 2)
+    for drawing in ("edited", "first", "edited"):
+        story.send(0, drawing)
+    with pytest.raises(Refusal, match="already have 2 segmentations"):
+        story.send(0, "left")

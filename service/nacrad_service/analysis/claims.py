@@ -8,27 +8,33 @@ from pydicom.valuerep import DA, TM
 
 from nacrad import Refusal
 from nacrad.imaging.dicom import files as dicom
+from nacrad.imaging.dicom.slices import MODALITIES
 from nacrad.imaging.segmentations.authorship import author_of
-from nacrad.imaging.segmentations.lesion_rules import LesionLabels
-from nacrad.imaging.segmentations.outlines import Segmentation
-from nacrad.imaging.segmentations.overlap import possible_lesions
+from nacrad.imaging.segmentations.overlap import OutlineShape
 from nacrad_service.decisions.lineage import OutlineClaims
 
 _PREDECESSORS = "SourceInstanceSequence", "PredecessorStructureSetSequence", "SourceImageSequence"
+_LABELS = ("SegmentSequence", "SegmentLabel"), ("StructureSetROISequence", "ROIName")
 
 
-def claims_of(header: Dataset, segmentation: Segmentation, labels: LesionLabels) -> OutlineClaims:
+def claims_of(header: Dataset, shapes: list[OutlineShape]) -> OutlineClaims:
     named = (
         dicom.optional_text(item, "ReferencedSOPInstanceUID")
         for keyword in _PREDECESSORS
         for item in dicom.optional_items(header, keyword)
+        if dicom.optional_text(item, "ReferencedSOPClassUID") not in MODALITIES
+    )
+    labels = (
+        dicom.optional_text(item, label)
+        for sequence, label in _LABELS
+        for item in dicom.optional_items(header, sequence)
     )
     return OutlineClaims(
         made=_made(header),
         author=author_of(header),
-        predecessors=tuple(sorted(set(named) - segmentation.listed_uids)),
-        labels=tuple(sorted(segment.label for segment in segmentation.outlines)),
-        lesions=tuple(sorted(possible_lesions(segmentation, labels))),
+        predecessors=tuple(sorted(named)),
+        labels=tuple(sorted(labels)),
+        lesions=tuple(shape.number for shape in shapes if shape.may_be_lesion),
     )
 
 

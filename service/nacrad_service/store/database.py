@@ -4,7 +4,7 @@ import queue
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from nacrad import Refusal
 from nacrad.files import make_folder
@@ -135,6 +135,8 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
+            if not soundness.is_lock(error):
+                self._locked_since = None
             if soundness.is_damage(error):
                 self._damage = soundness.explained(error, self.folder)
             raise
@@ -162,6 +164,12 @@ class Database:
             finally:
                 db.execute("PRAGMA temp_store_directory = ''")
             return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+    def note_time(self) -> None:
+        """Store the running time at a stop. If that fails, the periods are only a minute longer."""
+        if not self.problem():
+            with suppress(sqlite3.Error), self.transaction() as db:
+                service_state.note_time(db)
 
     def close(self) -> None:
         # Put back closed, so that a thread that was left behind gets an error and does not hang.

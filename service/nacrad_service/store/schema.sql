@@ -61,7 +61,7 @@ CREATE TABLE segmentations (
 );
 CREATE INDEX segmentations_by_case ON segmentations (case_id);
 CREATE INDEX segmentations_by_source ON segmentations (source_key);
-CREATE INDEX segmentations_by_study ON segmentations (source_study);
+CREATE INDEX segmentations_by_study ON segmentations (source_study, source_frame);
 CREATE INDEX segmentations_to_group ON segmentations (sender) WHERE sender IS NOT NULL;
 
 CREATE TABLE overlaps (

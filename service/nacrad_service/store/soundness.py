@@ -34,8 +34,12 @@ def is_damage(error: sqlite3.Error) -> bool:
     return _kind(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
+def is_lock(error: sqlite3.Error) -> bool:
+    return _kind(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
+
+
 def explained(error: sqlite3.Error, folder: DataFolder) -> Refusal:
-    if _kind(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+    if is_lock(error):
         return locked(folder)
     unwritable = sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN
     if _kind(error) in (sqlite3.SQLITE_FULL, *unwritable):

@@ -1,12 +1,13 @@
 """A worker compares two segmentations of the same images, as one may correct the other."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from nacrad import Refusal
 from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.segmentations.lesion_rules import LesionLabels
-from nacrad.imaging.segmentations.outlines import Segmentation
-from nacrad.imaging.segmentations.overlap import outlined_anew
+from nacrad.imaging.segmentations.overlap import OutlineShape, outlined_anew, shapes_of
 from nacrad.imaging.segmentations.reading import read_segmentation
 from nacrad_service.analysis.claims import claims_of
 from nacrad_service.decisions.lineage import OutlineClaims
@@ -14,20 +15,24 @@ from nacrad_service.store.received.segmentations import OutlineComparison
 
 
 def compare(
-    one: Path, other: Path, labels: LesionLabels
-) -> tuple[OutlineComparison, OutlineComparison]:
+    one: Path, others: Sequence[Path], labels: LesionLabels
+) -> list[tuple[OutlineComparison, OutlineComparison]]:
     """A segmentation whose outlines cannot be read overlaps nothing."""
-    (a, of_a), (b, of_b) = _read(one, labels), _read(other, labels)
-    if a is None or b is None:
-        return OutlineComparison(of_a), OutlineComparison(of_b)
-    return OutlineComparison(of_a, outlined_anew(a, b, labels)), OutlineComparison(
-        of_b, outlined_anew(b, a, labels)
-    )
+    (a, of_a), found = _read(one, labels), []
+    for b, of_b in (_read(other, labels) for other in others):
+        found.append(
+            (
+                OutlineComparison(of_a, outlined_anew(a, b)),
+                OutlineComparison(of_b, outlined_anew(b, a)),
+            )
+        )
+    return found
 
 
-def _read(path: Path, labels: LesionLabels) -> tuple[Segmentation | None, OutlineClaims | None]:
-    try:
-        segmentation = read_segmentation(path)
-        return segmentation, claims_of(dicom.read(path, pixels=False), segmentation, labels)
-    except Refusal:
-        return None, None
+def _read(path: Path, labels: LesionLabels) -> tuple[list[OutlineShape], OutlineClaims | None]:
+    shapes, claims = [], None
+    with suppress(Refusal):
+        shapes = shapes_of(read_segmentation(path), labels)
+    with suppress(Refusal), dicom.reading("The segmentation"):
+        claims = claims_of(dicom.read(path, pixels=False), shapes)
+    return shapes, claims

@@ -7,11 +7,13 @@ from nacrad_service.decisions.schedule import TRIES
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store.database import Database
 from nacrad_service.store.received import grouping, segmentations
-from nacrad_service.store.received.segmentations import OutlineComparison
+from nacrad_service.store.received.segmentations import OutlineComparison, Pair
 from nacrad_service.workers.messages import Compare, Compared, Crashed
 from nacrad_service.workers.slot import WorkerSlot
 
 log = logging.getLogger(__name__)
+
+_PAIRS_AT_ONCE, _TURN_SECONDS = 16, 1
 
 
 class ComparisonWork:
@@ -19,30 +21,35 @@ class ComparisonWork:
         self._slot, self._database, self._quiet_seconds = slot, database, settings.quiet_seconds
         self._crashes = 0.0
 
-    def do_one(self, is_stopping: Callable[[], bool]) -> bool:
-        """Compare two segmentations, or group those that have been compared, if any need it."""
-        with self._database.reading() as db:
-            if not (waiting := segmentations.ungrouped(db)):
-                return False
-        with self._database.transaction() as db:
-            pair = grouping.try_grouping(db, self._database.folder, waiting[0], self._quiet_seconds)
-        if pair is None:
-            return True
-        answer = self._slot.run(Compare(pair[0].path, pair[1].path))
+    def do_some(self, is_stopping: Callable[[], bool]) -> bool:
+        """Work for a moment, so that other studies get their turn. Tell whether there is more."""
+        deadline = self._database.now() + _TURN_SECONDS
+        while self._slot.is_warm and not is_stopping():
+            with self._database.reading() as db:
+                if not (waiting := segmentations.ungrouped(db)):
+                    return False
+            if self._database.now() > deadline:
+                break
+            with self._database.transaction() as db:
+                folder = self._database.folder
+                pairs = grouping.try_grouping(db, folder, waiting[0], self._quiet_seconds)
+            if pairs:
+                # After a crash they are taken one by one, to give up only the one to blame.
+                self._compare(pairs[: 1 if self._crashes else _PAIRS_AT_ONCE], is_stopping)
+        return True
+
+    def _compare(self, pairs: list[Pair], is_stopping: Callable[[], bool]) -> None:
+        answer = self._slot.run(Compare(pairs[0][0].path, [other.path for _, other in pairs]))
         if isinstance(answer, Crashed):
             if is_stopping():
-                return True
-            log.error("Comparing two segmentations failed: %s.", answer.how)
+                return
+            log.error("Comparing segmentations failed: %s.", answer.how)
             self._crashes += answer.weight
             if self._crashes < TRIES:
-                return True
+                return
         # Two that cannot be compared each get a case, which then names the cause.
-        found = (
-            answer.found
-            if isinstance(answer, Compared)
-            else (OutlineComparison(), OutlineComparison())
-        )
-        self._crashes = 0
+        unknown = OutlineComparison(), OutlineComparison()
+        self._crashes, found = 0, answer.found if isinstance(answer, Compared) else [unknown]
         with self._database.transaction() as db:
-            segmentations.note_comparison(db, pair, found)
-        return True
+            for pair, of_pair in zip(pairs, found, strict=True):
+                segmentations.note_comparison(db, pair, of_pair)

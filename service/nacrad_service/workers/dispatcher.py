@@ -72,9 +72,10 @@ class Dispatcher:
         is_full = self._database.folder.is_nearly_full()
         if is_full and self._idle_work and self._idle_work.do_one(only_to_purge=True):
             return 0
-        if self._comparisons.do_one(lambda: self.loop.stopping):
-            return 0
+        has_more = self._comparisons.do_some(lambda: self.loop.stopping)
         wait = math.inf if (seconds := self._cases.seconds_to_next()) is None else seconds
+        if not self.slot.is_warm or (has_more and wait > 0):
+            return 0
         if wait > 0:
             return 0 if self._idle_work and self._idle_work.do_one() else wait
         if not self.loop.stopping and (case := self._cases.claim(active.generation)):

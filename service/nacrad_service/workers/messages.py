@@ -47,7 +47,7 @@ class Analyse:
 @dataclass(frozen=True)
 class Compare:
     one: Path
-    other: Path
+    others: Sequence[Path]
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Waiting:
 
 @dataclass(frozen=True)
 class Compared:
-    found: tuple[OutlineComparison, OutlineComparison]
+    found: list[tuple[OutlineComparison, OutlineComparison]]  # for each of the others
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class TaskRunner:
                 loaded = self._loaded(job.model)
                 return conclude(job, loaded.model, loaded.measurer, self._settings)
             case messages.Compare():
-                return messages.Compared(compare(job.one, job.other, self._settings.labels))
+                return messages.Compared(compare(job.one, job.others, self._settings.labels))
             case messages.Score():
                 return self._score(job)
             case messages.Crop():

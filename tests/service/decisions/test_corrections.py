@@ -49,7 +49,7 @@ def counting(tmp_path, *segs):
     for each in segs:
         each.save_as(tmp_path / each.SOPInstanceUID, enforce_file_format=True)
     for a, b in itertools.combinations(uids, 2):
-        of_a, of_b = compare(tmp_path / a, tmp_path / b, LesionLabels())
+        ((of_a, of_b),) = compare(tmp_path / a, [tmp_path / b], LesionLabels())
         claims |= {a: of_a.claims, b: of_b.claims}
         overlaps |= {(a, b): of_a.outlined_anew, (b, a): of_b.outlined_anew}
     received = [
@@ -109,6 +109,7 @@ def test_different_authors_are_second_opinions(tmp_path, authors, expected):
 def test_a_chain_of_names_counts_whatever_the_dates_places_and_authors(tmp_path):
     a = seg(3, [LEFT], ContentCreatorName="Doe")
     b = seg(2, [RIGHT], ContentCreatorName="Roe", **naming(a))
+    b.PixelData = bytes(len(b.PixelData))  # Even an empty one is a link.
     assert counting(tmp_path, a, b, seg(1, [SATELLITE], **naming(b))) == {2: []}
 
 

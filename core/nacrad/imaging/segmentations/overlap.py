@@ -5,6 +5,7 @@ It needs no images, so its answer is the same before they arrive and after they 
 
 import math
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -23,16 +24,8 @@ _SAME_LESION, _SAME_SHAPE, _UNCHANGED = 0.1, 0.8, 0.999
 _SAME_BREAST_MM = 60
 
 
-def possible_lesions(segmentation: Segmentation, labels: LesionLabels) -> frozenset[int]:
-    """Return the numbers of the segments that could be a tumour, for all that their names say."""
-    return frozenset(s.number for s in _shapes(segmentation, labels) if s.may_be_lesion)
-
-
-def outlined_anew(
-    earlier: Segmentation, later: Segmentation, labels: LesionLabels
-) -> frozenset[int]:
+def outlined_anew(old: list["OutlineShape"], new: list["OutlineShape"]) -> frozenset[int]:
     """Return the numbers of the earlier segments that the later segmentation puts out of date."""
-    old, new = _shapes(earlier, labels), _shapes(later, labels)
     pairs = [(a, b) for a in old for b in new if _is_same_thing(a, b)]
     unchanged = {b for a, b in pairs if min(a.share_in(b), b.share_in(a)) >= _UNCHANGED}
     if unchanged == set(new) and any(a.may_be_lesion for a, _ in pairs):
@@ -50,7 +43,7 @@ def outlined_anew(
     return frozenset(a.number for a in found | satellites)
 
 
-def _is_same_thing(a: "_Shape", b: "_Shape") -> bool:
+def _is_same_thing(a: "OutlineShape", b: "OutlineShape") -> bool:
     """An organ or a margin overlaps the tumour too, and is no correction of it."""
     if not a.is_near(b):
         return False
@@ -68,15 +61,17 @@ def _is_same_thing(a: "_Shape", b: "_Shape") -> bool:
     )
 
 
-def _shapes(segmentation: Segmentation, labels: LesionLabels) -> list["_Shape"]:
+def shapes_of(segmentation: Segmentation, labels: LesionLabels) -> list["OutlineShape"]:
     sizes = {segment: segmentation.size(segment) for segment in segmentation.outlines}
     named = [size for segment, size in sizes.items() if labels.names_lesion(segment)]
     # Beside a tumour that is named, a far larger segment is an organ.
     largest = max(named, default=math.inf) / _SAME_LESION
-    return [_Shape(segmentation, s, labels, size <= largest) for s, size in sizes.items() if size]
+    return [
+        OutlineShape(segmentation, s, labels, size <= largest) for s, size in sizes.items() if size
+    ]
 
 
-class _Shape:
+class OutlineShape:
     """A shape is a segment as evenly spread points in the patient."""
 
     def __init__(
@@ -86,6 +81,7 @@ class _Shape:
         self.size, self.is_named = segmentation.size(segment), labels.names_lesion(segment)
         is_unnamed = not labels.rules_out(segment) and segment.site in (None, BREAST)
         self.may_be_lesion = self.is_named or (is_unnamed and is_small)
+        self._shares: WeakKeyDictionary[OutlineShape, float] = WeakKeyDictionary()
         self._parts = [part for part in segmentation.outlines[segment] if part.area.any()]
         corners = np.vstack([part.points for part in self._parts])
         self._low, self._high = corners.min(axis=0), corners.max(axis=0)
@@ -100,17 +96,18 @@ class _Shape:
         # A point stands for this far around it: across the slices, and within one.
         self._reach = np.array([max(depth or 1, _FINEST_MM), self._step, self._step]) * 0.55
 
-    def is_near(self, other: "_Shape") -> bool:
+    def is_near(self, other: "OutlineShape") -> bool:
         margin = max(self._reach.max(), other._reach.max())
         return bool((self._low - margin <= other._high).all()) and bool(
             (other._low - margin <= self._high).all()
         )
 
-    def share_in(self, other: "_Shape") -> float:
-        distances, _ = other._tree.query(
-            other._scaled(self._points), p=np.inf, distance_upper_bound=1
-        )
-        return float(np.isfinite(distances).mean())
+    def share_in(self, other: "OutlineShape") -> float:
+        if other not in self._shares:
+            points = other._scaled(self._points)
+            distances, _ = other._tree.query(points, p=np.inf, distance_upper_bound=1)
+            self._shares[other] = float(np.isfinite(distances).mean())
+        return self._shares[other]
 
     def _scaled(self, points: Array) -> Array:
         return np.asarray(points @ self._axes.T / self._reach)

@@ -1,12 +1,11 @@
 """This module deletes files together with their rows. Repeating a deletion finishes it."""
 
-import json
 import shutil
 from contextlib import suppress
 
 from nacrad import Refusal
+from nacrad_service.analysis.measurement import CaseMeasurement
 from nacrad_service.decisions.schedule import ImageArrived, Reopened
-from nacrad_service.decisions.subject import Subject
 from nacrad_service.store import audit, progress, service_state
 from nacrad_service.store.connection import Connection
 from nacrad_service.store.data_folder import DataFolder
@@ -96,18 +95,21 @@ def _erase_from_series(db: Connection, folder: DataFolder, uid: str, held: Holdi
 
     named = "SELECT patient_id, issuer FROM series_patients WHERE series_uid = ?"
     patients = db.execute(named, [uid]).fetchall()
-    is_shared = not all(is_hers(*patient) for patient in patients)
-    other: Subject | None = None
-    gone = []
-    for row in db.execute("SELECT uid, kind, header FROM instances WHERE series_uid = ?", [uid]):
-        subject = subject_in(folder.spooled(uid, row["uid"])) if is_shared else None
-        is_noted_as_hers = noted_patient(row["header"]) == held.patient_id
-        if subject is None or is_hers(subject.patient_id, subject.issuer):
+    others = [patient for patient in patients if not is_hers(*patient)]
+    gone, accession = [], ""
+    for row in db.execute("SELECT uid, header FROM instances WHERE series_uid = ?", [uid]):
+        subject = subject_in(folder.spooled(uid, row["uid"])) if others else None
+        noted = noted_patient(row["header"])
+        if subject is None:
+            stays = bool(others) and noted not in (None, held.patient_id)
+        elif subject.patient_id == held.patient_id:
+            stays = not is_hers(subject.patient_id, subject.issuer)
+        else:  # If a crash has left its row as hers, it will be sent again.
+            stays = noted != held.patient_id
+        if not stays:
             gone.append(row["uid"])
-        elif is_noted_as_hers and subject.patient_id != held.patient_id:
-            gone.append(row["uid"])  # A crash cut its correction short, so it will be sent again.
-        else:
-            other = subject
+        elif subject:
+            accession = subject.accession
     db.executemany(
         "DELETE FROM instances WHERE series_uid = ? AND uid = ?", [(uid, each) for each in gone]
     )
@@ -116,11 +118,10 @@ def _erase_from_series(db: Connection, folder: DataFolder, uid: str, held: Holdi
         "DELETE FROM series_patients WHERE series_uid = ? AND patient_id = ? AND issuer = ?",
         [(uid, *patient) for patient in patients if is_hers(*patient)],
     )
-    if other:
+    if others and is_hers(series["patient_id"], series["issuer"]):
         db.execute(
-            """UPDATE series SET study_uid = :study_uid, patient_id = :patient_id, issuer = :issuer,
-                accession = :accession WHERE uid = :uid""",
-            vars(other) | {"uid": uid},
+            "UPDATE series SET patient_id = ?, issuer = ?, accession = ? WHERE uid = ?",
+            [*others[0], accession, uid],
         )
     for case_id in waking.cases_on(db, uid, series["frame_uid"]) if gone else ():
         # Its crops and measurements may be of these images.
@@ -138,8 +139,11 @@ def _erase_former_result(db: Connection, folder: DataFolder, uid: str) -> None:
     db.execute("DELETE FROM results WHERE uid = ?", [uid])
     # A stored measurement names the patient whose images it was made from.
     for path in folder.retained(result.case_id).glob("*.json"):
-        if json.dumps(result.subject.patient_id, ensure_ascii=False).encode() in path.read_bytes():
-            path.unlink()
+        with suppress(ValueError, LookupError, TypeError):
+            named = CaseMeasurement.from_json(path.read_bytes()).identity.subject
+            if not named.is_same_patient(result.subject):
+                continue
+        path.unlink()
 
 
 def _erase_unfinished_files(db: Connection, folder: DataFolder, patient_id: str) -> None:

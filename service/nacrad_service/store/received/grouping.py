@@ -25,12 +25,12 @@ _COPIED = "source_key", "source_is_series", "source_study"
 
 def try_grouping(
     db: Connection, folder: DataFolder, uid: str, quiet_seconds: float
-) -> segmentations.Pair | None:
-    """Give the segmentation and its family their cases, or return two that must be compared."""
+) -> list[segmentations.Pair]:
+    """Give the segmentation and its family their cases, or return pairs to be compared first."""
     family = segmentations.family_of(db, uid)
     overlaps = segmentations.overlaps_in(db, family)
-    if pair := segmentations.next_pair(folder, family, overlaps):
-        return pair
+    if pairs := segmentations.next_pairs(folder, family, overlaps):
+        return pairs
     rows = {row["uid"]: row for row in family}
     for lineage in lineages([segmentations.described(db, row) for row in family], overlaps):
         case_id = _follow(db, folder, lineage, rows[lineage.head], quiet_seconds)
@@ -42,7 +42,7 @@ def try_grouping(
     for row in family:
         # An erased segmentation that nothing replaces has no part in any case.
         db.execute("UPDATE segmentations SET sender = NULL WHERE uid = ?", [row["uid"]])
-    return None
+    return []
 
 
 def _follow(

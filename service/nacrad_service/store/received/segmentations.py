@@ -4,7 +4,6 @@ import json
 import sqlite3
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -16,6 +15,8 @@ from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.instance import Instance
 from nacrad_service.store.received.sweeping import delete_instance
 
+# Each two on the same images are compared, so the work grows with the square of their number.
+MOST_ON_ONE_SERIES = 200
 _CLAIMS = TypeAdapter(OutlineClaims)
 
 
@@ -37,8 +38,19 @@ class OutlineComparison:
 Pair = tuple[SegmentationFile, SegmentationFile]
 
 
-def check_uid_is_free(db: Connection, instance: Instance) -> None:
-    """Refuse a UID that another study's segmentation has, which this one would displace."""
+def check_room_for(db: Connection, instance: Instance) -> None:
+    """Refuse a segmentation that would displace another study's, or that is one too many."""
+    (siblings,) = db.execute(
+        """SELECT count(*) FROM segmentations
+        WHERE source_key = nullif(?, '') AND +source_study = ? AND uid != ?""",
+        [instance.source.source_key, instance.source.source_study, instance.uid],
+    ).fetchone()
+    if siblings >= MOST_ON_ONE_SERIES:
+        raise Refusal(
+            "too-large",
+            f"Its images already have {MOST_ON_ONE_SERIES} segmentations.",
+            "Erase the patient, and send only the outlines that count.",
+        )
     taken = db.execute(
         """SELECT 1 FROM segmentations
         WHERE uid = ? AND study_uid NOT IN (?, '') AND source_key NOT IN (?, '')""",
@@ -89,12 +101,18 @@ def family_of(db: Connection, uid: str) -> list[sqlite3.Row]:
             continue
         found[uid] = row
         if (
-            keys := (row["source_key"] or None, row["source_study"] or None, row["case_id"])
+            keys := (
+                row["source_key"] or None,
+                row["case_id"],
+                row["source_study"],
+                row["source_frame"] or None,
+            )
         ) in asked:
             continue
         asked.add(keys)
         for other in db.execute(
-            "SELECT * FROM segmentations WHERE source_key = ? OR source_study = ? OR case_id = ?",
+            """SELECT * FROM segmentations
+            WHERE source_key = ? OR case_id = ? OR (source_study = ? AND source_frame = ?)""",
             keys,
         ):
             if other["uid"] not in found:
@@ -120,14 +138,19 @@ def overlaps_in(db: Connection, family: Collection[sqlite3.Row]) -> Overlaps:
     }
 
 
-def next_pair(folder: DataFolder, family: list[sqlite3.Row], overlaps: Overlaps) -> Pair | None:
-    """Return two segmentations of the same images that have yet to be compared."""
-    for a, b in combinations(family, 2):
-        if (a["uid"], b["uid"]) not in overlaps and value_of(Source, a).is_same(
-            value_of(Source, b)
-        ):
-            return _file(folder, a), _file(folder, b)
-    return None
+def next_pairs(folder: DataFolder, family: list[sqlite3.Row], overlaps: Overlaps) -> list[Pair]:
+    """Return one segmentation with each other of the same images that it has yet to meet."""
+    sources = {row["uid"]: value_of(Source, row) for row in family}
+    for one in sorted(family, key=lambda row: row["sender"] is None):
+        if others := [
+            row
+            for row in family
+            if row is not one
+            and (one["uid"], row["uid"]) not in overlaps
+            and sources[one["uid"]].is_same(sources[row["uid"]])
+        ]:
+            return [(_file(folder, one), _file(folder, other)) for other in others]
+    return []
 
 
 def _file(folder: DataFolder, row: sqlite3.Row) -> SegmentationFile:

@@ -40,7 +40,7 @@ class Spool:
                 if _announce(db, values):
                     continue
                 if instance.kind == "segmentation":
-                    segmentations.check_uid_is_free(db, instance)
+                    segmentations.check_room_for(db, instance)
                 is_new, overwrites = _store(db, folder, instance, file)
                 _note_series(db, instance, values)
                 if is_due := instance.kind == "segmentation":
