@@ -6,7 +6,8 @@ import numpy as np
 import onnxruntime
 
 from nacrad.arrays import Array
-from nacrad.bundle.archive import damaged
+from nacrad.bundle.archive import Damaged, damaged
+from nacrad.bundle.external_data import names_external_data
 from nacrad.clinical import Variable
 
 INPUT = "inputs"
@@ -33,10 +34,20 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
+        # The runtime also has a format of its own, which is not searched for external data.
+        options.add_session_config_entry("session.load_model_format", "ONNX")
         try:
+            if names_external_data(content):
+                raise Damaged(
+                    "unsafe-bundle",
+                    "A graph of the bundle names external data, which no checksum covers.",
+                    "Save the graph with all its tensors inside it, or train the bundle again.",
+                )
             self._session = onnxruntime.InferenceSession(
                 content, options, providers=["CPUExecutionProvider"]
             )
+        except Damaged:
+            raise
         except Exception as error:  # onnxruntime's errors share no base class.
             raise damaged("a graph is not valid ONNX") from error
 
