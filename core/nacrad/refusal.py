@@ -1,6 +1,6 @@
 """A refusal is the one error type. The command line, reports, logs and metrics all show it."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -21,6 +21,11 @@ class Refusal(Exception):
 
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy} [{self.code}]"
+
+    def detached(self) -> Self:
+        """Drop the traceback of a refusal that is kept, since its frames hold masks and voxels."""
+        self.__cause__ = self.__context__ = None
+        return self.with_traceback(None)
 
     def about(self, subject: object) -> "Refusal":
         """Return the same refusal, naming the file or segment that it concerns."""

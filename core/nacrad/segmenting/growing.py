@@ -9,7 +9,8 @@ import SimpleITK as sitk
 
 from nacrad.arrays import Array
 from nacrad.imaging.geometry.itk import to_itk
-from nacrad.imaging.geometry.volume import Grid, Image, Region, check_box
+from nacrad.imaging.geometry.limits import check_box
+from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.refusal import Refusal
 from nacrad.segmenting.growcut import grow_cut
 from nacrad.segmenting.mixture import Mixture

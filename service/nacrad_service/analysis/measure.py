@@ -86,7 +86,9 @@ class CaseMeasurer:
                 first = first or location.own(images).slices[0].path
             except Refusal as refusal:
                 seen = evidence_despite(refusal, segment, self.labels)
-                readings.append(SegmentMeasurement(segment, size, refusal=refusal, seen=seen))
+                readings.append(
+                    SegmentMeasurement(segment, size, refusal=refusal.detached(), seen=seen)
+                )
         identity, engine = Identity.of(location.seg, first), self.engine
         return CaseMeasurement(
             identity,

@@ -14,13 +14,15 @@ import SimpleITK as sitk
 from PIL import Image
 
 from nacrad import Refusal
+from nacrad.arrays import Array
 from nacrad.imaging.checks.assessment import assess
 from nacrad.imaging.checks.evidence import checked
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry import orientation
 from nacrad.imaging.geometry.itk import as_pair, opened, to_itk
+from nacrad.imaging.geometry.limits import check_volume
+from nacrad.imaging.geometry.volume import Grid, Region
 from nacrad.imaging.geometry.volume import Image as Volume
-from nacrad.imaging.geometry.volume import Region
 from nacrad.imaging.placement.placement import Placement
 from nacrad.imaging.placement.stack import CONTEXT
 from nacrad.imaging.roles.finding import LesionImages
@@ -34,6 +36,8 @@ from nacrad_service.analysis.measurement import (
 )
 
 _MARGIN = CONTEXT._replace(millimetres=20.0)
+# Once a case's crops have this size, its further tumours keep their measurements alone.
+_MAX_CROP_BYTES = 500_000_000
 
 
 def measurement_file(measurement: CaseMeasurement) -> dict[str, bytes]:
@@ -46,6 +50,8 @@ def crop_files(measurer: CaseMeasurer, used: Location, slices: Sequence[Slice]) 
     files: dict[str, bytes] = {}
     # If slices further out are missing or irregular, the crop has those that the result used.
     for segment, images in [*wide.items(), *used.lesions.items()]:
+        if sum(map(len, files.values())) > _MAX_CROP_BYTES:
+            break
         if isinstance(images, LesionImages) and _name(segment.number, "image") not in files:
             with suppress(Refusal):
                 images, evidence = checked(images, measurer.labels)
@@ -72,21 +78,26 @@ def _crop(segment: int, placement: Placement) -> dict[str, bytes]:
     spacing = placement.image.grid.spacing[::-1]
     reach = [math.ceil(_MARGIN.millimetres / step) + _MARGIN.after for step in spacing]
     image, region = placement.image.around(placement.region, reach)
+    check_volume(image.grid.shape, 2 * max(image.dtype.itemsize, 4) + 4, "The crop")
+    files = {_name(segment, "image"): _nrrd(image.voxels(), image.grid)}
     mask = np.zeros(image.grid.shape, np.uint8)
     mask[region.box] = region.mask
-    parts = {"image": image.voxels(), "mask": mask}
+    files[_name(segment, "mask")] = _nrrd(mask, image.grid)
     if placement.alternatives:
-        bits = parts["alternatives"] = np.zeros(mask.shape, np.uint32)
+        bits = np.zeros(mask.shape, np.uint32)
         shift = np.subtract(region.start, placement.region.start)
         for bit, other in enumerate(placement.alternatives):
             box = Region(tuple(shift + other.start), other.mask).box
-            bits[box] |= other.mask * np.uint32(1 << bit)
-    with tempfile.TemporaryDirectory() as scratch:
-        path, files = Path(scratch, "crop.nrrd"), {}
-        for part, voxels in parts.items():
-            sitk.WriteImage(to_itk(voxels, image.grid), path, useCompression=True)
-            files[_name(segment, part)] = path.read_bytes()
+            bits[box][other.mask] |= np.uint32(1 << bit)
+        files[_name(segment, "alternatives")] = _nrrd(bits, image.grid)
     return files
+
+
+def _nrrd(voxels: Array, grid: Grid) -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "crop.nrrd")
+        sitk.WriteImage(to_itk(voxels, grid), path, useCompression=True)
+        return path.read_bytes()
 
 
 def stored(folder: Path, digest: str | None = None) -> CaseMeasurement | None:
@@ -150,7 +161,8 @@ def _alternatives(path: Path) -> list[Region]:
     if not path.exists():
         return []
     bits = sitk.GetArrayFromImage(opened(path))
-    return [Region.of(bits >> bit & 1 > 0) for bit in range(int(bits.max()).bit_length())]
+    masks = ((bits & 1 << bit).astype(np.bool_) for bit in range(int(bits.max()).bit_length()))
+    return list(map(Region.of, masks))
 
 
 def _usable_crop(

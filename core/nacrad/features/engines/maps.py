@@ -52,7 +52,7 @@ def feature_maps(engine: NativeEngine, image: Image, lesion: Region) -> Iterator
                 functools.partial(_describe, windows, wanted[name])
                 for windows in batches(levels, lattice.places(mask))
             ]
-            parts = engine.run(jobs, large=True)
+            parts = engine.run(jobs, engine.threads)
             for feature in parts[0]:
                 values = np.full(mask.shape, options.init_value)
                 values[mask] = np.concatenate([part[feature] for part in parts])

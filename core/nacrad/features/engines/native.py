@@ -2,8 +2,10 @@
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from typing import TypeVar
 
 from nacrad.arrays import Array
@@ -22,6 +24,10 @@ from nacrad.refusal import Refusal
 
 # Below this, starting threads costs more than they save.
 _VOXELS_WORTH_THREADS = 20_000
+# Each thread holds arrays of its image's box, so all threads together take on this many voxels.
+_VOXELS_AT_ONCE = 24_000_000
+# Matrices grow with the square of the grey levels, so images with more than this take turns.
+_LEVELS_AT_ONCE = 512
 
 
 _Result = TypeVar("_Result")
@@ -85,8 +91,10 @@ class NativeEngine:
         image, found = normalised(image, lesion, self.parameters.setting), {}
         for region in self.wanted:
             prepared = self.prepare(image, lesion, region)
-            jobs = self._jobs(prepared, region)
-            for part in self.run(jobs, prepared.region.mask.size > _VOXELS_WORTH_THREADS):
+            size = prepared.region.mask.size
+            threads = min(self.threads, _VOXELS_AT_ONCE // size)
+            jobs = self._jobs(prepared, region, lazily=threads <= 1)
+            for part in self.run(jobs, threads if size > _VOXELS_WORTH_THREADS else 1):
                 found.update(part)
         if not found:
             raise Refusal(
@@ -102,9 +110,9 @@ class NativeEngine:
             lesion = shells.shell(image, for_shells(image, lesion, settings), region)
         return prepare(image, lesion, settings)
 
-    def run(self, jobs: Sequence[Callable[[], _Result]], large: bool) -> list[_Result]:
-        if self.threads > 1 and len(jobs) > 1 and large:
-            started = [_pool(self.threads, os.getpid()).submit(job) for job in jobs]
+    def run(self, jobs: Sequence[Callable[[], _Result]], threads: int) -> list[_Result]:
+        if threads > 1 and len(jobs) > 1:
+            started = [_pool(threads, os.getpid()).submit(job) for job in jobs]
             try:
                 return [future.result() for future in started]
             finally:
@@ -112,7 +120,7 @@ class NativeEngine:
                 wait([future for future in started if not future.cancel()])
         return [job() for job in jobs]
 
-    def _jobs(self, prepared: PreparedRegion, region: str | None) -> list[_Job]:
+    def _jobs(self, prepared: PreparedRegion, region: str | None, *, lazily: bool) -> list[_Job]:
         """Return one job for each derived image, and one for the shape."""
         wanted, spacing = self.wanted[region], prepared.image.grid.spacing
         jobs: list[_Job] = []
@@ -124,13 +132,16 @@ class NativeEngine:
             reach = max(max(image.settings.distances) for image in images)
             if any(family in OWN_FAMILIES for image in images for family in wanted[image.name]):
                 reach = max(reach, self.parameters.voxel_setting.kernel_radius)
-            lattice = Lattice(prepared.region.mask, reach)
+            lattice, turn = Lattice(prepared.region.mask, reach), threading.Lock()
 
             def describe(name: str, read: Callable[[], Array]) -> dict[str, float]:
                 levels = Levels.of(read(), lattice, self.images[name].settings, spacing)
-                return {k: v.item() for k, v in families.describe(levels, wanted[name]).items()}
+                with turn if levels.top > _LEVELS_AT_ONCE else nullcontext():
+                    found = families.describe(levels, wanted[name])
+                    levels.cache.clear()
+                return {feature: value.item() for feature, value in found.items()}
 
-            readers = filters.readers(prepared.image, prepared.region, images)
+            readers = filters.readers(prepared.image, prepared.region, images, lazily=lazily)
             # The approximation comes last and takes longest, so threads start with it.
             jobs[:0] = [functools.partial(describe, *pair) for pair in reversed(readers.items())]
         return jobs

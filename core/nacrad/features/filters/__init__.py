@@ -9,10 +9,13 @@ import numpy as np
 from nacrad.arrays import Array
 from nacrad.features.filters import gabor, wavelet
 from nacrad.features.parameters.parameters import DerivedImage
+from nacrad.imaging.geometry.limits import check_volume
 from nacrad.imaging.geometry.volume import Image, Margin, Region
 
 # The recursive Gaussian's weight falls below rounding error within this many sigma.
 _LOG_REACH = 26
+# ITK's filters take this much for each voxel, beside their input.
+_ITK_BYTES = 16
 
 
 def _square_root(x: Array, peak: float) -> Array:
@@ -43,31 +46,34 @@ def margin(derived: DerivedImage) -> Margin | None:
 
 
 def readers(
-    image: Image, region: Region, wanted: Sequence[DerivedImage]
+    image: Image, region: Region, wanted: Sequence[DerivedImage], *, lazily: bool = False
 ) -> dict[str, Callable[[], Array]]:
     """Return, by name, a function that gives each image's values.
 
-    The slices are decoded now, so threads may call the functions. As in pyradiomics, there is no
-    LoG of a volume that is too small for its sigma.
+    The slices are decoded now, so threads may call the functions. With `lazily` only one thread
+    may, and no filter's values are kept. As in pyradiomics, there is no LoG of a volume that is too
+    small for its sigma.
     """
     original = functools.cache(lambda: image.take(region.indices())[region.mask])
     peak = functools.cache(lambda: _largest_magnitude(image))
+
+    def values(derived: DerivedImage) -> Array:
+        if derived.type in _POINTWISE:
+            with np.errstate(all="ignore"):
+                return _POINTWISE[derived.type](original().astype(np.float64), peak())
+        if derived.type == "Gabor":
+            return gabor.magnitudes(image, region, derived)
+        return original() if derived.type == "Original" else _itk_filtered(image, region, derived)
+
     bands = [derived for derived in wanted if derived.type == "Wavelet"]
-    sub_bands = wavelet.SubBands(image, region, bands) if bands else None
+    sub_band = wavelet.sub_bands(image, region, bands) if bands else None
     found: dict[str, Callable[[], Array]] = {}
     for derived in wanted:
-        if sub_bands and derived.type == "Wavelet":
-            found[derived.name] = functools.partial(sub_bands.values, derived)
-        elif derived.type in _POINTWISE:
-            with np.errstate(all="ignore"):
-                values = _POINTWISE[derived.type](original().astype(np.float64), peak())
-            found[derived.name] = values.view
-        elif derived.type == "Gabor":
-            found[derived.name] = gabor.magnitudes(image, region, derived).view
-        elif derived.type == "Original":
-            found[derived.name] = original().view
-        elif derived.type == "Gradient" or _fits_log(image, derived):
-            found[derived.name] = _itk_filtered(image, region, derived).view
+        if sub_band and derived.type == "Wavelet":
+            found[derived.name] = functools.partial(sub_band, derived)
+        elif derived.type != "LoG" or _fits_log(image, derived):
+            read = functools.partial(values, derived)
+            found[derived.name] = read if lazily else read().view
     return found
 
 
@@ -94,6 +100,7 @@ def _itk_filtered(image: Image, region: Region, derived: DerivedImage) -> Array:
     is_log, spacing = derived.type == "LoG", image.grid.spacing[::-1]
     reach = [math.ceil(_LOG_REACH * derived.sigma / step) + 3 if is_log else 1 for step in spacing]
     near, inner = image.around(region, reach)
+    check_volume(near.grid.shape, image.dtype.itemsize + _ITK_BYTES, f"The {derived.type} filter")
     source = to_itk(near.voxels(), near.grid)
     source = source[:, :, 0] if derived.settings.planar else source
     if is_log:

@@ -7,7 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from nacrad.arrays import Array
 from nacrad.features.parameters.parameters import DerivedImage
-from nacrad.imaging.geometry.volume import Image, Region, check_box
+from nacrad.imaging.geometry.limits import check_box
+from nacrad.imaging.geometry.volume import Image, Region
 from nacrad.refusal import Refusal
 
 _REACH = 4  # sigma

@@ -2,21 +2,63 @@
 
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pywt
 
 from nacrad.arrays import Array
 from nacrad.features.parameters.parameters import DerivedImage
-from nacrad.imaging.geometry.volume import MAX_BOX_VOXELS, Image, Margin, Region, check_box
+from nacrad.imaging.geometry.limits import MAX_BOX_VOXELS, check_box
+from nacrad.imaging.geometry.volume import Image, Margin, Region
 from nacrad.kernels import kernel, unsigned
+
+_MAX_SLAB_VOXELS = 16_000_000
 
 
 def margin(image: DerivedImage) -> Margin:
     """Return the margin that a sub-band depends on. Each level repeats the filter undilated."""
     length = pywt.Wavelet(image.settings.wavelet).dec_len
     return Margin(image.level * (length // 2 - 1), image.level * (length // 2))
+
+
+def sub_bands(
+    image: Image, region: Region, bands: Sequence[DerivedImage]
+) -> Callable[[DerivedImage], Array]:
+    """Return a function that gives a band's values. It decodes no slice, so threads may call it.
+
+    The passes over a large box are not kept. They are run again for each band, a slab at a time.
+    """
+    deepest, slabs = max(bands, key=lambda band: band.level), list(region.slabs())
+    box, sizes = _indices(region, deepest, image.grid.shape), image.grid.shape
+    # Time grows with the levels and the filter's length, and a slab's memory with the levels.
+    length = pywt.Wavelet(deepest.settings.wavelet).dec_len
+    check_box(list(map(len, box)), MAX_BOX_VOXELS // deepest.level // (length // 12 + 1))
+    extra = len(box[0]) - len(region.mask)
+    check_box([len(slabs[0].mask) + extra, *map(len, box[1:])], _MAX_SLAB_VOXELS // deepest.level)
+    voxels = image.take([at % size for at, size in zip(box, sizes, strict=True)])
+    if len(slabs) == 1:
+        return SubBands(voxels, sizes, region, deepest, bands).values
+
+    def values(band: DerivedImage) -> Array:
+        parts = []
+        for slab in slabs:
+            if slab.mask.any():
+                own = voxels[slab.start[0] - region.start[0] :][: len(slab.mask) + extra]
+                parts.append(SubBands(own, sizes, slab, deepest, [band]).values(band))
+        return np.concatenate(parts)
+
+    return values
+
+
+def _indices(region: Region, deepest: DerivedImage, sizes: Sequence[int]) -> list[Array]:
+    """Return the z, y and x indices of the region's box with its margin."""
+    wide, tight = region.indices(*margin(deepest)[:2]), region.indices()
+    # The volume is periodic, after an odd axis has had its first plane appended.
+    return [
+        (wide if axis in deepest.settings.axes else tight)[axis] % (size + size % 2)
+        for axis, size in enumerate(sizes)
+    ]
 
 
 class SubBands:
@@ -26,29 +68,20 @@ class SubBands:
     array has the box's strides, and the region ends up at its corner.
     """
 
-    def __init__(self, image: Image, region: Region, bands: Iterable[DerivedImage]) -> None:
-        bands = list(bands)
-        deepest = max(bands, key=lambda band: band.level)
+    def __init__(
+        self,
+        voxels: Array,
+        sizes: Sequence[int],
+        region: Region,
+        deepest: DerivedImage,
+        bands: Sequence[DerivedImage],
+    ) -> None:
+        """`voxels` is the box with the margin of `deepest`, and `sizes` is the volume's shape."""
         self._wavelet, self._axes = deepest.settings.wavelet, deepest.settings.axes[::-1]
-        self._levels, self._sizes = deepest.level, image.grid.shape
-        # The volume is periodic, after an odd axis has had its first plane appended.
-        self._indices = [
-            (wide if axis in self._axes else tight) % (size + size % 2)
-            for axis, (wide, tight, size) in enumerate(
-                zip(
-                    region.indices(*margin(deepest)[:2]), region.indices(), self._sizes, strict=True
-                )
-            )
-        ]
-        self._shape = tuple(map(len, self._indices))
-        # Memory grows with the levels, and time with the filter's length too.
-        check_box(
-            self._shape,
-            MAX_BOX_VOXELS // self._levels // (len(pywt.Wavelet(self._wavelet).dec_lo) // 12 + 1),
-        )
+        self._levels, self._sizes = deepest.level, sizes
+        self._indices, self._shape = _indices(region, deepest, sizes), voxels.shape
         self._strides = [math.prod(self._shape[axis + 1 :]) for axis in range(3)]
-        box = [at % size for at, size in zip(self._indices, self._sizes, strict=True)]
-        precision = np.float32 if image.dtype == np.float32 else np.float64
+        precision = np.float32 if voxels.dtype == np.float32 else np.float64
         self._runs = _runs(region.mask, self._shape)
         shared = dict.fromkeys(
             path[:length] for path in map(self._path, bands) for length in range(1, len(path))
@@ -56,7 +89,7 @@ class SubBands:
         # The passes share one block, which the allocator keeps for the next lesion. As separate
         # arrays they go back to the system, and faulting them in again takes a third more time.
         original, *rows = np.empty((1 + len(shared), math.prod(self._shape)), precision)
-        original[:] = image.take(box).ravel()
+        original[:] = voxels.ravel()
         self._passes = {"": original}
         for path, row in zip(shared, rows, strict=True):
             self._passes[path] = self._filter(path, None, row)

@@ -9,7 +9,8 @@ import numpy as np
 from nacrad.arrays import Array
 from nacrad.features.parameters.settings import ExtractionSettings
 from nacrad.features.preparation.standardisation import standardised
-from nacrad.imaging.geometry.volume import Image, Region, check_box
+from nacrad.imaging.geometry.limits import check_segment
+from nacrad.imaging.geometry.volume import Image, Region
 from nacrad.refusal import Refusal
 
 
@@ -119,7 +120,7 @@ def _too_small(cause: str, remedy: str = "Outline the whole lesion.") -> Refusal
 
 
 def _check_size(region: Region, settings: ExtractionSettings) -> None:
-    check_box(region.mask.shape)
+    check_segment(region.mask)
     dimensions = sum(size > 1 for size in region.mask.shape)
     if dimensions < settings.minimum_dimensions:
         form = ("a single voxel", "a line of voxels", "one voxel thick")[dimensions]

@@ -11,7 +11,8 @@ import SimpleITK as sitk
 from nacrad.arrays import Array
 from nacrad.features.parameters.settings import ExtractionSettings
 from nacrad.imaging.geometry.itk import to_itk
-from nacrad.imaging.geometry.volume import Grid, Image, Region, check_box
+from nacrad.imaging.geometry.limits import check_box, check_volume
+from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.refusal import Refusal
 
 # This allows a cube of 25 cm at 1 mm, or of 10 cm at 0.4 mm.
@@ -152,10 +153,13 @@ def _sample(take: _Take, grid: Grid, target: Grid, samples: list[Array], method:
 def _interpolate(
     take: _Take, window: list[Array], grid: Grid, target: Grid, method: str
 ) -> tuple[Array, np.dtype[np.generic]]:
-    voxels = take(window)
+    dtype = take([axis[:1] for axis in window]).dtype
+    # The voxels are held twice, or once beside a B-spline's coefficients in double precision.
+    beside = 8 if "BSpline" in method else dtype.itemsize
+    check_volume([len(axis) for axis in window], dtype.itemsize + beside, "Resampling")
     origin = _position(grid, np.array([axis[0] for axis in window], float))
     resampled = sitk.Resample(
-        to_itk(voxels, replace(grid, origin=origin)),
+        to_itk(take(window), replace(grid, origin=origin)),
         target.shape[::-1],
         sitk.Transform(),
         getattr(sitk, method),
@@ -165,7 +169,7 @@ def _interpolate(
         0.0,
         sitk.sitkUnknown if method == _NEAREST else sitk.sitkFloat64,
     )
-    return sitk.GetArrayFromImage(resampled), voxels.dtype
+    return sitk.GetArrayFromImage(resampled), dtype
 
 
 def _cast(values: Array, dtype: np.dtype[np.generic]) -> Array:

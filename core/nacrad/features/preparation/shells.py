@@ -4,7 +4,8 @@ import numpy as np
 
 from nacrad.arrays import Array
 from nacrad.features.parameters.regions import bounds
-from nacrad.imaging.geometry.volume import Grid, Image, Region, check_box
+from nacrad.imaging.geometry.limits import check_box
+from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.refusal import Refusal
 
 # Distances come in single precision, and a voxel at exactly the width belongs to the shell.

@@ -8,6 +8,7 @@ import numpy as np
 
 from nacrad.arrays import Array
 from nacrad.features.parameters.settings import LANDMARKS
+from nacrad.imaging.geometry.limits import check_volume
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.refusal import Refusal
 
@@ -21,6 +22,8 @@ def landmarks_of(image: Image, lesion: Region) -> Array:
     A lesion of over 1% of the foreground would be the last landmark itself, and so be made equally
     bright in every patient.
     """
+    # The foreground is gathered and then joined, and it can be nearly all of the image.
+    check_volume(image.grid.shape, 2 * image.dtype.itemsize, "Standardising")
     planes, inside = range(image.grid.shape[0]), _on_grid(lesion, image.grid)
 
     def outside(z: int) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 
 from nacrad.arrays import Array
 from nacrad.features.texture.directions import Steps
+from nacrad.imaging.geometry.limits import check_box
 
 # A kernel takes this many places at a time, to stay in the fastest cache.
 STRETCH = 4096
@@ -17,7 +18,8 @@ class Lattice:
 
     def __init__(self, mask: Array, reach: int) -> None:
         self.mask, self._reach = mask, reach
-        padded = np.zeros(np.add(mask.shape, 2 * reach), np.bool_)
+        check_box(shape := [size + 2 * reach for size in mask.shape])
+        padded = np.zeros(shape, np.bool_)
         padded[reach:-reach, reach:-reach, reach:-reach] = mask
         self._strides = np.array(padded.strides)
         self.plane = padded[0].size
@@ -50,5 +52,7 @@ class Lattice:
             return True
         if any(move and size == 1 for move, size in zip(step, self.mask.shape, strict=True)):
             return False
+        if self.inside[offset:][self.voxels].any():
+            return True
         lines = np.cross(np.argwhere(self.mask), step)
         return len(np.unique(lines, axis=0)) < len(lines)

@@ -13,7 +13,7 @@ from nacrad.features.texture.matrices import Entries, put
 from nacrad.kernels import inlined, kernel, short, signed, unsigned
 from nacrad.refusal import Refusal
 
-MAX_ENTRIES = 100_000_000
+MAX_ENTRIES = 50_000_000
 _PIECE = 64
 
 

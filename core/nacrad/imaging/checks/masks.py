@@ -9,11 +9,14 @@ from dataclasses import replace
 import numpy as np
 
 from nacrad.arrays import Array
+from nacrad.imaging.geometry.limits import MAX_BOX_VOXELS, MAX_PARTS, too_large
 from nacrad.imaging.geometry.masks import grown
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 
 # These are a pixel and its four neighbours in the same slice.
 _CROSS = np.array([[[0, 1, 0], [1, 1, 1], [0, 1, 0]]], np.bool_)
+# The boxes of a mask's parts can overlap, and may together be this many times the largest box.
+_MOST_OVERLAP = 2
 
 
 def cut(mask: Array, box: Region) -> Region:
@@ -35,7 +38,7 @@ def values_in_box(image: Image, region: Region) -> Array:
     A region on a grid of its own gets those of the nearest voxels.
     """
     if region.grid is None:
-        return image.take(region.indices()).astype(np.float64)
+        return replace(image, dtype=np.dtype(np.float64)).take(region.indices())
     values, (planes, *across) = np.empty(region.mask.shape), region.indices()
     for out, z in zip(values, planes, strict=True):
         voxels = np.stack(np.broadcast_arrays(z, *np.ix_(*across)), axis=-1)
@@ -82,10 +85,15 @@ def parts_of(region: Region) -> list[Region]:
     """Return the region's parts, the largest first. Voxels that share a corner are connected."""
     from scipy import ndimage
 
-    parts = []
+    parts: list[Region] = []
+    room = _MOST_OVERLAP * MAX_BOX_VOXELS
     for block in _blocks(region):
-        labels, _ = ndimage.label(block.mask, np.ones((3, 3, 3)))
+        labels, count = ndimage.label(block.mask, np.ones((3, 3, 3)))
+        if len(parts) + count > MAX_PARTS:
+            raise too_large(f"The segment is scattered over more than {MAX_PARTS:,} pieces.")
         for number, box in enumerate(ndimage.find_objects(labels), 1):
+            if (room := room - labels[box].size) < 0:
+                raise too_large("The segment has too many large pieces that lie among each other.")
             start = tuple(at + side.start for at, side in zip(block.start, box, strict=True))
             parts.append(Region(start, labels[box] == number, region.grid))
     return sorted(parts, key=lambda part: -np.count_nonzero(part.mask))
@@ -119,7 +127,7 @@ def joined(parts: Sequence[Region]) -> Region:
 
 def points_of(region: Region, grid: Grid) -> Array:
     """Return the centres of the region's voxels in the patient."""
-    return grid.positions(np.argwhere(region.mask) + region.start)
+    return np.vstack([grid.positions(np.argwhere(s.mask) + s.start) for s in region.slabs()])
 
 
 def distances(main: Region, others: Sequence[Region], grid: Grid) -> Array:

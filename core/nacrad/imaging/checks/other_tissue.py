@@ -9,6 +9,7 @@ import numpy as np
 
 from nacrad.arrays import Array
 from nacrad.imaging.checks import masks
+from nacrad.imaging.geometry.limits import check_volume
 from nacrad.imaging.geometry.masks import grown
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.refusal import Refusal
@@ -51,7 +52,9 @@ def other_tissue(image: Image, region: Region) -> OtherTissue:
     soft = mask & ~grown(calcium)
     rest, others = soft & ~fatty, [(soft, region)] if calcium.any() else []
     if share >= _VARIED_SHARE and rest.any():
-        shifted = _shifted_onto_tissue(image, region, float(np.median(values[rest])))
+        usual = float(np.median(values[rest]))
+        del values  # They can take half a gigabyte.
+        shifted = _shifted_onto_tissue(image, region, usual)
         # The gland around a tumour is taken in with the fat, so the edge goes too.
         others += [(masks.shrunk(rest), region), (shifted.mask, shifted)]
     large = (masks.cut(new, box) for new, box in others if 4 * new.sum() >= mask.sum())
@@ -118,12 +121,22 @@ def _shifted_onto_tissue(image: Image, region: Region, usual: float) -> Region:
 
     grid = region.grid or image.grid
     box = masks.widened(region, grid, (0, *(round(_SHIFT_MM / s) for s in grid.spacing[1::-1])))
+    check_volume(box.mask.shape, 32, "Shifting the outline")
     values = masks.values_in_box(image, box)
     is_tissue = (values >= _FATTY_HU) & (values <= _CALCIUM_HU)
     # A vessel counts no more than the lesion, so that it does not draw the outline to itself.
-    likeness = np.where(is_tissue, np.minimum(values, usual) - _FAT_HU, 0)
-    likeness = np.pad(likeness, [(1, 1), (0, 0), (0, 0)])
-    sums = signal.correlate(likeness, region.mask.astype(float), "valid", "fft").round(3)
+    likeness = np.zeros((len(values) + 2, *values.shape[1:]))
+    np.subtract(values.clip(max=usual, out=values), _FAT_HU, out=likeness[1:-1], where=is_tissue)
+    del values
+    sums = np.sum(
+        [
+            signal.correlate(
+                likeness[slab.start[0] : slab.stop[0] + 2], slab.mask.astype(float), "valid", "fft"
+            )
+            for slab in Region((0, 0, 0), region.mask).slabs()
+        ],
+        axis=0,
+    ).round(3)
     corners, unshifted = np.argwhere(sums == sums.max()), np.subtract(region.start, box.start)
     corner = corners[np.abs(corners - (1, 0, 0) - unshifted).sum(axis=1).argmin()]
     shifted = np.zeros(likeness.shape, np.bool_)

@@ -11,6 +11,7 @@ from nacrad.imaging.checks.other_tissue import OtherTissue, other_tissue
 from nacrad.imaging.checks.padding import Padding
 from nacrad.imaging.checks.specks import sorted_parts
 from nacrad.imaging.checks.variations import more_even, rounder
+from nacrad.imaging.geometry.limits import check_segment
 from nacrad.imaging.geometry.masks import grown
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.imaging.placement.placement import Placement
@@ -65,6 +66,7 @@ def examined(placement: Placement, *, may_be_in_breast: bool = False) -> Placeme
 def examined_region(image: Image, region: Region, padding: Padding | None = None) -> Examined:
     """Examine a lesion's region, which may have a grid of its own."""
     grid = region.grid or image.grid
+    check_segment(region.mask)
     parts = sorted_parts(image, region)
     if parts.flaw:
         return Examined(parts.region, parts.notes, parts.flaw)
@@ -90,6 +92,7 @@ def examined_region(image: Image, region: Region, padding: Padding | None = None
     flaw = flaw or _one_slice(region) or _unfinished(mask, values, grid)
     if not flaw and not parts.thresholded:
         flaw = _unfilled(mask, values, grid)
+    del values  # They can take half a gigabyte.
     others = (*rounder(region, grid), more_even(image, region)) if is_cut and not flaw else ()
     return Examined(region, tuple(notes), flaw, others)
 

@@ -39,11 +39,11 @@ def sorted_parts(image: Image, region: Region) -> SortedParts:
     main, *others = masks.parts_of(region)
     if not others:
         return SortedParts(region)
-    if strays := [part for part in others if _is_stray_contour(image, main, part)]:
-        rest = [part for part in others if not any(part is stray for stray in strays)]
+    if strays := _stray_contours(image, main, others):
+        left_out = set(map(id, strays))
+        rest = [part for part in others if id(part) not in left_out]
         found = sorted_parts(image, masks.joined([main, *rest]))
-        notes = tuple(_stray_note(main, stray, grid) for stray in strays)
-        return replace(found, notes=notes + found.notes)
+        return replace(found, notes=_stray_notes(main, strays, grid) + found.notes)
     away = masks.distances(main, others, grid)
     low, high = np.percentile(masks.values_of(image, main), [0.5, 99.5])
     # Far parts are judged by their size alone, so their slices need not be decoded.
@@ -82,30 +82,39 @@ def _is_speck(part: Region, grid: Grid, could_be_satellite: bool) -> bool:
     return _volume(part, grid) < (_DAB_MM3 if 1 in part.mask.shape else _FAR_SPECK_MM3)
 
 
-def _is_stray_contour(image: Image, main: Region, part: Region) -> bool:
-    """Tell whether a part is a wide contour on other tissue, straight above or below the lesion."""
+def _stray_contours(image: Image, main: Region, others: Sequence[Region]) -> list[Region]:
+    """Return the parts that are wide contours on other tissue, straight above or below `main`."""
+    widest = main.mask.sum(axis=(1, 2)).max()
+    wide = [part for part in others if _lies_beyond(main, part) and 2 * part.mask.sum() >= widest]
+    if len(main.mask) == 1 or not wide:
+        return []
+    low, high = np.percentile(masks.values_of(image, main), [25, 75])
+    return [part for part in wide if not low <= np.median(masks.values_of(image, part)) <= high]
+
+
+def _lies_beyond(main: Region, part: Region) -> bool:
+    """Tell whether a part lies on one slice, straight above or below `main`."""
     if len(part.mask) > 1 or main.start[0] <= part.start[0] < main.stop[0]:
         return False
-    if len(main.mask) == 1 or 2 * part.mask.sum() < main.mask.sum(axis=(1, 2)).max():
-        return False
     centre = np.argwhere(part.mask).mean(axis=0) + part.start
-    if not all(main.start[axis] <= centre[axis] < main.stop[axis] for axis in (1, 2)):
-        return False
-    low, high = np.percentile(masks.values_of(image, main), [25, 75])
-    return not low <= np.median(masks.values_of(image, part)) <= high
+    return all(main.start[axis] <= centre[axis] < main.stop[axis] for axis in (1, 2))
 
 
-def _where(main: Region, part: Region, distance: float, grid: Grid) -> str:
-    ours, theirs = (masks.points_of(region, grid).mean(axis=0) for region in (main, part))
-    axis = int(np.abs(theirs - ours).argmax())
-    return f"{distance:.0f} mm {_DIRECTIONS[axis][int(theirs[axis] > ours[axis])]}"
+def _where(main: Region, parts: Sequence[tuple[Region, float]], grid: Grid) -> list[str]:
+    """Say how far each part is from `main`, and in which direction."""
+    ours, places = masks.points_of(main, grid).mean(axis=0), []
+    for part, distance in parts:
+        theirs = masks.points_of(part, grid).mean(axis=0)
+        axis = int(np.abs(theirs - ours).argmax())
+        places.append(f"{distance:.0f} mm {_DIRECTIONS[axis][int(theirs[axis] > ours[axis])]}")
+    return places
 
 
 def _speck_note(main: Region, specks: Sequence[tuple[Region, float]], grid: Grid) -> str:
     voxels = sum(int(part.mask.sum()) for part, _ in specks)
     size = f"{voxels} voxel{'s' * (voxels > 1)}"
     farthest = sorted(specks, key=lambda speck: -speck[1])[:3]
-    places = [f"{_where(main, *speck, grid)} the lesion" for speck in farthest]
+    places = [f"{place} the lesion" for place in _where(main, farthest, grid)]
     if len(specks) == 1:
         return f"1 speck of {size} was left out, {places[0]}."
     which = "They lie" if len(specks) == len(places) else "The farthest lie"
@@ -113,18 +122,20 @@ def _speck_note(main: Region, specks: Sequence[tuple[Region, float]], grid: Grid
     return f"{len(specks)} specks of {size} in all were left out. {which} {listed}."
 
 
-def _stray_note(main: Region, stray: Region, grid: Grid) -> str:
-    (distance,) = masks.distances(main, [stray], grid)
-    place = _where(main, stray, distance, grid)
-    return f"A contour on one slice was left out. It lies on other tissue, {place} the lesion."
+def _stray_notes(main: Region, strays: Sequence[Region], grid: Grid) -> tuple[str, ...]:
+    away = masks.distances(main, strays, grid).tolist()
+    return tuple(
+        f"A contour on one slice was left out. It lies on other tissue, {place} the lesion."
+        for place in _where(main, list(zip(strays, away, strict=True)), grid)
+    )
 
 
 def _several_lesions(main: Region, lesions: Sequence[tuple[Region, float]], grid: Grid) -> Refusal:
-    second, distance = lesions[0]
+    second, (place,) = lesions[0][0], _where(main, lesions[:1], grid)
     return Refusal(
         "several-lesions",
         f"The segment holds {len(lesions) + 1} separate lesions. One of "
-        f"{_volume(second, grid) / 1000:.1f} cm3 lies {_where(main, second, distance, grid)} the "
+        f"{_volume(second, grid) / 1000:.1f} cm3 lies {place} the "
         f"largest, of {_volume(main, grid) / 1000:.1f} cm3.",
         "Give each lesion a segment of its own, or erase what does not belong to the tumour.",
     )

@@ -36,10 +36,11 @@ def why_no_tumour(placement: Placement) -> str | None:
 
 
 def _by_shape(region: Region, grid: Grid) -> str | None:
-    points = masks.points_of(region, grid)
-    centred = points - points.mean(axis=0)
+    centred = masks.points_of(region, grid)
+    centred -= centred.mean(axis=0)
     extents = np.ptp(centred @ np.linalg.eigh(centred.T @ centred)[1], axis=0)
     length = float(extents.max())
+    del centred  # It can take most of a gigabyte.
     if length <= _LONG_MM:
         return None
     if length > _LONGEST_MM:
@@ -57,8 +58,16 @@ def _thickness(region: Region, grid: Grid) -> float:
     # SciPy is slow to load, so it is imported on use.
     from scipy import ndimage
 
-    depths = ndimage.distance_transform_edt(np.pad(region.mask, 1), grid.spacing[::-1])
-    return 2 * float(depths.max())
+    padded, spacing = np.pad(region.mask, 1), grid.spacing[::-1]
+    # SciPy's own distances would take 50 bytes for each voxel of the box.
+    nearest = ndimage.distance_transform_edt(
+        padded, spacing, return_distances=False, return_indices=True
+    )
+    deepest, (y, x) = 0.0, np.indices(padded.shape[1:], sparse=True)
+    for z in range(len(padded)):
+        ways = zip(nearest[:, z], (z, y, x), spacing, strict=True)
+        deepest = max(deepest, np.max(sum(((to - at) * step) ** 2 for to, at, step in ways)))
+    return 2 * math.sqrt(deepest)
 
 
 def _by_density(image: Image, region: Region, volume: float) -> str | None:

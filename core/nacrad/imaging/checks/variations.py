@@ -27,25 +27,30 @@ def variations_of_region(image: Image, region: Region) -> list[Region]:
     """
     grid = region.grid or image.grid
     box = masks.widened(region, grid, (0, 1, 1))
-    deviation = _deviation(box.mask, masks.values_in_box(image, box))
+    deviation = _deviation(image, box)
     deep = masks.shrunk(masks.shrunk(box.mask))
     trimmed = deep | (box.mask & (deviation <= _RARE))
     trimmed = trimmed if trimmed.any() else box.mask
     inner, near = masks.shrunk(trimmed), grown(trimmed)
-    found = [
-        (deviation <= _POSSIBLE) & _without_satellites(box),
-        trimmed | (near & (deviation <= _PLAUSIBLE)),
-        inner | (trimmed & (deviation <= _TYPICAL)),
-        inner,
-        inner | _without_highest(trimmed, _outward(trimmed, grid), 1 / 10),
-        _smoothed(trimmed, trimmed | (near & (deviation <= _RARE)), grid),
-        _without_ends(trimmed),
-    ]
     # A calcification or a clip blooms into the pixels around it, and streaks them.
     far = deep & (deviation > _POSSIBLE)
-    spoilt = far | (grown(far) & (deviation > _PLAUSIBLE))
-    found = [new & ~spoilt for new in found]
-    return [masks.cut(new, box) if 2 * new.sum() >= box.mask.sum() else region for new in found]
+    unspoilt = ~(far | (grown(far) & (deviation > _PLAUSIBLE)))
+
+    def kept(new: Array) -> Region:
+        new = new & unspoilt
+        is_enough = 2 * np.count_nonzero(new) >= np.count_nonzero(box.mask)
+        return masks.cut(new, box) if is_enough else region
+
+    by_value = [
+        kept((deviation <= _POSSIBLE) & _without_satellites(box)),
+        kept(trimmed | (near & (deviation <= _PLAUSIBLE))),
+        kept(inner | (trimmed & (deviation <= _TYPICAL))),
+    ]
+    allowed = trimmed | (near & (deviation <= _RARE))
+    del deviation, deep, near, far  # Smoothing a large lesion needs their memory.
+    smooth = kept(_smoothed(trimmed, allowed, grid))
+    compact = kept(inner | _without_highest(trimmed, _outward(trimmed, grid), 1 / 10))
+    return [*by_value, kept(inner), compact, smooth, kept(_without_ends(trimmed))]
 
 
 def rounder(region: Region, grid: Grid) -> tuple[Region, ...]:
@@ -64,21 +69,28 @@ def more_even(image: Image, region: Region) -> Region:
     Where a part of a lesion's values is unknown, this shows how much such a part can matter.
     """
     mask = region.mask
-    deviation = np.nan_to_num(_deviation(mask, masks.values_in_box(image, region)))
-    untypical = np.where(masks.shrunk(masks.shrunk(mask)), 0, deviation)
-    return masks.cut(_without_highest(mask, untypical[mask], 1 / 20), region)
+    untypical = _deviation(image, region)[mask]
+    untypical[masks.shrunk(masks.shrunk(mask))[mask]] = 0
+    return masks.cut(_without_highest(mask, np.nan_to_num(untypical), 1 / 20), region)
 
 
-def _deviation(mask: Array, values: Array) -> Array:
-    """Return how many standard deviations each value lies from the lesion's median."""
-    low, middle, high = np.percentile(values[mask], [15.87, 50, 84.13])
-    return np.asarray(np.abs(values - middle) / max((high - low) / 2, 1e-9))
+def _deviation(image: Image, box: Region) -> Array:
+    """Return how many standard deviations each value in a box lies from the lesion's median."""
+    values = masks.values_in_box(image, box)
+    low, middle, high = np.percentile(values[box.mask], [15.87, 50, 84.13], overwrite_input=True)
+    values -= middle
+    values /= max((high - low) / 2, 1e-9)
+    return np.asarray(np.abs(values, out=values))
 
 
 def _outward(mask: Array, grid: Grid) -> Array:
     """Return how far each of the mask's voxels lies from its centre."""
-    points = np.argwhere(mask) * grid.spacing[::-1]
-    return np.asarray(np.linalg.norm(points - points.mean(axis=0), axis=1).round(6))
+    squares = np.zeros(np.count_nonzero(mask))
+    for indices, step in zip(np.indices(mask.shape, sparse=True), grid.spacing[::-1], strict=True):
+        along = np.broadcast_to(indices * float(step), mask.shape)[mask]
+        along -= along.mean()
+        squares += np.square(along, out=along)
+    return np.asarray(np.sqrt(squares, out=squares).round(6, out=squares))
 
 
 def _without_highest(mask: Array, rank: Array, share: float) -> Array:
@@ -95,7 +107,7 @@ def _blurred(mask: Array, grid: Grid, millimetres: float) -> Array:
     widths = millimetres / np.array(grid.spacing[::-1])
     blurred = ndimage.gaussian_filter(mask, widths, output=float, mode="constant", truncate=2.5)
     # Rounding hides the order in which the axes were filtered.
-    return np.asarray(blurred.round(9))
+    return np.asarray(blurred.round(9, out=blurred))
 
 
 def _smoothed(mask: Array, allowed: Array, grid: Grid) -> Array:
@@ -116,5 +128,6 @@ def _without_ends(mask: Array) -> Array:
 
 def _without_satellites(box: Region) -> Array:
     parts = masks.parts_of(box)
-    largest = [part for part in parts if 4 * part.mask.sum() > parts[0].mask.sum()]
+    most = np.count_nonzero(parts[0].mask)
+    largest = [part for part in parts if 4 * np.count_nonzero(part.mask) > most]
     return masks.joined([Region(box.start, np.zeros_like(box.mask)), *largest]).mask

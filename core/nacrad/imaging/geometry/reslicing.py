@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import SimpleITK as sitk
 
 from nacrad.arrays import Array
 from nacrad.imaging.geometry.itk import to_itk
+from nacrad.imaging.geometry.limits import check_volume
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.refusal import Incomplete
 
@@ -31,8 +33,8 @@ def resliced(image: Image, grid: Grid, transform: Any = None) -> Image:
 
     @functools.cache
     def source() -> Any:
-        planes = [image.plane(z).astype(np.float32) for z in range(image.grid.shape[0])]
-        return to_itk(np.array(planes), image.grid)
+        check_volume(image.grid.shape, 8, "Reslicing")
+        return to_itk(replace(image, dtype=np.dtype(np.float32)).voxels(), image.grid)
 
     @functools.lru_cache(_CACHED_BYTES // (4 * grid.shape[1] * grid.shape[2]) + 1)
     def plane(z: int) -> Array:

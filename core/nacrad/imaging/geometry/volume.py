@@ -4,7 +4,7 @@ Arrays are indexed (z, y, x). Positions and spacings are (x, y, z) millimetres, 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -14,9 +14,8 @@ from numpy.typing import NDArray
 from nacrad.arrays import Array
 from nacrad.refusal import Refusal
 
-# The engine needs up to about 100 bytes for each voxel of a box.
-MAX_BOX_VOXELS = 64_000_000
-MAX_BOX_SIDE = 30_000
+# Work that takes much memory for each voxel is done on this many at a time.
+SLAB_VOXELS = 8_000_000
 
 
 class Margin(NamedTuple):
@@ -127,6 +126,12 @@ class Region:
     def box(self) -> tuple[slice, ...]:
         return tuple(map(slice, self.start, self.stop))
 
+    def slabs(self) -> Iterator["Region"]:
+        """Yield the box in runs of planes, the first first. An ordinary lesion is one slab."""
+        depth = max(SLAB_VOXELS // math.prod(self.mask.shape[1:]), 1)
+        for z in range(0, len(self.mask), depth):
+            yield Region((self.start[0] + z, *self.start[1:]), self.mask[z : z + depth], self.grid)
+
     def indices(self, before: int = 0, after: int = 0) -> list[Array]:
         """Return the z, y and x indices of the box, widened even beyond the grid's border."""
         return [
@@ -137,16 +142,6 @@ class Region:
 
 def _as_slice(indices: Array) -> Array | slice:
     return slice(indices[0], indices[-1] + 1) if (np.diff(indices) == 1).all() else indices
-
-
-def check_box(shape: Sequence[float], limit: int = MAX_BOX_VOXELS) -> None:
-    if math.prod(shape) > limit or max(shape) > MAX_BOX_SIDE:
-        raise Refusal(
-            "too-large",
-            f"The lesion's box would have over {limit:,} voxels, or {MAX_BOX_SIDE:,} a side.",
-            "Outline the lesion alone. If it is that large, the parameters need a coarser spacing "
-            "or a shorter wavelet.",
-        )
 
 
 def empty_segment() -> Refusal:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from nacrad.imaging.geometry.limits import check_segment
 from nacrad.imaging.geometry.volume import Region
 from nacrad.imaging.placement import rasterising, tracing
 from nacrad.imaging.placement.extent import Extent
@@ -35,6 +36,7 @@ class DrawnOutline:
             whole = rasterising.draw_contours(contours, grid)
         else:
             whole = rasterising.draw_patches(extent.patches, grid, extent.depth, layout.offsets)
+        check_segment(whole.mask)
         resampled = bool(extent.depth) or not all(
             rasterising.is_on_pixels(_on_grid(patch, layout), grid) for patch in extent.patches
         )

@@ -7,6 +7,7 @@ from typing import cast
 import numpy as np
 
 from nacrad.arrays import Array
+from nacrad.imaging.geometry.volume import Grid
 from nacrad.imaging.placement import rasterising
 from nacrad.imaging.placement.rasterising import off_grid
 from nacrad.imaging.placement.references import Listing
@@ -46,6 +47,12 @@ class Extent:
             first, last = stack.covered(heights, rasterising.reach(patches[0], depth, stack.normal))
             positions = range(first, last + 1)
         return cls(positions, patches=patches, depth=depth)
+
+    def box(self, grid: Grid) -> tuple[int, ...]:
+        """Return about the shape of the outline's box on a grid, without drawing it."""
+        points = np.vstack([part.points for part in self.contours or self.patches])
+        across = np.ptp(grid.indices(points), axis=0)[1:].round().clip(max=grid.shape[1:]) + 1
+        return len(self.positions), *map(int, across)
 
     @property
     def notes(self) -> tuple[str, ...]:

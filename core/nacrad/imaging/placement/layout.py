@@ -4,24 +4,20 @@ The slices of a tilted gantry are sheared against each other. Each is shifted by
 that no value is blurred, no voxel is gained or lost, and each is in place to half a pixel.
 """
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
-from pydicom import Dataset
 
 from nacrad.arrays import Array
-from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 from nacrad.imaging.placement import spacing
+from nacrad.imaging.placement.decoding import Decoder
 from nacrad.imaging.placement.planes import EvenPlanes
 from nacrad.imaging.placement.stack import NEAR_MM, irregular, regular_grid
 
-_CACHED_BYTES = 128 << 20
 _STEEPEST_DEGREES = 45
 
 
@@ -83,9 +79,9 @@ class Layout:
             )
         return tuple(notes)
 
-    def image(self) -> Image:
+    def image(self, decoder: Decoder) -> Image:
         """Return the image, in which the edge of a shifted slice repeats beyond it."""
-        stored = image_of(self.planes.slices, self.grid)
+        stored = decoder.image(self.planes.slices, self.grid)
         if not self.is_regridded:
             return stored
 
@@ -123,19 +119,3 @@ def _tilt(slices: Sequence[Slice], normal: Array) -> float:
     if degrees > _STEEPEST_DEGREES:
         raise irregular(f"are sheared by {degrees:.0f} degrees, which is more than a gantry tilts")
     return degrees
-
-
-def image_of(slices: Sequence[Slice], grid: Grid) -> Image:
-    dtype = np.result_type(*{image.pixel_type() for image in slices})
-
-    @functools.lru_cache(1)
-    def dataset(path: Path) -> Dataset:
-        with dicom.reading("An image at the lesion"):
-            return dicom.read(path, pixels=True)
-
-    # Bounded, because normalisation reads every slice of the series.
-    @functools.lru_cache(_CACHED_BYTES // (grid.shape[1] * grid.shape[2] * dtype.itemsize) + 1)
-    def plane(z: int) -> Array:
-        return slices[z].pixels(dataset(slices[z].path), dtype)
-
-    return Image(grid, dtype, plane)

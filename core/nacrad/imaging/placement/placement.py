@@ -1,12 +1,16 @@
 """Placing a segment on the slices of its series gives an image and a region on one grid."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry import orientation
+from nacrad.imaging.geometry.limits import check_segment_box
 from nacrad.imaging.geometry.volume import Image, Margin, Region, empty_segment
 from nacrad.imaging.placement import gaps, rasterising
+from nacrad.imaging.placement.allowance import Allowance
+from nacrad.imaging.placement.decoding import Decoder
 from nacrad.imaging.placement.drawing import DrawnOutline
 from nacrad.imaging.placement.extent import Extent
 from nacrad.imaging.placement.layout import Layout
@@ -54,11 +58,14 @@ def place(
     series: Sequence[Slice],
     margin: Margin | None,
     orientations: Sequence[str] = (),
+    decoder: Decoder | None = None,
+    allowance: Allowance | None = None,
+    is_lesion: bool = False,
 ) -> Placement:
     """Place a segment with `margin` slices around it, or on the whole series for None.
 
     `orientations` are those of a model's training images. `Incomplete` is raised where more images
-    could help.
+    could help. The segments of a case share a decoder and an allowance.
     """
     if segment in segmentation.damaged:
         raise segmentation.damaged[segment]
@@ -76,6 +83,9 @@ def place(
     planes = EvenPlanes.around(extent.positions, stack, margin, listing)
     _check_not_thinned(planes, segmentation, listing)
     layout = Layout.of(planes, stack.normal)
+    box, allowance = extent.box(layout.grid), allowance or Allowance()
+    check_segment_box(box)
+    allowance.take(math.prod(box), is_lesion=is_lesion)
     drawn = DrawnOutline.of(extent, layout)
     slices = tuple(map(planes.nearest, range(layout.grid.shape[0])))
     if has_own_frame and (drawn.cut or drawn.resampled):
@@ -83,7 +93,7 @@ def place(
     if not has_own_frame and _in_another_frame(segmentation, planes.slices):
         raise different_frames()
 
-    image = layout.image()
+    image = layout.image(decoder or Decoder())
     try:
         filled = gaps.filled(image, drawn.region)
     except Refusal as refusal:
@@ -91,6 +101,7 @@ def place(
         turned = orientation.turned(image, drawn.region, stack.orientation)
         unusable.placement = Placement(*turned, spanned, settled=False, resampled=drawn.resampled)
         raise unusable from refusal
+    allowance.take(sum(other.mask.size for other in filled.alternatives))
     region = filled.region
     spanned = slices[region.start[0] : region.stop[0]]
     notes = (*segmentation.notes, *layout.notes, *extent.notes, *drawn.notes, *filled.notes)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from nacrad.arrays import Array
-from nacrad.imaging.geometry.volume import Grid, Region, check_box
+from nacrad.imaging.geometry.limits import check_segment_box, too_large
+from nacrad.imaging.geometry.volume import Grid, Region
 from nacrad.imaging.placement import tracing
 from nacrad.imaging.segmentations.outlines import Contour, Patch
 from nacrad.refusal import Refusal
@@ -19,6 +20,8 @@ TOLERANCE = 0.1
 # their points pass close to centres by chance.
 _NUDGE = np.array([-1.1e-4, -1.3e-4, -1.7e-4])
 _MAX_CROSSINGS = 20_000_000
+# Frames and contours can lie on one another, so drawing can take more than a box has.
+_MAX_DRAWN_PIXELS = 500_000_000
 
 
 def off_grid(how: str) -> Refusal:
@@ -42,8 +45,13 @@ def _empty_mask(points: Array, spill: Array, grid: Grid) -> tuple[Array, Array]:
         raise off_grid("lies mostly outside the images")
     low, high = np.floor(least - spill).astype(int), np.ceil(most + spill + 1).astype(int)
     low[0], high[0] = max(low[0], 0), min(high[0], grid.shape[0])
-    check_box((high - low).tolist())
+    check_segment_box((high - low).tolist())
     return np.zeros(high - low, np.bool_), low
+
+
+def _check_drawn(pixels: float) -> None:
+    if pixels > _MAX_DRAWN_PIXELS:
+        raise too_large(f"The segment's frames or contours span over {_MAX_DRAWN_PIXELS:,} pixels.")
 
 
 def _drawn(mask: Array, corner: Array) -> Region:
@@ -86,6 +94,7 @@ def draw_patches(
     to_grid = np.linalg.inv(grid.steps)
     spill = reach(patches[0], depth or 0, to_grid) + np.abs(offsets @ to_grid).max(axis=0)
     mask, corner = _empty_mask(np.vstack([patch.points for patch in patches]), spill, grid)
+    boxes = []
     for patch in patches:
         found = grid.indices(patch.points)
         low = np.floor(found.min(axis=0) - spill).astype(int).clip(corner)
@@ -93,6 +102,9 @@ def draw_patches(
         if depth is None:
             low[0] = round(found[0, 0])
             high[0] = low[0] + 1
+        boxes.append((low, high))
+    _check_drawn(sum(int((high - low).clip(min=0).prod()) for low, high in boxes))
+    for patch, (low, high) in zip(patches, boxes, strict=True):
         # This maps the grid's indices to the frame's rows, columns and slabs.
         cell = np.vstack([patch.plane.steps, patch.plane.axes[2] * (depth or 1)])
         to_frame = np.linalg.inv(cell)
@@ -130,7 +142,8 @@ def draw_contours(contours: Sequence[Contour], grid: Grid) -> Region:
         for p, _ in found
     )
     if sum(lengths) > _MAX_CROSSINGS:
-        raise Refusal("too-large", "The contours are too long.", "Export the lesions alone.")
+        raise too_large(f"The segment's contours are over {_MAX_CROSSINGS:,} pixels long.")
+    _check_drawn(sum(np.ptp(p, axis=0).prod() for found in by_plane.values() for p, _ in found))
     traced = tracing.traced_planes(
         {z: [p for p, _ in found] for z, found in by_plane.items()}, grid
     )

@@ -10,6 +10,8 @@ from typing import Any
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry.volume import Margin, empty_segment
 from nacrad.imaging.placement.acquisition import Acquisition
+from nacrad.imaging.placement.allowance import Allowance
+from nacrad.imaging.placement.decoding import Decoder
 from nacrad.imaging.placement.pairing import source_series
 from nacrad.imaging.placement.placement import Placement, place
 from nacrad.imaging.roles import visits
@@ -99,7 +101,7 @@ def images_by_role(
     gives the same images, and organs beside its tumours are passed over.
     """
     labels = labels or LesionLabels()
-    finder = _Finder(segmentations, slices, roles, rules, margin, orientations)
+    finder = _Finder(segmentations, slices, roles, rules, margin, orientations, labels)
     segments = list(segmentations[seg].outlines)
     pair = None
     if needs_two_visits(roles):
@@ -110,7 +112,9 @@ def images_by_role(
     else:
         finder.sources(seg, BEFORE)
     found: dict[Segment, LesionImages | Refusal] = {}
-    for segment in segments:
+    # If not all segments fit, those that are surely no lesion are the ones left out.
+    in_turn = sorted(segments, key=lambda s: (labels.rules_out(s), not labels.names_lesion(s)))
+    for segment in in_turn:
         try:
             lesion = seg, segment
             at_each: dict[TimePoint, visits.Lesion] = (
@@ -118,8 +122,8 @@ def images_by_role(
             )
             found[segment] = finder.images(at_each)
         except Refusal as refusal:
-            found[segment] = refusal
-    return found
+            found[segment] = refusal.detached()
+    return {segment: found[segment] for segment in segments}
 
 
 def _at_both(
@@ -153,10 +157,17 @@ class _Finder:
     rules: SiteRules
     margin: Margin | None
     orientations: Sequence[str]
+    labels: LesionLabels
 
     def __post_init__(self) -> None:
         # A segmentation's segments share their images.
-        self.sources = functools.cache(self._sources)
+        self._found: dict[tuple[Path, TimePoint], _Sources] = {}
+        self._decoder, self._allowance = Decoder(), Allowance()
+
+    def sources(self, seg: Path, time_point: TimePoint) -> _Sources:
+        if (seg, time_point) not in self._found:
+            self._found[seg, time_point] = self._sources(seg, time_point)
+        return self._found[seg, time_point]
 
     def images(self, lesions: dict[TimePoint, visits.Lesion]) -> LesionImages:
         placements: dict[TimePoint, Placement] = {}
@@ -165,7 +176,10 @@ class _Finder:
             found = self.sources(seg, time_point)
             volumes |= found.volumes
             placements[time_point] = place(
-                found.segmentation, segment, found.series, self.margin, self.orientations
+                *(found.segmentation, segment, found.series, self.margin, self.orientations),
+                decoder=self._decoder,
+                allowance=self._allowance,
+                is_lesion=self.labels.names_lesion(segment),
             )
         if len({placement.image.grid.orientation for placement in placements.values()}) > 1:
             raise Refusal(

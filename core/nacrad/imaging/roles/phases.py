@@ -15,7 +15,7 @@ from nacrad.arrays import Array
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.geometry import orientation
 from nacrad.imaging.geometry.volume import Grid, Image, Region
-from nacrad.imaging.placement.layout import image_of
+from nacrad.imaging.placement.decoding import Decoder
 from nacrad.imaging.placement.stack import Stack, missing_slices
 from nacrad.imaging.roles.site_rules import SequenceRule
 from nacrad.imaging.segmentations.outlines import Patch, Segmentation
@@ -39,7 +39,8 @@ class Volume:
 
     def image(self) -> Image:
         """Return the volume as an image, which keeps its decoded slices for as long as it lives."""
-        return orientation.turned(image_of(self.slices, self.grid), _VOXEL, self.orientation)[0]
+        image = Decoder().image(self.slices, self.grid)
+        return orientation.turned(image, _VOXEL, self.orientation)[0]
 
 
 def ambiguous(cause: str, remedy: str = "Narrow its rule under roles.sequences.") -> Refusal:
