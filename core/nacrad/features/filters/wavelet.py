@@ -13,7 +13,7 @@ from nacrad.imaging.geometry.limits import MAX_BOX_VOXELS, check_box
 from nacrad.imaging.geometry.volume import Image, Margin, Region
 from nacrad.kernels import kernel, unsigned
 
-_MAX_SLAB_VOXELS = 16_000_000
+_MAX_SLAB_VOXELS = 24_000_000
 
 
 def margin(image: DerivedImage) -> Margin:
@@ -29,7 +29,8 @@ def sub_bands(
 
     The passes over a large box are not kept. They are run again for each band, a slab at a time.
     """
-    deepest, slabs = max(bands, key=lambda band: band.level), list(region.slabs())
+    deepest = max(bands, key=lambda band: band.level)
+    slabs = list(region.slabs(deepest.level))
     box, sizes = _indices(region, deepest, image.grid.shape), image.grid.shape
     # Time grows with the levels and the filter's length, and a slab's memory with the levels.
     length = pywt.Wavelet(deepest.settings.wavelet).dec_len

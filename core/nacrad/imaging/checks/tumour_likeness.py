@@ -63,7 +63,7 @@ def _thickness(region: Region, grid: Grid) -> float:
     nearest = ndimage.distance_transform_edt(
         padded, spacing, return_distances=False, return_indices=True
     )
-    deepest, (y, x) = 0.0, np.indices(padded.shape[1:], sparse=True)
+    deepest, (y, x) = 0.0, np.ix_(*map(range, padded.shape[1:]))
     for z in range(len(padded)):
         ways = zip(nearest[:, z], (z, y, x), spacing, strict=True)
         deepest = max(deepest, np.max(sum(((to - at) * step) ** 2 for to, at, step in ways)))

@@ -86,7 +86,7 @@ def _deviation(image: Image, box: Region) -> Array:
 def _outward(mask: Array, grid: Grid) -> Array:
     """Return how far each of the mask's voxels lies from its centre."""
     squares = np.zeros(np.count_nonzero(mask))
-    for indices, step in zip(np.indices(mask.shape, sparse=True), grid.spacing[::-1], strict=True):
+    for indices, step in zip(np.ix_(*map(range, mask.shape)), grid.spacing[::-1], strict=True):
         along = np.broadcast_to(indices * float(step), mask.shape)[mask]
         along -= along.mean()
         squares += np.square(along, out=along)

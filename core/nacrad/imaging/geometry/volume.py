@@ -126,9 +126,12 @@ class Region:
     def box(self) -> tuple[slice, ...]:
         return tuple(map(slice, self.start, self.stop))
 
-    def slabs(self) -> Iterator["Region"]:
-        """Yield the box in runs of planes, the first first. An ordinary lesion is one slab."""
-        depth = max(SLAB_VOXELS // math.prod(self.mask.shape[1:]), 1)
+    def slabs(self, cost: int = 1) -> Iterator["Region"]:
+        """Yield the box in runs of planes, in order. An ordinary lesion is one slab.
+
+        Work that takes `cost` times the usual memory gets thinner slabs.
+        """
+        depth = max(SLAB_VOXELS // cost // math.prod(self.mask.shape[1:]), 1)
         for z in range(0, len(self.mask), depth):
             yield Region((self.start[0] + z, *self.start[1:]), self.mask[z : z + depth], self.grid)
 

@@ -112,9 +112,7 @@ def images_by_role(
     else:
         finder.sources(seg, BEFORE)
     found: dict[Segment, LesionImages | Refusal] = {}
-    # If not all segments fit, those that are surely no lesion are the ones left out.
-    in_turn = sorted(segments, key=lambda s: (labels.rules_out(s), not labels.names_lesion(s)))
-    for segment in in_turn:
+    for segment in sorted(segments, key=functools.partial(_turn, labels)):
         try:
             lesion = seg, segment
             at_each: dict[TimePoint, visits.Lesion] = (
@@ -124,6 +122,12 @@ def images_by_role(
         except Refusal as refusal:
             found[segment] = refusal.detached()
     return {segment: found[segment] for segment in segments}
+
+
+def _turn(labels: LesionLabels, segment: Segment) -> tuple[bool, ...]:
+    """Order the segments so that, if not all of them fit, the likeliest lesions do."""
+    is_named = labels.names_lesion(segment)
+    return labels.rules_out(segment), not is_named, is_named and labels.only_code_names(segment)
 
 
 def _at_both(

@@ -12,7 +12,8 @@ from nacrad.imaging.segmentations.outlines import Contour, Segmentation
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad.refusal import Refusal
 
-MAX_POINTS = 10_000_000
+# The report repeats the contours, which takes more time and memory than measuring them.
+MAX_CONTOURS, MAX_POINTS = 30_000, 4_000_000
 _CONTOUR_DATA = 0x30060050
 
 
@@ -73,10 +74,10 @@ def read(dataset: Dataset) -> Segmentation:
             "The structure set has no closed contour.",
             "Outline the lesion with closed contours. Points and open lines enclose nothing.",
         )
-    if sum(map(_point_count, contours)) > MAX_POINTS:
+    if len(contours) > MAX_CONTOURS or sum(map(_point_count, contours)) > MAX_POINTS:
         raise Refusal(
             "too-large",
-            f"The structure set has over {MAX_POINTS:,} contour points.",
+            f"The structure set has over {MAX_CONTOURS:,} contours or {MAX_POINTS:,} points.",
             "Export the lesions alone.",
         )
     drawn_on, in_series = _images(contours), _images(_series(dataset))
