@@ -4,13 +4,14 @@ import threading
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 from nacrad import Refusal
 from nacrad.features import families
 from nacrad.features.engines import native
 from nacrad.features.engines.native import NativeEngine
 from nacrad.features.parameters.parameters import Parameters
-from nacrad.imaging.checks.other_tissue import other_tissue
+from nacrad.imaging.checks.other_tissue import _sums_under
 from nacrad.imaging.geometry import limits, volume
 from nacrad.imaging.geometry.volume import Grid, Image, Region
 
@@ -43,14 +44,12 @@ def test_slabs_give_the_same_bits(monkeypatch, document, start, dtype):
     assert measured(*case) == whole
 
 
-def test_slabs_give_the_same_shifted_outline(monkeypatch):
-    image = noise((20, 40, 40), spread=40)
-    region = Region.of(((np.indices((15, 15, 15)) - 7) ** 2).sum(axis=0) <= 49, (2, 10, 12))
-    whole = other_tissue(image, region).alternatives[-1]
-    monkeypatch.setattr(volume, "SLAB_VOXELS", 500)
-    found = other_tissue(image, region).alternatives[-1]
-    assert found.start == whole.start != region.start
-    assert np.array_equal(found.mask, whole.mask)
+@pytest.mark.parametrize("slab", [1, 200, 10**6])
+def test_sums_under_a_shifted_outline_equal_the_direct_ones(monkeypatch, slab):
+    monkeypatch.setattr(volume, "SLAB_VOXELS", slab)
+    values, mask = noise((9, 17, 13)).voxels().astype(float), noise((7, 8, 11)).voxels() > 40
+    expected = (sliding_window_view(values, mask.shape) * mask).sum(axis=(3, 4, 5))
+    assert np.array_equal(_sums_under(mask, values).round(3), expected)
 
 
 @pytest.mark.parametrize("reason", ["voxels", "levels"])

@@ -117,28 +117,33 @@ def _shifted_onto_tissue(image: Image, region: Region, usual: float) -> Region:
 
     The shift may be one slice up or down, but nothing beyond the outline's slices is taken in.
     """
-    from scipy import signal
-
     grid = region.grid or image.grid
     box = masks.widened(region, grid, (0, *(round(_SHIFT_MM / s) for s in grid.spacing[1::-1])))
-    check_volume(box.mask.shape, 32, "Shifting the outline")
+    check_volume(box.mask.shape, 24, "Shifting the outline")
     values = masks.values_in_box(image, box)
     is_tissue = (values >= _FATTY_HU) & (values <= _CALCIUM_HU)
     # A vessel counts no more than the lesion, so that it does not draw the outline to itself.
     likeness = np.zeros((len(values) + 2, *values.shape[1:]))
     np.subtract(values.clip(max=usual, out=values), _FAT_HU, out=likeness[1:-1], where=is_tissue)
     del values
-    sums = np.sum(
-        [
-            signal.correlate(
-                likeness[slab.start[0] : slab.stop[0] + 2], slab.mask.astype(float), "valid", "fft"
-            )
-            for slab in Region((0, 0, 0), region.mask).slabs()
-        ],
-        axis=0,
-    ).round(3)
+    sums = _sums_under(region.mask, likeness).round(3)
     corners, unshifted = np.argwhere(sums == sums.max()), np.subtract(region.start, box.start)
     corner = corners[np.abs(corners - (1, 0, 0) - unshifted).sum(axis=1).argmin()]
     shifted = np.zeros(likeness.shape, np.bool_)
     shifted[Region(tuple(corner.tolist()), region.mask).box] = region.mask
     return Region(box.start, shifted[1:-1] & is_tissue, box.grid)
+
+
+def _sums_under(mask: Array, values: Array) -> Array:
+    """Return the sum of the values under the mask, for each place of the mask within their box."""
+    from scipy import fft
+
+    places = np.subtract(values.shape, mask.shape) + 1
+    size = [fft.next_fast_len(length, real=True) for length in values.shape[1:]]
+    spectra = np.zeros((places[0], size[0], size[1] // 2 + 1), complex)
+    for slab in Region((0, 0, 0), mask).slabs():
+        own = fft.rfft2(slab.mask.astype(float), size).conj()
+        under = fft.rfft2(values[slab.start[0] : slab.stop[0] + places[0] - 1], size)
+        for z, spectrum in enumerate(spectra):
+            spectrum += (under[z : z + len(own)] * own).sum(axis=0)
+    return np.asarray(fft.irfft2(spectra, size)[:, : places[1], : places[2]])
