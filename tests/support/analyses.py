@@ -1,4 +1,4 @@
-"""Studies are analysed here as `nacrad predict` does it, but without drawing the results."""
+"""Studies are analysed here as `nacrad predict` does it. Results are drawn only on request."""
 
 import functools
 import tempfile
@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 from pydicom.sr.codedict import codes
 
+from nacrad import Refusal
 from nacrad.imaging.discovery import discover
 from nacrad.phantom.anatomy import chest
 from nacrad.phantom.patient import Patient
 from nacrad.phantom.study import Study
 from nacrad_service.analysis.score import score
 from nacrad_service.clinical.entries import Chart, Entry
+from nacrad_service.results.result import Result
 from nacrad_service.settings.settings import Settings
 from nacrad_service.workers.verification import verify
 from support.studies import segment, segmentation
@@ -43,6 +45,23 @@ def analysed(study, model="demo"):
         study.write(Path(folder))
         (analysis,) = analysed_files(Path(folder), model=model)
     return analysis
+
+
+def retracted(analysis, why="it was the wrong patient"):
+    cause = f"The earlier result has been retracted: {why}."
+    refusal = Refusal("retracted", cause, "Do not use it.")
+    measurement = replace(analysis.measurement, readings=(), refusal=refusal)
+    return replace(analysis, measurement=measurement, findings=(), chosen=())
+
+
+def written(analysis, edition, folder):
+    """Writes the report, and the card as DICOM and as PNG. Gives the report's path."""
+    files, page = Result.of(analysis, edition).render()
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "result.dcm").write_bytes(files["report"])
+    (folder / "result-card.dcm").write_bytes(files["card"])
+    page.save(folder / "card.png", compress_level=1)
+    return folder / "result.dcm"
 
 
 def codes_of(analysis):

@@ -45,6 +45,16 @@ def replaced(report):
     return None
 
 
+def predecessors(report):
+    """The UIDs of all the reports that it replaces."""
+    return [
+        instance.ReferencedSOPInstanceUID
+        for study in report.get("PredecessorDocumentsSequence", ())
+        for series in study.ReferencedSeriesSequence
+        for instance in series.ReferencedSOPSequence
+    ]
+
+
 def checksum(report):
     """Of the bundle that made it, if any."""
     found = re.search(

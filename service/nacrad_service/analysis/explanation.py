@@ -13,8 +13,7 @@ from nacrad.features.parameters import names
 @dataclass(frozen=True)
 class Influence:
     name: str
-    without: float  # the probability with these inputs typical of the training patients
-    push: float  # in log odds; positive raises the probability
+    push: float  # in log odds, against typical inputs; positive raises the probability
 
 
 def influences(model: Model, prediction: Prediction) -> tuple[Influence, ...]:
@@ -25,7 +24,7 @@ def influences(model: Model, prediction: Prediction) -> tuple[Influence, ...]:
     values = np.array([prediction.inputs[item.name] for item in inputs])
     rows = np.array([np.where(groups == group, np.nan, values) for group in distinct])
     found = [
-        Influence(group, without, _log_odds(prediction.probability) - _log_odds(without))
+        Influence(group, _log_odds(prediction.probability) - _log_odds(without))
         for group, without in zip(
             distinct, model.probabilities(prediction.variant, rows).tolist(), strict=True
         )

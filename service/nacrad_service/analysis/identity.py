@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from pydicom import DataElement, Dataset, config
@@ -13,6 +14,7 @@ from nacrad.imaging.dicom.slices import Slice
 # A PACS knows the patient and the order by these, so they are never changed.
 _KEYS = ("PatientID", "PatientName", "StudyInstanceUID", "AccessionNumber")
 _DATE, _TEXT = r"[12]\d{3}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])", r"[^\\\x00-\x1f]"
+_OFFSET = r"(?!-0000)[+-](0[0-9]|1[0-4])[0-5][0-9]"
 # A value outside its pattern would make the result invalid, and is left empty. The patterns apply
 # to UTF-8 bytes, which is what validators count.
 _CHECKED = {
@@ -43,18 +45,25 @@ class InstanceReference:
 class Identity:
     attributes: dict[str, str]
     seg: InstanceReference
+    utc_offset: str = ""  # of the study's times, such as +0100, if the images state it
 
     @classmethod
-    def of(cls, segmentation: Path, image: Path | None) -> "Identity":
+    def of(cls, seg: Dataset, image: Path | None) -> "Identity":
         with dicom.reading("The patient and study attributes"):
-            seg = dicom.read(segmentation, pixels=False)
             source = dicom.read(image, pixels=False) if image else seg
             attributes = {keyword: dicom.text(source, keyword) for keyword in (*_KEYS, *_CHECKED)}
             for keyword, pattern in _CHECKED.items():
                 if not re.fullmatch(pattern.encode(), attributes[keyword].encode(errors="replace")):
                     attributes[keyword] = ""
             keywords = "StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID"
-            return cls(attributes, InstanceReference(*(dicom.uid_of(seg, key) for key in keywords)))
+            reference = InstanceReference(*(dicom.uid_of(seg, key) for key in keywords))
+            offset = dicom.optional_text(source, "TimezoneOffsetFromUTC")
+            return cls(attributes, reference, offset if re.fullmatch(_OFFSET, offset) else "")
+
+    def local_time(self, seconds: float) -> datetime:
+        """Return a time in the zone that the images state, or else in this machine's."""
+        zone = datetime.strptime(self.utc_offset, "%z").tzinfo if self.utc_offset else None
+        return datetime.fromtimestamp(seconds, UTC).astimezone(zone)
 
     def summary(self) -> dict[str, str]:
         return {key: self.attributes[key] for key in _KEYS} | {"SegmentationUID": self.seg.instance}
@@ -64,3 +73,5 @@ class Identity:
         for keyword, value in self.attributes.items():
             vr = dictionary_VR(keyword)
             report.add(DataElement(keyword, vr, value, validation_mode=config.IGNORE))
+        if self.utc_offset:
+            report.TimezoneOffsetFromUTC = self.utc_offset

@@ -1,4 +1,4 @@
-"""This module draws the slice where a lesion is largest, with its contour."""
+"""This module draws the slice of a lesion's long axis, with its contour."""
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -13,14 +13,13 @@ _LEAST_VIEW_MM = 150
 _INSET = 150
 
 
-def key_slice(placement: Placement, is_ct: bool, side: int = SIDE) -> Image.Image:
-    """Draw a square around the lesion, with the whole slice small in its corner."""
+def key_slice(placement: Placement, plane: int, is_ct: bool, side: int = SIDE) -> Image.Image:
+    """Draw a square around the lesion in that plane, with the whole slice small in its corner."""
     grid, region = placement.image.grid, placement.region
-    z = int(region.mask.sum(axis=(1, 2)).argmax())
     across, down, left, top = for_display(grid.orientation)
     mask = np.zeros(grid.shape[1:], np.bool_)
-    mask[region.box[1:]] = region.mask[z]
-    pixels, mask = (a[::down, ::across] for a in (placement.image.plane(region.start[0] + z), mask))
+    mask[region.box[1:]] = region.mask[plane - region.start[0]]
+    pixels, mask = (a[::down, ::across] for a in (placement.image.plane(plane), mask))
 
     spacing, inside = np.array(grid.spacing[:2]), np.argwhere(mask)[:, ::-1]
     low, high = inside.min(axis=0), inside.max(axis=0) + 1

@@ -11,10 +11,13 @@ from nacrad.features.engines.native import NativeEngine
 from nacrad.features.parameters import names
 from nacrad.features.parameters.parameters import Parameters
 from nacrad.imaging.checks.assessment import assess
+from nacrad.imaging.checks.axes import axes_of
 from nacrad.imaging.checks.evidence import checked, evidence_despite
+from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import BEFORE, MAIN
+from nacrad.imaging.segmentations.authorship import outliner_of
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad_service.analysis.identity import Identity
 from nacrad_service.analysis.key_slice import key_slice
@@ -24,6 +27,7 @@ from nacrad_service.analysis.measurement import (
     LesionMeasurement,
     SegmentMeasurement,
     image_contours,
+    key_image,
     references,
 )
 from nacrad_service.settings.settings import Settings
@@ -75,19 +79,21 @@ class CaseMeasurer:
 
     def measure(self, location: Location) -> CaseMeasurement:
         readings, first = [], None
+        with dicom.reading("The patient and study attributes"):
+            header = dicom.read(location.seg, pixels=False)
         for segment, images in location.lesions.items():
             size = location.sizes[segment]
             try:
                 if isinstance(images, Refusal):
                     raise images
-                readings.append(
-                    SegmentMeasurement(segment, size, self._measure(segment, images, location))
-                )
+                outliner = outliner_of(header, segment.number)
+                measured = self._measure(segment, images, location, outliner)
+                readings.append(SegmentMeasurement(segment, size, measured))
                 first = first or location.own(images).slices[0].path
             except Refusal as refusal:
                 seen = evidence_despite(refusal, segment, self.labels)
                 readings.append(SegmentMeasurement(segment, size, refusal=refusal, seen=seen))
-        identity, engine = Identity.of(location.seg, first), self.engine
+        identity, engine = Identity.of(header, first), self.engine
         return CaseMeasurement(
             identity,
             engine.document,
@@ -98,7 +104,7 @@ class CaseMeasurer:
         )
 
     def _measure(
-        self, segment: Segment, images: LesionImages, location: Location
+        self, segment: Segment, images: LesionImages, location: Location, outliner: str
     ) -> LesionMeasurement:
         images, evidence = checked(images, self.labels)
         assessment = assess(segment, evidence, self.labels)
@@ -108,6 +114,7 @@ class CaseMeasurer:
         is_varied = features and not evidence.flaw
         variations = self.varying.measure_variations(images) if self.varying and is_varied else []
         acquisition = images.acquisition(bool(self.engine.parameters.roles))
+        axes = axes_of(own.region, own.image.grid)
         return LesionMeasurement(
             acquisition,
             before.slices[0].study_date,
@@ -116,5 +123,7 @@ class CaseMeasurer:
             tuple(image_contours(own)) if own.contours else None,
             evidence,
             tuple(variations),
-            partial(key_slice, own, acquisition.modality == "CT"),
+            partial(key_slice, own, axes.z, acquisition.modality == "CT"),
+            key_image(own, axes),
+            outliner,
         )

@@ -1,6 +1,7 @@
 """A measurement holds all that the images say, so that a case can be scored without them."""
 
 import json
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -8,8 +9,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 
+from nacrad.arrays import Array
 from nacrad.imaging.checks.assessment import Assessment, assess, chosen_lesions
+from nacrad.imaging.checks.axes import LesionAxes
 from nacrad.imaging.checks.evidence import RESAMPLED, Evidence, StoredRefusal
+from nacrad.imaging.dicom import files as dicom
+from nacrad.imaging.dicom.slices import Slice
 from nacrad.imaging.placement.acquisition import Acquisition
 from nacrad.imaging.placement.placement import Placement
 from nacrad.imaging.segmentations.lesion_rules import (
@@ -31,6 +36,24 @@ class ImageContour:
 
 
 @dataclass(frozen=True)
+class ImageLine:
+    length: float  # mm
+    ends: list[tuple[float, float]]  # column and row
+
+
+@dataclass(frozen=True)
+class KeyImage:
+    """This is the image on which a lesion is longest, with the numbers that a viewer shows."""
+
+    image: InstanceReference
+    frame: int | None
+    series_number: str  # each is empty if the image does not state it
+    instance_number: str
+    long_axis: ImageLine
+    short_axis: ImageLine
+
+
+@dataclass(frozen=True)
 class LesionMeasurement:
     acquisition: Acquisition
     scanned: str  # the date of the study before treatment, as DICOM writes it
@@ -44,6 +67,8 @@ class LesionMeasurement:
     # The features that the model uses, under each small change of the outline.
     variations: tuple[dict[str, float], ...] = ()
     picture: Annotated[Callable[[], Any] | None, Field(exclude=True)] = None  # its key slice
+    key_image: KeyImage | None = None  # None if an earlier release measured the lesion
+    outliner: str = ""  # empty if the segmentation does not say who outlined it
 
 
 @dataclass(frozen=True)
@@ -116,14 +141,33 @@ def references(placement: Placement) -> tuple[InstanceReference, ...]:
 
 def image_contours(placement: Placement) -> Iterator[ImageContour]:
     """TID 1500 cannot point into an RTSTRUCT, so its contours are given on their images."""
-    positions = np.array([image.plane.position for image in placement.slices])
     for contour in placement.contours:
-        heights = (positions - contour.points[0]) @ placement.slices[0].plane.axes[2]
-        image = placement.slices[int(np.abs(heights).argmin())]
+        image, distance = _nearest_slice(placement, contour.points[0])
         points = contour.points[:: len(contour.points) // _MAX_POINTS + 1]
-        pixels = (points - image.plane.position) @ np.linalg.pinv(image.plane.steps)
-        if len(points) > 2 and np.abs(heights).min() < 0.5:
-            closed = (np.vstack([pixels, pixels[:1]])[:, ::-1] + 0.5).clip(0, image.size[::-1])
-            yield ImageContour(
-                InstanceReference.of(image), image.frame, list(map(tuple, closed.tolist()))
-            )
+        if len(points) > 2 and distance < 0.5:
+            closed = _on_image(np.vstack([points, points[:1]]), image)
+            yield ImageContour(InstanceReference.of(image), image.frame, closed)
+
+
+def key_image(placement: Placement, axes: LesionAxes) -> KeyImage:
+    image, _ = _nearest_slice(placement, axes.long[0])
+    with dicom.reading("An image at the lesion"):
+        header = dicom.read(image.path, pixels=False)
+    series, instance = (dicom.optional_text(header, k) for k in ("SeriesNumber", "InstanceNumber"))
+    long, short = (
+        ImageLine(math.dist(*ends), _on_image(ends, image)) for ends in (axes.long, axes.short)
+    )
+    return KeyImage(InstanceReference.of(image), image.frame, series, instance, long, short)
+
+
+def _nearest_slice(placement: Placement, point: Array) -> tuple[Slice, float]:
+    """Return the lesion's slice that is nearest to a point, and its distance in millimetres."""
+    positions = np.array([image.plane.position for image in placement.slices])
+    distances = np.abs((positions - point) @ placement.slices[0].plane.axes[2])
+    return placement.slices[int(distances.argmin())], float(distances.min())
+
+
+def _on_image(points: Array, image: Slice) -> list[tuple[float, float]]:
+    """Return each point's column and row. A report counts them from the first pixel's corner."""
+    pixels = (points - image.plane.position) @ np.linalg.pinv(image.plane.steps)
+    return list(map(tuple, (pixels[:, ::-1] + 0.5).clip(0, image.size[::-1]).tolist()))

@@ -7,9 +7,8 @@ from pathlib import Path
 from PIL import ImageFont
 
 BACKGROUND, PANEL = "#10151c", "#232c38"
-
-
 TEXT, MUTED, ACCENT, WARNING = "#f2f5f8", "#a9b6c6", "#5cc8ff", "#ffc247"
+ALARM = "#c62828"
 
 
 @functools.cache

@@ -18,6 +18,7 @@ from nacrad_service.decisions.edition import Edition
 from nacrad_service.results import wording
 from nacrad_service.results.card.capture import build_capture
 from nacrad_service.results.card.page import draw_page
+from nacrad_service.results.heading import Heading
 from nacrad_service.results.record import (
     FORMAT_VERSION,
     RecordedMeasurements,
@@ -47,13 +48,13 @@ class Result:
 
     def render(self) -> tuple[dict[str, bytes], Image]:
         """Return the content of each form's file, and the card as a picture."""
-        uid, edition = self.uid, self.edition
+        uid, heading = self.uid, Heading.of(self.analysis, self.edition)
         identity = self.analysis.measurement.identity
-        page = draw_page(self.analysis, edition)
+        page = draw_page(self.analysis, heading)
         files = {
             "record": json.dumps(self.record.document(), indent=1).encode(),
-            "report": _encoded(build_report(self.analysis, identity, uid, edition)),
-            "card": _encoded(build_capture(page, self.analysis, identity, uid, edition)),
+            "report": _encoded(build_report(self.analysis, identity, uid, heading)),
+            "card": _encoded(build_capture(page, self.analysis, identity, uid, heading)),
         }
         return files, page
 

@@ -2,16 +2,64 @@
 
 import re
 
+from nacrad import Refusal
 from nacrad.bundle.manifest import Manifest
 from nacrad.bundle.model import Model, Prediction
+from nacrad.clinical import STANDARD
 from nacrad.imaging.checks.assessment import Assessment
 from nacrad.imaging.roles.role import AFTER
 from nacrad.imaging.segmentations.lesion_rules import OTHER_SITE, UNNAMED_SITES
 from nacrad_service.analysis.findings import Finding
+from nacrad_service.clinical.entries import TREATMENT_START
+
+_EXTREME = 0.05
 
 
 def printable(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", str(text)).strip()
+
+
+def percent(probability: float) -> str:
+    """Write a predicted probability, but not how near it is to 0 or 1, which no model knows."""
+    if probability < _EXTREME:
+        return f"<{_EXTREME:.0%}"
+    return f">{1 - _EXTREME:.0%}" if probability > 1 - _EXTREME else f"{probability:.0%}"
+
+
+def span_in_words(prediction: Prediction) -> str | None:
+    if not prediction.span or prediction.variant.name == "clinical":
+        return None
+    return " to ".join(dict.fromkeys(map(percent, prediction.span)))
+
+
+def range_in_words(prediction: Prediction) -> str | None:
+    span = span_in_words(prediction)
+    still = "still " if span == percent(prediction.probability) else ""
+    return span and f"{still}{span} if the outline varies"
+
+
+def verdict(prediction: Prediction) -> str:
+    """Say on which side of the threshold the probability lies. A class's name would say less."""
+    threshold = f"the threshold of {prediction.variant.threshold:.0%}"
+    if prediction.is_decided:
+        return f"{'Above' if prediction.is_positive else 'Below'} {threshold}"
+    return f"Undecided: too near {threshold}" if prediction.span else "Undecided: range not known"
+
+
+def accuracy(prediction: Prediction, manifest: Manifest) -> str:
+    words = manifest.auc_in_words(prediction.variant)
+    return words[0].upper() + words[1:]
+
+
+def for_clinicians(reason: Refusal, model: Model | None) -> Refusal:
+    """Call clinical values by their descriptions, and not by the names that tables use."""
+    words = {TREATMENT_START: "the start of treatment"}
+    if reason.code == "missing-inputs":
+        variables = STANDARD | (model.manifest.variables if model else {})
+        words |= {name: variable.description for name, variable in variables.items()}
+    names = re.compile(rf"\b({'|'.join(map(re.escape, words))})\b")
+    cause, remedy = (names.sub(lambda m: words[m[0]], t) for t in (reason.cause, reason.remedy))
+    return Refusal(reason.code, cause, remedy)
 
 
 def predicted_class(prediction: Prediction, manifest: Manifest) -> str | None:

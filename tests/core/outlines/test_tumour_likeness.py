@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from nacrad.imaging.checks.tumour_likeness import short_axis, why_no_tumour
+from nacrad.imaging.checks.axes import short_axis
+from nacrad.imaging.checks.tumour_likeness import why_no_tumour
 from nacrad.imaging.geometry.volume import Image, Region
 from nacrad.imaging.placement.placement import Placement
 from nacrad.phantom.anatomy import centred, chest, coordinates, lesion

@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 from pydantic import PlainSerializer, PlainValidator
 
 from nacrad.imaging.checks.anatomy import Anatomy, anatomy_of
+from nacrad.imaging.checks.axes import short_axis
 from nacrad.imaging.checks.soundness import examined
-from nacrad.imaging.checks.tumour_likeness import short_axis, why_no_tumour
+from nacrad.imaging.checks.tumour_likeness import why_no_tumour
 from nacrad.imaging.placement.placement import Placement, UnusableOutline
 from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import AFTER, BEFORE

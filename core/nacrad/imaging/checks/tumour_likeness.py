@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from nacrad.arrays import Array
 from nacrad.imaging.checks import masks
 from nacrad.imaging.dicom.slices import MODALITIES
 from nacrad.imaging.geometry.masks import grown
@@ -85,41 +84,3 @@ def _by_density(image: Image, region: Region, volume: float) -> str | None:
     }
     kind = next((kind for kind, fits in kinds.items() if fits), None)
     return kind and f"Its density, {middle:.0f} HU, is that of {kind}."
-
-
-def short_axis(region: Region, grid: Grid) -> float:
-    """Return a node's short axis in millimetres, as RECIST measures it.
-
-    In each slice, this is the longest line across the node at a right angle to its longest
-    diameter. The slice with the greatest counts. Of several nodes, the largest is measured.
-    """
-    spacing = np.array((region.grid or grid).spacing[1::-1])
-    node = masks.parts_of(region)[0]
-    return max(_width(_edge_points(plane) * spacing, spacing.max()) for plane in node.mask)
-
-
-def _edge_points(plane: Array) -> Array:
-    """Return the middle of each side that a pixel of the mask shares with one outside it."""
-    padded = np.pad(plane, 1)
-    sides = [np.argwhere(np.diff(padded, axis=axis)) + np.eye(2)[axis] / 2 for axis in (0, 1)]
-    return np.vstack(sides)
-
-
-def _width(points: Array, pixel: float) -> float:
-    from scipy.spatial import ConvexHull
-
-    corners = points[ConvexHull(points).vertices]
-    chords = (corners[:, None] - corners).reshape(-1, 2)
-    lengths = np.hypot(*chords.T).round(6)
-    widths = []
-    for along in chords[lengths == lengths.max()] / lengths.max():
-        position, across = points @ along, points @ (along[1], -along[0])
-        order = position.argsort()
-        position, across = position[order], across[order]
-        stops = np.searchsorted(position, position + 0.75 * pixel)
-        windows = np.column_stack([np.arange(len(stops)), stops]).ravel()
-        ends = (
-            way.reduceat(np.append(across, 0), windows)[::2] for way in (np.maximum, np.minimum)
-        )
-        widths.append(float(np.subtract(*ends).max()))
-    return max(widths)

@@ -8,14 +8,12 @@ from pydicom import Dataset
 from nacrad.uids import derived_uid
 from nacrad_service.analysis.findings import Analysis
 from nacrad_service.analysis.identity import Identity
-from nacrad_service.decisions.edition import Edition
-from nacrad_service.results.sr.origin import origin
-
-_SERIES_NUMBER = 9002
+from nacrad_service.results.heading import Heading
+from nacrad_service.results.sr.origin import origin, stamp_time
 
 
 def build_capture(
-    page: Image, analysis: Analysis, identity: Identity, report_uid: str, edition: Edition
+    page: Image, analysis: Analysis, identity: Identity, report_uid: str, heading: Heading
 ) -> Dataset:
     capture = hd.sc.SCImage(
         np.asarray(page),
@@ -24,10 +22,9 @@ def build_capture(
         hd.CoordinateSystemNames.PATIENT,
         study_instance_uid=identity.attributes["StudyInstanceUID"],
         series_instance_uid=derived_uid(report_uid, "card series"),
-        series_number=_SERIES_NUMBER,
         sop_instance_uid=derived_uid(report_uid, "card"),
         patient_orientation=("L", "P"),
-        **origin(analysis, "card"),
+        **origin(analysis, heading, "card"),
     )
     # A page has no orientation in the patient, and a viewer must not label its sides.
     capture.PatientOrientation = []
@@ -35,4 +32,5 @@ def build_capture(
     capture.Laterality = min(sides)[:1].upper() if len(sides) == 1 else ""
     capture.ConversionType, capture.BurnedInAnnotation = "SYN", "NO"
     identity.stamp(capture)
+    stamp_time(capture, heading)
     return capture

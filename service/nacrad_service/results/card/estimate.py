@@ -1,67 +1,73 @@
 """This module draws the prediction on the card: the probability, its scale, and what drove it."""
 
 from nacrad import Refusal
-from nacrad.bundle.manifest import Manifest, Span
-from nacrad.bundle.model import Prediction
+from nacrad.bundle.manifest import Span
+from nacrad.bundle.model import Model, Prediction
 from nacrad_service.analysis.explanation import Influence
 from nacrad_service.analysis.findings import Finding
 from nacrad_service.analysis.style import ACCENT, MUTED, PANEL, TEXT, WARNING, font
 from nacrad_service.results import wording
 from nacrad_service.results.card.pen import Column, wrapped
+from nacrad_service.results.wording import percent
 
 _DRIVERS = 5
-_LEGEND = (
-    "A bar to the right raises the probability. The figure is what the probability would be "
-    "if that finding were typical."
-)
-
-
-def percent(probability: float) -> str:
-    """Write a probability as a percentage, but never as 0% or 100%, which no model can know."""
-    return (
-        "<1%" if probability < 0.005 else ">99%" if probability >= 0.995 else f"{probability:.0%}"
-    )
+_HEADLINE = 56
+_BASES = {
+    "imaging": "the images alone",
+    "clinical": "clinical data alone",
+    "combined": "the images and clinical data",
+}
 
 
 def draw_prediction(
-    column: Column,
-    finding: Finding,
-    prediction: Prediction,
-    manifest: Manifest,
-    drivers: bool = True,
+    column: Column, finding: Finding, prediction: Prediction, model: Model, drivers: bool = True
 ) -> None:
-    column.write(manifest.endpoint or "", 28 if drivers else 22, bold=True, lines=2)
+    manifest, variant, size = model.manifest, prediction.variant, 21 if drivers else 18
+    column.write(manifest.endpoint or "", size + 4, bold=True, lines=2)
     draw, top, headline = column.draw, column.y, percent(prediction.probability)
     colour = ACCENT if prediction.is_decided else MUTED
-    draw.text((column.left, top + 4), headline, colour, font(80, True))
-    left = column.left + round(font(80, True).getlength(headline)) + 24
-    beside = Column(draw, left, column.right, top + 10, top + 110)
-    if predicted := wording.predicted_class(prediction, manifest):
-        beside.write(f"Predicted class: {predicted}", 24)
-    else:
-        beside.write("Class undecided", 24, WARNING, bold=True)
-    if prediction.span and prediction.variant.name != "clinical":
-        low, high = map(percent, prediction.span)
-        beside.write(f"{low} to {high} if the outline varies", 22)
-    beside.write(f"Threshold {percent(prediction.variant.threshold)}", 22, MUTED)
-    column.y += 112
-    _bar(column, "This patient", prediction.probability, ACCENT, prediction, prediction.span)
-    _bar(column, "Base rate", prediction.variant.base_rate, MUTED, prediction)
-    alone = finding.clinical_only
-    if isinstance(alone, Prediction):
-        _bar(column, "Clinical data alone", alone.probability, MUTED, prediction)
-    else:
-        column.write(f"Clinical data alone: {_why_not(alone)}", 20, MUTED, lines=2)
+    draw.text((column.left, top + 2), headline, colour, font(_HEADLINE, True))
+    left = column.left + round(font(_HEADLINE, True).getlength(headline)) + 18
+    beside = Column(draw, left, column.right, top + 10, top + 72)
+    beside.write(wording.verdict(prediction), size, TEXT if prediction.is_decided else WARNING)
+    beside.write(wording.range_in_words(prediction) or "", size)
+    column.y += 74
+    accuracy = f"{wording.accuracy(prediction, manifest)} (0.5 is chance, 1 is perfect)"
+    column.write(accuracy, size, lines=2)
+    column.write(f"Estimated from {_BASES[variant.name]}", size - 2, MUTED)
+    column.y += 14
+    _bar(
+        column,
+        "This patient",
+        prediction.probability,
+        headline,
+        colour,
+        prediction,
+        prediction.span,
+    )
+    _bar(
+        column,
+        "Training patients",
+        variant.base_rate,
+        f"{variant.base_rate:.0%}",
+        MUTED,
+        prediction,
+    )
+    if not isinstance(alone := finding.clinical_only, Prediction):
+        column.write(f"Clinical data alone: {_why_not(alone, model)}", size - 2, MUTED, lines=3)
+    elif variant.name != "clinical":
+        figure = percent(alone.probability)
+        _bar(column, "Clinical data alone", alone.probability, figure, MUTED, prediction)
     if drivers:
         column.y += 14
         _drivers(column, finding.influences[:_DRIVERS])
 
 
-def _why_not(refusal: Refusal | None) -> str:
+def _why_not(refusal: Refusal | None, model: Model) -> str:
     if refusal is None:
-        return "the model has no such variant."
+        return "the model gives no such estimate."
     if refusal.code == "missing-inputs":
-        return f"not known. {refusal.cause}"
+        return f"not known. {wording.for_clinicians(refusal, model).cause}"
     return "no better than chance."
 
 
@@ -69,11 +75,12 @@ def _bar(
     column: Column,
     name: str,
     probability: float,
+    figure: str,
     colour: str,
     prediction: Prediction,
     span: Span | None = None,
 ) -> None:
-    draw, y, start, end = column.draw, column.y, column.left + 222, column.right - 76
+    draw, y, start, end = column.draw, column.y, column.left + 222, column.right - 80
     draw.text((column.left, y + 14), name, TEXT, font(22), "lm")
     draw.rectangle((start, y + 2, end, y + 26), PANEL)
     draw.rectangle((start, y + 2, start + (end - start) * probability, y + 26), colour)
@@ -84,14 +91,15 @@ def _bar(
             draw.line((x, y + 6, x, y + 22), WARNING, 3)
     cut = start + (end - start) * prediction.variant.threshold
     draw.line((cut, y - 3, cut, y + 33), TEXT, 2)
-    draw.text((column.right, y + 14), percent(probability), TEXT, font(22, True), "rm")
-    column.y += 42
+    draw.text((column.right, y + 14), figure, TEXT, font(22, True), "rm")
+    column.y += 38
 
 
 def _drivers(column: Column, influences: tuple[Influence, ...]) -> None:
-    draw, middle, reach = column.draw, column.right - 160, 66
-    draw.text((column.right, column.y + 4), "if typical", MUTED, font(18), "ra")
-    column.write("What drove it", 24, bold=True)
+    draw, middle, reach = column.draw, column.right - 100, 100
+    draw.text((middle - 10, column.y + 4), "lowers", WARNING, font(19), "ra")
+    draw.text((middle + 10, column.y + 4), "raises", ACCENT, font(19))
+    column.write("What moves the probability", 23, bold=True)
     strongest = max(0.5, *(abs(influence.push) for influence in influences))
     for influence in influences:
         y, end = column.y + 16, middle + reach * influence.push / strongest
@@ -99,8 +107,7 @@ def _drivers(column: Column, influences: tuple[Influence, ...]) -> None:
         draw.text((column.left, y), name, TEXT, font(21), "lm")
         box = min(middle, end), y - 10, max(middle, end), y + 10
         draw.rectangle(box, ACCENT if influence.push > 0 else WARNING)
-        draw.line((middle, y - 18, middle, y + 18), MUTED)
-        draw.text((column.right, y), percent(influence.without), MUTED, font(21), "rm")
-        column.y += 36
+        draw.line((middle, y - 16, middle, y + 16), MUTED)
+        column.y += 32
     column.y += 4
-    column.write(_LEGEND, 18, MUTED, lines=2)
+    column.write("Each finding is compared with an average training patient's.", 18, MUTED)

@@ -1,10 +1,18 @@
 """This module writes on the card what a lesion is like, or why it has no prediction."""
 
 from nacrad import Refusal
+from nacrad.imaging.dicom.contrast import ENHANCED, UNENHANCED, UNKNOWN
+from nacrad.imaging.geometry.orientation import plane_of
 from nacrad_service.analysis.findings import Finding
 from nacrad_service.analysis.measurement import LesionMeasurement
-from nacrad_service.analysis.style import MUTED, TEXT, WARNING, font
+from nacrad_service.analysis.style import MUTED, WARNING
 from nacrad_service.results.card.pen import Column, can_draw
+
+_CONTRAST = {
+    ENHANCED: "with contrast",
+    UNENHANCED: "without contrast",
+    UNKNOWN: "(contrast not stated)",
+}
 
 
 def name_of(finding: Finding) -> str:
@@ -12,21 +20,39 @@ def name_of(finding: Finding) -> str:
     return label if label and can_draw(label) else f"Segment {finding.segment.number}"
 
 
+def draw_source(column: Column, measured: LesionMeasurement, size: int, lines: int = 1) -> None:
+    """Write on which image the lesion is seen, and who outlined it."""
+    column.write(_image_in_words(measured), size, MUTED, lines=lines)
+    who = measured.outliner if can_draw(measured.outliner) else "see the report"
+    column.write(f"Outlined by: {who or 'not stated'}", size, MUTED, lines=lines)
+
+
+def _image_in_words(measured: LesionMeasurement) -> str:
+    parts = [f"{measured.acquisition.modality} {_CONTRAST[measured.acquisition.contrast]}"]
+    if key := measured.key_image:
+        numbers = {"series": key.series_number, "image": key.instance_number, "frame": key.frame}
+        parts += [f"{name} {number}" for name, number in numbers.items() if number]
+    return ", ".join(parts)
+
+
 def draw_measurements(column: Column, measured: LesionMeasurement, size: int) -> None:
-    is_ct, axis = measured.acquisition.modality == "CT", measured.evidence.short_axis
-    rows = {
-        "Volume": f"{measured.volume / 1000:,.{1 if measured.volume >= 1000 else 2}f} cm³",
-        "Longest 3D diameter": f"{measured.diameter:.0f} mm",
-    }
-    if axis is not None:
-        rows["Short axis"] = f"{axis:.0f} mm"
-    if is_ct:
-        rows["Mean density"] = f"{measured.mean:.0f} HU"
+    of_node = measured.evidence.short_axis
+    if key := measured.key_image:
+        plane = plane_of(measured.acquisition.orientation).capitalize()
+        if of_node is None:
+            axes = f"{key.long_axis.length:.0f} x {key.short_axis.length:.0f} mm"
+            column.write_pair(f"{plane} long and short axis", axes, size)
+        else:
+            column.write_pair(f"{plane} long axis", f"{key.long_axis.length:.0f} mm", size)
+    if of_node is not None:
+        column.write_pair("Short axis", f"{of_node:.0f} mm", size)
+    column.write_pair("Longest 3D diameter", f"{measured.diameter:.0f} mm", size)
+    volume = f"{measured.volume / 1000:,.{1 if measured.volume >= 1000 else 2}f} cm³"
+    column.write_pair("Volume", volume, size)
+    if measured.acquisition.modality == "CT":
+        column.write_pair("Mean density", f"{measured.mean:.0f} HU", size)
     else:
-        rows["Mean signal"] = f"{measured.mean:.0f}"
-    for name, value in rows.items():
-        column.draw.text((column.right, column.y), value, TEXT, font(size, True), "ra")
-        column.write(name, size)
+        column.write_pair("Mean signal", f"{measured.mean:.0f}", size)
 
 
 def explain(column: Column, heading: str, reason: Refusal, size: int = 28) -> None:

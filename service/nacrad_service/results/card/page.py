@@ -1,4 +1,4 @@
-"""The card has the lesion on its left, and the result, or the reason for none, on its right.
+"""Under its heading, the card has the lesion on its left, and the result on its right.
 
 With a tumour in each breast, each gets one half of the card.
 """
@@ -9,110 +9,126 @@ from nacrad import Refusal, __version__
 from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_service.analysis.findings import Analysis, Finding
 from nacrad_service.analysis.key_slice import SIDE as _PICTURE
-from nacrad_service.analysis.style import BACKGROUND, MUTED, PANEL, TEXT, WARNING, font
-from nacrad_service.decisions.edition import Edition
+from nacrad_service.analysis.style import ALARM, BACKGROUND, MUTED, PANEL, TEXT, WARNING, font
 from nacrad_service.results import wording
 from nacrad_service.results.card.estimate import draw_prediction
-from nacrad_service.results.card.lesion import draw_measurements, explain, name_of
+from nacrad_service.results.card.lesion import draw_measurements, draw_source, explain, name_of
 from nacrad_service.results.card.pen import Column
-from nacrad_service.results.record import RETRACTED
+from nacrad_service.results.heading import Heading
 
 WIDTH, HEIGHT = 1280, 960
-_MARGIN, _BANNER, _FOOT = 28, 56, 70
-_TOP, _BOTTOM = _BANNER + 22, HEIGHT - _FOOT - 8
-_SMALL_PICTURE = 280
+_MARGIN, _BANNER, _HEADING, _FOOT = 28, 40, 70, 56
+_TOP, _BOTTOM = _BANNER + _HEADING + 12, HEIGHT - _FOOT - 4
+_SMALL_PICTURE = 250
 
 
-def draw_page(analysis: Analysis, edition: Edition) -> Image.Image:
+def draw_page(analysis: Analysis, heading: Heading) -> Image.Image:
     page = Image.new("RGB", (WIDTH, HEIGHT), BACKGROUND)
     draw = ImageDraw.Draw(page)
-    draw.rectangle((0, 0, WIDTH, _BANNER), WARNING if analysis.is_demo else PANEL)
+    draw.rectangle((0, 0, WIDTH, _BANNER), WARNING if analysis.is_demo else BACKGROUND)
     banner = PHANTOM_NOTICE if analysis.is_demo else f"nacrad  |  {RESEARCH_USE}"
     colour = BACKGROUND if analysis.is_demo else TEXT
-    draw.text((WIDTH // 2, _BANNER // 2), banner, colour, font(24, True), "mm")
+    draw.text((WIDTH // 2, _BANNER // 2), banner, colour, font(22, True), "mm")
+    _draw_heading(draw, heading)
 
-    notes = ["This replaces an earlier result for this segmentation."] if edition.replaces else []
-    if len(analysis.chosen) > 1:
-        _draw_both_breasts(page, analysis, notes)
+    if heading.is_retraction:
+        _draw_retraction(draw, heading, analysis.refusals()[0])
+    elif len(analysis.chosen) > 1:
+        _draw_both_breasts(page, analysis)
     else:
-        _draw_one_lesion(page, analysis, notes)
+        _draw_one_lesion(page, analysis)
 
     draw.rectangle((0, HEIGHT - _FOOT, WIDTH, HEIGHT), PANEL)
-    foot = Column(draw, _MARGIN, WIDTH - _MARGIN, HEIGHT - _FOOT + 8, HEIGHT)
-    if (model := analysis.model) and (
-        found := [f.prediction for f in analysis.chosen if f.prediction]
-    ):
-        variants = list({prediction.variant.name: prediction for prediction in found}.values())
-        line = wording.model_line(variants[0], model.manifest)
-        if variants[1:]:  # Each half then names its own.
-            line = f"{model.manifest.name}, version {model.manifest.version}"
-        foot.write(f"Model {line}, checksum {model.checksum[:12]}", 20, MUTED)
-    foot.write(f"nacrad {__version__}. Unverified. {RESEARCH_USE}", 20, MUTED)
+    foot = Column(draw, _MARGIN, WIDTH - _MARGIN, HEIGHT - _FOOT + 6, HEIGHT)
+    if (model := analysis.model) and analysis.outcome == "predicted":
+        name = f"{model.manifest.name}, version {model.manifest.version}"
+        foot.write(f"Model {name}, checksum {model.checksum[:12]}", 18, MUTED)
+    foot.write(f"nacrad {__version__}. Unverified. {RESEARCH_USE}", 18, MUTED)
     return page
 
 
-def _draw_one_lesion(page: Image.Image, analysis: Analysis, notes: list[str]) -> None:
+def _draw_heading(draw: ImageDraw.ImageDraw, heading: Heading) -> None:
+    right, outlook = WIDTH - _MARGIN, heading.outlook()
+    draw.rectangle((0, _BANNER, WIDTH, _BANNER + _HEADING), PANEL)
+    draw.text((right, _BANNER + 8), heading.time, TEXT, font(24), "ra")
+    draw.text((right, _BANNER + 41), outlook, MUTED, font(18), "ra")
+    end = right - round(font(18).getlength(outlook)) - _MARGIN
+    column = Column(draw, _MARGIN, end, _BANNER + 6, _TOP)
+    column.write(heading.name, 27, bold=True)
+    column.write(heading.replacement() or "", 18, WARNING)
+
+
+def _draw_retraction(draw: ImageDraw.ImageDraw, heading: Heading, reason: Refusal) -> None:
+    """The red field can be seen even in a thumbnail."""
+    draw.rectangle((0, _BANNER + _HEADING, WIDTH, _TOP + 380), ALARM)
+    draw.text((WIDTH // 2, _TOP + 180), "RETRACTED", TEXT, font(150, True), "mm")
+    column = Column(draw, 100, WIDTH - 100, _TOP + 420, _BOTTOM)
+    column.write(f"Do not use {heading.earlier()}.", 46, bold=True, lines=2)
+    column.y += 20
+    column.write(f"{reason.cause} {reason.remedy}", 28, lines=7)
+
+
+def _draw_one_lesion(page: Image.Image, analysis: Analysis) -> None:
     draw, measured, lead = ImageDraw.Draw(page), analysis.measured(), _leading_refusal(analysis)
     if lead is None:
         finding, values = measured[0]
         if values.picture:
             page.paste(values.picture(), (_MARGIN, _TOP))
-        below = Column(draw, _MARGIN, _MARGIN + _PICTURE, _TOP + _PICTURE + 14, _BOTTOM)
-        below.write(name_of(finding), 26, bold=True, lines=2)
-        below.write(wording.place_in_words(finding.assessment), 22, MUTED)
-        below.y += 8
-        draw_measurements(below, values, 24)
-        if measured[1:]:
-            below.y += 8
-            below.write(f"Further segments in the report: {len(measured) - 1}", 21, MUTED)
+        below = Column(draw, _MARGIN, _MARGIN + _PICTURE, _TOP + _PICTURE + 8, _BOTTOM)
+        place = wording.place_in_words(finding.assessment)
+        below.write(f"{place}: {name_of(finding)}", 23, bold=True)
+        draw_source(below, values, 18)
+        below.y += 4
+        draw_measurements(below, values, 20)
         column = Column(draw, 2 * _MARGIN + _PICTURE, WIDTH - _MARGIN, _TOP, _BOTTOM)
-        notes = [*_remarks(finding, analysis), *notes]
+        notes = _remarks(finding, analysis)
         if finding.prediction and analysis.model:
             # Several caveats matter more than what drove the prediction, and need its space.
-            manifest, has_room = analysis.model.manifest, len(notes) <= 2
-            draw_prediction(column, finding, finding.prediction, manifest, drivers=has_room)
+            draw_prediction(column, finding, finding.prediction, analysis.model, len(notes) <= 2)
         elif finding.reason:
-            explain(column, "No prediction", finding.reason)
+            explain(column, "No prediction", wording.for_clinicians(finding.reason, analysis.model))
+        if measured[1:]:
+            notes.append(f"Further segments in the report: {len(measured) - 1}.")
     else:
-        column = Column(draw, 140, WIDTH - 140, _TOP + 150, _BOTTOM)
-        explain(column, "Retracted" if lead.code == RETRACTED else "Not analysed", lead)
-        if measured:
-            notes = [*notes, f"Other segments were measured: {len(measured)}. See the report."]
+        column = Column(draw, 140, WIDTH - 140, _TOP + 120, _BOTTOM)
+        explain(column, "Not analysed", lead)
+        notes = (
+            [f"Other segments were measured: {len(measured)}. See the report."] if measured else []
+        )
     if further := len(analysis.refusals()) - (lead is not None):
-        notes = [*notes, f"Further segments that were refused: {further}. See the report."]
-    _write_notes(column, notes, 21)
+        notes.append(f"Further segments that were refused: {further}. See the report.")
+    _write_notes(column, notes, 20)
 
 
-def _draw_both_breasts(page: Image.Image, analysis: Analysis, notes: list[str]) -> None:
+def _draw_both_breasts(page: Image.Image, analysis: Analysis) -> None:
     """The right breast is on the left, as it is in the images."""
-    draw, half = ImageDraw.Draw(page), WIDTH // 2
+    draw, half, bottom = ImageDraw.Draw(page), WIDTH // 2, _BOTTOM
     order = {"right": 0, None: 1, "left": 2}
     both = sorted(analysis.chosen[:2], key=lambda finding: order[finding.assessment.side])
     if further := len(analysis.findings) - len(both):
-        notes = [*notes, f"Further segments in the report: {further}."]
-    draw.line((half, _TOP, half, _BOTTOM - 34), PANEL, 2)
-    Column(draw, _MARGIN, WIDTH - _MARGIN, _BOTTOM - 26, _BOTTOM + 8).write(
-        " ".join(notes), 20, WARNING
-    )
+        bottom -= 24
+        note = f"Further segments in the report: {further}."
+        Column(draw, _MARGIN, WIDTH - _MARGIN, bottom, _BOTTOM).write(note, 18, WARNING)
+    draw.line((half, _TOP, half, bottom - 6), PANEL, 2)
     for start, finding in zip((0, half), both, strict=True):
-        column = Column(draw, start + _MARGIN, start + half - _MARGIN, _TOP, _BOTTOM - 28)
-        column.write(wording.place_in_words(finding.assessment), 32, bold=True)
-        beside = Column(draw, column.left + _SMALL_PICTURE + 14, column.right, column.y, _BOTTOM)
-        beside.write(name_of(finding), 21, bold=True, lines=3)
+        column = Column(draw, start + _MARGIN, start + half - _MARGIN, _TOP, bottom)
+        column.write(wording.place_in_words(finding.assessment), 28, bold=True)
+        beside = Column(draw, column.left + _SMALL_PICTURE + 12, column.right, column.y, bottom)
+        beside.write(name_of(finding), 20, bold=True, lines=2)
         if measured := finding.measured:
             if measured.picture:
                 small = measured.picture().resize((_SMALL_PICTURE,) * 2, Image.Resampling.LANCZOS)
                 page.paste(small, (column.left, column.y))
+            draw_source(beside, measured, 16, lines=2)
             beside.y += 8
-            draw_measurements(beside, measured, 17)
+            draw_measurements(beside, measured, 15)
         column.y += _SMALL_PICTURE + 12
         if finding.prediction and analysis.model:
-            beside.y += 8
-            beside.write(f"By the {finding.prediction.variant.name} variant", 17, MUTED)
-            draw_prediction(column, finding, finding.prediction, analysis.model.manifest, False)
+            draw_prediction(column, finding, finding.prediction, analysis.model, False)
         elif finding.reason:
-            explain(column, "No prediction" if measured else "Not analysed", finding.reason, 19)
-        _write_notes(column, _remarks(finding, analysis), 18)
+            reason = wording.for_clinicians(finding.reason, analysis.model)
+            explain(column, "No prediction" if measured else "Not analysed", reason, 19)
+        _write_notes(column, _remarks(finding, analysis), 17)
 
 
 def _remarks(finding: Finding, analysis: Analysis) -> list[str]:

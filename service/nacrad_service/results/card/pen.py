@@ -47,3 +47,8 @@ class Column:
         for line in wrapped(text, face, self.right - self.left, room):
             self.draw.text((self.left, self.y), line, colour, face)
             self.y += height
+
+    def write_pair(self, name: str, value: str, size: int) -> None:
+        """Write a name at the left edge, and its value at the right."""
+        self.draw.text((self.right, self.y), value, TEXT, font(size, True), "ra")
+        self.write(name, size)

@@ -5,6 +5,9 @@ from pydicom.sr.coding import Code
 PRIVATE_SCHEME = "99NACRAD"
 
 REPORT = Code("126000", "DCM", "Imaging Measurement Report")
+# OHIF shows a report with the title above only as marks on an image, and any other as text.
+TEXT_REPORT = Code("text-report", PRIVATE_SCHEME, "Imaging report without marks on an image")
+RETRACTION = Code("retraction", PRIVATE_SCHEME, "Retraction of an imaging report")
 PROCEDURE = Code("121058", "DCM", "Procedure reported")
 MEASUREMENTS = Code("126010", "DCM", "Imaging Measurements")
 EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
@@ -21,6 +24,7 @@ PROCEDURES = {
 PROBABILITY = Code("122157", "DCM", "Probability")
 VOLUME = Code("118565006", "SCT", "Volume")
 DIAMETER = Code("81827009", "SCT", "Diameter")
+LONG_AXIS = Code("103339001", "SCT", "Long axis")
 SHORT_AXIS = Code("103340004", "SCT", "Short axis")
 MAXIMUM = Code("56851009", "SCT", "Maximum")
 MEAN = Code("373098007", "SCT", "Mean")
@@ -66,6 +70,9 @@ CAVEAT = Code("caveat", PRIVATE_SCHEME, "Caveat")
 NOTE = Code("note", PRIVATE_SCHEME, "Note")
 NO_PREDICTION = Code("no-prediction", PRIVATE_SCHEME, "No prediction")
 REFUSAL = Code("refusal", PRIVATE_SCHEME, "Refused")
+# A program finds every reason by the one code, while a person reads which kind it is.
+RETRACTED = Code(REFUSAL.value, PRIVATE_SCHEME, "Retracted")
+OUTLINER = Code("outliner", PRIVATE_SCHEME, "Outlined by")
 
 NO_UNITS = Code("1", "UCUM", "no units")
 MM = Code("mm", "UCUM", "millimeter")

@@ -8,28 +8,26 @@ from nacrad.uids import derived_uid
 from nacrad_service.analysis.findings import Analysis, Finding
 from nacrad_service.analysis.identity import Identity, InstanceReference
 from nacrad_service.analysis.measurement import LesionMeasurement
-from nacrad_service.decisions.edition import Edition
+from nacrad_service.results.heading import Heading
 from nacrad_service.results.sr import concepts
 from nacrad_service.results.sr.content import content_tree
 from nacrad_service.results.sr.feature_items import add_features
-from nacrad_service.results.sr.origin import origin
+from nacrad_service.results.sr.items import is_volumetric
+from nacrad_service.results.sr.origin import origin, stamp_time
 
-_SERIES_NUMBER = 9001
 
-
-def build_report(analysis: Analysis, identity: Identity, uid: str, edition: Edition) -> Dataset:
+def build_report(analysis: Analysis, identity: Identity, uid: str, heading: Heading) -> Dataset:
     images = dict.fromkeys(
         image for _, measured in analysis.measured() for image in measured.images
     )
     previous = [
         InstanceReference(old.study_uid, _series_of(old.uid), Comprehensive3DSRStorage, old.uid)
-        for old in edition.replaces
+        for old in heading.edition.replaces
     ]
     report = hd.sr.Comprehensive3DSR(
         evidence=[_evidence(reference, identity) for reference in (*images, identity.seg)],
-        content=content_tree(analysis, identity.seg),
+        content=content_tree(analysis, heading, identity.seg),
         series_instance_uid=_series_of(uid),
-        series_number=_SERIES_NUMBER,
         sop_instance_uid=uid,
         is_complete=True,
         previous_versions=[_evidence(reference, identity) for reference in previous] or None,
@@ -38,12 +36,14 @@ def build_report(analysis: Analysis, identity: Identity, uid: str, edition: Edit
                 concepts.PRIVATE_SCHEME, name="nacrad private codes"
             )
         ],
-        **origin(analysis, "report"),
+        **origin(analysis, heading, "report"),
     )
     identity.stamp(report)
+    stamp_time(report, heading)
     if measured := analysis.measured():
         container = report.ContentSequence[-2]
-        for group, (finding, values) in zip(container.ContentSequence, measured, strict=True):
+        groups = filter(is_volumetric, container.ContentSequence)
+        for group, (finding, values) in zip(groups, measured, strict=True):
             if features := _reported_features(analysis, finding, values):
                 modality, parameters = values.acquisition.modality, analysis.measurement.parameters
                 add_features(report, container, group, features, modality, parameters)

@@ -31,24 +31,18 @@ def add_features(
     modality: str,
     parameters: Mapping[str, Any],
 ) -> None:
-    """Add the features after the group's last measurement.
+    """Add the features at the end of the group, where they hide nothing from a reader.
 
     The report must then be saved as explicit little endian.
     """
     rescaled = Parameters.load(parameters).rescaled_roles()
     encodings = convert_encodings(report.SpecificCharacterSet)
-    items = list(group.ContentSequence)
-    place = max(n for n, item in enumerate(items, 1) if item.ValueType == "NUM")
     buffer = DicomBytesIO()
     buffer.is_little_endian, buffer.is_implicit_VR = True, False
-    for number, item in enumerate(items, 1):
+    for item in group.ContentSequence:
         write_sequence_item(buffer, item, encodings)
-        if number == place:
-            buffer.write(
-                b"".join(
-                    _number(*name_and_unit(k, modality, rescaled), v) for k, v in features.items()
-                )
-            )
+    for name, value in features.items():
+        buffer.write(_number(*name_and_unit(name, modality, rescaled), value))
     content = buffer.getvalue()
     group[_CONTENT] = RawDataElement(_CONTENT, "SQ", len(content), content, 0, False, True)
     # pydicom writes raw bytes as they are if every dataset above them claims that encoding.

@@ -1,7 +1,7 @@
 """A segment's measurement group holds the prediction, the lesion, and what the model was given."""
 
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from highdicom import sr
@@ -21,7 +21,15 @@ from nacrad_service.analysis.identity import InstanceReference
 from nacrad_service.analysis.measurement import ImageContour, LesionMeasurement
 from nacrad_service.results import wording
 from nacrad_service.results.sr import concepts
-from nacrad_service.results.sr.items import CONTAINS, MODIFIES, text, valid_code
+from nacrad_service.results.sr.items import (
+    CONTAINS,
+    MODIFIES,
+    POLYLINE,
+    leading_with,
+    source_image,
+    text,
+    valid_code,
+)
 
 
 def lesion_group(
@@ -29,7 +37,7 @@ def lesion_group(
 ) -> sr.ContentItem:
     segment, prediction, model = finding.segment, finding.prediction, analysis.model
     group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
-        tracking_identifier=_tracking(segment, seg),
+        tracking_identifier=tracking_of(segment, seg),
         finding_type=valid_code(segment.type),
         finding_sites=_sites(segment, finding.assessment),
         measurements=_measurements(measured),
@@ -40,12 +48,12 @@ def lesion_group(
     caveats += [text(concepts.NOTE, note) for note in finding.assessment.notes]
     scored = [*_prediction(finding, prediction, model)] if prediction and model else []
     given = [*_clinical(prediction, model, finding)] if prediction and model else []
-    context, rest = group.ContentSequence[:2], group.ContentSequence[2:]
-    group.ContentSequence = sr.ContentSequence([*context, *scored, *first, *caveats, *rest, *given])
-    return cast(sr.ContentItem, group)
+    outliner = [text(concepts.OUTLINER, measured.outliner)] if measured.outliner else []
+    group.ContentSequence.extend(given)
+    return leading_with([*scored, *first, *caveats, *outliner], group)
 
 
-def _tracking(segment: Segment, seg: InstanceReference) -> sr.TrackingIdentifier:
+def tracking_of(segment: Segment, seg: InstanceReference) -> sr.TrackingIdentifier:
     tracked = segment.tracking_id and UID(segment.tracking_uid, config.IGNORE).is_valid
     name = wording.printable(segment.tracking_id if tracked else segment.label)
     return sr.TrackingIdentifier(
@@ -76,12 +84,7 @@ def _source(
 
 
 def _image_region(contour: ImageContour) -> sr.ImageRegion:
-    image, frames = contour.image, [contour.frame] if contour.frame else None
-    return sr.ImageRegion(
-        sr.GraphicTypeValues.POLYLINE,
-        np.array(contour.points),
-        sr.SourceImageForRegion(image.sop_class, image.instance, frames),
-    )
+    return sr.ImageRegion(POLYLINE, np.array(contour.points), source_image(contour))
 
 
 def _measurements(measured: LesionMeasurement) -> list[sr.Measurement]:

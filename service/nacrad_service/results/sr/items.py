@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Iterable
+from typing import cast
 
 from highdicom import sr
+from pydicom import Dataset
 from pydicom.sr.coding import Code
 
 from nacrad import Refusal
 from nacrad.imaging.segmentations import segments
+from nacrad_service.analysis.measurement import ImageContour, KeyImage
 from nacrad_service.results.wording import printable
 
 CONTAINS = sr.RelationshipTypeValues.CONTAINS
 MODIFIES = sr.RelationshipTypeValues.HAS_CONCEPT_MOD
+POLYLINE = sr.GraphicTypeValues.POLYLINE
 
 
 def container(name: Code, items: Iterable[sr.ContentItem]) -> sr.ContainerContentItem:
@@ -24,6 +28,22 @@ def text(
     name: Code, value: str | Refusal, relationship: sr.RelationshipTypeValues = CONTAINS
 ) -> sr.TextContentItem:
     return sr.TextContentItem(name, printable(value) or "-", relationship)
+
+
+def leading_with(items: Iterable[sr.ContentItem], group: Dataset) -> sr.ContentItem:
+    """Put items at the start of a measurement group, after its two tracking identifiers."""
+    tracking, rest = group.ContentSequence[:2], group.ContentSequence[2:]
+    group.ContentSequence = sr.ContentSequence([*tracking, *items, *rest])
+    return cast(sr.ContentItem, group)
+
+
+def is_volumetric(group: Dataset) -> bool:
+    return any(t.TemplateIdentifier == "1411" for t in group.get("ContentTemplateSequence", ()))
+
+
+def source_image(place: ImageContour | KeyImage) -> sr.SourceImageForRegion:
+    frames = [place.frame] if place.frame else None
+    return sr.SourceImageForRegion(place.image.sop_class, place.image.instance, frames)
 
 
 def valid_code(code: segments.Code | None) -> Code | None:

@@ -1,18 +1,25 @@
-"""The report and the card say with these attributes what made them."""
+"""The report and the card say with these attributes what made them, and when."""
 
 import re
 from typing import Any
 
 import highdicom as hd
+from pydicom import Dataset
 
 from nacrad import __version__
 from nacrad_service.analysis.findings import Analysis
+from nacrad_service.results.heading import Heading
 from nacrad_service.results.sr import concepts
 
-_OUTCOMES = {"predicted": "prediction", "measured": "measurement", "refused": "refusal"}
+_FIRST_SERIES_NUMBERS = {"report": 9001, "card": 9002}
+_TIMES = (
+    ("SeriesDate", "SeriesTime"),
+    ("ContentDate", "ContentTime"),
+    ("InstanceCreationDate", "InstanceCreationTime"),
+)
 
 
-def origin(analysis: Analysis, form: str) -> dict[str, Any]:
+def origin(analysis: Analysis, heading: Heading, form: str) -> dict[str, Any]:
     """Return the attributes as arguments for highdicom's constructors."""
     equipment = []
     if (measured := analysis.measured()) and (scanner := measured[0][1].acquisition).manufacturer:
@@ -33,9 +40,9 @@ def origin(analysis: Analysis, form: str) -> dict[str, Any]:
                 contribution_description=f"Model bundle, SHA-256 {model.checksum}",
             )
         )
-    description = f"nacrad {_OUTCOMES[analysis.outcome]} {form}, research use only"
     return {
-        "series_description": f"DEMO {description}" if analysis.is_demo else description,
+        "series_description": heading.description(form),
+        "series_number": _FIRST_SERIES_NUMBERS[form] + 2 * (heading.edition.number - 1),
         "instance_number": 1,
         "manufacturer": "nacrad",
         "manufacturer_model_name": "nacrad",
@@ -43,6 +50,16 @@ def origin(analysis: Analysis, form: str) -> dict[str, Any]:
         "specific_character_set": "ISO_IR 192",
         "contributing_equipment": equipment or None,
     }
+
+
+def stamp_time(dataset: Dataset, heading: Heading) -> None:
+    """Date the object by its edition. highdicom has dated it by the clock."""
+    for date, time in _TIMES:
+        setattr(dataset, date, f"{heading.made:%Y%m%d}")
+        setattr(dataset, time, f"{heading.made:%H%M%S.%f}")
+    if "DateOfSecondaryCapture" in dataset:
+        dataset.DateOfSecondaryCapture = dataset.ContentDate
+        dataset.TimeOfSecondaryCapture = dataset.ContentTime
 
 
 def _long_string(text: str) -> str:

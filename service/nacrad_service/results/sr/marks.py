@@ -1,0 +1,48 @@
+"""A segment's group of marks holds what a viewer draws on the image: its axes, and a caption."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from highdicom import sr
+
+from nacrad.uids import derived_uid
+from nacrad_service.analysis.findings import Analysis
+from nacrad_service.analysis.identity import InstanceReference
+from nacrad_service.analysis.measurement import KeyImage
+from nacrad_service.results.heading import Heading
+from nacrad_service.results.sr import concepts
+from nacrad_service.results.sr.group import tracking_of
+from nacrad_service.results.sr.items import POLYLINE, leading_with, source_image, text
+from nacrad_service.results.sr.summary import caption
+
+
+def with_marks(
+    groups: list[sr.ContentItem], analysis: Analysis, heading: Heading, seg: InstanceReference
+) -> list[sr.ContentItem]:
+    """Add a group of marks for each segment to the volumetric groups.
+
+    OHIF joins the groups that track one finding, and opens the first. It shows no caption where a
+    group holds contours, so an RTSTRUCT's marks are tracked apart, and come first.
+    """
+    before: list[sr.ContentItem] = []
+    after: list[sr.ContentItem] = []
+    for finding, measured in analysis.measured():
+        if (key := measured.key_image) is None:
+            continue
+        place, tracking = after, tracking_of(finding.segment, seg)
+        if measured.contours is not None:
+            uid = derived_uid(seg.instance, finding.segment.number, "marks")
+            place, tracking = before, sr.TrackingIdentifier(uid, f"Axes of {tracking[0].value}")
+        axes = list(_axes(key, is_node=measured.evidence.short_axis is not None))
+        group = sr.MeasurementsAndQualitativeEvaluations(tracking, measurements=axes)[0]
+        lines = (text(concepts.COMMENT, line) for line in caption(analysis, finding, heading))
+        place.append(leading_with(lines, group))
+    return [*before, *groups, *after]
+
+
+def _axes(key: KeyImage, is_node: bool) -> Iterator[sr.Measurement]:
+    """A node's short axis is the greatest of any slice, and stands in its volumetric group."""
+    lines = (concepts.LONG_AXIS, key.long_axis), (concepts.SHORT_AXIS, key.short_axis)
+    for name, line in lines[:1] if is_node else lines:
+        drawn = sr.CoordinatesForMeasurement(POLYLINE, np.array(line.ends), source_image(key))
+        yield sr.Measurement(name, line.length, concepts.MM, referenced_coordinates=[drawn])
