@@ -189,8 +189,12 @@ class Viewer:
         return self._marked("series-description-label").all_inner_texts()
 
     def show(self, dataset):
-        labels = self._marked("series-description-label")
-        labels.get_by_text(dataset.SeriesDescription).first.dblclick()
+        key = self.page.wait_for_function(
+            """uid => services.displaySetService.getDisplaySetsForSeries(uid)[0]
+                ?.displaySetInstanceUID""",
+            arg=dataset.SeriesInstanceUID,
+        )
+        self.page.locator(f'[id="thumbnail-{key.json_value()}"]').dblclick()
 
     def await_image(self, dataset):
         self.page.wait_for_function(
@@ -206,6 +210,6 @@ class Viewer:
 
     def caption(self, awaited):
         """Gives the lines beside the lesion, once one includes `awaited`."""
-        box = self._marked("viewport-pane").locator("svg text", has_text=awaited)
+        box = self._marked("viewport-pane").locator("svg text", has_text=awaited).first
         box.wait_for()
         return [line.removesuffix(": ") for line in box.locator("tspan").all_text_contents()]

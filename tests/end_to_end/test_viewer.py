@@ -78,7 +78,7 @@ def test_an_outline_that_is_edited_leaves_one_current_result(serve, running, tmp
         "DEMO #2 Prediction R, replaces #1; nacrad card, research only",
         "DEMO #2 Prediction R, replaces #1; nacrad report, research only",
     ]
-    assert caption[-1].startswith("#2 of ")
+    assert caption[-1].startswith("#2, DEMO, ")
     cases = nacrad("cases", "list", "--json", "--data", tmp_path / "data")
     assert len(json.loads(cases.out)["cases"]) == 1
 
@@ -97,12 +97,13 @@ def test_every_other_kind_of_report_can_be_read(running, tmp_path):
     for name, study in studies.items():
         study.write(tmp_path / name)
         (analyses[name],) = analysed_files(tmp_path / name)
+    analyses["again"] = analyses["both"]
     analyses["retraction"] = retracted(analyses["both"])
     orthanc, made = running(Orthanc(tmp_path / "orthanc", 1, **DICOMWEB)), {}
     study_uid = both.seg.StudyInstanceUID
     for number, (name, analysis) in enumerate(analyses.items(), 1):
         edition = Edition(number)
-        if name == "retraction":
+        if name in ("again", "retraction"):
             earlier = Predecessor(made["both"].SOPInstanceUID, study_uid, 1, edition.made)
             edition = replace(edition, replaces=(earlier,))
         made[name] = dcmread(path := written(analysis, edition, tmp_path / name))
@@ -111,9 +112,10 @@ def test_every_other_kind_of_report_can_be_read(running, tmp_path):
 
     with ohif.viewer(orthanc, tmp_path) as viewer:
         viewer.open("viewer", study_uid)
-        for number, name in enumerate(("both", "contours", "cyst"), 1):
+        # Two results of one outline must not lend each other their captions.
+        for number, name in [(1, "both"), (5, "again"), (1, "both"), (2, "contours"), (3, "cyst")]:
             viewer.show(made[name])
-            first = viewer.caption(f"#{number} of ")[0]
+            first = viewer.caption(f"#{number}, DEMO")[0]
             viewer.photograph(name)
             assert first.startswith("No prediction" if name == "cyst" else "Probability ")
         viewer.show(made["no-images"])

@@ -13,7 +13,7 @@ from nacrad_service.analysis.style import ALARM, BACKGROUND, MUTED, PANEL, TEXT,
 from nacrad_service.results import wording
 from nacrad_service.results.card.estimate import draw_prediction
 from nacrad_service.results.card.lesion import draw_measurements, draw_source, explain, name_of
-from nacrad_service.results.card.pen import Column
+from nacrad_service.results.card.pen import Column, wrapped
 from nacrad_service.results.heading import Heading
 
 WIDTH, HEIGHT = 1280, 960
@@ -48,14 +48,16 @@ def draw_page(analysis: Analysis, heading: Heading) -> Image.Image:
 
 
 def _draw_heading(draw: ImageDraw.ImageDraw, heading: Heading) -> None:
-    right, outlook = WIDTH - _MARGIN, heading.outlook()
+    """The number stands on the right, because viewers write their own text over the left."""
+    right, top, outlook = WIDTH - _MARGIN, _BANNER + 8, heading.outlook()
     draw.rectangle((0, _BANNER, WIDTH, _BANNER + _HEADING), PANEL)
-    draw.text((right, _BANNER + 8), heading.time, TEXT, font(24), "ra")
-    draw.text((right, _BANNER + 41), outlook, MUTED, font(18), "ra")
-    end = right - round(font(18).getlength(outlook)) - _MARGIN
-    column = Column(draw, _MARGIN, end, _BANNER + 6, _TOP)
-    column.write(heading.name, 27, bold=True)
-    column.write(heading.replacement() or "", 18, WARNING)
+    draw.text((right, top + 24), heading.name, TEXT, font(28, True), "rs")
+    end = right - font(28, True).getlength(heading.name) - 20
+    draw.text((end, top + 24), heading.time, TEXT, font(22), "rs")
+    draw.text((_MARGIN, top + 34), outlook, MUTED, font(18))
+    room = right - 2 * _MARGIN - font(18).getlength(outlook)
+    for line in wrapped(heading.replacement() or "", font(18), room, 1):
+        draw.text((right, top + 34), line, WARNING, font(18), "ra")
 
 
 def _draw_retraction(draw: ImageDraw.ImageDraw, heading: Heading, reason: Refusal) -> None:

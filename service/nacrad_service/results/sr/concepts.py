@@ -72,6 +72,7 @@ NO_PREDICTION = Code("no-prediction", PRIVATE_SCHEME, "No prediction")
 REFUSAL = Code("refusal", PRIVATE_SCHEME, "Refused")
 # A program finds every reason by the one code, while a person reads which kind it is.
 RETRACTED = Code(REFUSAL.value, PRIVATE_SCHEME, "Retracted")
+GROUP_UID = Code("group-uid", PRIVATE_SCHEME, "UID of this group in this report")
 OUTLINER = Code("outliner", PRIVATE_SCHEME, "Outlined by")
 
 NO_UNITS = Code("1", "UCUM", "no units")

@@ -6,7 +6,6 @@ from nacrad import __version__
 from nacrad.bundle.servable import RESEARCH_USE
 from nacrad.uids import derived_uid
 from nacrad_service.analysis.findings import Analysis
-from nacrad_service.analysis.identity import InstanceReference
 from nacrad_service.results.heading import Heading
 from nacrad_service.results.sr import concepts
 from nacrad_service.results.sr.group import lesion_group
@@ -15,10 +14,8 @@ from nacrad_service.results.sr.marks import with_marks
 from nacrad_service.results.sr.summary import opening
 
 
-def content_tree(
-    analysis: Analysis, heading: Heading, seg: InstanceReference
-) -> sr.ContainerContentItem:
-    measured = analysis.measured()
+def content_tree(analysis: Analysis, heading: Heading, uid: str) -> sr.ContainerContentItem:
+    measured, seg = analysis.measured(), analysis.measurement.identity.seg
     modality = measured[0][1].acquisition.modality if measured else None
     device = sr.DeviceObserverIdentifyingAttributes(
         uid=derived_uid("device", __version__), name="nacrad", model_name=f"nacrad {__version__}"
@@ -31,7 +28,7 @@ def content_tree(
     ]
     if measured:
         groups = [lesion_group(analysis, finding, values, seg) for finding, values in measured]
-        items.append(container(concepts.MEASUREMENTS, with_marks(groups, analysis, heading, seg)))
+        items.append(container(concepts.MEASUREMENTS, with_marks(groups, analysis, heading, uid)))
     name = concepts.RETRACTED if heading.is_retraction else concepts.REFUSAL
     remarks = [text(name, refusal) for refusal in analysis.refusals()]
     items.append(container(concepts.EVALUATIONS, [*remarks, text(concepts.COMMENT, RESEARCH_USE)]))

@@ -26,7 +26,7 @@ def build_report(analysis: Analysis, identity: Identity, uid: str, heading: Head
     ]
     report = hd.sr.Comprehensive3DSR(
         evidence=[_evidence(reference, identity) for reference in (*images, identity.seg)],
-        content=content_tree(analysis, heading, identity.seg),
+        content=content_tree(analysis, heading, uid),
         series_instance_uid=_series_of(uid),
         sop_instance_uid=uid,
         is_complete=True,

@@ -44,8 +44,8 @@ def _outcome(analysis: Analysis, finding: Finding) -> str:
 
 def caption(analysis: Analysis, finding: Finding, heading: Heading) -> list[str]:
     """Return the five lines, or fewer, that a viewer writes beside the lesion."""
-    notice = "DEMO, not for patients" if analysis.is_demo else "research use only"
-    last = f"#{heading.edition.number} of {heading.made:%Y-%m-%d %H:%M}, {notice}"
+    notice = "DEMO" if analysis.is_demo else "research only"
+    last = f"#{heading.edition.number}, {notice}, {heading.made:%Y-%m-%d %H:%M}"
     if not (prediction := finding.prediction) or not analysis.model:
         cause = finding.reason and wording.for_clinicians(finding.reason, analysis.model).cause
         return ["No prediction", *_lines(cause or "", 3), last]
