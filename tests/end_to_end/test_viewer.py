@@ -114,13 +114,13 @@ def test_every_other_kind_of_report_can_be_read(running, tmp_path):
         viewer.open("viewer", study_uid)
         # Two results of one outline must not lend each other their captions.
         for number, name in [(1, "both"), (5, "again"), (1, "both"), (2, "contours"), (3, "cyst")]:
+            # Going straight from one report to another, OHIF may not redraw the marks.
+            viewer.show(made["no-images"])
+            assert analyses["no-images"].refusal.cause in viewer.text("Result #4 of ")
             viewer.show(made[name])
             first = viewer.caption(f"#{number}, DEMO")[0]
             viewer.photograph(name)
             assert first.startswith("No prediction" if name == "cyst" else "Probability ")
-        viewer.show(made["no-images"])
-        assert analyses["no-images"].refusal.cause in viewer.text("Result #4 of ")
-        viewer.photograph("no-images")
         viewer.show(made["retraction"])
         assert "RETRACTED. Do not use result #1." in viewer.text("it was the wrong patient")
         viewer.photograph("retraction")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from nacrad.imaging.checks.axes import short_axis
+from nacrad.imaging.checks.axes import axes_of, short_axis
 from nacrad.imaging.checks.tumour_likeness import why_no_tumour
 from nacrad.imaging.geometry.volume import Image, Region
 from nacrad.imaging.placement.placement import Placement
@@ -83,6 +83,13 @@ def test_the_short_axis_lies_in_the_slice_and_across_the_long_one(angle):
     mask = (along / 14) ** 2 + (across / 6) ** 2 + (z / 4) ** 2 < 1
     mask[0, 0, 0] = True
     assert short_axis(Region.of(mask), grid) == pytest.approx(12, abs=0.8)
+
+    axes = axes_of(Region.of(mask), grid)
+    long, short = axes.long[1] - axes.long[0], axes.short[1] - axes.short[0]
+    assert (axes.z, long @ short) == (4, pytest.approx(0, abs=1e-6))
+    assert np.linalg.norm([long, short], axis=1) == pytest.approx([28, 12], abs=0.9)
+    assert abs(long @ (np.cos(angle), np.sin(angle), 0)) == pytest.approx(28, abs=1)
+    assert axes.long.mean(axis=0) == pytest.approx([0, 0, 0], abs=1)
 
 
 def test_the_short_axis_of_one_voxel():

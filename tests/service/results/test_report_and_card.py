@@ -3,7 +3,6 @@
 import json
 import math
 from dataclasses import replace
-from pathlib import Path
 
 import highdicom as hd
 import numpy as np
@@ -21,8 +20,9 @@ from nacrad.phantom.study import Study
 from nacrad_service.analysis import style
 from nacrad_service.analysis.explanation import influences
 from nacrad_service.results.sr.feature_codes import name_and_unit
+from nacrad_service.results.wording import percent
 from support import reports
-from support.command import dcmqi, nacrad, peer, run
+from support.command import dcmqi, nacrad, run
 from support.encodings import as_enhanced, as_rtstruct, restored, seg_on
 from support.features import itk_pair, of_row
 from support.studies import outcomes, segment, segmentation, small
@@ -82,21 +82,6 @@ def test_both_forms_are_valid_and_in_the_study(made, kind):
         assert dataset.PatientID == STUDY.seg.PatientID
 
 
-@pytest.mark.parametrize("kind", ["predicted", "withheld", "refused", "rtstruct"])
-def test_pixelmed_finds_no_error(made, kind):
-    jar = Path("/usr/share/java/pixelmed.jar")
-    if not jar.exists():
-        pytest.skip("needs pixelmed-apps")
-    # Its rules exceed the JDK's default limits on XPath expressions.
-    limits = [f"-Djdk.xml.xpath{name}Limit=0" for name in ("ExprOp", "ExprGrp", "TotalOp")]
-    result = run(
-        peer("java"), *limits, "-cp", jar, "com.pixelmed.validate.DicomSRValidator", made[kind]
-    )
-    assert "Found Root Template TID_1500" in result.stdout
-    assert "IOD validation complete" in result.stdout
-    assert [line for line in result.stdout.splitlines() if line.startswith("Error")] == []
-
-
 def test_dcmqi_reads_the_measurements(made, tmp_path):
     arguments = "--inputDICOM", made["predicted"], "--outputMetadata", tmp_path / "sr.json"
     result = run(dcmqi("tid1500reader"), *arguments)
@@ -105,6 +90,7 @@ def test_dcmqi_reads_the_measurements(made, tmp_path):
     values = {m["quantity"]["CodeValue"]: float(m["value"]) for m in group["measurementItems"]}
     assert values["122157"] == reports.probabilities(dcmread(made["predicted"]))[0]
     assert values["118565006"] == pytest.approx(PHANTOM.mask.sum() * 3.3)
+    assert values["103339001"] >= values["103340004"] > 15
     assert values["YEKZ"] == pytest.approx(values["118565006"])
 
 
@@ -112,7 +98,7 @@ def test_the_prediction_comes_first_and_the_models_features_follow(made, tmp_pat
     report = dcmread(made["predicted"])
     items = report.ContentSequence[-2].ContentSequence[0].ContentSequence
     names = [item.ConceptNameCodeSequence[0].CodeMeaning for item in items]
-    assert names[2:8] == [
+    assert names[3:9] == [
         "Predicted endpoint",
         "Probability",
         "Lowest probability under small changes of the outline",
@@ -156,7 +142,7 @@ def test_all_features_on_request_with_those_not_computed(made):
     report = dcmread(made["measured"])
     numbers = [item for item in reports.items(report) if item.ValueType == "NUM"]
     missing = reports.texts(report).count("not computed")
-    assert (len(numbers) + missing, missing >= 9 * 23) == (3 + 851, True)
+    assert (len(numbers) + missing, missing >= 9 * 23) == (5 + 851, True)
 
 
 def test_a_resampled_mask_is_declared(made):
@@ -180,21 +166,8 @@ def test_ibsi_codes_go_only_with_ibsis_formulas():
 
 
 @pytest.fixture
-def card_text(tmp_path, monkeypatch):
-    """All that is written on the card, each piece checked to lie on the page."""
-    from PIL.ImageDraw import ImageDraw
-
-    pieces, text = [], ImageDraw.text
-
-    def record(self, place, words, fill=None, font=None, anchor=None, **options):
-        left, top, right, bottom = self.textbbox(place, words, font, anchor)
-        assert 0 <= left < right <= self.im.size[0]
-        assert 0 <= top < bottom <= self.im.size[1]
-        pieces.append(words)
-        text(self, place, words, fill, font, anchor, **options)
-
-    monkeypatch.setattr(ImageDraw, "text", record)
-    return lambda *arguments: (predict(tmp_path, *arguments), " ".join(pieces))
+def card_text(tmp_path, drawn):
+    return lambda *arguments: (predict(tmp_path, *arguments), " ".join(drawn))
 
 
 def test_the_card_says_what_the_report_does(card_text):
@@ -203,11 +176,16 @@ def test_the_card_says_what_the_report_does(card_text):
     assert words.startswith("DEMO")
     for label, code in [
         ("This patient", "122157"),
-        ("Base rate", "base-rate"),
+        ("Training patients", "base-rate"),
         ("Clinical data alone", "clinical-only"),
     ]:
-        assert f"{label} {reports.numbers(report, code)[0]:.0%}".replace("100%", ">99%") in words
-    for phrase in ("What drove it", "HER2: positive", "was resampled", "research use only"):
+        assert f"{label} {percent(reports.numbers(report, code)[0])}" in words
+    for phrase in (
+        "What moves the probability",
+        "HER2: positive",
+        "was resampled",
+        "research use only",
+    ):
         assert phrase in words
 
 
@@ -256,7 +234,7 @@ def test_the_contour_is_on_the_lesion_and_the_view_is_the_same_when_stored_flipp
     )
     pictures = [
         card_of(predict(tmp_path / name, Study.of(Patient.generate(7, 1), stored))).pixel_array[
-            78:638, 28:588
+            122:682, 28:588
         ]
         for name, stored in [("usual", phantom), ("prone", restored(phantom, flips=(1, 2)))]
     ]

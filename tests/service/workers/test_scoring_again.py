@@ -59,8 +59,8 @@ def test_late_values_give_the_report_and_card_of_predict(serve, pacs, tmp_path, 
         != reports.probabilities(first)
     )
     assert reports.volumes(second) == reports.volumes(expected)
-    picture = np.frombuffer(card.PixelData, np.uint8).reshape(960, 1280, 3)[:, :600]
-    assert (picture == dcmread(next(tmp_path.glob("out/*-card.dcm"))).pixel_array[:, :600]).all()
+    picture = np.frombuffer(card.PixelData, np.uint8).reshape(960, 1280, 3)[120:, :600]
+    assert (picture == dcmread(next(tmp_path.glob("out/*-card.dcm"))).pixel_array[120:, :600]).all()
     assert enter(values=VALUES)["changed"] == 0
 
     enter(values={"treatment_start": "2019-12-01"})

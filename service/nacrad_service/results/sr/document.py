@@ -12,7 +12,6 @@ from nacrad_service.results.heading import Heading
 from nacrad_service.results.sr import concepts
 from nacrad_service.results.sr.content import content_tree
 from nacrad_service.results.sr.feature_items import add_features
-from nacrad_service.results.sr.items import is_volumetric
 from nacrad_service.results.sr.origin import origin, stamp_time
 
 
@@ -42,7 +41,7 @@ def build_report(analysis: Analysis, identity: Identity, uid: str, heading: Head
     stamp_time(report, heading)
     if measured := analysis.measured():
         container = report.ContentSequence[-2]
-        groups = filter(is_volumetric, container.ContentSequence)
+        groups = container.ContentSequence[-len(measured) :]
         for group, (finding, values) in zip(groups, measured, strict=True):
             if features := _reported_features(analysis, finding, values):
                 modality, parameters = values.acquisition.modality, analysis.measurement.parameters

@@ -37,7 +37,7 @@ def lesion_group(
 ) -> sr.ContentItem:
     segment, prediction, model = finding.segment, finding.prediction, analysis.model
     group = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
-        tracking_identifier=tracking_of(segment, seg),
+        tracking_identifier=_tracking(segment, seg),
         finding_type=valid_code(segment.type),
         finding_sites=_sites(segment, finding.assessment),
         measurements=_measurements(measured),
@@ -53,7 +53,7 @@ def lesion_group(
     return leading_with([*scored, *first, *caveats, *outliner], group)
 
 
-def tracking_of(segment: Segment, seg: InstanceReference) -> sr.TrackingIdentifier:
+def _tracking(segment: Segment, seg: InstanceReference) -> sr.TrackingIdentifier:
     tracked = segment.tracking_id and UID(segment.tracking_uid, config.IGNORE).is_valid
     name = wording.printable(segment.tracking_id if tracked else segment.label)
     return sr.TrackingIdentifier(

@@ -37,10 +37,6 @@ def leading_with(items: Iterable[sr.ContentItem], group: Dataset) -> sr.ContentI
     return cast(sr.ContentItem, group)
 
 
-def is_volumetric(group: Dataset) -> bool:
-    return any(t.TemplateIdentifier == "1411" for t in group.get("ContentTemplateSequence", ()))
-
-
 def source_image(place: ImageContour | KeyImage) -> sr.SourceImageForRegion:
     frames = [place.frame] if place.frame else None
     return sr.SourceImageForRegion(place.image.sop_class, place.image.instance, frames)

@@ -1,4 +1,4 @@
-"""A segment's group of marks holds what a viewer draws on the image: its axes, and a caption."""
+"""A segment's marks are what a viewer draws on the image: its axes, and a caption."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,6 @@ from nacrad_service.analysis.findings import Analysis
 from nacrad_service.analysis.measurement import KeyImage
 from nacrad_service.results.heading import Heading
 from nacrad_service.results.sr import concepts
-from nacrad_service.results.sr.group import tracking_of
 from nacrad_service.results.sr.items import POLYLINE, leading_with, source_image, text
 from nacrad_service.results.sr.summary import caption
 
@@ -18,26 +17,28 @@ from nacrad_service.results.sr.summary import caption
 def with_marks(
     groups: list[sr.ContentItem], analysis: Analysis, heading: Heading, report_uid: str
 ) -> list[sr.ContentItem]:
-    """Add a group of marks for each segment to the volumetric groups.
+    """Add each segment's marks to its volumetric group, and return all the groups.
 
-    OHIF joins the groups that track one finding, and opens the first. It shows no caption where a
-    group holds contours, so an RTSTRUCT's marks are tracked apart, and come first.
+    OHIF shows no caption in a group that holds contours, so an RTSTRUCT's marks get a group of
+    their own. That comes first, because OHIF opens the first. A SEG's marks cannot stand apart, as
+    OHIF shows nothing of a report in which one group has no coordinates.
     """
-    before: list[sr.ContentItem] = []
-    after: list[sr.ContentItem] = []
-    for volumetric, (finding, measured) in zip(groups, analysis.measured(), strict=True):
+    apart = []
+    for group, (finding, measured) in zip(groups, analysis.measured(), strict=True):
         if (key := measured.key_image) is None:
             continue
-        _tell_apart(volumetric, derived_uid(report_uid, finding.segment.number))
-        place, tracking = after, tracking_of(finding.segment, analysis.measurement.identity.seg)
-        if measured.contours is not None:
-            uid = derived_uid(report_uid, finding.segment.number, "marks")
-            place, tracking = before, sr.TrackingIdentifier(uid, f"Axes of {tracking[0].value}")
+        number = finding.segment.number
+        _tell_apart(group, derived_uid(report_uid, number))
         axes = list(_axes(key, is_node=measured.evidence.short_axis is not None))
-        group = sr.MeasurementsAndQualitativeEvaluations(tracking, measurements=axes)[0]
-        lines = (text(concepts.COMMENT, line) for line in caption(analysis, finding, heading))
-        place.append(leading_with(lines, group))
-    return [*before, *groups, *after]
+        lines = [text(concepts.COMMENT, line) for line in caption(analysis, finding, heading)]
+        if measured.contours is None:
+            group.ContentSequence.extend([*(axis[0] for axis in axes), *lines])
+        else:
+            uid = derived_uid(report_uid, number, "marks")
+            tracking = sr.TrackingIdentifier(uid, f"Axes of segment {number}")
+            own = sr.MeasurementsAndQualitativeEvaluations(tracking, measurements=axes)[0]
+            apart.append(leading_with(lines, own))
+    return [*apart, *groups]
 
 
 def _tell_apart(group: sr.ContentItem, uid: str) -> None:
@@ -51,7 +52,7 @@ def _tell_apart(group: sr.ContentItem, uid: str) -> None:
 
 
 def _axes(key: KeyImage, is_node: bool) -> Iterator[sr.Measurement]:
-    """A node's short axis is the greatest of any slice, and stands in its volumetric group."""
+    """A node's short axis is the greatest of any slice, so it has no line on this image."""
     lines = (concepts.LONG_AXIS, key.long_axis), (concepts.SHORT_AXIS, key.short_axis)
     for name, line in lines[:1] if is_node else lines:
         drawn = sr.CoordinatesForMeasurement(POLYLINE, np.array(line.ends), source_image(key))

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pydicom import Dataset
 
 from nacrad_service.results.sr import concepts
-from nacrad_service.results.sr.items import is_volumetric
 
 _UNITS = {"1": "", "[hnsf'U]": " HU", "a": " years"}
 
@@ -21,14 +20,12 @@ def _lines(container: Dataset, indent: str) -> Iterator[str]:
         code = name.get("CodeValue")
         details = [_value(child) for child in item.get("ContentSequence", ()) if _is_detail(child)]
         if item.ValueType == "CONTAINER":
-            # A group of marks is left out, as it is there to be drawn.
-            if name.CodeMeaning != "Measurement Group":
-                yield from _lines(item, indent)
-            elif is_volumetric(item):
-                yield from _lines(item, "  ")
+            yield from _lines(item, "  " if name.CodeMeaning == "Measurement Group" else indent)
+        elif code == concepts.COMMENT.value and indent:
+            continue  # A group's caption only repeats its items.
         elif code in (concepts.TRACKING_ID.value, concepts.COMMENT.value):
             yield item.TextValue
-        elif item.ValueType in ("NUM", "TEXT") and past_mean and not details:
+        elif item.ValueType in ("NUM", "TEXT") and past_mean and not item.get("ContentSequence"):
             features += 1
         elif item.ValueType in ("TEXT", "NUM", "CODE") and (indent or item.ValueType == "TEXT"):
             if item.RelationshipType != "HAS OBS CONTEXT":

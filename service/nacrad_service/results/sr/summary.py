@@ -17,7 +17,8 @@ def opening(analysis: Analysis, heading: Heading) -> Iterator[str]:
     if heading.is_retraction:
         yield f"RETRACTED. Do not use {heading.earlier()}."
     elif not analysis.chosen:
-        yield "No prediction."
+        reasons = (analysis.refusal, *(finding.reason for finding in analysis.findings))
+        yield f"No prediction. {next((reason.cause for reason in reasons if reason), '')}"
     for finding in analysis.chosen:
         yield _outcome(analysis, finding)
     if analysis.is_demo:
@@ -29,8 +30,7 @@ def opening(analysis: Analysis, heading: Heading) -> Iterator[str]:
 def _outcome(analysis: Analysis, finding: Finding) -> str:
     place = wording.place_in_words(finding.assessment)
     if not (prediction := finding.prediction) or not analysis.model:
-        cause = finding.reason and wording.for_clinicians(finding.reason, analysis.model).cause
-        return f"No prediction. {place}. {cause or ''}"
+        return f"No prediction. {place}. {_cause(analysis, finding)}"
     manifest, span = analysis.model.manifest, wording.range_in_words(prediction)
     sentences = (
         f"Probability {wording.percent(prediction.probability)}" + (f" ({span})" if span else ""),
@@ -47,8 +47,7 @@ def caption(analysis: Analysis, finding: Finding, heading: Heading) -> list[str]
     notice = "DEMO" if analysis.is_demo else "research only"
     last = f"#{heading.edition.number}, {notice}, {heading.made:%Y-%m-%d %H:%M}"
     if not (prediction := finding.prediction) or not analysis.model:
-        cause = finding.reason and wording.for_clinicians(finding.reason, analysis.model).cause
-        return ["No prediction", *_lines(cause or "", 3), last]
+        return ["No prediction", *_lines(_cause(analysis, finding), 3), last]
     first = f"Probability {wording.percent(prediction.probability)}"
     if wording.caveats(finding, analysis.model):
         first += ", with caveats on the card"
@@ -57,6 +56,10 @@ def caption(analysis: Analysis, finding: Finding, heading: Heading) -> list[str]
     manifest = analysis.model.manifest
     endpoint, accuracy = manifest.endpoint or "", wording.accuracy(prediction, manifest)
     return [first, *_lines(endpoint, 1, 60), wording.verdict(prediction), accuracy, last]
+
+
+def _cause(analysis: Analysis, finding: Finding) -> str:
+    return wording.for_clinicians(finding.reason, analysis.model).cause if finding.reason else ""
 
 
 def _lines(text: str, most: int, width: int = _CAPTION_WIDTH) -> list[str]:
