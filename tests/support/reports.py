@@ -47,9 +47,13 @@ def replaced(report):
 
 def predecessors(report):
     """The UIDs of all the reports that it replaces."""
+    return instances(report, "PredecessorDocumentsSequence")
+
+
+def instances(report, keyword):
     return [
         instance.ReferencedSOPInstanceUID
-        for study in report.get("PredecessorDocumentsSequence", ())
+        for study in report.get(keyword, ())
         for series in study.ReferencedSeriesSequence
         for instance in series.ReferencedSOPSequence
     ]

@@ -81,7 +81,7 @@ class Heading:
         return f"{words}."
 
     def outlook(self) -> str:
-        return f"A later result that names #{self.edition.number} replaces this one."
+        return f"If a later result names #{self.edition.number}, it replaces this one."
 
     def _of_this_study(self) -> list[int]:
         study = self.identity.attributes["StudyInstanceUID"]

@@ -146,11 +146,17 @@ def test_each_kind_is_valid_and_begins_with_what_it_is(
             assert when == ("20310304", "130005.000000")
     assert report.ContentSequence[0].TextValue.startswith(first_words)
     assert reports.predecessors(report) == ["2.25.1", "2.25.2"]
+    cited = {
+        i.ReferencedSOPSequence[0].ReferencedSOPInstanceUID
+        for i in reports.items(report)
+        if i.ValueType == "IMAGE"
+    }
+    assert cited == set(reports.instances(report, "CurrentRequestedProcedureEvidenceSequence"))
     for said in (words, " ".join(reports.texts(report))):
         assert "#3" in said
         assert "2031-03-04 13:00:05 CET" in said
         assert "results #1, #2, the last of 2031-03-04 12:59." in said
-        assert "A later result that names #3 replaces this one." in said
+        assert "If a later result names #3, it replaces this one." in said
     for jargon in ("Predicted class", "if typical", "nodal_status", "tumour_size", "variant"):
         assert jargon not in words
 

@@ -1,5 +1,7 @@
 """This module builds the report as a Comprehensive 3D SR object."""
 
+from collections.abc import Iterator
+
 import highdicom as hd
 from pydicom import Dataset
 from pydicom.uid import Comprehensive3DSRStorage
@@ -23,9 +25,10 @@ def build_report(analysis: Analysis, identity: Identity, uid: str, heading: Head
         InstanceReference(old.study_uid, _series_of(old.uid), Comprehensive3DSRStorage, old.uid)
         for old in heading.edition.replaces
     ]
+    content = content_tree(analysis, heading, uid)
     report = hd.sr.Comprehensive3DSR(
         evidence=[_evidence(reference, identity) for reference in (*images, identity.seg)],
-        content=content_tree(analysis, heading, uid),
+        content=_only_references(content),
         series_instance_uid=_series_of(uid),
         sop_instance_uid=uid,
         is_complete=True,
@@ -37,6 +40,7 @@ def build_report(analysis: Analysis, identity: Identity, uid: str, heading: Head
         ],
         **origin(analysis, heading, "report"),
     )
+    report.ContentSequence = content.ContentSequence
     identity.stamp(report)
     stamp_time(report, heading)
     if measured := analysis.measured():
@@ -47,6 +51,22 @@ def build_report(analysis: Analysis, identity: Identity, uid: str, heading: Head
                 modality, parameters = values.acquisition.modality, analysis.measurement.parameters
                 add_features(report, container, group, features, modality, parameters)
     return report
+
+
+def _only_references(root: hd.sr.ContainerContentItem) -> Dataset:
+    """Return the root with just its image references, from which highdicom lists the evidence.
+
+    highdicom copies the tree that it is given, and searches it several times. With the whole tree,
+    that took a third of a result's time.
+    """
+    bare = hd.sr.ContainerContentItem(root.name, False, template_id=root.template_id)
+    bare.ContentSequence = hd.sr.ContentSequence(list(_images_in(root)))
+    return bare
+
+
+def _images_in(item: Dataset) -> Iterator[hd.sr.ContentItem]:
+    for child in item.get("ContentSequence", ()):
+        yield from [child] if child.ValueType == "IMAGE" else _images_in(child)
 
 
 def _reported_features(
