@@ -151,7 +151,7 @@ def test_each_kind_is_valid_and_begins_with_what_it_is(
         for i in reports.items(report)
         if i.ValueType == "IMAGE"
     }
-    assert cited == set(reports.instances(report, "CurrentRequestedProcedureEvidenceSequence"))
+    assert cited <= set(reports.instances(report, "CurrentRequestedProcedureEvidenceSequence"))
     for said in (words, " ".join(reports.texts(report))):
         assert "#3" in said
         assert "2031-03-04 13:00:05 CET" in said

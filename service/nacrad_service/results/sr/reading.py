@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 from pydicom import Dataset
 
+from nacrad.bundle.servable import PHANTOM_NOTICE
 from nacrad_service.results.sr import concepts
 
 _UNITS = {"1": "", "[hnsf'U]": " HU", "a": " years"}
 
 
 def describe(report: Dataset) -> str:
-    return "\n".join(_lines(report, ""))
+    """A demo's notice is moved to the top, as a terminal has no banner or series description."""
+    return "\n".join(sorted(_lines(report, ""), key=lambda line: line != PHANTOM_NOTICE))
 
 
 def _lines(container: Dataset, indent: str) -> Iterator[str]:
