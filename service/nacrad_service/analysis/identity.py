@@ -48,8 +48,9 @@ class Identity:
     utc_offset: str = ""  # of the study's times, such as +0100, if the images state it
 
     @classmethod
-    def of(cls, seg: Dataset, image: Path | None) -> "Identity":
+    def of(cls, segmentation: Path, image: Path | None) -> "Identity":
         with dicom.reading("The patient and study attributes"):
+            seg = dicom.read(segmentation, pixels=False)
             source = dicom.read(image, pixels=False) if image else seg
             attributes = {keyword: dicom.text(source, keyword) for keyword in (*_KEYS, *_CHECKED)}
             for keyword, pattern in _CHECKED.items():

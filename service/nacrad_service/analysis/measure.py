@@ -79,7 +79,7 @@ class CaseMeasurer:
 
     def measure(self, location: Location) -> CaseMeasurement:
         readings, first = [], None
-        with dicom.reading("The patient and study attributes"):
+        with dicom.reading("The segmentation"):
             header = dicom.read(location.seg, pixels=False)
         for segment, images in location.lesions.items():
             size = location.sizes[segment]
@@ -93,7 +93,7 @@ class CaseMeasurer:
             except Refusal as refusal:
                 seen = evidence_despite(refusal, segment, self.labels)
                 readings.append(SegmentMeasurement(segment, size, refusal=refusal, seen=seen))
-        identity, engine = Identity.of(header, first), self.engine
+        identity, engine = Identity.of(location.seg, first), self.engine
         return CaseMeasurement(
             identity,
             engine.document,

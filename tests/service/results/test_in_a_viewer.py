@@ -145,7 +145,7 @@ def test_each_kind_is_valid_and_begins_with_what_it_is(
             when = dataset.get(f"{subject}Date"), dataset.get(f"{subject}Time")
             assert when == ("20310304", "130005.000000")
     assert report.ContentSequence[0].TextValue.startswith(first_words)
-    assert reports.predecessors(report) == ["2.25.1", "2.25.2"]
+    assert reports.predecessors(report) == ["2.25.2", "2.25.1"]
     cited = {
         i.ReferencedSOPSequence[0].ReferencedSOPInstanceUID
         for i in reports.items(report)
@@ -219,7 +219,7 @@ def test_many_predecessors(kinds, read, earlier, description, named):
     report, card, words = read(kinds["predicted"], 120, *earlier)
     assert card.SeriesDescription == f"DEMO #120 Prediction {description}"
     assert f"Replaces {named}" in words
-    assert reports.predecessors(report) == [f"2.25.{number}" for number in earlier]
+    assert reports.predecessors(report) == [f"2.25.{number}" for number in reversed(earlier)]
 
 
 def test_the_number_of_a_result_in_another_study_is_not_named(kinds):

@@ -23,7 +23,7 @@ def build_report(analysis: Analysis, identity: Identity, uid: str, heading: Head
     )
     previous = [
         InstanceReference(old.study_uid, _series_of(old.uid), Comprehensive3DSRStorage, old.uid)
-        for old in heading.edition.replaces
+        for old in reversed(heading.edition.replaces)
     ]
     content = content_tree(analysis, heading, uid)
     report = hd.sr.Comprehensive3DSR(
