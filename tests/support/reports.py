@@ -52,6 +52,20 @@ def replaced(report):
     return next(iter(predecessors(report)), None)
 
 
+def predecessors(report):
+    """The UIDs of all the reports that it replaces."""
+    return instances(report, "PredecessorDocumentsSequence")
+
+
+def instances(report, keyword):
+    return [
+        instance.ReferencedSOPInstanceUID
+        for study in report.get(keyword, ())
+        for series in study.ReferencedSeriesSequence
+        for instance in series.ReferencedSOPSequence
+    ]
+
+
 def checksum(report):
     """Of the bundle that made it, if any."""
     found = re.search(

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast
 
@@ -16,6 +17,7 @@ from nacrad_service.decisions.subject import Subject
 # A PACS knows the patient and the order by these, so they are never changed.
 _KEYS = ("PatientID", "PatientName", "StudyInstanceUID", "AccessionNumber")
 _DATE, _TEXT = r"[12]\d{3}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])", r"[^\\\x00-\x1f]"
+_OFFSET = r"(?!-0000)[+-](0[0-9]|1[0-4])[0-5][0-9]"
 # A value outside its pattern would make the result invalid, and is left empty. The patterns apply
 # to UTF-8 bytes, which is what validators count.
 _CHECKED = {
@@ -46,6 +48,7 @@ class InstanceReference:
 class Identity:
     attributes: dict[str, str]
     seg: InstanceReference
+    utc_offset: str = ""  # of the study's times, such as +0100, if the images state it
 
     @classmethod
     def of(cls, segmentation: Path, image: Path | None) -> "Identity":
@@ -53,10 +56,17 @@ class Identity:
             seg = dicom.read(segmentation, pixels=False)
             source = dicom.read(image, pixels=False) if image else seg
             keywords = "StudyInstanceUID", "SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID"
-            return cls(
-                stated_attributes(source),
-                InstanceReference(*(dicom.uid_of(seg, key) for key in keywords)),
-            )
+            reference = InstanceReference(*(dicom.uid_of(seg, key) for key in keywords))
+            return cls.of_header(source, reference)
+
+    @classmethod
+    def of_header(cls, header: Dataset, seg: InstanceReference) -> "Identity":
+        attributes = {keyword: dicom.text(header, keyword) for keyword in (*_KEYS, *_CHECKED)}
+        for keyword, pattern in _CHECKED.items():
+            if not re.fullmatch(pattern.encode(), attributes[keyword].encode(errors="replace")):
+                attributes[keyword] = ""
+        offset = dicom.optional_text(header, "TimezoneOffsetFromUTC")
+        return cls(attributes, seg, offset if re.fullmatch(_OFFSET, offset) else "")
 
     @classmethod
     def of_subject(cls, subject: Subject, seg_series: str, seg_uid: str) -> "Identity":
@@ -70,11 +80,16 @@ class Identity:
             "StudyDate": subject.study_date,
         }
         seg = InstanceReference(subject.study_uid, seg_series, SegmentationStorage, seg_uid)
-        return cls(stated_attributes(cast(Dataset, header)), seg)
+        return cls.of_header(cast(Dataset, header), seg)
 
     @property
     def subject(self) -> Subject:
         return Subject.of(cast(Dataset, self.attributes))
+
+    def local_time(self, seconds: float) -> datetime:
+        """Return a time in the zone that the images state, or else in this machine's."""
+        zone = datetime.strptime(self.utc_offset, "%z").tzinfo if self.utc_offset else None
+        return datetime.fromtimestamp(seconds, UTC).astimezone(zone)
 
     def summary(self) -> dict[str, str]:
         return {key: self.attributes[key] for key in _KEYS} | {"SegmentationUID": self.seg.instance}
@@ -84,11 +99,5 @@ class Identity:
         for keyword, value in self.attributes.items():
             vr = dictionary_VR(keyword)
             report.add(DataElement(keyword, vr, value, validation_mode=config.IGNORE))
-
-
-def stated_attributes(header: Dataset) -> dict[str, str]:
-    attributes = {keyword: dicom.text(header, keyword) for keyword in (*_KEYS, *_CHECKED)}
-    for keyword, pattern in _CHECKED.items():
-        if not re.fullmatch(pattern.encode(), attributes[keyword].encode(errors="replace")):
-            attributes[keyword] = ""
-    return attributes
+        if self.utc_offset:
+            report.TimezoneOffsetFromUTC = self.utc_offset

@@ -9,7 +9,7 @@ from nacrad import Refusal
 from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.placement.stack import missing_slices
 from nacrad_service.analysis import pixel_checksums, retained
-from nacrad_service.analysis.identity import Identity, stated_attributes
+from nacrad_service.analysis.identity import Identity
 from nacrad_service.analysis.locate import Location, outline_digest
 from nacrad_service.analysis.measure import CaseMeasurer
 from nacrad_service.analysis.measurement import CaseMeasurement
@@ -128,7 +128,7 @@ def identity_of(case: Case, result: PastResult | None, folder: DataFolder) -> Id
     sources: list[Path] = [folder.result(result.uid, f) for f in FORMS] if result else [seg]
     for path in sources:
         with suppress(Refusal), dicom.reading("A stored file"):
-            found = Identity(stated_attributes(dicom.read(path, pixels=False)), known.seg)
+            found = Identity.of_header(dicom.read(path, pixels=False), known.seg)
             if found.subject.is_same_patient(known.subject) and found.subject.study_uid:
                 known = found
                 break

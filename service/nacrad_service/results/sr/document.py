@@ -1,5 +1,7 @@
 """This module builds the report as a Comprehensive 3D SR object."""
 
+from collections.abc import Iterator
+
 import highdicom as hd
 from pydicom import Dataset
 from pydicom.uid import Comprehensive3DSRStorage
@@ -8,28 +10,26 @@ from nacrad.uids import derived_uid
 from nacrad_service.analysis.findings import Analysis, Finding
 from nacrad_service.analysis.identity import Identity, InstanceReference
 from nacrad_service.analysis.measurement import LesionMeasurement
-from nacrad_service.decisions.edition import Edition
+from nacrad_service.results.heading import Heading
 from nacrad_service.results.sr import concepts
 from nacrad_service.results.sr.content import content_tree
 from nacrad_service.results.sr.feature_items import add_features
-from nacrad_service.results.sr.origin import origin
-
-_SERIES_NUMBER = 9001
+from nacrad_service.results.sr.origin import origin, stamp_time
 
 
-def build_report(analysis: Analysis, identity: Identity, uid: str, edition: Edition) -> Dataset:
+def build_report(analysis: Analysis, identity: Identity, uid: str, heading: Heading) -> Dataset:
     images = dict.fromkeys(
         image for _, measured in analysis.measured() for image in measured.images
     )
     previous = [
         InstanceReference(old.study_uid, _series_of(old.uid), Comprehensive3DSRStorage, old.uid)
-        for old in reversed(edition.replaces)
+        for old in reversed(heading.edition.replaces)
     ]
+    content = content_tree(analysis, heading, uid)
     report = hd.sr.Comprehensive3DSR(
         evidence=[_evidence(reference, identity) for reference in (*images, identity.seg)],
-        content=content_tree(analysis, identity.seg),
+        content=_only_references(content),
         series_instance_uid=_series_of(uid),
-        series_number=_SERIES_NUMBER,
         sop_instance_uid=uid,
         is_complete=True,
         previous_versions=[_evidence(reference, identity) for reference in previous] or None,
@@ -38,16 +38,35 @@ def build_report(analysis: Analysis, identity: Identity, uid: str, edition: Edit
                 concepts.PRIVATE_SCHEME, name="nacrad private codes"
             )
         ],
-        **origin(analysis, "report"),
+        **origin(analysis, heading, "report"),
     )
+    report.ContentSequence = content.ContentSequence
     identity.stamp(report)
+    stamp_time(report, heading)
     if measured := analysis.measured():
         container = report.ContentSequence[-2]
-        for group, (finding, values) in zip(container.ContentSequence, measured, strict=True):
+        groups = container.ContentSequence[-len(measured) :]
+        for group, (finding, values) in zip(groups, measured, strict=True):
             if features := _reported_features(analysis, finding, values):
                 modality, parameters = values.acquisition.modality, analysis.measurement.parameters
                 add_features(report, container, group, features, modality, parameters)
     return report
+
+
+def _only_references(root: hd.sr.ContainerContentItem) -> Dataset:
+    """Return the root with just its image references, from which highdicom lists the evidence.
+
+    highdicom copies the tree that it is given, and searches it several times. With the whole tree,
+    that took a third of a result's time.
+    """
+    bare = hd.sr.ContainerContentItem(root.name, False, template_id=root.template_id)
+    bare.ContentSequence = hd.sr.ContentSequence(list(_images_in(root)))
+    return bare
+
+
+def _images_in(item: Dataset) -> Iterator[hd.sr.ContentItem]:
+    for child in item.get("ContentSequence", ()):
+        yield from [child] if child.ValueType == "IMAGE" else _images_in(child)
 
 
 def _reported_features(

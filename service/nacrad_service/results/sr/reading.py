@@ -4,13 +4,15 @@ from collections.abc import Iterator
 
 from pydicom import Dataset
 
+from nacrad.bundle.servable import PHANTOM_NOTICE
 from nacrad_service.results.sr import concepts
 
 _UNITS = {"1": "", "[hnsf'U]": " HU", "a": " years"}
 
 
 def describe(report: Dataset) -> str:
-    return "\n".join(_lines(report, ""))
+    """A demo's notice is moved to the top, as a terminal has no banner or series description."""
+    return "\n".join(sorted(_lines(report, ""), key=lambda line: line != PHANTOM_NOTICE))
 
 
 def _lines(container: Dataset, indent: str) -> Iterator[str]:
@@ -21,9 +23,11 @@ def _lines(container: Dataset, indent: str) -> Iterator[str]:
         details = [_value(child) for child in item.get("ContentSequence", ()) if _is_detail(child)]
         if item.ValueType == "CONTAINER":
             yield from _lines(item, "  " if name.CodeMeaning == "Measurement Group" else indent)
+        elif code == concepts.COMMENT.value and indent:
+            continue  # A group's caption only repeats its items.
         elif code in (concepts.TRACKING_ID.value, concepts.COMMENT.value):
             yield item.TextValue
-        elif item.ValueType in ("NUM", "TEXT") and past_mean and not details:
+        elif item.ValueType in ("NUM", "TEXT") and past_mean and not item.get("ContentSequence"):
             features += 1
         elif item.ValueType in ("TEXT", "NUM", "CODE") and (indent or item.ValueType == "TEXT"):
             if item.RelationshipType != "HAS OBS CONTEXT":
