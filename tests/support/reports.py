@@ -52,11 +52,6 @@ def replaced(report):
     return next(iter(predecessors(report)), None)
 
 
-def predecessors(report):
-    """The UIDs of all the reports that it replaces."""
-    return instances(report, "PredecessorDocumentsSequence")
-
-
 def instances(report, keyword):
     return [
         instance.ReferencedSOPInstanceUID
