@@ -40,12 +40,7 @@ def codes(report):
 
 def predecessors(report):
     """The UIDs of the reports that it replaces, the last of them first."""
-    return [
-        instance.ReferencedSOPInstanceUID
-        for study in report.get("PredecessorDocumentsSequence", ())
-        for series in study.ReferencedSeriesSequence
-        for instance in series.ReferencedSOPSequence
-    ]
+    return instances(report, "PredecessorDocumentsSequence")
 
 
 def replaced(report):
