@@ -8,6 +8,8 @@ services:
       NACRAD_ALLOWED_CALLERS: ORTHANC
       NACRAD_SEND_TO: ORTHANC@orthanc:4242
       NACRAD_MODEL: ${NACRAD_MODEL:-}
+      # The zone of your scanners and viewers, such as Europe/Vienna.
+      TZ: ${TZ:-UTC}
     ports:
       - 127.0.0.1:8080:8080
     volumes:

@@ -15,6 +15,8 @@ from nacrad_service.decisions.lineage import OutlineClaims
 
 _PREDECESSORS = "SourceInstanceSequence", "PredecessorStructureSetSequence", "SourceImageSequence"
 _LABELS = ("SegmentSequence", "SegmentLabel"), ("StructureSetROISequence", "ROIName")
+# OHIF writes with dcmjs, which leaves these defaults, and gives times in UTC without saying so.
+_DCMJS = {"Manufacturer": "Unspecified", "ManufacturerModelName": "Unspecified"}
 
 
 def claims_of(header: Dataset, shapes: list[OutlineShape]) -> OutlineClaims:
@@ -53,6 +55,8 @@ def _time(header: Dataset, kind: str) -> float:
         dicom.optional_text(header, keyword)
         for keyword in (f"{kind}Date", f"{kind}Time", "TimezoneOffsetFromUTC")
     )
+    if not zone and all(dicom.optional_text(header, k) == v for k, v in _DCMJS.items()):
+        zone = "+0000"
     with suppress(ValueError, TypeError, OverflowError, OSError):
         found = datetime.combine(DA(day), TM(time.replace(":", "") or "00"))
         with suppress(ValueError):

@@ -2,7 +2,10 @@
 
 import copy
 import itertools
+import os
+import time
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -134,6 +137,17 @@ def test_which_of_two_is_the_later(tmp_path, later):
     same = {"SeriesDate": "", "SeriesTime": "", "InstanceCreationTime": "12"}
     same |= {"TimezoneOffsetFromUTC": "+0000"}
     assert counting(tmp_path, seg(1, [LEFT], **same), seg(1, [EDITED], **same | later)) == {1: []}
+
+
+def test_an_edit_in_ohif_follows_an_outline_that_was_dated_in_local_time(tmp_path):
+    ohif = {"Manufacturer": "Unspecified", "ManufacturerModelName": "Unspecified"}
+    first, edit = seg(0, [LEFT]), seg(0, [EDITED], **ohif, ContentTime="112000")
+    try:
+        with mock.patch.dict(os.environ, TZ="CET-1"):
+            time.tzset()
+            assert counting(tmp_path, first, edit) == {1: []}
+    finally:
+        time.tzset()
 
 
 def test_the_same_outline_on_other_images_is_another_case(tmp_path):
