@@ -117,3 +117,44 @@ def test_other_pixels_after_the_purge_end_the_result(serve, pacs):
     _, (current,) = at_rest(node, pacs)
     assert (reports.volumes(current), len(reports.codes(current))) == ([], 1)
     assert "its result stands" not in node.log
+
+
+def test_a_study_that_is_moved_leaves_a_retraction_behind(serve, pacs):
+    node, (_, study) = serve(), small()
+    node.send(everything(study))
+    old = at_rest(node, pacs)[1][0].StudyInstanceUID
+    for dataset in everything(study):
+        dataset.StudyInstanceUID = "1.2.3"
+    node.send(everything(study))
+    found = {report.StudyInstanceUID: reports.codes(report) for report in at_rest(node, pacs)[1]}
+    assert found == {old: ["retracted"], "1.2.3": ["no-model"]}
+
+
+def test_an_outline_that_is_lost_does_not_stand_beside_its_correction(serve, pacs):
+    node, (phantom, study) = serve(), small()
+    node.send(everything(study))
+    at_rest(node, pacs)
+    next(node.data.glob(f"spool/*/{study.seg.SOPInstanceUID}.dcm")).unlink()
+    node.send([segmentation(study.images, [phantom.mask & np.roll(phantom.mask, 2, 2)])])
+    assert sorted(map(reports.codes, at_rest(node, pacs)[1])) == [["no-model"], ["unreadable-file"]]
+    node.send([study.seg])
+    assert list(map(reports.codes, at_rest(node, pacs)[1])) == [["no-model"]]
+
+
+@pytest.mark.parametrize("is_retracted", [False, True])
+def test_a_retry_joins_the_cases_that_an_earlier_release_kept_apart(serve, pacs, is_retracted):
+    node, (phantom, study) = serve(), small()
+    study.seg.ContentCreatorName = "Doe"
+    later = segmentation(study.images, [phantom.mask], content_creator_name="Roe^Ann")
+    node.send([*everything(study), later])
+    assert len(at_rest(node, pacs)[1]) == 2
+    if is_retracted:
+        assert nacrad("cases", "retract", 2, "--reason", "Wrong", "--data", node.data).ok
+    # This is what an upgrade leaves of two outlines by one author.
+    later.ContentCreatorName = ""
+    later.save_as(next(node.data.glob(f"spool/*/{later.SOPInstanceUID}.dcm")))
+    with closing(sqlite3.connect(node.data / "nacrad.sqlite")) as db, db:
+        db.execute("DELETE FROM overlaps")
+    assert nacrad("cases", "retry", 1, "--data", node.data).ok
+    found = sorted(map(reports.codes, at_rest(node, pacs)[1]))
+    assert found == [["no-model"], *[["retracted"]] * is_retracted]

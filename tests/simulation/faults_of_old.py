@@ -16,7 +16,7 @@ from nacrad_service.store.results import outbox
 
 
 def an_edited_outline_is_a_second_opinion(patch):
-    patch(lineage, "_are_different_people", lambda *_: True)
+    patch(lineage, "_is_second_opinion", lambda *_: True)
 
 
 def a_chain_of_corrections_is_not_followed(patch):

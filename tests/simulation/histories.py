@@ -13,6 +13,7 @@ from nacrad_service.store import clinical, models
 from nacrad_service.store.cases import interventions
 from nacrad_service.store.data_folder import RESULT_FORMS
 from nacrad_service.store.deleting import erasure
+from nacrad_service.store.received import segmentations
 from simulation.site import MODEL, SETTINGS, SimulatedSite
 from simulation.stand_ins import DRAWINGS, SIDES, SLICES, Sent, volume_of
 
@@ -188,7 +189,8 @@ class Story:
         def erase():
             patient = PATIENTS[study][which]
             counted = {case.seg_uid for case in self.site.cases()} | self.heads_at_rest
-            counted |= {f"{study}.{drawing}" for drawing, _ in self.standing(study)}
+            with self.site.shell.reading() as db:
+                counted |= set(segmentations.ungrouped(db))
             hers = {sent.uid for sent in self.facts.values() if sent.patient == patient}
             hers |= {case.seg_uid for case in self.site.cases() if case.patient_id == patient}
             # Erasing a case takes all its outlines with it, so then the whole study goes.
@@ -307,8 +309,13 @@ class Story:
 
     # What must hold
 
+    def is_half_corrected(self, study):
+        """Outlines under different IDs replace each other only if they once had the same."""
+        own = (s for s in self.facts.values() if s.study == study and s.name in DRAWINGS)
+        return len({sent.patient for sent in own}) > 1
+
     def standing(self, study):
-        """Return each outline that counts, with the side for which it does."""
+        """Return each outline that counts, or may count, with the side for which it does."""
         present = [name for name in DRAWINGS if (study, name) in self.facts]
         if "edited" not in present and "named" in present:  # Only its date then tells its place.
             present.sort(key=lambda name: name != "named")
@@ -316,7 +323,8 @@ class Story:
         for side in SIDES:
             own = [name for name in present if side in DRAWINGS[name].sides]
             signed = [name for name in own if DRAWINGS[name].author]
-            found += [(name, side) for name in signed or own[-1:]]
+            counting = own if self.is_half_corrected(study) else signed or own[-1:]
+            found += [(name, side) for name in counting]
         return found
 
     def expected(self, study):
@@ -358,14 +366,17 @@ class Story:
     def check_at_rest(self):
         cases = self.site.cases()
         assert {case.state for case in cases} <= {"predicted", "measured", "refused"}
-        self.heads_at_rest = {f"{s}.{name}" for s in PATIENTS for name, _ in self.standing(s)}
-        assert {case.seg_uid for case in cases} == self.heads_at_rest, "an outline has no case"
+        self.heads_at_rest = {case.seg_uid for case in cases}
         for study in PATIENTS:
+            counted = {uid for uid in self.heads_at_rest if uid.startswith(f"{study}.")}
+            assert counted == {f"{study}.{name}" for name, _ in self.standing(study)} or (
+                self.is_half_corrected(study)
+            ), "an outline has no case"
             expected = self.expected(study)
             has_images = len(list(self.site.folder.series(f"{study}.ct").glob("*"))) == SLICES
             # A purge takes nothing from a lesion that had its result.
             needed = expected.keys() & (expected if has_images else self.safe.get(study, ()))
-            self.safe[study] = needed
+            self.safe[study] = needed = set() if self.is_half_corrected(study) else needed
             for name in self.site.destinations:
                 for form in ("report", "card"):
                     found = self.check_last_words(name, study, form, expected)

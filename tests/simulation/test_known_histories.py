@@ -7,6 +7,7 @@ import pytest
 
 from nacrad import Refusal
 from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.deleting.holdings import Holdings
 from nacrad_service.store.received import segmentations
 from simulation.histories import DAY, Story
 from simulation.stand_ins import SLICES
@@ -147,3 +148,42 @@ def test_a_series_takes_only_so_many_segmentations(story, monkeypatch):
         story.send(0, drawing)
     with pytest.raises(Refusal, match="already have 2 segmentations"):
         story.send(0, "left")
+
+
+def test_an_outline_under_a_mistyped_id_is_refused_alone(story):
+    story.site.work()
+    story.patient[0] = "RIGHT-ID"
+    story.send(0, "edited")
+    story.comes_to_rest()
+    first, refusal = reports_at(story, "A")
+    assert (refusal["codes"], refusal["replaces"]) == (["different-patients"], [])
+    story.erase(0, "RIGHT-ID", with_outlines=True)
+    assert [case.result_uid for case in story.site.cases()] == [first["uid"]]
+
+
+def test_a_retracted_case_stays_so_under_a_corrected_id_without_its_reason(story):
+    story.site.work()
+    story.a_case_is_retracted(0, "This is not WRONG-ID", None)
+    story.site.work()
+    story.the_patient_is_corrected("all", 0)
+    story.comes_to_rest()
+    assert [(r["patient"], r["codes"]) for r in reports_at(story, "A")[1:]] == [
+        (patient, ["retracted"]) for patient in ("WRONG-ID", "RIGHT-ID")
+    ]
+    story.erase(0, "WRONG-ID", with_outlines=False)
+
+
+def test_an_erasure_tells_of_the_retraction_that_it_cancels(story):
+    def unretracted():
+        with story.site.shell.reading() as db:
+            return Holdings.of(db, "WRONG-ID", None).unretracted
+
+    story.site.work()
+    assert unretracted() == 0
+    story.an_archive_changes_its_mood("A", "down")
+    story.the_patient_is_corrected("all", 0)
+    assert unretracted() == 1
+    story.time_passes(20)
+    assert unretracted() == 1
+    story.comes_to_rest()
+    assert unretracted() == 0

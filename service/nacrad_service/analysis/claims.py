@@ -9,7 +9,7 @@ from pydicom.valuerep import DA, TM
 from nacrad import Refusal
 from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.dicom.slices import MODALITIES
-from nacrad.imaging.segmentations.authorship import author_of
+from nacrad.imaging.segmentations.authorship import author_of, is_automatic
 from nacrad.imaging.segmentations.overlap import OutlineShape
 from nacrad_service.decisions.lineage import OutlineClaims
 
@@ -37,6 +37,7 @@ def claims_of(header: Dataset, shapes: list[OutlineShape]) -> OutlineClaims:
         predecessors=tuple(sorted(named)),
         labels=tuple(sorted(labels)),
         lesions=tuple(shape.number for shape in shapes if shape.may_be_lesion),
+        is_automatic=all(is_automatic(header, shape.number) for shape in shapes),
     )
 
 

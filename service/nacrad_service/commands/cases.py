@@ -22,6 +22,10 @@ from nacrad_service.decisions.states import State
 app = Typer(help="Find, retry, retract, export and erase cases.", no_args_is_help=True)
 
 _KEY = "An accession number, a patient ID, a case number, or a study's, series' or SEG's UID."
+_UNRETRACTED = (
+    "The PACS may still show a wrong result under this ID: its retraction has not been delivered, "
+    "and an erasure cancels it."
+)
 
 
 @app.command("list")
@@ -156,9 +160,13 @@ def delete(
     with shell_user(config, data) as user:
         if not yes and (held := cases.holdings(user, patient_id, issuer)):
             what = f"{len(held.cases)} cases and {len(held.series)} series"
+            if held.unretracted:
+                print(f"{_UNRETRACTED} To have it delivered first, say no.", file=sys.stderr)
             confirm(f"Erase {what} of {plain(patient_id)} for good?", abort=True, err=True)
         held = cases.erase(user, patient_id, issuer)
     print(f"Erased {len(held.cases)} cases and {len(held.series)} series.")
+    if held.unretracted:
+        print(f"{_UNRETRACTED} Delete nacrad's results of that patient there.", file=sys.stderr)
 
 
 def _not_found() -> Refusal:

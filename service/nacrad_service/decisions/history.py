@@ -39,6 +39,15 @@ class PastResult:
     def is_retraction(self) -> bool:
         return RETRACTED in self.codes
 
+    def is_filed_with(self, subject: Subject) -> bool:
+        """Tell whether a PACS shows this result beside one that names that patient and study.
+
+        A refusal may be in the segmentation's study, and the study of an old result is not certain.
+        """
+        has_sure_study = self.checksums and (self.outcome != "refused" or self.is_retraction)
+        is_elsewhere = has_sure_study and self.subject.study_uid != subject.study_uid
+        return self.subject.is_same_patient(subject) and not is_elsewhere
+
 
 @dataclass(frozen=True)
 class History:
@@ -53,17 +62,17 @@ class History:
 
     def may_stand(self, subject: Subject) -> PastResult | None:
         """Return the result that can stay if a new analysis of this subject finds the same."""
-        own = [result for result in self.unreplaced() if result.subject.is_same_patient(subject)]
+        own = [result for result in self.unreplaced() if result.is_filed_with(subject)]
         if len(own) == 1 and own[0].standing == Standing.CURRENT and not self.misfiled(subject):
             return own[0]
         return None
 
     def misfiled(self, subject: Subject) -> list[PastResult]:
-        """Return the last result of each other patient who has one that needs a retraction."""
+        """Return the last result of each other patient or study that needs a retraction."""
         latest = {
-            result.subject.patient_id: result
+            (result.subject.patient_id, result.subject.study_uid): result
             for result in self.unreplaced()
-            if not result.subject.is_same_patient(subject)
+            if not result.is_filed_with(subject)
             and not (result.is_retraction and result.standing == Standing.CURRENT)
         }
         return list(latest.values())
@@ -75,14 +84,14 @@ class History:
     def editions(self, subject: Subject, wall: float) -> list[Edition]:
         """Return an edition for the retraction of each `misfiled` result, and then the subject's.
 
-        Another patient's retraction is her last word, and the new result does not replace it.
+        A retraction is the last word where it stands, and the new result does not replace it.
         """
         replaced = [
-            [result for result in self.results if result.subject.is_same_patient(other.subject)]
+            [result for result in self.results if result.is_filed_with(other.subject)]
             for other in self.misfiled(subject)
         ]
         replaced.append(
-            [r for r in self.results if r.subject.is_same_patient(subject) or not r.is_retraction]
+            [r for r in self.results if r.is_filed_with(subject) or not r.is_retraction]
         )
         first = max(wall, self.last_made + 1)  # even if the clock has been set back
         return [

@@ -32,6 +32,7 @@ class OutlineClaims:
     predecessors: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
     lesions: tuple[int, ...] = ()  # the segments that could be a tumour
+    is_automatic: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Lineage:
 
 
 # For an earlier and a later segmentation, these are the segments that the later outlines anew.
-Overlaps = Mapping[tuple[str, str], frozenset[int]]
+# They are None where neither can replace the other, as between two patients.
+Overlaps = Mapping[tuple[str, str], frozenset[int] | None]
 
 
 def lineages(segmentations: Sequence[ReceivedSegmentation], overlaps: Overlaps) -> list[Lineage]:
@@ -65,12 +67,12 @@ def lineages(segmentations: Sequence[ReceivedSegmentation], overlaps: Overlaps) 
         old, taken, successor = ordered[place], frozenset[int](), None
         is_whole = False
         for new in ordered[place + 1 :]:
-            if not old.source.is_same(new.source):
+            anew = overlaps.get((old.uid, new.uid))
+            if anew is None or not old.source.is_same(new.source):
                 continue
-            anew = overlaps.get((old.uid, new.uid), frozenset())
             if _corrects(new, old, bool(anew)):
                 successor, is_whole = new.uid, True
-            elif anew and not _are_different_people(old.claims.author, new.claims.author):
+            elif anew and not _is_second_opinion(new.claims, old.claims):
                 successor, taken = new.uid, taken | anew
         if successor and (is_whole or taken >= set(old.claims.lesions)):
             head_of[old.uid] = head_of[successor]
@@ -93,9 +95,11 @@ def _corrects(new: ReceivedSegmentation, old: ReceivedSegmentation, overlaps: bo
     return is_named and (overlaps or old.claims.labels == new.claims.labels)
 
 
-def _are_different_people(one: str, other: str) -> bool:
+def _is_second_opinion(new: OutlineClaims, old: OutlineClaims) -> bool:
     """A name that only leaves out a part of the other, or orders its parts anew, is the same."""
-    first, second = (set(name.casefold().replace(",", " ").split()) for name in (one, other))
+    if new.is_automatic and not old.is_automatic and old.author and not new.author:
+        return True
+    first, second = (set(c.author.casefold().replace(",", " ").split()) for c in (new, old))
     return not (first <= second or second <= first)
 
 

@@ -3,6 +3,8 @@
 from nacrad_service.store import audit
 from nacrad_service.store.connection import Connection
 
+OF_INPUT = "Its segmentation or one of its images is missing or damaged."
+OF_MEASUREMENT = "Its stored measurements are missing or damaged."
 _SHOWN_SECONDS = 86_400
 _MOST_SHOWN = 20
 

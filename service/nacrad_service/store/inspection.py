@@ -58,7 +58,7 @@ def file_damage(folder: DataFolder) -> FileDamage | None:
             return None
         db.execute("BEGIN")
         db.now = service_state.read(db, "running_time")
-        found = FileDamage(list(_spool_damage(db, folder)), damage.recent(db))
+        found = FileDamage(list(_input_damage(db, folder)), damage.recent(db))
         rows = db.execute(
             """SELECT * FROM results ORDER BY
                 uid IN (SELECT result_uid FROM outbox WHERE due IS NOT NULL) DESC, made DESC"""
@@ -74,7 +74,7 @@ def file_damage(folder: DataFolder) -> FileDamage | None:
         return found
 
 
-def _spool_damage(db: Connection, folder: DataFolder) -> Iterator[str]:
+def _input_damage(db: Connection, folder: DataFolder) -> Iterator[str]:
     def is_there(series_uid: str, uid: str) -> bool:
         path = folder.spooled(series_uid, uid)
         return path.exists() and path.stat().st_size > 0
@@ -82,6 +82,11 @@ def _spool_damage(db: Connection, folder: DataFolder) -> Iterator[str]:
     for case_id, *seg in db.execute("SELECT id, seg_series, seg_uid FROM cases"):
         if not is_there(*seg):
             yield f"Case {case_id}: Its segmentation is missing or empty."
+    for (case_id,) in db.execute(
+        "SELECT id FROM whole_cases WHERE NOT holds_images AND state IN ('predicted', 'measured')"
+    ):
+        if not any(path.stat().st_size for path in folder.retained(case_id).glob("*.json")):
+            yield f"Case {case_id}: {damage.OF_MEASUREMENT}"
     rows = db.execute(
         """SELECT id, series_uid, uid FROM holds JOIN cases ON id = case_id
         JOIN instances ON series_uid = source_key WHERE holds_images = 1 AND kind = 'image'"""

@@ -57,7 +57,7 @@ CREATE TABLE segmentations (
     claims TEXT,  -- as JSON, once it has been compared with another
     retracted TEXT,  -- why
     case_id INTEGER REFERENCES cases ON DELETE CASCADE,
-    sender TEXT  -- who sent it, until it has been given its case
+    sender TEXT  -- Until it has been given its case, this is who sent it, or empty after a retry.
 );
 CREATE INDEX segmentations_by_case ON segmentations (case_id);
 CREATE INDEX segmentations_by_source ON segmentations (source_key);
@@ -67,7 +67,8 @@ CREATE INDEX segmentations_to_group ON segmentations (sender) WHERE sender IS NO
 CREATE TABLE overlaps (
     earlier TEXT NOT NULL REFERENCES segmentations ON DELETE CASCADE,
     later TEXT NOT NULL REFERENCES segmentations ON DELETE CASCADE,
-    segments TEXT NOT NULL,  -- of the earlier, which the later outlines anew, as JSON
+    segments TEXT,  -- of the earlier, which the later outlines anew, as JSON; NULL after a change
+    is_related INTEGER NOT NULL,  -- One may replace the other. That outlasts a corrected ID.
     PRIMARY KEY (earlier, later)
 ) WITHOUT ROWID;
 CREATE INDEX overlaps_by_later ON overlaps (later);

@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
 from nacrad import Refusal
 from nacrad.imaging.dicom import files as dicom
 from nacrad.imaging.placement.stack import missing_slices
@@ -15,13 +17,11 @@ from nacrad_service.analysis.measure import CaseMeasurer
 from nacrad_service.analysis.measurement import CaseMeasurement
 from nacrad_service.decisions.delivery import FORMS
 from nacrad_service.decisions.history import PastResult
+from nacrad_service.store import damage
 from nacrad_service.store.cases.case import Case
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.workers.case_files import is_unreadable, spooled_slices
 from nacrad_service.workers.messages import Analyse, Waiting
-
-_DAMAGED_INPUT = "Its segmentation or one of its images is missing or damaged."
-_DAMAGED_MEASUREMENT = "Its stored measurements are missing or damaged."
 
 
 @dataclass(frozen=True)
@@ -39,27 +39,53 @@ def basis_of(job: Analyse, measurer: CaseMeasurer, folder: DataFolder) -> Basis 
     if job.failure:
         # A retraction goes to the patient who has the result, whatever has become of the files.
         last = case.last_result if case.retracted else None
+        if last and not last.subject.is_same_patient(inputs.subject):
+            last = None
         return Basis(notice(identity_of(case, last, folder), job.failure, measurer), False)
-    is_as_measured = case.schedule.is_as_measured
-    damage: tuple[str, ...] = ()
+    is_as_measured, harm = case.schedule.is_as_measured, tuple[str, ...]()
     if inputs.is_purged:
         known = retained.from_crops(inputs.retained_folder, measurer)
         if known and is_as_measured:
             return Basis(known)
         if known and (still := _still_measured(known, case, folder)):
             return Basis(still)
-        damage = (_DAMAGED_MEASUREMENT,) if is_as_measured else ()
+        harm = (damage.OF_MEASUREMENT,) if is_as_measured else ()
     found = _from_images(job, measurer, folder)
-    is_unread = isinstance(found, Basis) and is_unreadable(found.measurement)
-    if is_as_measured and (is_unread or (isinstance(found, Waiting) and found.lacking)):
-        # Nothing has arrived since it was measured, so a file has gone bad.
+    if is_as_measured:
         known = retained.stored(inputs.retained_folder, measurer.engine.digest)
-        if known and any(reading.measured for reading in known.readings):
-            has_lost_nothing = is_unreadable(known) or any(r.refusal for r in known.readings)
-            return Basis(known, damage=() if has_lost_nothing else (_DAMAGED_INPUT,))
+        if known and _has_gone_bad(found, known, is_one_series=case.models.scope == "series"):
+            return Basis(known, damage=(damage.OF_INPUT,))
     if isinstance(found, Basis) and not inputs.seg.exists():
-        damage = (_DAMAGED_INPUT,)
-    return replace(found, damage=damage) if isinstance(found, Basis) else found
+        harm = (damage.OF_INPUT,)
+    return replace(found, damage=harm) if isinstance(found, Basis) else found
+
+
+def _has_gone_bad(found: Basis | Waiting, known: CaseMeasurement, is_one_series: bool) -> bool:
+    """Tell whether files that have not been sent again no longer give what they gave before.
+
+    With several series, a changed setting can also choose other images.
+    """
+    before = {r.segment.number: r.measured for r in known.readings if r.measured}
+    if not before or is_unreadable(known):
+        return False
+    if isinstance(found, Waiting):
+        return bool(found.lacking) and not any(reading.refusal for reading in known.readings)
+    # A measurement of an earlier release may rest on an outline that was not yet mended.
+    return is_unreadable(found.measurement) or (
+        is_one_series
+        and known.is_checked
+        and any(
+            not np.allclose(
+                [now.volume, now.mean, *(now.features[name] for name in then.features)],
+                [then.volume, then.mean, *then.features.values()],
+                rtol=1e-6,
+                equal_nan=True,
+            )
+            for reading in found.measurement.readings
+            if (now := reading.measured) and (then := before.get(reading.segment.number))
+            if now.features and now.features.keys() == then.features.keys()
+        )
+    )
 
 
 def is_stored_outdated(case: Case, folder: DataFolder) -> bool:

@@ -26,6 +26,7 @@ from nacrad_service.workers.case_files import counting_part
 from nacrad_service.workers.messages import Analyse, Concluded, Waiting
 
 _MISFILED = retraction("the study has been sent again under another patient ID")
+_MOVED = retraction("the result that replaces it is in another study")
 
 
 def conclude(
@@ -50,7 +51,8 @@ def conclude(
     if is_news:
         for misfiled, other in zip(history.misfiled(subject), for_others, strict=True):
             identity = identity_of(case, misfiled, folder)
-            results.append(result_of(notice(identity, _MISFILED, measurer), other))
+            why = _MOVED if misfiled.subject.is_same_patient(subject) else _MISFILED
+            results.append(result_of(notice(identity, why, measurer), other))
         results.append(result)
     conclusion = Conclusion(
         results=tuple(map(_rendered, results)),

@@ -81,6 +81,8 @@ def counting(tmp_path, *segs):
         ([LEFT], [RIGHT], {0: [], 1: []}),
         ([LEFT], [ball(176, 10.5)], {0: [], 1: []}),  # They only touch.
         ([LEFT], [(BREAST, "Segment 1")], {0: [], 1: []}),
+        ([(LEFT, "Segment 1")], [(BREAST, "Segment 1")], {0: [], 1: []}),
+        ([(BREAST, "Segment 1")], [(LEFT, "Segment 1")], {1: []}),
         ([LEFT], [(BREAST, "Breast")], {0: [], 1: []}),
         ([LEFT], [(MARGIN, "PTV")], {0: [], 1: []}),
         ([LEFT, (BREAST, "Body")], [RIGHT, (BREAST, "Body")], {0: [], 1: []}),
@@ -107,6 +109,15 @@ def test_a_later_outline_replaces_those_of_the_same_lesion(tmp_path, earlier, la
 def test_different_authors_are_second_opinions(tmp_path, authors, expected):
     segs = [seg(n, [m], ContentCreatorName=authors[n]) for n, m in enumerate([LEFT, EDITED])]
     assert sorted(counting(tmp_path, *segs)) == expected
+
+
+def test_a_machine_does_not_correct_a_person_but_a_person_corrects_a_machine(tmp_path):
+    def automatic(minute):
+        (found := seg(minute, [LEFT])).SegmentSequence[0].SegmentAlgorithmType = "AUTOMATIC"
+        return found
+
+    signed = seg(2, [EDITED], ContentCreatorName="Doe^Jane")
+    assert sorted(counting(tmp_path, automatic(1), signed, automatic(3))) == [1, 2]
 
 
 def test_a_chain_of_names_counts_whatever_the_dates_places_and_authors(tmp_path):

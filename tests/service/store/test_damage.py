@@ -94,6 +94,27 @@ def test_a_value_and_a_retraction_get_through_whatever_is_damaged(serve, pacs, t
     reports.assert_valid(data / "results" / f"{retraction.SOPInstanceUID}.dcm")
 
 
+def test_an_image_that_has_rotted_changes_no_result(serve, pacs):
+    node, (_, study) = serve("--model", "demo"), small()
+    node.send(everything(study))
+    pacs.next()
+    content = (
+        path := next(node.data.glob(f"spool/*/{study.images[13].SOPInstanceUID}.dcm"))
+    ).read_bytes()
+    path.write_bytes(content[:-1600] + bytes(60) + content[-1540:])
+    assert nacrad("cases", "retry", 1, "--data", node.data).ok
+    node.wait_for("its result stands")
+    assert "one of its images is missing or damaged" in probe(node)[1]["damage"][0]
+
+
+def test_doctor_finds_a_purged_case_without_its_measurements(tmp_path):
+    shutil.unpack_archive(ROOT / "tests" / "released" / "data-2.zip", tmp_path)
+    assert case(tmp_path, 1)["purged"]
+    assert doctor(tmp_path, "files").startswith("ok")
+    shutil.rmtree(tmp_path / "cases" / "1")
+    assert "Case 1: Its stored measurements are missing" in doctor(tmp_path, "files")
+
+
 def zero_a_page(path):
     with path.open("r+b") as file:
         file.seek(4096 * 3)

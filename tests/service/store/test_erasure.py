@@ -62,6 +62,8 @@ def test_a_case_that_was_corrected_to_another_patient_goes_on(serve, pacs, tmp_p
     first, old, name = pacs.next(), study.seg.PatientID, str(study.seg.PatientName)
     study = copy.deepcopy(study)
     study.seg.SOPInstanceUID, study.seg.InstanceNumber = uid.generate_uid(), 2
+    node.send([study.seg])
+    pacs.next()
     for dataset in everything(study):
         dataset.PatientID, dataset.PatientName = "NEW-ID", "Other^Name"
     node.send(everything(study))

@@ -35,11 +35,15 @@ def outliner_of(header: Dataset, segment_number: int) -> str:
     if not software or "/" in software:
         software = _stated(header, "Manufacturer")
     tool = algorithm or software
-    if kind == "AUTOMATIC":
+    if is_automatic(header, segment_number):
         return f"{tool or 'software'} (automatic)"
     if kind == "SEMIAUTOMATIC" and (author or tool):
         return f"{author or tool} (semi-automatic)"
     return author or (tool and f"a user of {tool}")
+
+
+def is_automatic(header: Dataset, segment_number: int) -> bool:
+    return _method(header, segment_number)[0] == "AUTOMATIC"
 
 
 def _method(header: Dataset, segment_number: int) -> tuple[str, str]:

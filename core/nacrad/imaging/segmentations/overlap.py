@@ -22,6 +22,7 @@ _FINEST_MM = 0.5
 _SAME_LESION, _SAME_SHAPE, _UNCHANGED = 0.1, 0.8, 0.999
 # Lesions that lie closer together than this, from left to right, are taken to share a breast.
 _SAME_BREAST_MM = 60
+_WIDE_MM = 100  # across the diagonal of its box
 
 
 def outlined_anew(old: list["OutlineShape"], new: list["OutlineShape"]) -> frozenset[int]:
@@ -53,7 +54,8 @@ def _is_same_thing(a: "OutlineShape", b: "OutlineShape") -> bool:
     if max(a_in_b, b_in_a) < _SAME_LESION:
         return False
     if a.label == b.label:
-        return True
+        # Viewers give every first segment one label, whether it is a tumour or a whole breast.
+        return b.is_named or b.width < _WIDE_MM or b_in_a >= _SAME_LESION * a_in_b
     # An unnamed segment that dwarfs the other is more likely to be the whole breast.
     return all(
         one.may_be_lesion and (one.is_named or own >= _SAME_LESION * others)
@@ -87,8 +89,10 @@ class OutlineShape:
         self._low, self._high = corners.min(axis=0), corners.max(axis=0)
         self.x = float(self._low[0] + self._high[0]) / 2
         pixels = [max(p.plane.pixel_spacing) for p in self._parts if isinstance(p, Patch)]
-        width = float(np.linalg.norm(self._high - self._low))
-        self._step = max(_FINEST_MM, math.sqrt(self.size / _MOST_POINTS), width / 2000, *pixels)
+        self.width = float(np.linalg.norm(self._high - self._low))
+        self._step = max(
+            _FINEST_MM, math.sqrt(self.size / _MOST_POINTS), self.width / 2000, *pixels
+        )
         normal = self._parts[0].area
         self._axes = np.linalg.svd(normal[None])[2]  # The normal comes first.
         heights = np.unique([(part.points[0] @ self._axes[0]).round(1) for part in self._parts])

@@ -13,7 +13,9 @@ from nacrad_service.store.results import outbox
 
 def retry(db: Connection, case_id: int, actor: str) -> None:
     """Make analysis, retrieval and delivery due now, and forget their earlier failures."""
-    has_images = spool.count_images(db, existing(db, case_id)["source_key"]) > 0
+    row = existing(db, case_id)
+    has_images = spool.count_images(db, row["source_key"]) > 0
+    segmentations.group_again(db, row["seg_uid"])
     progress.apply(db, case_id, UserIntervened(is_renewal=True))
     progress.change_retrieval(db, case_id, lambda _: Retrieval(ask_due=db.now))
     progress.change_hold(db, case_id, holding.with_input if has_images else holding.active)

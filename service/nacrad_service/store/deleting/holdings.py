@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from nacrad import Refusal
 from nacrad_service.store.connection import Connection
+from nacrad_service.store.results import outbox
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,8 @@ class Holdings:
     segmentations: list[str]
     results: list[str]  # Some may be of cases that were since corrected to another patient.
     has_values: bool
+    # These results are wrong, and a destination may have them without knowing that yet.
+    unretracted: int = 0
 
     @classmethod
     def of(cls, db: Connection, patient_id: str, issuer: str | None) -> "Holdings":
@@ -61,6 +64,7 @@ class Holdings:
             segmentations=seg_uids,
             results=result_uids,
             has_values=bool(value_ids),
+            unretracted=sum(outbox.awaits_withdrawal(db, uid) for uid in result_uids),
         )
 
     def is_hers(self, issuer: str, study_uid: str | None) -> bool:

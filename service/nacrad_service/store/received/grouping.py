@@ -35,7 +35,7 @@ def try_grouping(
     for lineage in lineages([segmentations.described(db, row) for row in family], overlaps):
         case_id = _follow(db, folder, lineage, rows[lineage.head], quiet_seconds)
         for member in lineage.members:
-            if (sender := rows[member]["sender"]) is not None:
+            if sender := rows[member]["sender"]:
                 corrected = "" if member == lineage.head else ", which a later one corrects"
                 audit.note_case(db, sender, "sent", case_id, f"segmentation{corrected}")
             segmentations.note_grouped(db, member, case_id)
@@ -71,7 +71,7 @@ def _follow(
     if before and changed & {"patient_id", "issuer", "study_date"}:
         for row in (before, values):
             clinical.chart_changed(db, PatientKey(row["patient_id"], row["issuer"]), case_id)
-    if others or changed or head["sender"] is not None:
+    if others or changed or head["sender"]:
         progress.apply(db, case_id, OutlineArrived())
         progress.change_retrieval(db, case_id, retrieval.afresh)
         progress.change_hold(db, case_id, holding.with_input)

@@ -10,6 +10,8 @@ from pydantic import TypeAdapter
 
 from nacrad import Refusal
 from nacrad_service.decisions.lineage import OutlineClaims, Overlaps, ReceivedSegmentation, Source
+from nacrad_service.decisions.schedule import OutlineArrived
+from nacrad_service.store import damage, progress
 from nacrad_service.store.connection import Connection, value_of
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.instance import Instance
@@ -17,6 +19,7 @@ from nacrad_service.store.received.sweeping import delete_instance
 
 # Each two on the same images are compared, so the work grows with the square of their number.
 MOST_ON_ONE_SERIES = 200
+_FORMER_REASON = "this was done before the patient ID was corrected, and has not been undone"
 _CLAIMS = TypeAdapter(OutlineClaims)
 
 
@@ -33,6 +36,7 @@ class OutlineComparison:
 
     claims: OutlineClaims | None = None  # None if it cannot be read
     outlined_anew: frozenset[int] = frozenset()  # by the other
+    is_unreadable: bool = False
 
 
 Pair = tuple[SegmentationFile, SegmentationFile]
@@ -69,6 +73,8 @@ def note(db: Connection, folder: DataFolder, instance: Instance, sender: str, is
     before = fetch(db, instance.uid)
     if before and before["series_uid"] not in (instance.series_uid, ""):
         delete_instance(db, folder, before["series_uid"], instance.uid)
+    if before and before["retracted"] and before["patient_id"] != instance.subject.patient_id:
+        retract(db, instance.uid, _FORMER_REASON)  # The user's reason may name the other patient.
     values = vars(instance.subject) | vars(instance.source)
     values |= {"uid": instance.uid, "series_uid": instance.series_uid, "sender": sender}
     db.execute(
@@ -78,7 +84,9 @@ def note(db: Connection, folder: DataFolder, instance: Instance, sender: str, is
     )
     if is_new:
         db.execute("UPDATE segmentations SET version = version + 1 WHERE uid = ?", [instance.uid])
-        db.execute("DELETE FROM overlaps WHERE ? IN (earlier, later)", [instance.uid])
+        db.execute(
+            "UPDATE overlaps SET segments = NULL WHERE earlier = :uid OR later = :uid", values
+        )
 
 
 def fetch(db: Connection, uid: str) -> sqlite3.Row | None:
@@ -130,10 +138,10 @@ def described(db: Connection, row: sqlite3.Row) -> ReceivedSegmentation:
 
 def overlaps_in(db: Connection, family: Collection[sqlite3.Row]) -> Overlaps:
     return {
-        (earlier, later): frozenset(json.loads(segments))
+        (earlier, later): frozenset(json.loads(segments)) if is_related else None
         for row in family
-        for earlier, later, segments in db.execute(
-            "SELECT * FROM overlaps WHERE earlier = ?", [row["uid"]]
+        for earlier, later, segments, is_related in db.execute(
+            "SELECT * FROM overlaps WHERE earlier = ? AND segments IS NOT NULL", [row["uid"]]
         )
     }
 
@@ -163,15 +171,49 @@ def note_comparison(
     db: Connection, pair: Pair, findings: tuple[OutlineComparison, OutlineComparison]
 ) -> None:
     """Store what was found, unless one of the two has changed meanwhile."""
-    rows = [fetch(db, file.uid) for file in pair]
-    if [row and row["version"] for row in rows] != [file.version for file in pair]:
+    a, b = (fetch(db, file.uid) for file in pair)
+    if a is None or b is None or [a["version"], b["version"]] != [file.version for file in pair]:
         return
-    for own, other, found in zip(pair, reversed(pair), findings, strict=True):
+    is_related = _are_related(db, a, b)
+    for own, other, found in zip((a, b), (b, a), findings, strict=True):
         segments = json.dumps(sorted(found.outlined_anew))
-        db.execute("REPLACE INTO overlaps VALUES (?, ?, ?)", [own.uid, other.uid, segments])
+        db.execute(
+            "REPLACE INTO overlaps VALUES (?, ?, ?, ?)",
+            [own["uid"], other["uid"], segments, is_related],
+        )
         if found.claims:
             claims = _CLAIMS.dump_json(found.claims).decode()
-            db.execute("UPDATE segmentations SET claims = ? WHERE uid = ?", [claims, own.uid])
+            db.execute("UPDATE segmentations SET claims = ? WHERE uid = ?", [claims, own["uid"]])
+        if found.is_unreadable:
+            _give_up_measurement(db, own["uid"])
+
+
+def _are_related(db: Connection, a: sqlite3.Row, b: sqlite3.Row) -> bool:
+    """A segmentation under a mistyped patient ID must not take over the right patient's case."""
+    before = db.execute(
+        "SELECT is_related FROM overlaps WHERE earlier = ? AND later = ?", [a["uid"], b["uid"]]
+    ).fetchone()
+    if (before and before[0]) or (a["case_id"] and a["case_id"] == b["case_id"]):
+        return True
+    # Before format 4, each of two outlines had a case, and a user could choose by retracting one.
+    was_chosen = not before and a["case_id"] and b["case_id"] and (a["retracted"] or b["retracted"])
+    return a["patient_id"] == b["patient_id"] and not was_chosen
+
+
+def _give_up_measurement(db: Connection, uid: str) -> None:
+    """The other may be its correction. As no one can tell, its result must not stay."""
+    for (case_id,) in db.execute(
+        """SELECT id FROM cases JOIN conclusions ON conclusions.case_id = id
+        JOIN results ON uid = result_uid
+        WHERE cases.seg_uid = ? AND outcome != 'refused'""",
+        [uid],
+    ).fetchall():
+        damage.note(db, case_id, damage.OF_INPUT)
+        progress.apply(db, case_id, OutlineArrived())
+
+
+def group_again(db: Connection, uid: str) -> None:
+    db.execute("UPDATE segmentations SET sender = ifnull(sender, '') WHERE uid = ?", [uid])
 
 
 def note_grouped(db: Connection, uid: str, case_id: int) -> None:

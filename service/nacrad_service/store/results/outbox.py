@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from nacrad_service.decisions import holding
 from nacrad_service.decisions.delivery import Parcel, owed
-from nacrad_service.decisions.history import PastResult
+from nacrad_service.decisions.history import PastResult, Standing
 from nacrad_service.decisions.schedule import Reopened
 from nacrad_service.store import audit, damage, progress
 from nacrad_service.store.connection import Connection, value_of
@@ -95,6 +95,16 @@ def withhold(db: Connection, case_id: int, result_uid: str | None) -> None:
     """Send no more of a result that is known to be wrong. The case's next analysis replaces it."""
     ledger.withhold(db, result_uid)
     reconcile(db, case_id)
+
+
+def awaits_withdrawal(db: Connection, uid: str) -> bool:
+    """Tell whether a result is an undelivered retraction, or went out and is to be replaced."""
+    result = ledger.fetch(db, uid)
+    if result is None or not (result.is_retraction or result.standing == Standing.WITHHELD):
+        return False
+    condition = IS_WAITING if result.is_retraction else "offered"
+    found = db.execute(f"SELECT 1 FROM outbox WHERE result_uid = ? AND {condition}", [uid])
+    return found.fetchone() is not None
 
 
 def retry_now(db: Connection, case_id: int) -> None:
