@@ -40,7 +40,9 @@ def test_a_study_gives_the_report_of_predict_and_nothing_more(serve, pacs, tmp_p
     assert reports.probabilities(report) == reports.probabilities(expected) != []
 
     card = pacs.cards.get(timeout=TIMEOUT)
-    assert card.PixelData == dcmread(next((tmp_path / "out").glob("*-card.dcm"))).PixelData
+    below_the_time = slice(110 * 1280 * 3, None)
+    drawn = dcmread(next((tmp_path / "out").glob("*-card.dcm"))).PixelData
+    assert card.PixelData[below_the_time] == drawn[below_the_time]
 
     report.file_meta = expected.file_meta
     assert set(node.send([*everything(study), report])) == {0}

@@ -88,7 +88,7 @@ def test_what_a_kill_left_half_written(serve, tmp_path):
     assert naming(data, study.seg.PatientID, study.seg.StudyInstanceUID) == []
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_patient_of_an_upgraded_folder(tmp_path, version):
     shutil.unpack_archive(ROOT / "tests" / "released" / f"data-{version}.zip", tmp_path)
     found = case(tmp_path, 1)

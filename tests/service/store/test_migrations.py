@@ -29,7 +29,7 @@ def dump(folder):
         return db.execute("PRAGMA user_version").fetchone(), list(db.iterdump())
 
 
-@pytest.mark.parametrize(("version", "cases"), [(0, 0), (1, 3), (2, 2), (3, 1)])
+@pytest.mark.parametrize(("version", "cases"), [(0, 0), (1, 3), (2, 2), (3, 1), (4, 1)])
 def test_a_folder_goes_once_through_each_step_that_it_lacks(tmp_path, monkeypatch, version, cases):
     folder = folder_of(version, tmp_path)
     with_a_further_step(monkeypatch, lambda db, _: db.execute("ALTER TABLE cases ADD COLUMN later"))
@@ -56,7 +56,7 @@ def test_a_new_folder_and_an_upgraded_one_have_the_same_tables(tmp_path):
             assert db.execute("PRAGMA foreign_key_check").fetchall() == []
             return {tuple(row) for row in db.execute("SELECT name, sql FROM sqlite_master")}
 
-    assert tables(0) == tables(1) == tables(2) == tables(3)
+    assert tables(0) == tables(1) == tables(2) == tables(3) == tables(4)
 
 
 @pytest.mark.parametrize("is_renamed", [False, True])

@@ -126,3 +126,16 @@ def test_a_folder_of_version_3_opens_whole(serve, pacs, tmp_path):
     found = reports.probabilities(report)
     assert (len(found), pytest.approx(scores["right"]) in found) == (2, True)
     assert any("combined variant" in text for text in reports.texts(report))
+
+
+def test_a_folder_of_version_4_opens_whole(serve, pacs, tmp_path):
+    data = tmp_path / "data"
+    shutil.unpack_archive(ROOT / "tests" / "released" / "data-4.zip", data)
+    before, _ = case(data, 1), serve()
+    uids = [result["uid"] for result in before["results"] if result["codes"] != ["retracted"]]
+    (tmp_path / "t.csv").write_text(f"id,her2\n{before['patient_id']},positive")
+    assert nacrad("clinical", "import", tmp_path / "t.csv", "--data", data).ok
+    report = pacs.next()
+    assert reports.predecessors(report) == uids[::-1]
+    assert report.SeriesNumber == 9001 + 2 * len(before["results"])
+    assert any("combined variant" in text for text in reports.texts(report))

@@ -80,7 +80,8 @@ def test_a_corrected_seg_replaces_the_result_in_either_order(serve, pacs, link):
         old, new, second_reader = (
             segmentation(study.images, [m]) for m in (phantom.mask, smaller, smaller)
         )
-        new.ContentCreatorName, second_reader.ContentCreatorName = "One^Reader", "Other^Doctor"
+        old.ContentCreatorName = new.ContentCreatorName = "One^Reader"
+        second_reader.ContentCreatorName = "Other^Doctor"
         if link == "series":
             new.SeriesInstanceUID, new.ContentTime, old.ContentTime = (
                 old.SeriesInstanceUID,

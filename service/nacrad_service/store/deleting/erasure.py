@@ -29,8 +29,6 @@ def erase_patient(database: Database, patient_id: str, issuer: str | None, actor
         held = Holdings.of(db, patient_id, issuer)
         if not held.has_namesake:
             db.execute(f"{_FORGET} patient_id = ?", [patient_id])
-        for study in held.studies:
-            db.execute(f"{_FORGET} patient_id = ? AND study_uid = ?", [patient_id, study])
         for case_id in held.cases:
             erase_case(db, folder, case_id, actor, "erased")
         for uid in held.segmentations:
@@ -43,6 +41,13 @@ def erase_patient(database: Database, patient_id: str, issuer: str | None, actor
         for name in held.issuers:
             db.execute(
                 "DELETE FROM clinical WHERE patient_id = ? AND issuer = ?", [patient_id, name]
+            )
+        for study in held.studies:
+            # Her study may also have come under a wrong ID. It is another's if some of it is left.
+            db.execute(
+                f"""{_FORGET} study_uid = :study AND (patient_id = :id OR NOT EXISTS (
+                    SELECT 1 FROM series WHERE study_uid = :study))""",
+                {"study": study, "id": patient_id},
             )
         _erase_unfinished_files(db, folder, patient_id)
         if held:

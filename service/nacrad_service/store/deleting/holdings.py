@@ -12,7 +12,7 @@ from nacrad_service.store.results import outbox
 class Holdings:
     patient_id: str
     issuers: frozenset[str]  # under which the ID is hers
-    studies: frozenset[str]  # in which it is hers without an issuer
+    studies: frozenset[str]  # in which it is hers, even without an issuer
     has_namesake: bool  # Another issuer has a patient with this ID.
     cases: list[int]
     series: list[str]  # that have a file of hers, or had one
@@ -51,7 +51,7 @@ class Holdings:
         # Without another issuer, whatever names none is this patient's too.
         is_alone = issuer is None or named == {issuer}
         issuers = frozenset({"", *named} if is_alone else {issuer or ""})
-        studies = frozenset(row["study"] for row in everything if row["issuer"] == issuer) - {None}
+        studies = frozenset(row["study"] for row in everything if row["issuer"] in issuers) - {None}
         blank = cls(patient_id, issuers, studies, not is_alone, [], [], [], [], False)
         case_ids, series_uids, seg_uids, result_uids, value_ids = [
             list(dict.fromkeys(r["key"] for r in found if blank.is_hers(r["issuer"], r["study"])))
