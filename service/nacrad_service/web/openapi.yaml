@@ -253,9 +253,10 @@ components:
           type: array
           items:
             type: object
-            required: [uid, current, outcome, model, probability, predictions, codes, created, findings, deliveries]
+            required: [uid, number, current, outcome, model, probability, predictions, codes, created, findings, deliveries]
             properties:
               uid: {type: string}
+              number: {type: integer, description: "Within its study, as the card shows it"}
               current: {type: boolean}
               outcome: {enum: [predicted, measured, refused]}
               model: *text

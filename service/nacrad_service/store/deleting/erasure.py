@@ -22,8 +22,6 @@ _HEADER_BYTES = 1 << 20
 
 def erase_patient(database: Database, patient_id: str, issuer: str | None, actor: str) -> Holdings:
     """Erase a patient. The audit trail keeps what happened, but no longer to whom."""
-    if not patient_id:
-        raise Refusal("bad-option", "The patient ID is empty.", "See `nacrad cases list`.")
     folder = database.folder
     with database.transaction() as db:
         held = Holdings.of(db, patient_id, issuer)
@@ -32,7 +30,7 @@ def erase_patient(database: Database, patient_id: str, issuer: str | None, actor
         for case_id in held.cases:
             erase_case(db, folder, case_id, actor, "erased")
         for uid in held.segmentations:
-            if row := segmentations.fetch(db, uid):
+            if (row := segmentations.fetch(db, uid)) and row["series_uid"]:
                 segmentations.erase(db, folder, row)
         for uid in held.series:
             _erase_from_series(db, folder, uid, held)
