@@ -71,7 +71,7 @@ def search(
 ) -> list[CaseOverview]:
     """Return the newest first. `loosely` also takes part of a name, and the start of an ID."""
     values: dict[str, object] = {"state": state, "limit": limit, "before": before or LARGEST_NUMBER}
-    conditions = ["id < :before"]
+    conditions = ["case_id < :before"]
     if state:
         conditions.append("state = :state")
     if key is not None:
@@ -87,10 +87,9 @@ def search(
         if loosely:
             ways += _LOOSELY
         found = " UNION ALL ".join(f"SELECT id FROM cases WHERE {way}" for way in ways)
-        conditions.append(f"id IN ({found}) AND :key != ''")
-    query = (
-        f"SELECT * FROM whole_cases WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT :limit"
-    )
+        conditions.append(f"case_id IN ({found}) AND :key != ''")
+    query = f"""SELECT * FROM whole_cases WHERE id IN (SELECT case_id FROM schedules
+        WHERE {" AND ".join(conditions)} ORDER BY case_id DESC LIMIT :limit) ORDER BY id DESC"""
     return [value_of(CaseOverview, row) for row in db.execute(query, values)]
 
 
