@@ -96,3 +96,13 @@ def test_a_patient_of_an_upgraded_folder(tmp_path, version):
     assert naming(tmp_path, *texts)
     assert erased(tmp_path, found["patient_id"])
     assert naming(tmp_path, *texts) == []
+
+
+def test_an_erasure_that_lacks_room_says_so_and_can_be_finished(tmp_path, monkeypatch):
+    shutil.unpack_archive(ROOT / "tests" / "released" / "data-4.zip", tmp_path)
+    patient = case(tmp_path, 1)["patient_id"]
+    with monkeypatch.context() as patch:
+        patch.setattr(DataFolder, "free_megabytes", lambda folder: 0.1)
+        assert "lacks the room" in nacrad("cases", "delete", patient, "-y", "--data", tmp_path).err
+    assert "Nothing is kept" in nacrad("cases", "delete", patient, "-y", "--data", tmp_path).err
+    assert naming(tmp_path, patient) == []

@@ -53,11 +53,22 @@ def erase_patient(database: Database, patient_id: str, issuer: str | None, actor
             audit.note(db, actor, "erased", detail)
         # The service finishes the erasure if this command is cut short.
         service_state.write(db, "scrub_due", db.now + 600)
+    if not has_room_to_scrub(folder):
+        raise Refusal(
+            "data-unwritable",
+            "The patient is erased, but the disk lacks the room to overwrite her deleted rows.",
+            "Free twice the size of the database, and run the command again.",
+        )
     if not scrub(database):
         raise Refusal(
             "data-busy", "The database's log still holds erased rows.", "Run the command again."
         )
     return held
+
+
+def has_room_to_scrub(folder: DataFolder) -> bool:
+    """The database is copied to a temporary file, and from there to its log."""
+    return folder.free_megabytes() * 1e6 > 2 * folder.database.stat().st_size
 
 
 def scrub(database: Database) -> bool:

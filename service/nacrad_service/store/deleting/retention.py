@@ -127,5 +127,6 @@ class Retention:
         """Scrub the database after an expiry, or after an erasure that was cut short."""
         with self._database.reading() as db:
             due = service_state.read(db, "scrub_due")
-        if due is not None and due <= self._database.now():
+        is_due = due is not None and due <= self._database.now()
+        if is_due and erasure.has_room_to_scrub(self._database.folder):
             erasure.scrub(self._database)
