@@ -27,7 +27,7 @@ Label = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\\]{1,64}$")]
 Probability = Annotated[float, Field(ge=0, le=1)]
 Span = tuple[float, float]
 Setting = bool | int | float | str
-VariantName = Literal["combined", "imaging", "clinical"]
+VariantName = Literal["combined", "imaging-receptors", "imaging", "clinical", "receptors"]
 LesionRule = Literal["largest", "first", "mean"]
 Aspect = Literal["pixel_spacing", "slice_spacing", "lesion_size", "shape", "intensity", "texture"]
 
@@ -190,6 +190,21 @@ class Variant(ManifestPart):
     validation: Validation
     external: tuple[Validation, ...] = ()  # on other cohorts, each named in its method
 
+    @property
+    def is_without_images(self) -> bool:
+        return self.name in ("clinical", "receptors")
+
+    @property
+    def clinical_inputs(self) -> list[str]:
+        return [item.name for item in self.inputs if item.source == "clinical"]
+
+
+class ResponseColumns(ManifestPart):
+    """A label of response grades was made from these columns."""
+
+    size: tuple[str, ...] = ()  # the reduction in percent, or the sizes before and after
+    cellularity: str | None = None
+
 
 class Provenance(ManifestPart):
     created: str
@@ -197,6 +212,7 @@ class Provenance(ManifestPart):
     settings: dict[str, Setting] = {}  # the recipe's constants
     seed: int
     label: str
+    response_columns: ResponseColumns | None = None  # not kept before format 4
     table_checksums: tuple[str, ...]
     software: dict[str, str]
     trained_on_phantoms: bool
@@ -216,7 +232,7 @@ class Manifest(ManifestPart):
     images: dict[str, ImageRole]
     regions: dict[str, RegionRule]
     clinical: tuple[Variable, ...]
-    variants: tuple[Variant, ...] = Field(min_length=1, max_length=3)
+    variants: tuple[Variant, ...] = Field(min_length=1, max_length=5)
     comparisons: tuple[VariantComparison, ...] = ()
     provenance: Provenance
     notes: tuple[str, ...] = ()  # its makers' credits and limits

@@ -86,15 +86,21 @@ class Model:
         return self._graphs[variant.name].probabilities(matrix)
 
     def predict(
-        self, values: Mapping[str, float], *, allow_chance: bool = False, only: str | None = None
+        self,
+        values: Mapping[str, float],
+        *,
+        allow_chance: bool = False,
+        without_images: bool = False,
     ) -> Prediction:
         """Predict with the best-validated variant whose inputs are all known.
 
-        `only` restricts the choice to the variant of that name.
+        `without_images` restricts the choice to the variants of clinical data alone.
         """
         known = {name for name, value in values.items() if math.isfinite(value)}
         variants = self.manifest.usable_variants(allow_chance)
-        variants = [variant for variant in variants if only in (None, variant.name)]
+        variants = [
+            variant for variant in variants if variant.is_without_images or not without_images
+        ]
         if not variants:
             raise Refusal(
                 "no-better-than-chance",

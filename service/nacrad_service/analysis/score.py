@@ -91,9 +91,9 @@ def _predict(
     except Refusal as refusal:
         return replace(finding, reason=eligibility.with_unused_values(refusal, context))
     finding = replace(finding, prediction=prediction, influences=influences(model, prediction))
-    if all(variant.name != "clinical" for variant in manifest.variants):
+    if not any(variant.is_without_images for variant in manifest.variants):
         return finding
     try:
-        return replace(finding, clinical_only=predict(only="clinical"))
+        return replace(finding, clinical_only=predict(without_images=True))
     except Refusal as refusal:
         return replace(finding, clinical_only=refusal)

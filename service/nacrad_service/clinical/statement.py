@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints
 
 from nacrad import clinical
 from nacrad.clinical import Variable, bad_value
-from nacrad_service.clinical import entries
+from nacrad_service.clinical import cells as read
 from nacrad_service.clinical.dates import parse_date
 from nacrad_service.clinical.entries import TREATMENT_START, Entry, PatientKey
 
@@ -26,21 +26,21 @@ class Statement(BaseModel):
 
     def entries(self, variables: Mapping[str, Variable], source: str) -> list[Entry]:
         """Read the values and outcomes. `source` is used unless the statement names its own."""
-        side, source = entries.side_of(self.side or ""), self.source or source
-        day = entries.past(parse_date(self.date)) if self.date else None
-        known, found = entries.names_to_enter(variables), []
+        side, source = read.side_of(self.side or ""), self.source or source
+        day = read.past(parse_date(self.date)) if self.date else None
+        known, found = read.names_to_enter(variables), []
         for given, cell in _stated(self.values):
             if (name := clinical.variable_name(given)) not in known:
                 why = "comes from the images" if name == "age" else "is no clinical variable"
                 raise bad_value(f"{given} {why}.", f"Give any of: {', '.join(known)}.")
-            value = entries.clinical_value(name, cell, variables)
+            value = read.clinical_value(name, cell, variables)
             if name == TREATMENT_START:
                 found.append(Entry("clinical", name, value, source=source))
             else:
                 clinical.check_millimetres(variables[name], [cell])
                 found.append(Entry("clinical", name, value, side, day, source))
         for name, cell in _stated(self.outcomes):
-            value = entries.outcome_value(name, cell)
+            value = read.outcome_value(name, cell)
             found.append(Entry("outcome", name.casefold(), value, side, day, source))
         if len({(entry.kind, entry.name) for entry in found}) < len(found):
             raise bad_value("A variable is given twice.", "Give it once.")

@@ -8,7 +8,7 @@ from nacrad import Refusal, clinical
 from nacrad.clinical import Variable, bad_value
 from nacrad.tables import columns
 from nacrad.tables.table import Table
-from nacrad_service.clinical import entries
+from nacrad_service.clinical import cells as read
 from nacrad_service.clinical.dates import Order, order_of, parse_date
 from nacrad_service.clinical.entries import TREATMENT_START, Entry, Kind, PatientKey
 
@@ -142,20 +142,20 @@ class ClinicalTable:
         if not cell(self._id):
             raise bad_value("It has no patient ID.", "Give one.")
         patient = PatientKey(cell(self._id), cell(self._issuer) or self._choices.issuer or "")
-        side, day = entries.side_of(cell(self._side)), None
+        side, day = read.side_of(cell(self._side)), None
         if cell(self._date).casefold() not in clinical.UNSTATED:
-            day = entries.past(parse_date(cell(self._date), self._orders[self._date or ""]))
+            day = read.past(parse_date(cell(self._date), self._orders[self._date or ""]))
         found = []
         for column in stated:
             (kind, name), text = self.taken[column], cell(column)
             if kind == "outcome":
                 dated = day if self._dates_outcomes else None
-                entry = Entry(kind, name, entries.outcome_value(name, text), side, dated, source)
+                entry = Entry(kind, name, read.outcome_value(name, text), side, dated, source)
             elif name == TREATMENT_START:
-                start = entries.clinical_value(name, text, self._variables, self._orders[column])
+                start = read.clinical_value(name, text, self._variables, self._orders[column])
                 entry = Entry(kind, name, start, source=source)
             else:
-                value = entries.clinical_value(name, self._table.plain(text), self._variables)
+                value = read.clinical_value(name, self._table.plain(text), self._variables)
                 entry = Entry(kind, name, value, side, day, source)
             found.append((patient, entry))
         return found

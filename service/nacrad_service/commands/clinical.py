@@ -2,27 +2,22 @@
 
 import sys
 from collections import Counter
-from dataclasses import astuple
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
 from nacrad.cli import split_lists
-from nacrad_service.commands.options import Config, Data, plain, print_table, shell_user
+from nacrad_service.commands.options import Config, Data, Issuer, plain, shell_user
 
-app = Typer(help="Give the service clinical values and outcomes.", no_args_is_help=True)
-
-_Issuer = Annotated[
-    str | None, Option(help="The issuer of the patient IDs, as the images name it.")
-]
+app = Typer()
 
 
 @app.command("import")
 def import_(
     table: Annotated[Path, Argument(help="A CSV, TSV or Excel table.")],
     id: Annotated[str | None, Option(metavar="COL", help="The patient ID.")] = None,
-    issuer: _Issuer = None,
+    issuer: Issuer = None,
     side: Annotated[str | None, Option(metavar="COL", help="Left or right.")] = None,
     date: Annotated[str | None, Option(metavar="COL", help="The date of the finding.")] = None,
     treatment_start: Annotated[str | None, Option(metavar="COL", help="Its date.")] = None,
@@ -68,19 +63,3 @@ def import_(
     for reason, count in Counter(entered.unmatched.values()).items():
         said = f"will not match, as {reason}" if reason else "have no case yet"
         print(plain(f"{count} patients {said}."), file=sys.stderr)
-
-
-@app.command()
-def show(patient_id: str, issuer: _Issuer = None, config: Config = None, data: Data = None) -> None:
-    """Show a patient's values and outcomes, each with its source."""
-    from nacrad_service.operations.clinical import entries
-
-    with shell_user(config, data) as user:
-        by_issuer = entries(user, patient_id)
-    rows = [
-        (of, *astuple(entry))
-        for of, found in by_issuer.items()
-        if issuer in (None, of)
-        for entry in sorted(found, key=lambda entry: entry.name)
-    ]
-    print_table(("Issuer", "Kind", "Name", "Value", "Side", "Date", "Source", "Entered"), rows)

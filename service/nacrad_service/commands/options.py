@@ -30,6 +30,7 @@ SendTo = Annotated[
 RetrieveFrom = Annotated[
     str | None, Option(metavar="AET@HOST:PORT", help="The PACS to fetch missing images from.")
 ]
+Issuer = Annotated[str | None, Option(help="The issuer of the patient IDs, as the images name it.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 

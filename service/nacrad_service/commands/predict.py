@@ -17,12 +17,11 @@ from nacrad.refusal import problems
 from nacrad_service.analysis.measure import CaseMeasurer
 from nacrad_service.analysis.measurement import CaseMeasurement
 from nacrad_service.analysis.score import NO_MODEL, score
+from nacrad_service.clinical.cells import names_to_enter, side_of
 from nacrad_service.clinical.entries import (
     TREATMENT_START,
     Chart,
     Entry,
-    names_to_enter,
-    side_of,
 )
 from nacrad_service.clinical.statement import Statement
 from nacrad_service.results.result import Result

@@ -19,6 +19,7 @@ from nacrad_service.store import models
 from nacrad_service.store.cases import outcomes, scores
 from nacrad_service.store.cases.outcomes import ScoredCase
 from nacrad_service.store.connection import Connection
+from nacrad_service.store.vocabulary import outcome_label
 
 Figures = dict[str, Any]
 DRIFT_CASES = 200
@@ -84,7 +85,7 @@ def against_outcomes(db: Connection, model: Figures, limit: int = -1) -> Figures
 
     Patients who were exported before the model was made may have trained it, and count apart.
     """
-    label = models.outcome_label(model)
+    label = outcome_label(model)
     classes = {
         canonical_class(value): side == "positive"
         for side in ("negative", "positive")

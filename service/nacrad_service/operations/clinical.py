@@ -9,8 +9,9 @@ from nacrad_service.clinical.entries import Entry, PatientKey
 from nacrad_service.clinical.statement import PatientStatement
 from nacrad_service.clinical.table import Choices, ClinicalTable
 from nacrad_service.operations.user_context import UserContext
-from nacrad_service.store import audit, clinical, models
+from nacrad_service.store import clinical
 from nacrad_service.store.clinical import StoredEntries
+from nacrad_service.store.vocabulary import outcome_labels, variables
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,12 @@ class Entered:
 def vocabulary(user: UserContext) -> tuple[dict[str, Variable], list[str]]:
     """Return the clinical variables and the outcomes that this site's models know."""
     with user.database.reading() as db:
-        return models.variables(db), models.outcome_labels(db)
+        return variables(db), outcome_labels(db)
 
 
 def enter(user: UserContext, statements: Sequence[PatientStatement], source: str) -> Entered:
-    variables, _ = vocabulary(user)
-    return _store(user, [pair for each in statements for pair in each.read(variables, source)])
+    known, _ = vocabulary(user)
+    return _store(user, [pair for each in statements for pair in each.read(known, source)])
 
 
 def import_table(
@@ -44,10 +45,3 @@ def _store(user: UserContext, given: Sequence[tuple[PatientKey, Entry]]) -> Ente
     with user.database.reading() as db:
         unmatched = clinical.unmatched(db, dict.fromkeys(patient for patient, _ in given))
     return Entered(given, stored, unmatched)
-
-
-def entries(user: UserContext, patient_id: str) -> dict[str, list[Entry]]:
-    """Return the entries under a patient ID, for each issuer that uses it."""
-    with user.database.transaction() as db:
-        audit.note(db, user.actor, "read", "clinical values", patient_id=patient_id)
-        return clinical.entries_by_issuer(db, patient_id)

@@ -26,7 +26,10 @@ def summarise(archive: Archive) -> Summary:
     copied = "name", "version", "endpoint", "positive_class", "negative_class", "site", "clinical"
     return {
         **{key: plain[key] for key in (*copied, "notes")},
-        **{key: plain["provenance"][key] for key in ("created", "recipe", "label")},
+        **{
+            key: plain["provenance"][key]
+            for key in ("created", "recipe", "label", "response_columns")
+        },
         "checksum": archive.checksum,
         "modality": manifest.images[MAIN].modality,
         "demo": manifest.provenance.trained_on_phantoms,

@@ -14,7 +14,7 @@ from nacrad_service.store import audit, progress
 from nacrad_service.store.connection import Connection
 from nacrad_service.store.database import Database
 
-ENTRY_COLUMNS = "kind, name, value, side, date, source, entered"
+ENTRY_COLUMNS = "kind, name, value, side, date, source, entered, note, written"
 _PATIENTS_IN_TURN = 500
 _OF_PATIENT = "patient_id = :id COLLATE NOCASE AND patient_id = :id AND issuer = :issuer"
 
@@ -67,7 +67,8 @@ def store(db: Connection, given: Iterable[tuple[PatientKey, Entry]], actor: str)
             )
             db.execute(
                 """INSERT INTO clinical VALUES
-                (NULL, :id, :issuer, :kind, :name, :value, :side, :date, :source, :today, :now)""",
+                (NULL, :id, :issuer, :kind, :name, :value, :side, :date, :source, :today, :note,
+                    :written, NULL, :now)""",
                 row,
             )
         if news:

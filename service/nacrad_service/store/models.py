@@ -4,8 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from nacrad import Refusal, clinical
-from nacrad.clinical import Variable
+from nacrad import Refusal
 from nacrad_service.store import audit, service_state
 from nacrad_service.store.connection import Connection
 
@@ -66,7 +65,7 @@ def add(db: Connection, summary: dict[str, Any], scope: Scope, actor: str) -> No
 
 def activate(db: Connection, checksum: str | None, actor: str) -> None:
     if last_activated(db) != checksum:
-        db.execute("INSERT INTO activations VALUES (NULL, ?)", [checksum])
+        db.execute("INSERT INTO activations (checksum) VALUES (?)", [checksum])
     _went_live(db, checksum, actor, "activated")
 
 
@@ -130,22 +129,6 @@ def find(db: Connection, reference: str) -> dict[str, Any] | None:
             "Give NAME:VERSION, or the checksum.",
         )
     return found[0] if found else None
-
-
-def variables(db: Connection) -> dict[str, Variable]:
-    """Return the standard variables and the models' own. Among these, the live model's prevail."""
-    known = sorted(summaries(db), key=lambda model: (model["role"] == "live", model["added"]))
-    declared = {v["name"]: Variable.model_validate(v) for model in known for v in model["clinical"]}
-    return clinical.STANDARD | declared | clinical.STANDARD
-
-
-def outcome_labels(db: Connection) -> list[str]:
-    """Return the outcomes that the known models predict, as entries name them."""
-    return sorted({outcome_label(model) for model in summaries(db)})
-
-
-def outcome_label(summary: dict[str, Any]) -> str:
-    return str(summary["label"]).strip().casefold()
 
 
 def title(summary: dict[str, Any]) -> str:

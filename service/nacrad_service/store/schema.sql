@@ -256,8 +256,14 @@ CREATE TABLE models (
     added REAL NOT NULL
 );
 
--- The last is live. A rollback deletes it.
-CREATE TABLE activations (id INTEGER PRIMARY KEY, checksum TEXT REFERENCES models);
+-- Each change of the live model. The last is live.
+CREATE TABLE activations (
+    id INTEGER PRIMARY KEY,
+    checksum TEXT REFERENCES models,
+    is_rollback INTEGER NOT NULL DEFAULT 0,
+    time REAL,  -- These two were not kept before format 4.
+    actor TEXT
+);
 
 CREATE TABLE scores (
     model TEXT NOT NULL REFERENCES models,
@@ -275,6 +281,7 @@ CREATE TABLE scores (
 CREATE INDEX scores_by_model ON scores (model, case_id);
 CREATE INDEX scores_by_case ON scores (case_id);
 
+-- A row is never changed, except that it can be withdrawn. See clinical/entries.py.
 CREATE TABLE clinical (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     patient_id TEXT NOT NULL,
@@ -286,6 +293,9 @@ CREATE TABLE clinical (
     date TEXT,
     source TEXT NOT NULL,
     entered TEXT NOT NULL,
+    note TEXT NOT NULL DEFAULT '',
+    written TEXT NOT NULL DEFAULT '',
+    withdrawn TEXT,  -- when and by whom, in words
     noted REAL NOT NULL
 );
 CREATE INDEX clinical_by_patient ON clinical (patient_id, issuer);

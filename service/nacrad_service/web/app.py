@@ -30,6 +30,7 @@ from nacrad_service.store.database import DatabaseError
 from nacrad_service.web import api, console, dicomweb
 from nacrad_service.web.access import Access
 from nacrad_service.web.backend import Backend
+from nacrad_service.web.console.login import OPEN, login_page
 
 log = logging.getLogger(__name__)
 
@@ -106,10 +107,10 @@ def _admit(access: Access, csrf: CSRFProtect) -> ResponseReturnValue | None:
         return None
     # The API takes no cookie, so another site cannot make a browser use it.
     g.user = access.by_header(header) or (access.by_cookie() if _is_page() else None)
-    if g.user is None and request.endpoint not in console.OPEN:
+    if g.user is None and request.endpoint not in OPEN:
         access.note_failure(tried=bool(header))
         if _is_page():
-            return console.login_page(), 401
+            return login_page(), 401
         raise Unauthorized(
             "Log in as a user made with `nacrad users add`.",
             www_authenticate=WWWAuthenticate("basic", {"realm": "nacrad"}),

@@ -141,7 +141,10 @@ def test_the_released_format_1_loads_and_predicts():
 def test_a_released_format_gives_the_probabilities_of_its_release(version, checksum, probabilities):
     model = Model.load(ROOT / "tests" / "released" / f"bundle-{version}.zip")
     assert (model.manifest.format_version, model.checksum[:16]) == (version, checksum)
-    found = [model.predict(typical(v), only=v.name).probability for v in model.manifest.variants]
+    found = [
+        model.probabilities(v, np.array([[*typical(v).values()]]))[0]
+        for v in model.manifest.variants
+    ]
     assert found == pytest.approx(probabilities, abs=1e-6)
 
 

@@ -4,10 +4,10 @@
 INSERT INTO users SELECT * FROM old_users;
 INSERT INTO facts SELECT * FROM old_facts;
 INSERT INTO models SELECT * FROM old_models;
-INSERT INTO activations SELECT * FROM old_activations;
+INSERT INTO activations (id, checksum) SELECT * FROM old_activations;
 INSERT INTO scores SELECT * FROM old_scores;
 INSERT INTO audit SELECT *, min(time, :now) FROM old_audit;
-INSERT INTO clinical
+INSERT INTO clinical (id, patient_id, issuer, kind, name, value, side, date, source, entered, noted)
 SELECT *, min(ifnull(strftime('%s', entered, '+1 day') + 0, :now), :now) FROM old_clinical;
 
 INSERT INTO series

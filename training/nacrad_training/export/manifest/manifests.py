@@ -15,6 +15,7 @@ from nacrad.bundle.manifest import (
     Manifest,
     Provenance,
     RegionRule,
+    ResponseColumns,
     Setting,
     Validation,
     Variant,
@@ -26,6 +27,7 @@ from nacrad.features.parameters.regions import bounds
 from nacrad.imaging.roles.role import MAIN
 from nacrad.tables import columns
 from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.cohort.labels import ResponseGrades
 from nacrad_training.export.manifest.limits import input_limits
 from nacrad_training.recipes import Recipe
 
@@ -137,6 +139,9 @@ def _provenance(cohort: Cohort, recipe: str, settings: dict[str, Setting], seed:
         settings=settings,
         seed=seed,
         label=label.name if label else "",
+        response_columns=ResponseColumns(size=tuple(label.size), cellularity=label.cellularity)
+        if isinstance(label, ResponseGrades)
+        else None,
         table_checksums=table_checksums(cohort),
         software={name: metadata.version(name) for name in _SOFTWARE},
         trained_on_phantoms=is_of_phantoms(cohort),

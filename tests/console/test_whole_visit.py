@@ -1,23 +1,14 @@
-"""The console, in Chromium."""
+"""Users' text stays text on each page, and each role can do only what it may."""
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from nacrad.bundle.archive import read_archive, write_archive
 from support import reports
-from support.command import ROOT, nacrad, peer
+from support.command import ROOT, nacrad
 from support.network import HOST, password
 from support.studies import everything, small
 
 MARKUP = "<img src=x onerror=alert(1)>\"'<b>{{7*7}}"
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=peer("chromium"))
-        yield browser.new_page()
-        browser.close()
 
 
 def test_a_clinician_and_an_admin(serve, pacs, page, tmp_path):

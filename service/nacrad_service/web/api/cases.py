@@ -1,0 +1,46 @@
+"""These routes of the API find, read, retry and retract cases."""
+
+from flask import Blueprint, Response, request
+from pydantic import BaseModel
+
+from nacrad_service.operations import cases
+from nacrad_service.operations.user_context import Json
+from nacrad_service.web.backend import Backend
+from nacrad_service.web.case_search import search
+from nacrad_service.web.requests import checked, json_body
+
+
+class _Retraction(BaseModel):
+    reason: str
+
+
+def add_routes(api: Blueprint, backend: Backend) -> None:
+    @api.get("/cases")
+    def list_cases() -> Json:
+        return search().listing(backend.user)
+
+    @api.get("/cases/<int:number>")
+    def case(number: int) -> Json:
+        return cases.show(backend.user, number)
+
+    @api.get("/cases/<int:number>/card")
+    def card(number: int) -> Response:
+        return backend.card_as_png(number)
+
+    @api.get("/cases/<int:number>/report")
+    def report(number: int) -> Response:
+        return Response(backend.result_file(number, "report"), mimetype="application/dicom")
+
+    @api.post("/cases/<int:number>/retry")
+    def retry(number: int) -> tuple[Json, int]:
+        cases.retry(backend.user, number)
+        return {"id": number}, 202
+
+    @api.route("/cases/<int:number>/retraction", methods=["POST", "DELETE"])
+    def retraction(number: int) -> tuple[Json, int]:
+        cases.retract(
+            backend.user,
+            number,
+            checked(_Retraction, json_body()).reason if request.method == "POST" else None,
+        )
+        return {"id": number}, 202

@@ -1,0 +1,29 @@
+"""The console's pages are rendered here, with no script and no outside asset."""
+
+from flask import Blueprint, g, request
+
+from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
+from nacrad_service.operations.case_descriptions import clock
+from nacrad_service.web.access import Access, may, require_role
+from nacrad_service.web.backend import Backend
+from nacrad_service.web.console import case, clinical_form, login, models, overview
+
+
+def blueprint(backend: Backend, access: Access) -> Blueprint:
+    console = Blueprint("console", __name__)
+    console.before_request(
+        lambda: None if request.endpoint in login.OPEN else require_role("clinician")
+    )
+    console.add_app_template_filter(clock)
+    console.app_context_processor(
+        lambda: {
+            "may": may,
+            "research_use": RESEARCH_USE,
+            "phantom_notice": PHANTOM_NOTICE,
+            "user": g.get("user"),
+        }
+    )
+    login.add_routes(console, access)
+    for part in (overview, case, clinical_form, models):
+        part.add_routes(console, backend)
+    return console

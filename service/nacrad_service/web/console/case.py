@@ -1,0 +1,44 @@
+"""This page shows one case, and lets a user retry or retract it."""
+
+from typing import Any
+
+from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from nacrad_service.operations import cases, models
+from nacrad_service.web.backend import Backend
+
+
+def case_page(backend: Backend, number: int, **more: Any) -> str:
+    known = {model["checksum"]: model for model in models.listing(backend.user)}
+    return render_template(
+        "case.html",
+        case=cases.show(backend.user, number),
+        models=known,
+        **more,
+    )
+
+
+def done(number: int, message: str) -> ResponseReturnValue:
+    flash(message)
+    return redirect(url_for("console.case", number=number), 303)
+
+
+def add_routes(console: Blueprint, backend: Backend) -> None:
+    @console.get("/cases/<int:number>")
+    def case(number: int) -> str:
+        return case_page(backend, number)
+
+    @console.get("/cases/<int:number>/card.png")
+    def card(number: int) -> Response:
+        return backend.card_as_png(number)
+
+    @console.post("/cases/<int:number>/retry")
+    def retry(number: int) -> ResponseReturnValue:
+        cases.retry(backend.user, number)
+        return done(number, "The case is queued.")
+
+    @console.post("/cases/<int:number>/retract")
+    def retract(number: int) -> ResponseReturnValue:
+        cases.retract(backend.user, number, reason := request.form.get("reason"))
+        return done(number, "A retraction is on its way." if reason else "The case is queued.")
