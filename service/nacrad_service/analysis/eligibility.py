@@ -29,13 +29,12 @@ def not_the_largest(found: Assessment, unmeasured: Sequence[Assessment]) -> Refu
 
 def with_unused_values(refusal: Refusal, context: Context) -> Refusal:
     """Say why values that were supplied did not count, where the model lacks inputs."""
-    unused = {e.name: why for e, why in context.unused.items() if e.name not in context.used}
-    if refusal.code != "missing-inputs" or not unused:
+    if not (unused := context.set_aside()):
         return refusal
     why = statistics.mode(sorted(unused.values()))
     names = ", ".join(sorted(name for name in unused if unused[name] == why))
     cause = f"{refusal.cause} What is known of {names} was not used: {why}."
-    remedy = "Enter the values with their side and date, or retract a case of the wrong breast."
+    remedy = "Enter the values with their side and date, or withdraw what is of the wrong breast."
     return Refusal(refusal.code, cause, remedy)
 
 

@@ -9,6 +9,7 @@ from nacrad.imaging.checks.assessment import Assessment, breast_sides
 from nacrad.imaging.segmentations.segments import Segment
 from nacrad_service.analysis.explanation import Influence
 from nacrad_service.analysis.measurement import CaseMeasurement, LesionMeasurement
+from nacrad_service.analysis.value_use import Improvement, ValueUse
 from nacrad_service.clinical.selection import Context
 
 Outcome = Literal["predicted", "measured", "refused"]
@@ -22,9 +23,11 @@ class Finding:
     prediction: Prediction | None = None
     reason: Refusal | None = None  # why there is no prediction, or no measurement either
     influences: tuple[Influence, ...] = ()
-    clinical_only: Prediction | Refusal | None = None  # None if the model has no such variant
+    clinical_only: Prediction | None = None
     shifts: dict[str, float] = field(default_factory=dict)  # from the training patients
     context: Context = field(default_factory=Context)  # the clinical values of a chosen lesion
+    values: tuple[ValueUse, ...] = ()  # what the model made of them
+    improvements: tuple[Improvement, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """This module draws the slice of a lesion's long axis, with its contour."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -29,19 +31,9 @@ def key_slice(placement: Placement, plane: int, is_ct: bool, side: int = SIDE) -
     around = tuple(
         slice(max(a - (b - a) // 2, 0), b + (b - a) // 2) for a, b in zip(low, high, strict=True)
     )
-    black, white = grey_window(pixels[around[::-1]], is_ct)
-    grey = Image.fromarray(
-        ((pixels - float(black)) * (255 / (white - black))).clip(0, 255).astype(np.uint8)
-    )
+    grey = Image.fromarray(as_grey(pixels, *grey_window(pixels[around[::-1]], is_ct)))
 
-    def zoomed(image: Image.Image, method: Image.Resampling) -> Image.Image:
-        return image.transform((side, side), Image.Transform.EXTENT, extent, method)
-
-    picture = zoomed(grey, Image.Resampling.BILINEAR).convert("RGB")
-    covered = (
-        np.asarray(zoomed(Image.fromarray(mask * np.uint8(255)), Image.Resampling.BILINEAR)) > 127
-    )
-    picture.paste(WARNING, mask=Image.fromarray(_outline(covered)))
+    picture = outlined(grey, mask, extent, side)
 
     scale = _INSET / float((spacing * grey.size).max()) * spacing
     inset = grey.resize(
@@ -52,10 +44,33 @@ def key_slice(placement: Placement, plane: int, is_ct: bool, side: int = SIDE) -
     )
     picture.paste(inset, (side - inset.width - 10, side - inset.height - 10))
 
-    draw, centimetres = ImageDraw.Draw(picture), scale_bar_centimetres(view_mm)
-    draw.rectangle(
+    ImageDraw.Draw(picture).rectangle(
         (side - inset.width - 11, side - inset.height - 11, side - 10, side - 10), outline=TEXT
     )
+    add_labels(picture, view_mm, left, top)
+    return picture
+
+
+def as_grey(pixels: Array, black: float, white: float) -> Array:
+    return ((pixels - float(black)) * (255 / (white - black))).clip(0, 255).astype(np.uint8)
+
+
+def outlined(grey: Image.Image, mask: Array, extent: Sequence[float], side: int) -> Image.Image:
+    """Enlarge that part of the slice to a square, and draw the mask's contour on it."""
+
+    def zoomed(image: Image.Image) -> Image.Image:
+        method = Image.Resampling.BILINEAR
+        return image.transform((side, side), Image.Transform.EXTENT, extent, method)
+
+    picture = zoomed(grey).convert("RGB")
+    covered = np.asarray(zoomed(Image.fromarray(mask * np.uint8(255)))) > 127
+    picture.paste(WARNING, mask=Image.fromarray(_outline(covered)))
+    return picture
+
+
+def add_labels(picture: Image.Image, view_mm: float, left: str, top: str) -> None:
+    """Add a scale bar, and the letters of the patient's sides that are on the left and on top."""
+    draw, side, centimetres = ImageDraw.Draw(picture), picture.width, scale_bar_centimetres(view_mm)
     length = round(10 * centimetres / view_mm * side)
     draw.rectangle((19, side - 27, 20 + length, side - 20), TEXT, "black")
     labels = {
@@ -65,7 +80,6 @@ def key_slice(placement: Placement, plane: int, is_ct: bool, side: int = SIDE) -
     }
     for place, label in labels.items():
         draw.text(place, label, TEXT, font(22), "mm", stroke_width=2, stroke_fill="black")
-    return picture
 
 
 def _outline(covered: Array) -> Array:

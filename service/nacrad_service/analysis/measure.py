@@ -19,6 +19,7 @@ from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import BEFORE, MAIN
 from nacrad.imaging.segmentations.authorship import outliner_of
 from nacrad.imaging.segmentations.segments import Segment
+from nacrad_service.analysis import slice_stack
 from nacrad_service.analysis.identity import Identity
 from nacrad_service.analysis.key_slice import key_slice
 from nacrad_service.analysis.locate import Location, locate
@@ -116,7 +117,7 @@ class CaseMeasurer:
         is_varied = features and not evidence.flaw
         variations = self.varying.measure_variations(images) if self.varying and is_varied else []
         acquisition = images.acquisition(bool(self.engine.parameters.roles))
-        axes = axes_of(own.region, own.image.grid)
+        axes, is_ct = axes_of(own.region, own.image.grid), acquisition.modality == "CT"
         return LesionMeasurement(
             acquisition,
             before.slices[0].study_date,
@@ -125,7 +126,8 @@ class CaseMeasurer:
             tuple(image_contours(own)) if own.contours else None,
             evidence,
             tuple(variations),
-            partial(key_slice, own, axes.z, acquisition.modality == "CT"),
+            partial(key_slice, own, axes.z, is_ct),
             key_image(own, axes),
             outliner,
+            partial(slice_stack.packed, own, axes.z, is_ct),
         )

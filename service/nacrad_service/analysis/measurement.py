@@ -69,6 +69,8 @@ class LesionMeasurement:
     picture: Annotated[Callable[[], Any] | None, Field(exclude=True)] = None  # its key slice
     key_image: KeyImage | None = None  # None if an earlier release measured the lesion
     outliner: str = ""  # empty if the segmentation does not say who outlined it
+    # This packs its slices. Only a lesion that was just measured from its images has it.
+    slices: Annotated[Callable[[], bytes] | None, Field(exclude=True)] = None
 
 
 @dataclass(frozen=True)

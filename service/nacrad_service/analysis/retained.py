@@ -3,7 +3,7 @@
 import io
 import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -27,6 +27,8 @@ from nacrad.imaging.placement.placement import Placement
 from nacrad.imaging.placement.stack import CONTEXT
 from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import BEFORE
+from nacrad_service.analysis import slice_stack
+from nacrad_service.analysis.findings import Finding
 from nacrad_service.analysis.locate import Location, locate
 from nacrad_service.analysis.measure import CaseMeasurer
 from nacrad_service.analysis.measurement import (
@@ -66,6 +68,16 @@ def picture_files(measurement: CaseMeasurement) -> dict[str, bytes]:
         if reading.measured and reading.measured.features and reading.measured.picture:
             reading.measured.picture().save(buffer := io.BytesIO(), "PNG", compress_level=3)
             files[f"{reading.segment.number}-slice.png"] = buffer.getvalue()
+    return files
+
+
+def slice_files(measurement: CaseMeasurement, lesions: Iterable[Finding]) -> dict[str, bytes]:
+    files = {}
+    for lesion in lesions:
+        if lesion.measured and lesion.measured.slices:
+            name = slice_stack.file_name(lesion.segment.number, measurement.outline)
+            with suppress(Refusal):  # A slice beside the lesion may not be readable.
+                files[name] = lesion.measured.slices()
     return files
 
 

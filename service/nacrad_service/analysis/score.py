@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -18,6 +19,7 @@ from nacrad_service.analysis.measurement import (
     CaseMeasurement,
     LesionMeasurement,
 )
+from nacrad_service.analysis.value_use import improvements, value_uses
 from nacrad_service.clinical.entries import Chart
 from nacrad_service.clinical.selection import context_of
 from nacrad_service.settings.settings import Settings
@@ -77,7 +79,8 @@ def _predict(
         low, high = manifest.variables["age"].valid or (0, math.inf)
         values["age"] = age if low <= age <= high else math.nan
     values |= context.numbers(clinical.STANDARD | manifest.variables)
-    predict = partial(model.predict, values, allow_chance=settings.allow_chance_level)
+    allow_chance = settings.allow_chance_level
+    predict = partial(model.predict, values, allow_chance=allow_chance)
     try:
         eligibility.check_untreated(context)
         eligibility.check_measured(measured, manifest)
@@ -89,11 +92,18 @@ def _predict(
             raise found.refusal
         prediction = model.with_span(predict(), list(map(inputs_of, measured.variations)))
     except Refusal as refusal:
-        return replace(finding, reason=eligibility.with_unused_values(refusal, context))
-    finding = replace(finding, prediction=prediction, influences=influences(model, prediction))
-    if not any(variant.is_without_images for variant in manifest.variants):
-        return finding
-    try:
-        return replace(finding, clinical_only=predict(without_images=True))
-    except Refusal as refusal:
-        return replace(finding, clinical_only=refusal)
+        if refusal.code != "missing-inputs":
+            return replace(finding, reason=refusal)
+        uses = value_uses(manifest, None, values, context, allow_chance)
+        return replace(
+            finding, reason=eligibility.with_unused_values(refusal, context), values=uses
+        )
+    with suppress(Refusal):
+        finding = replace(finding, clinical_only=predict(without_images=True))
+    return replace(
+        finding,
+        prediction=prediction,
+        influences=influences(model, prediction),
+        values=value_uses(manifest, prediction.variant, values, context, allow_chance),
+        improvements=tuple(improvements(manifest, prediction.variant, values, allow_chance)),
+    )

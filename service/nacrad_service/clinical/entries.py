@@ -21,16 +21,29 @@ class Entry:
     entered: str = ""  # the ISO date on which it was entered
     note: str = ""  # what a reader should know beside the value, such as "low" or "equivocal"
     written: str = ""  # the cell as it was given
+    withdrawn: str | None = None  # when and by whom; it then counts for nothing
+    id: int = 0  # once it is stored
 
     @property
     def takes_back(self) -> bool:
         """Tell whether it only says "unknown". An equivocal finding is a finding."""
         return self.value is None and not self.note
 
+    @property
+    def shown(self) -> str:
+        if self.value is None:
+            return self.note or "not known"
+        return f"{self.value} ({self.note})" if self.note else self.value
+
+    @property
+    def key(self) -> tuple[str | None, ...]:
+        """Entries with the same key speak of the same finding."""
+        return self.kind, self.name, self.side, self.date
+
 
 @dataclass(frozen=True)
 class Chart:
-    """A chart holds a patient's entries, the oldest first, and what her cases show."""
+    """A chart holds the entries that are not withdrawn, the oldest first, and what cases show."""
 
     entries: Sequence[Entry] = ()
     sides: frozenset[str | None] = frozenset()  # of her lesions
@@ -40,14 +53,16 @@ class Chart:
     def of(cls, entries: Sequence[Entry], cases: Sequence[tuple[str, str]]) -> "Chart":
         """Each case is given by its study's date, and by its sides with spaces between them."""
         sides = frozenset(side for _, found in cases for side in found.split())
-        return cls(entries, sides, max((day for day, _ in cases), default=""))
+        standing = [entry for entry in entries if not entry.withdrawn]
+        return cls(standing, sides, max((day for day, _ in cases), default=""))
 
     def with_sides(self, sides: Iterable[str | None]) -> "Chart":
         return replace(self, sides=self.sides | set(sides))
 
     @property
     def is_bilateral(self) -> bool:
-        return are_both_breasts([*self.sides, *(entry.side for entry in self.entries)])
+        named = (entry.side for entry in self.entries if not entry.takes_back)
+        return are_both_breasts([*self.sides, *named])
 
 
 class PatientKey(NamedTuple):

@@ -11,6 +11,9 @@ from nacrad.clinical import Variable
 from nacrad_service.clinical.entries import TREATMENT_START, Chart, Entry
 
 _ONE_ILLNESS_DAYS = 730
+_SUPERSEDED = "a later value stands"
+OTHER_BREAST = "it is of the other breast"
+DERIVED = "from ER and PR"
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,12 @@ class Context:
                 found[name] = variables[name].parse(self.used[name].value or "")
         return {name: value for name, value in found.items() if not math.isnan(value)}
 
+    def set_aside(self) -> dict[str, str]:
+        """Return the reason for each name that has entries, of which none gives a value here."""
+        last = sorted(self.unused.items(), key=lambda pair: pair[1] != _SUPERSEDED)
+        counted = {*self.used, TREATMENT_START}
+        return {entry.name: why for entry, why in last if entry.name not in counted}
+
     def summary(self) -> dict[str, str | None]:
         """Return all that can change a result."""
         treated = {TREATMENT_START: "before the scan"} if self.is_treated else {}
@@ -42,7 +51,8 @@ def scan_date(scanned: str) -> date | None:
 
 def context_of(chart: Chart, side: str | None, scanned: str, days: float) -> Context:
     day, entries = scan_date(scanned), chart.entries
-    start = next((e.value for e in reversed(entries) if e.name == TREATMENT_START), None)
+    starts = [entry for entry in entries if entry.name == TREATMENT_START]
+    start = starts[-1].value if starts else None
     stated = [e for e in entries if e.kind == "clinical" and e.name != TREATMENT_START]
     unused = {
         entry: reason
@@ -53,9 +63,8 @@ def context_of(chart: Chart, side: str | None, scanned: str, days: float) -> Con
             or _other_time(entry, day, start, days)
         )
     }
-    used = _latest([entry for entry in stated if entry not in unused])
-    unused |= {e: "a later value stands" for e in stated if e not in unused and used[e.name] != e}
-    known = {name: entry for name, entry in used.items() if entry.value is not None}
+    known, passed_over = _latest([entry for entry in stated if entry not in unused])
+    unused |= passed_over | dict.fromkeys(starts[:-1], _SUPERSEDED)
     hormones = _hormone_receptor(known)
     if hormones and known.setdefault("hr", hormones).value != hormones.value:
         unused[known.pop("hr")] = "it contradicts ER and PR"
@@ -70,17 +79,20 @@ def outcomes_of(chart: Chart, side: str | None, scanned: str) -> Context:
         elsewhere = _other_breast(entry, side, chart) or _other_illness(entry, day, chart)
         if reason := "it is dated before the scan" if is_earlier else elsewhere:
             unused[entry] = reason
-    used = _latest([entry for entry in stated if entry not in unused])
-    return Context({name: entry for name, entry in used.items() if entry.value}, unused)
+    known, passed_over = _latest([entry for entry in stated if entry not in unused])
+    return Context(known, unused | passed_over)
 
 
-def _latest(entries: Sequence[Entry]) -> dict[str, Entry]:
-    """Choose one entry for each name.
+def _latest(entries: Sequence[Entry]) -> tuple[dict[str, Entry], dict[Entry, str]]:
+    """Choose one value for each name, and give the reason for each other entry.
 
     Among dated entries the date decides; against an undated one, the order of entry does.
     """
     dated = {e.name: e for e in sorted(entries, key=lambda entry: entry.date or "") if e.date}
-    return {e.name: e for e in entries if not e.date or e is dated[e.name]}
+    last = {e.name: e for e in entries if not e.date or e is dated[e.name]}
+    reasons = {e: _SUPERSEDED for e in entries if e != last[e.name]}
+    reasons |= {e: f"it is {e.note or 'not known'}" for e in last.values() if e.value is None}
+    return {name: entry for name, entry in last.items() if entry.value is not None}, reasons
 
 
 def _other_illness(entry: Entry, day: date | None, chart: Chart) -> str | None:
@@ -97,7 +109,7 @@ def _other_breast(entry: Entry, side: str | None, chart: Chart) -> str | None:
         return "it names no side, and both breasts are affected" if chart.is_bilateral else None
     if side is None:
         return "the segment does not say which side it is on"
-    return None if entry.side == side else "it is of the other breast"
+    return None if entry.side == side else OTHER_BREAST
 
 
 def _other_time(entry: Entry, day: date | None, start: str | None, days: float) -> str | None:
@@ -118,4 +130,4 @@ def _hormone_receptor(known: Mapping[str, Entry]) -> Entry | None:
     if "positive" not in values and len(values) < 2:
         return None
     value = "positive" if "positive" in values else "negative"
-    return Entry("clinical", "hr", value, source="from ER and PR")
+    return Entry("clinical", "hr", value, source=DERIVED)

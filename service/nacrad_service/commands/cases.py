@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer, confirm
 
 from nacrad import Refusal
+from nacrad_service.commands.case_text import print_case
 from nacrad_service.commands.options import (
     LONGEST_LIST,
     AsJson,
@@ -72,7 +73,7 @@ def show(
         print(json.dumps({"cases": found, "unclaimed_series": unclaimed}))
         return
     for case in found:
-        _print_case(case)
+        print_case(case)
     _print_unclaimed(unclaimed)
 
 
@@ -175,41 +176,6 @@ def _not_found() -> Refusal:
         "No case or series has that accession number, patient ID, number or UID.",
         "If it was sent, `nacrad audit` and the log say what became of it.",
     )
-
-
-def _entry_text(entry: dict[str, Any]) -> str:
-    details = ", ".join(filter(None, map(entry.get, ("side", "date", "issuer", "source"))))
-    unused = f"; not used: {entry['unused']}" if entry["unused"] else ""
-    return f"{entry['name']} {entry['value'] or 'not known'} ({details}){unused}"
-
-
-def _print_case(case: dict[str, Any]) -> None:
-    lines = [
-        (
-            "Patient",
-            " ".join(filter(None, map(case.get, ("patient_id", "issuer", "patient_name")))),
-        ),
-        ("Accession", case["accession"]),
-        ("Study", case["study_uid"]),
-        ("Segmentation", case["segmentation_uid"]),
-        ("Images", case["images"] or ("purged" if case["purged"] else "none")),
-        *(("Waiting for", reason) for reason in case["waiting_for"]),
-        *(("Clinical", _entry_text(entry)) for entry in case["clinical"]),
-        *(("Crop", path) for path in case["crops"]),
-    ]
-    for result in case["results"]:
-        lines.append(("Result" if result["current"] else "Replaced", result["report"]))
-        lines += [("", line) for line in result["findings"]]
-    print(f"Case {case['id']}: {case['state']}")
-    for head, text in lines:
-        print(f"  {head:<13} {plain(text)}")
-    print()
-    keys = "time", "actor", "action", "detail"
-    print_table(
-        [f"  {keys[0].title()}", *map(str.title, keys[1:])],
-        ([f"  {entry['time']}", *map(entry.get, keys[1:])] for entry in case["history"]),
-    )
-    print()
 
 
 def _print_unclaimed(series: list[dict[str, Any]]) -> None:

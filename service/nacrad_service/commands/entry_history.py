@@ -1,25 +1,83 @@
 """These commands under `nacrad clinical` show, withdraw and correct entries."""
 
-from dataclasses import astuple
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Typer
+from typer import Argument, Option, Typer
 
-from nacrad_service.commands.options import Config, Data, Issuer, print_table, shell_user
+from nacrad import Refusal
+from nacrad_service.commands.options import Config, Data, Issuer, plain, print_table, shell_user
+
+if TYPE_CHECKING:
+    from nacrad_service.operations.user_context import UserContext
+    from nacrad_service.store.clinical import StoredEntries
 
 app = Typer()
+
+_NUMBER = "As `nacrad clinical show` lists it."
 
 
 @app.command()
 def show(patient_id: str, issuer: Issuer = None, config: Config = None, data: Data = None) -> None:
-    """Show a patient's values and outcomes, each with its source."""
+    """Show each of a patient's entries, with its number and source."""
+    from nacrad_service.clinical.revision import in_force
     from nacrad_service.operations.entry_history import entries
 
     with shell_user(config, data) as user:
         by_issuer = entries(user, patient_id)
     rows = [
-        (of, *astuple(entry)[:7])
+        (
+            *(entry.id, of, entry.kind, entry.name, entry.shown, entry.side, entry.date),
+            *(entry.source, entry.entered),
+            entry.withdrawn or ("" if entry in in_force(found) else "replaced by a later entry"),
+        )
         for of, found in by_issuer.items()
         if issuer in (None, of)
         for entry in sorted(found, key=lambda entry: entry.name)
     ]
-    print_table(("Issuer", "Kind", "Name", "Value", "Side", "Date", "Source", "Entered"), rows)
+    heads = "Entry", "Issuer", "Kind", "Name", "Value", "Side", "Date", "Source", "Entered", ""
+    print_table(heads, rows)
+
+
+@app.command()
+def withdraw(
+    numbers: Annotated[list[int], Argument(metavar="ENTRY...", help=_NUMBER)],
+    config: Config = None,
+    data: Data = None,
+) -> None:
+    """Withdraw entries, so that they count for nothing. Cases that used them are scored again."""
+    from nacrad_service.operations import entry_history
+
+    with shell_user(config, data) as user:
+        for number, done in zip(numbers, entry_history.withdraw(user, numbers), strict=True):
+            _say(user, number, done)
+
+
+@app.command()
+def correct(
+    number: Annotated[int, Argument(metavar="ENTRY", help=_NUMBER)],
+    value: Annotated[str | None, Option(help="The right value.")] = None,
+    side: Annotated[str | None, Option(help='Left or right, or "" for none.')] = None,
+    date: Annotated[str | None, Option(help='The date of the finding, or "" for none.')] = None,
+    config: Config = None,
+    data: Data = None,
+) -> None:
+    """Correct an entry's value, side or date. The wrong entry stays on record as withdrawn."""
+    from nacrad_service.operations import entry_history
+
+    given = {"value": value, "side": side, "date": date}
+    changes = {name: text for name, text in given.items() if text is not None}
+    if not changes:
+        raise Refusal("bad-option", "Nothing is corrected.", "Give --value, --side or --date.")
+    with shell_user(config, data) as user:
+        correction = entry_history.Correction.model_validate(changes)
+        _say(user, number, entry_history.correct(user, number, correction, "the command line"))
+
+
+def _say(user: "UserContext", number: int, done: "StoredEntries") -> None:
+    """Name the entry and its patient, so that a mistyped number is noticed."""
+    from nacrad_service.operations.entry_history import entry
+
+    patient, found = entry(user, number)
+    what = f"Entry {number}, {found.name} {found.shown} of patient {patient.id},"
+    fate = f"was {found.withdrawn}" if found.withdrawn else "says that already"
+    print(plain(f"{what} {fate}. {len(done.cases)} cases are scored again."))

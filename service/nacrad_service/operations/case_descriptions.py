@@ -1,25 +1,16 @@
-"""This module describes a case for people: where it is, what it waits for, and what it found."""
+"""This module describes a case for people: where it is, and what it waits for."""
 
 from dataclasses import asdict
 from datetime import datetime
 
-from nacrad_service.clinical.entries import Entry
-from nacrad_service.clinical.selection import context_of, outcomes_of
-from nacrad_service.decisions.history import PastResult
 from nacrad_service.decisions.states import State
 from nacrad_service.operations.user_context import Json
-from nacrad_service.results.record import ResultRecord, parse_record
-from nacrad_service.store import audit, clinical
 from nacrad_service.store.audit import AuditEntry
-from nacrad_service.store.cases import overview, scores
+from nacrad_service.store.cases import overview
 from nacrad_service.store.cases.overview import CaseOverview
 from nacrad_service.store.connection import Connection
-from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.received import spool
 from nacrad_service.store.results import ledger, outbox
-from nacrad_service.store.results.files import sound_file
-
-_SCORE_KEYS = "side", "probability", "variant", "code"
 
 
 def clock(seconds: float) -> str:
@@ -49,29 +40,6 @@ def summary(db: Connection, case: CaseOverview) -> Json:
     }
 
 
-def details(db: Connection, folder: DataFolder, case: CaseOverview, clinical_days: float) -> Json:
-    results = ledger.of_case(db, case.id)
-    records = {result.uid: _record_of(folder, result) for result in results}
-    return summary(db, case) | {
-        "images": spool.count_images(db, case.source_key),
-        "retracted": case.retracted,
-        "clinical": _clinical(db, case, records.get(case.result_uid or ""), clinical_days),
-        "scores": [
-            {"model": model} | {key: getattr(score, key) for key in _SCORE_KEYS}
-            for model, score in scores.of_case(db, case.id)
-        ],
-        "purged": not case.holds_images,
-        "crops": [str(path) for path in sorted(folder.retained(case.id).glob("*-image.nrrd"))],
-        "results": [_result(db, folder, case, result, records[result.uid]) for result in results],
-        "history": list(map(audit_entry, audit.history_of(db, case.id))),
-    }
-
-
-def _record_of(folder: DataFolder, result: PastResult) -> ResultRecord | None:
-    content = sound_file(folder, result, "record")
-    return parse_record(content) if content else None
-
-
 def _waiting_for(db: Connection, case: CaseOverview) -> list[str]:
     found, now = [], db.now
     if case.state == State.WAITING:
@@ -92,69 +60,3 @@ def _waiting_for(db: Connection, case: CaseOverview) -> list[str]:
         )
         found.append(f"Delivery to {pending.destination}{problem}{again}.")
     return found
-
-
-def _clinical(
-    db: Connection, case: CaseOverview, record: ResultRecord | None, days: float
-) -> list[Json]:
-    """Return each of the patient's entries, with the reason if it does not apply to this case."""
-    chart, reasons = clinical.chart_of(db, case.patient), list[dict[Entry, str]]()
-    for lesion in record.lesions if record else ():
-        where = chart, lesion.side, case.study_date if lesion.scanned is None else lesion.scanned
-        reasons.append(context_of(*where, days).unused | outcomes_of(*where).unused)
-    # An entry that applies to one breast's lesion is used.
-    unused = {e: why for e, why in (reasons or [{}])[0].items() if all(e in r for r in reasons)}
-    own = [asdict(entry) | {"unused": unused.get(entry)} for entry in chart.entries]
-    return own + [
-        {"issuer": issuer, **asdict(entry), "unused": "the images name another issuer, or none"}
-        for issuer, entries in clinical.entries_by_issuer(db, case.patient_id).items()
-        if issuer != case.issuer
-        for entry in entries
-    ]
-
-
-def _result(
-    db: Connection,
-    folder: DataFolder,
-    case: CaseOverview,
-    result: PastResult,
-    record: ResultRecord | None,
-) -> Json:
-    predictions = [
-        {"side": lesion.side, "probability": found.probability, "range": found.range}
-        for lesion in (record.lesions if record else ())
-        if (found := lesion.prediction)
-    ]
-    return {
-        "uid": result.uid,
-        "current": result.uid == case.result_uid,
-        "number": result.number,
-        "outcome": result.outcome,
-        "model": result.model,
-        "probability": predictions[0]["probability"] if predictions else None,
-        "predictions": predictions,
-        "codes": sorted(result.codes),
-        "created": clock(result.made),
-        "report": str(folder.result(result.uid, "report")),
-        "findings": _findings(record) if record else [],
-        "deliveries": [
-            asdict(delivery) | {"delivered": delivery.delivered and clock(delivery.delivered)}
-            for delivery in outbox.deliveries_of(db, result.uid)
-        ],
-    }
-
-
-def _findings(record: ResultRecord) -> list[str]:
-    lines = [str(record.refusal)] if record.refusal else []
-    demo = "DEMO, trained on phantoms: " if record.demo else ""
-    for segment in record.segments:
-        if (prediction := segment.prediction) and record.model:
-            span = " (range {:.3f} to {:.3f})".format(*prediction.range) if prediction.range else ""
-            model = f"{record.model.name}, version {record.model.version}"
-            text = f"{demo}probability {prediction.probability:.3f} by {model}{span}."
-        else:
-            text = str(segment.reason)
-        side = f", {segment.side}" if segment.side else ""
-        remarks = " ".join([text, *segment.caveats, *segment.notes])
-        lines.append(f"Segment {segment.number} ({segment.label}){side}: {remarks}")
-    return lines

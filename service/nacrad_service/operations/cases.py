@@ -3,6 +3,7 @@
 from nacrad import Refusal
 from nacrad_service.clinical.entries import PatientKey
 from nacrad_service.operations import case_descriptions as descriptions
+from nacrad_service.operations.case_details import details
 from nacrad_service.operations.user_context import Json, UserContext
 from nacrad_service.store import audit, damage
 from nacrad_service.store.cases import interventions, overview
@@ -49,7 +50,7 @@ def unclaimed_series(user: UserContext, key: str) -> list[Json]:
 def show(user: UserContext, number: int) -> Json:
     with user.database.reading() as db:
         case = overview.of_case(db, number)
-        found = descriptions.details(db, user.database.folder, case, user.settings.clinical_days)
+        found = details(db, user.database.folder, case, user.settings.clinical_days)
     _note_reading(user, number, "")
     return found
 

@@ -27,6 +27,12 @@ def vocabulary(user: UserContext) -> tuple[dict[str, Variable], list[str]]:
         return variables(db), outcome_labels(db)
 
 
+def read(
+    user: UserContext, statements: Sequence[PatientStatement], source: str
+) -> list[tuple[PatientKey, Entry]]:
+    return [pair for each in statements for pair in each.read(vocabulary(user)[0], source)]
+
+
 def enter(user: UserContext, statements: Sequence[PatientStatement], source: str) -> Entered:
     known, _ = vocabulary(user)
     return _store(user, [pair for each in statements for pair in each.read(known, source)])

@@ -8,8 +8,9 @@ from pydantic import TypeAdapter
 
 from nacrad import Refusal
 from nacrad.imaging.segmentations.lesion_rules import LesionCandidate, representative
+from nacrad_service.analysis.value_use import Improvement, ValueUse
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MODEL_UNUSABLE = "model-unusable"
 
 
@@ -42,6 +43,8 @@ class RecordedPrediction:
     clinical: dict[str, float]
     range: tuple[float, float] | None  # under small changes of the outline; None if not known
     predicted_class: str | None  # None if the range spans the threshold, or is not known
+    auc: float | None  # the variant's, in validation; None before format 3
+    improvements: tuple[Improvement, ...]
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class RecordedSegment:
     notes: tuple[str, ...]
     caveats: tuple[str, ...]
     clinical: dict[str, str | None]
+    values: tuple[ValueUse, ...]
     reason: RecordedReason | None
     prediction: RecordedPrediction | None
     clinical_only: float | None
@@ -140,6 +144,19 @@ def _to_version_2(document: dict[str, Any]) -> dict[str, Any]:
     return document
 
 
+def _to_version_3(document: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 tells only the values that were used."""
+    for segment in document["segments"]:
+        prediction, shown = segment["prediction"] or {}, segment["clinical"]
+        segment["values"] = [
+            {"name": name, "value": shown.get(name, f"{number:g}"), "unused": None}
+            for name, number in prediction.get("clinical", {}).items()
+        ]
+        if prediction:
+            prediction |= {"auc": None, "improvements": ()}
+    return document
+
+
 # The first step takes version 1 to 2. A record keeps the `format_version` that it is stored in.
-_STEPS = (_to_version_2,)
+_STEPS = (_to_version_2, _to_version_3)
 _RECORD = TypeAdapter(ResultRecord)

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import is_dataclass, replace
+from dataclasses import is_dataclass
 from typing import Any
 
+from nacrad_service.analysis.value_use import NOT_AN_INPUT, ValueUse
 from nacrad_service.clinical.entries import TREATMENT_START
 from nacrad_service.decisions.history import RETRACTED
 from nacrad_service.results.record import (
     MODEL_UNUSABLE,
-    RecordedPrediction,
     RecordedSegment,
     ResultRecord,
     code_of,
@@ -56,14 +56,21 @@ def supersedes(
             or (same_model and other_reason)
             or (same_model and not _close(_estimate(now), _estimate(before)))
             or (same_model and not _close(now.clinical_only, before.clinical_only))
+            or (same_model and is_renewal and _inputs(now) != _inputs(before))
         )
 
     return _subject(new) != _subject(old) or any(map(differs, new.segments, old.segments))
 
 
-def _estimate(segment: RecordedSegment) -> RecordedPrediction | None:
-    """The range follows from the rest, and is a little different when it is made from a crop."""
-    return segment.prediction and replace(segment.prediction, range=None, predicted_class=None)
+def _estimate(segment: RecordedSegment) -> dict[str, object]:
+    """The rest follows from these, and the range is a little different when made from a crop."""
+    names = "probability", "variant", "threshold", "clinical"
+    return {name: getattr(segment.prediction, name, None) for name in names}
+
+
+def _inputs(segment: RecordedSegment) -> list[ValueUse]:
+    """A result must not go on asking for a value that was given, or show one that was withdrawn."""
+    return [use for use in segment.values if use.unused != NOT_AN_INPUT]
 
 
 def _subject(record: ResultRecord) -> object:

@@ -106,18 +106,19 @@ def _segment(finding: Finding, analysis: Analysis) -> RecordedSegment:
         notes=finding.assessment.notes,
         caveats=tuple(wording.caveats(finding, analysis.model)),
         clinical=finding.context.summary(),
+        values=finding.values,
         reason=_reason(finding.reason),
-        prediction=_prediction(finding.prediction, analysis.model.manifest)
+        prediction=_prediction(finding, finding.prediction, analysis.model.manifest)
         if finding.prediction and analysis.model
         else None,
-        clinical_only=alone.probability if isinstance(alone, Prediction) else None,
+        clinical_only=alone.probability if alone else None,
         scanned=measured.scanned if measured else None,
         measurements=basics,
         features=features,
     )
 
 
-def _prediction(prediction: Prediction, manifest: Manifest) -> RecordedPrediction:
+def _prediction(finding: Finding, prediction: Prediction, manifest: Manifest) -> RecordedPrediction:
     variant = prediction.variant
     clinical = {i.name: prediction.inputs[i.name] for i in variant.inputs if i.source == "clinical"}
     return RecordedPrediction(
@@ -127,4 +128,6 @@ def _prediction(prediction: Prediction, manifest: Manifest) -> RecordedPredictio
         clinical,
         prediction.span,
         wording.predicted_class(prediction, manifest),
+        variant.validation.auc,
+        finding.improvements,
     )

@@ -27,7 +27,7 @@ def percent(probability: float) -> str:
 
 
 def span_in_words(prediction: Prediction) -> str | None:
-    if not prediction.span or prediction.variant.name == "clinical":
+    if not prediction.span or prediction.variant.is_without_images:
         return None
     return " to ".join(dict.fromkeys(map(percent, prediction.span)))
 
@@ -101,7 +101,7 @@ def caveats(finding: Finding, model: Model | None) -> list[str]:
         if not prediction.variant.validation.beats_chance:
             found.append("This variant did no better than chance in validation.")
         images = model.manifest.images.values() if model else ()
-        if prediction.variant.name != "clinical" and any(i.time_point == AFTER for i in images):
+        if not prediction.variant.is_without_images and any(i.time_point == AFTER for i in images):
             found.append("The model compares the scans before and after treatment.")
         if unusual := prediction.unusual_inputs():
             counts = f"{len(unusual)} of {len(prediction.inputs)}"

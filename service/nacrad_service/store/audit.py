@@ -63,7 +63,7 @@ def history_of(db: Connection, case_id: int) -> list[AuditEntry]:
     rows = db.execute(
         """SELECT * FROM audit WHERE case_id = :id
             OR (patient_id = :patient_id AND +case_id IS NULL
-                AND (study_uid = :source_study OR action = 'entered'))
+                AND (study_uid = :source_study OR action IN ('entered', 'withdrew', 'corrected')))
         ORDER BY id""",
         {**case},
     )

@@ -6,15 +6,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
+from nacrad import Refusal
 from nacrad.clinical import bad_value
 from nacrad_service.clinical.entries import Chart, Entry, PatientKey
+from nacrad_service.clinical.revision import revision_of
 from nacrad_service.decisions.schedule import Reopened
 from nacrad_service.decisions.states import State
 from nacrad_service.store import audit, progress
-from nacrad_service.store.connection import Connection
+from nacrad_service.store.connection import LARGEST_NUMBER, Connection
 from nacrad_service.store.database import Database
 
-ENTRY_COLUMNS = "kind, name, value, side, date, source, entered, note, written"
+ENTRY_COLUMNS = "kind, name, value, side, date, source, entered, note, written, withdrawn, id"
+ENTRY_ORDER = "ifnull(corrects, id), id"
 _PATIENTS_IN_TURN = 500
 _OF_PATIENT = "patient_id = :id COLLATE NOCASE AND patient_id = :id AND issuer = :issuer"
 
@@ -27,8 +30,10 @@ class StoredEntries:
 
 
 def entries_of(db: Connection, patient: PatientKey) -> list[Entry]:
+    """Return the patient's whole history of entries, the withdrawn ones too."""
     rows = db.execute(
-        f"SELECT {ENTRY_COLUMNS} FROM clinical WHERE patient_id = ? AND issuer = ? ORDER BY id",
+        f"""SELECT {ENTRY_COLUMNS} FROM clinical WHERE patient_id = ? AND issuer = ?
+        ORDER BY {ENTRY_ORDER}""",
         patient,
     )
     return [Entry(*row) for row in rows]
@@ -52,50 +57,86 @@ def entries_by_issuer(db: Connection, patient_id: str) -> dict[str, list[Entry]]
     return {name: entries_of(db, PatientKey(patient_id, name)) for (name,) in issuers.fetchall()}
 
 
+def fetch(db: Connection, number: int) -> tuple[PatientKey, Entry]:
+    row = db.execute(
+        f"SELECT patient_id, issuer, {ENTRY_COLUMNS} FROM clinical WHERE id = ?",
+        [min(number, LARGEST_NUMBER)],
+    ).fetchone()
+    if row is None:
+        raise Refusal("no-entry", f"There is no entry {number}.", "See the patient's entries.")
+    return PatientKey(*row[:2]), Entry(*row[2:])
+
+
 def store(db: Connection, given: Iterable[tuple[PatientKey, Entry]], actor: str) -> StoredEntries:
-    """Store the entries. Each replaces the entry of the same name, side and date."""
-    by_patient = _by_patient(given)
-    today, changed, cases = date.fromtimestamp(db.wall).isoformat(), 0, list[int]()
+    by_patient, changed, cases = _by_patient(given), 0, list[int]()
     for patient, entries in by_patient.items():
-        news = _news(entries, entries_of(db, patient))
-        for entry in news:
-            row = vars(entry) | patient._asdict() | {"today": today, "now": db.now}
-            db.execute(
-                """DELETE FROM clinical WHERE patient_id = :id AND issuer = :issuer
-                    AND +kind = :kind AND +name = :name AND side IS :side AND date IS :date""",
-                row,
-            )
-            db.execute(
-                """INSERT INTO clinical VALUES
-                (NULL, :id, :issuer, :kind, :name, :value, :side, :date, :source, :today, :note,
-                    :written, NULL, :now)""",
-                row,
-            )
-        if news:
-            changed += len(news)
-            names = ", ".join(dict.fromkeys(entry.name for entry in news))
-            audit.note(db, actor, "entered", names, patient_id=patient.id)
-        if any(entry.kind == "clinical" for entry in news):
-            cases += score_again(db, patient)
+        revision = revision_of(entries, entries_of(db, patient))
+        for entry in revision.added:
+            _add(db, patient, entry, _today(db))
+        _withdraw(db, revision.withdrawn, "withdrawn", actor)
+        changed += len({entry.key for entry in (*revision.added, *revision.withdrawn)})
+        actions = {"entered": revision.added, "withdrew": revision.withdrawn}
+        cases += _note_change(db, patient, actions, actor)
     return StoredEntries(len(by_patient), changed, cases)
 
 
-def _key(entry: Entry) -> tuple[str | None, ...]:
-    return entry.kind, entry.name, entry.side, entry.date
+def withdraw(db: Connection, number: int, actor: str) -> StoredEntries:
+    patient, entry = fetch(db, number)
+    if entry.withdrawn:
+        return StoredEntries(1, 0, [])
+    _withdraw(db, [entry], "withdrawn", actor)
+    return StoredEntries(1, 1, _note_change(db, patient, {"withdrew": [entry]}, actor))
 
 
-def _news(given: list[Entry], known: list[Entry]) -> list[Entry]:
-    """Return the new entries. A known one is new again if a later entry has contradicted it."""
-    places, keys = {_key(entry): n for n, entry in enumerate(known)}, set(map(_key, given))
+def correct(db: Connection, number: int, right: Entry, actor: str) -> StoredEntries:
+    """Withdraw the entry, and put the right one in its place."""
+    patient, wrong = fetch(db, number)
+    if wrong.withdrawn:
+        cause = f"Entry {number} was {wrong.withdrawn}."
+        raise Refusal("entry-withdrawn", cause, "Look at the patient's entries again.")
+    if (right.key, right.value, right.note) == (wrong.key, wrong.value, wrong.note):
+        return StoredEntries(1, 0, [])
+    if wrong.takes_back or not right.takes_back:  # To correct a value to "unknown" withdraws it.
+        _add(db, patient, right, wrong.entered, instead_of=number)
+    _withdraw(db, [wrong], "corrected", actor)
+    return StoredEntries(1, 1, _note_change(db, patient, {"corrected": [wrong]}, actor))
 
-    def stands(entry: Entry) -> bool:
-        if (place := places.get(_key(entry))) is None:
-            return False
-        later = (e for e in known[place + 1 :] if e.name == entry.name and _key(e) not in keys)
-        rivals = [e for e in later if len({e.side, entry.side} - {None}) < 2]
-        return all(other.value == entry.value for other in (known[place], *rivals))
 
-    return [entry for entry in given if not stands(entry)]
+def _today(db: Connection) -> str:
+    return date.fromtimestamp(db.wall).isoformat()
+
+
+def _add(
+    db: Connection, patient: PatientKey, entry: Entry, entered: str, instead_of: int | None = None
+) -> None:
+    db.execute(
+        """INSERT INTO clinical VALUES (NULL, :patient_id, :issuer, :kind, :name, :value, :side,
+            :date, :source, :entered, :note, :written, NULL,
+            (SELECT ifnull(corrects, id) FROM clinical WHERE id = :instead_of), :now)""",
+        vars(entry)
+        | {"patient_id": patient.id, "issuer": patient.issuer}
+        | {"entered": entered, "instead_of": instead_of, "now": db.now},
+    )
+
+
+def _withdraw(db: Connection, entries: Sequence[Entry], how: str, actor: str) -> None:
+    db.executemany(
+        "UPDATE clinical SET withdrawn = ? WHERE id = ?",
+        [(f"{how} on {_today(db)} by {actor}", entry.id) for entry in entries],
+    )
+
+
+def _note_change(
+    db: Connection, patient: PatientKey, actions: dict[str, Sequence[Entry]], actor: str
+) -> list[int]:
+    """Write the audit trail, and return the cases that are scored again."""
+    for action, entries in actions.items():
+        if entries:
+            names = ", ".join(dict.fromkeys(entry.name for entry in entries))
+            audit.note(db, actor, action, names, patient_id=patient.id)
+    # An outcome's side can make a patient bilateral, which decides what values apply.
+    changed = (entry for entries in actions.values() for entry in entries)
+    return score_again(db, patient) if any(e.kind == "clinical" or e.side for e in changed) else []
 
 
 def store_in_turns(
@@ -117,7 +158,7 @@ def store_in_turns(
 def _by_patient(given: Iterable[tuple[PatientKey, Entry]]) -> dict[PatientKey, list[Entry]]:
     found: dict[PatientKey, dict[object, Entry]] = defaultdict(dict)
     for patient, entry in given:
-        if found[patient].setdefault(_key(entry), entry).value != entry.value:
+        if found[patient].setdefault(entry.key, entry).value != entry.value:
             cause = f"A patient is given two values of {entry.name}."
             raise bad_value(cause, "Keep one, or give each a side or date.")
     return {patient: list(entries.values()) for patient, entries in found.items()}

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _Value = TypeVar("_Value", bound="DataclassInstance")
 
+LARGEST_NUMBER = 1 << 62  # SQLite takes no integer that is much larger.
+
 
 class Connection(sqlite3.Connection):
     now: float  # in running time

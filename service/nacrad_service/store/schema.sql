@@ -296,6 +296,7 @@ CREATE TABLE clinical (
     note TEXT NOT NULL DEFAULT '',
     written TEXT NOT NULL DEFAULT '',
     withdrawn TEXT,  -- when and by whom, in words
+    corrects INTEGER,  -- A correction takes the place of this entry in the order of entries.
     noted REAL NOT NULL
 );
 CREATE INDEX clinical_by_patient ON clinical (patient_id, issuer);

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from nacrad_service.decisions.states import State
 from nacrad_service.operations import cases
 from nacrad_service.operations.user_context import Json, UserContext
-from nacrad_service.store.cases.case import LARGEST_NUMBER
-from nacrad_service.web.requests import checked
+from nacrad_service.operations.validation import checked
+from nacrad_service.store.connection import LARGEST_NUMBER
 
 
 class CaseSearch(BaseModel):

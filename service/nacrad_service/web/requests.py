@@ -1,24 +1,10 @@
-"""This module reads what a request sends, and refuses what is not valid."""
+"""This module reads the JSON that a request sends, within limits."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from flask import abort, request
-from pydantic import TypeAdapter, ValidationError
-
-from nacrad import Refusal
-from nacrad.refusal import problems
 
 _MAX_JSON_BYTES = 10 << 20
-_Given = TypeVar("_Given")
-
-
-def checked(kind: type[_Given], given: object) -> _Given:
-    try:
-        return TypeAdapter(kind).validate_python(given)
-    except ValidationError as error:
-        raise Refusal(
-            "bad-request", f"It is not valid ({problems(error)}).", "Correct it."
-        ) from error
 
 
 def json_body() -> Any:

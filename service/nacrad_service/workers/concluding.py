@@ -54,12 +54,13 @@ def conclude(
             why = _MOVED if misfiled.subject.is_same_patient(subject) else _MISFILED
             results.append(result_of(notice(identity, why, measurer), other))
         results.append(result)
+    files = retained.measurement_file(basis.measurement) if basis.is_measured else {}
     conclusion = Conclusion(
         results=tuple(map(_rendered, results)),
         sides=result.analysis.sides,
         is_settled=basis.is_settled,
         is_from_images=basis.is_from_images,
-        retained_files=retained.measurement_file(basis.measurement) if basis.is_measured else {},
+        retained_files=files | retained.slice_files(measurement, result.analysis.chosen),
         damage=(*basis.damage, *found_damage),
     )
     seconds = basis.seconds | {"render": time.perf_counter() - scored}

@@ -1,28 +1,29 @@
 """This module draws the prediction on the card: the probability, its scale, and what drove it."""
 
-from nacrad import Refusal
 from nacrad.bundle.manifest import Span
 from nacrad.bundle.model import Model, Prediction
 from nacrad_service.analysis.explanation import Influence
 from nacrad_service.analysis.findings import Finding
 from nacrad_service.analysis.style import ACCENT, MUTED, PANEL, TEXT, WARNING, font
-from nacrad_service.results import wording
+from nacrad_service.results import value_wording, wording
 from nacrad_service.results.card.pen import Column, wrapped
 from nacrad_service.results.wording import percent
 
 _DRIVERS = 5
 _HEADLINE = 56
-_BASES = {
-    "imaging": "the images alone",
-    "clinical": "clinical data alone",
-    "combined": "the images and clinical data",
-}
+_DRIVERS_FRAME, _ROW = 76, 32
 
 
 def draw_prediction(
-    column: Column, finding: Finding, prediction: Prediction, model: Model, drivers: bool = True
+    column: Column,
+    finding: Finding,
+    prediction: Prediction,
+    model: Model,
+    reserved: int,
+    is_small: bool = False,
 ) -> None:
-    manifest, variant, size = model.manifest, prediction.variant, 21 if drivers else 18
+    """Leave `reserved` pixels free at the bottom. What drove the prediction gives way first."""
+    manifest, variant, size = model.manifest, prediction.variant, 18 if is_small else 21
     column.write(manifest.endpoint or "", size + 4, bold=True, lines=2)
     draw, top, headline = column.draw, column.y, percent(prediction.probability)
     colour = ACCENT if prediction.is_decided else MUTED
@@ -34,7 +35,7 @@ def draw_prediction(
     column.y += 74
     accuracy = f"{wording.accuracy(prediction, manifest)} (0.5 is chance, 1 is perfect)"
     column.write(accuracy, size, lines=2)
-    column.write(f"Estimated from {_BASES[variant.name]}", size - 2, MUTED)
+    column.write(f"Estimated from {value_wording.BASES[variant.name]}", size - 2, MUTED)
     column.y += 14
     _bar(
         column,
@@ -53,22 +54,17 @@ def draw_prediction(
         MUTED,
         prediction,
     )
-    if not isinstance(alone := finding.clinical_only, Prediction):
-        column.write(f"Clinical data alone: {_why_not(alone, model)}", size - 2, MUTED, lines=3)
-    elif variant.name != "clinical":
+    if (alone := finding.clinical_only) and not variant.is_without_images:
         figure = percent(alone.probability)
         _bar(column, "Clinical data alone", alone.probability, figure, MUTED, prediction)
-    if drivers:
-        column.y += 14
-        _drivers(column, finding.influences[:_DRIVERS])
-
-
-def _why_not(refusal: Refusal | None, model: Model) -> str:
-    if refusal is None:
-        return "the model gives no such estimate."
-    if refusal.code == "missing-inputs":
-        return f"not known. {wording.for_clinicians(refusal, model).cause}"
-    return "no better than chance."
+    below = Column(draw, column.left, column.right, column.y, column.bottom - reserved)
+    for sentence in value_wording.account(finding.values, finding.improvements):
+        below.write(sentence, size - 3, lines=3)
+    room = min((below.bottom - below.y - _DRIVERS_FRAME) // _ROW, _DRIVERS)
+    if not is_small and room >= min(len(finding.influences), 2):
+        below.y += 14
+        _drivers(below, finding.influences[:room])
+    column.y = below.y
 
 
 def _bar(
@@ -108,6 +104,6 @@ def _drivers(column: Column, influences: tuple[Influence, ...]) -> None:
         box = min(middle, end), y - 10, max(middle, end), y + 10
         draw.rectangle(box, ACCENT if influence.push > 0 else WARNING)
         draw.line((middle, y - 16, middle, y + 16), MUTED)
-        column.y += 32
+        column.y += _ROW
     column.y += 4
     column.write("Each finding is compared with an average training patient's.", 18, MUTED)

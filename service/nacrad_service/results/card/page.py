@@ -19,7 +19,8 @@ from nacrad_service.results.heading import Heading
 WIDTH, HEIGHT = 1280, 960
 _MARGIN, _BANNER, _HEADING, _FOOT = 28, 40, 70, 56
 _TOP, _BOTTOM = _BANNER + _HEADING + 12, HEIGHT - _FOOT - 4
-_SMALL_PICTURE = 250
+_SMALL_PICTURE = 200
+_NOTE_LINES = 3
 
 
 def draw_page(analysis: Analysis, heading: Heading) -> Image.Image:
@@ -72,6 +73,8 @@ def _draw_retraction(draw: ImageDraw.ImageDraw, heading: Heading, reason: Refusa
 
 def _draw_one_lesion(page: Image.Image, analysis: Analysis) -> None:
     draw, measured, lead = ImageDraw.Draw(page), analysis.measured(), _leading_refusal(analysis)
+    further = len(analysis.refusals()) - (lead is not None)
+    refused = [f"Further segments that were refused: {further}. See the report."] if further else []
     if lead is None:
         finding, values = measured[0]
         if values.picture:
@@ -84,22 +87,20 @@ def _draw_one_lesion(page: Image.Image, analysis: Analysis) -> None:
         draw_measurements(below, values, 20)
         column = Column(draw, 2 * _MARGIN + _PICTURE, WIDTH - _MARGIN, _TOP, _BOTTOM)
         notes = _remarks(finding, analysis)
-        if finding.prediction and analysis.model:
-            # Several caveats matter more than what drove the prediction, and need its space.
-            draw_prediction(column, finding, finding.prediction, analysis.model, len(notes) <= 2)
-        elif finding.reason:
-            explain(column, "No prediction", wording.for_clinicians(finding.reason, analysis.model))
         if measured[1:]:
             notes.append(f"Further segments in the report: {len(measured) - 1}.")
+        if finding.prediction and analysis.model:
+            reserved = _height(column, [*notes, *refused], 20)
+            draw_prediction(column, finding, finding.prediction, analysis.model, reserved)
+        elif finding.reason:
+            explain(column, "No prediction", wording.for_clinicians(finding.reason, analysis.model))
     else:
         column = Column(draw, 140, WIDTH - 140, _TOP + 120, _BOTTOM)
         explain(column, "Not analysed", lead)
         notes = (
             [f"Other segments were measured: {len(measured)}. See the report."] if measured else []
         )
-    if further := len(analysis.refusals()) - (lead is not None):
-        notes.append(f"Further segments that were refused: {further}. See the report.")
-    _write_notes(column, notes, 20)
+    _write_notes(column, [*notes, *refused], 20)
 
 
 def _draw_both_breasts(page: Image.Image, analysis: Analysis) -> None:
@@ -125,22 +126,28 @@ def _draw_both_breasts(page: Image.Image, analysis: Analysis) -> None:
             beside.y += 8
             draw_measurements(beside, measured, 15)
         column.y += _SMALL_PICTURE + 12
+        notes = _remarks(finding, analysis)
         if finding.prediction and analysis.model:
-            draw_prediction(column, finding, finding.prediction, analysis.model, False)
+            reserved = _height(column, notes, 17)
+            draw_prediction(column, finding, finding.prediction, analysis.model, reserved, True)
         elif finding.reason:
             reason = wording.for_clinicians(finding.reason, analysis.model)
             explain(column, "No prediction" if measured else "Not analysed", reason, 19)
-        _write_notes(column, _remarks(finding, analysis), 17)
+        _write_notes(column, notes, 17)
 
 
 def _remarks(finding: Finding, analysis: Analysis) -> list[str]:
     return [*wording.caveats(finding, analysis.model), *finding.assessment.notes]
 
 
+def _height(column: Column, notes: list[str], size: int) -> int:
+    return sum(column.height_of(note, size, _NOTE_LINES) for note in notes) + 10 * bool(notes)
+
+
 def _write_notes(column: Column, notes: list[str], size: int) -> None:
     column.y += 10
     for note in notes:
-        column.write(note, size, WARNING, lines=3)
+        column.write(note, size, WARNING, lines=_NOTE_LINES)
 
 
 def _leading_refusal(analysis: Analysis) -> Refusal | None:

@@ -31,6 +31,10 @@ def wrapped(text: str, face: ImageFont.FreeTypeFont, width: float, most: int) ->
     return lines
 
 
+def _line_height(size: int) -> int:
+    return round(size * 1.3)
+
+
 class Column:
     """A column is written downwards between two edges, and never below `bottom`."""
 
@@ -42,11 +46,14 @@ class Column:
     def write(
         self, text: str, size: int, colour: str = TEXT, *, bold: bool = False, lines: int = 1
     ) -> None:
-        face, height = font(size, bold), round(size * 1.3)
+        face, height = font(size, bold), _line_height(size)
         room = min(lines, (self.bottom - self.y) // height)
         for line in wrapped(text, face, self.right - self.left, room):
             self.draw.text((self.left, self.y), line, colour, face)
             self.y += height
+
+    def height_of(self, text: str, size: int, lines: int) -> int:
+        return len(wrapped(text, font(size), self.right - self.left, lines)) * _line_height(size)
 
     def write_pair(self, name: str, value: str, size: int) -> None:
         """Write a name at the left edge, and its value at the right."""

@@ -19,7 +19,7 @@ from nacrad.uids import derived_uid
 from nacrad_service.analysis.findings import Analysis, Finding
 from nacrad_service.analysis.identity import InstanceReference
 from nacrad_service.analysis.measurement import ImageContour, LesionMeasurement
-from nacrad_service.results import wording
+from nacrad_service.results import value_wording, wording
 from nacrad_service.results.sr import concepts
 from nacrad_service.results.sr.items import (
     CONTAINS,
@@ -50,7 +50,12 @@ def lesion_group(
     given = [*_clinical(prediction, model, finding)] if prediction and model else []
     outliner = [text(concepts.OUTLINER, measured.outliner)] if measured.outliner else []
     group.ContentSequence.extend(given)
-    return leading_with([*scored, *first, *caveats, *outliner], group)
+    unused = [
+        text(concepts.UNUSED, f"{value_wording.named(use)}: {use.unused}")
+        for use in finding.values
+        if use.unused
+    ]
+    return leading_with([*scored, *first, *unused, *caveats, *outliner], group)
 
 
 def _tracking(segment: Segment, seg: InstanceReference) -> sr.TrackingIdentifier:
@@ -118,9 +123,11 @@ def _prediction(finding: Finding, prediction: Prediction, model: Model) -> Itera
     yield from sr.Measurement(concepts.THRESHOLD, variant.threshold, concepts.NO_UNITS)
     yield text(concepts.CLASS, wording.class_in_words(prediction, manifest))
     yield from sr.Measurement(concepts.BASE_RATE, variant.base_rate, concepts.NO_UNITS)
-    if isinstance(alone := finding.clinical_only, Prediction) and variant.name != "clinical":
+    if (alone := finding.clinical_only) and not variant.is_without_images:
         yield from sr.Measurement(concepts.CLINICAL_ONLY, alone.probability, concepts.NO_UNITS)
     yield text(concepts.MODEL, wording.model_line(prediction, manifest))
+    for sentence in value_wording.improved(finding.improvements):
+        yield text(concepts.IMPROVEMENT, sentence)
 
 
 def _clinical(prediction: Prediction, model: Model, finding: Finding) -> Iterator[sr.ContentItem]:
@@ -130,6 +137,7 @@ def _clinical(prediction: Prediction, model: Model, finding: Finding) -> Iterato
             entry = finding.context.used.get(name)
             source = entry.source if entry else "from the images"
             source += f", dated {entry.date}" if entry and entry.date else ""
+            source += f", noted as {entry.note}" if entry and entry.note else ""
             item.ContentSequence = sr.ContentSequence([text(concepts.SOURCE, source, MODIFIES)])
             yield item
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from nacrad.bundle.servable import PHANTOM_NOTICE
 from nacrad_service.analysis.findings import Analysis, Finding
-from nacrad_service.results import wording
+from nacrad_service.results import value_wording, wording
 from nacrad_service.results.heading import Heading
 
 # OHIF writes a group's first five comments beside the lesion, and does not wrap them.
@@ -38,6 +38,8 @@ def _outcome(analysis: Analysis, finding: Finding) -> str:
         place,
         wording.verdict(prediction),
         wording.accuracy(prediction, manifest),
+        f"Estimated from {value_wording.BASES[prediction.variant.name]}",
+        *value_wording.account(finding.values, finding.improvements),
     )
     return " ".join(f"{sentence.rstrip('.')}." for sentence in sentences if sentence)
 

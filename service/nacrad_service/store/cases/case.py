@@ -15,14 +15,12 @@ from nacrad_service.decisions.schedule import Schedule
 from nacrad_service.decisions.subject import Subject
 from nacrad_service.store import progress
 from nacrad_service.store.clinical import chart_of
-from nacrad_service.store.connection import Connection, value_of
+from nacrad_service.store.connection import LARGEST_NUMBER, Connection, value_of
 from nacrad_service.store.data_folder import DataFolder, Files
 from nacrad_service.store.models import ActiveModels, active
 from nacrad_service.store.received import spool
 from nacrad_service.store.received.spool import SpooledImage
 from nacrad_service.store.results import ledger
-
-LARGEST_NUMBER = 1 << 62  # SQLite takes no integer that is much larger.
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 from nacrad_service.clinical.entries import PatientKey
 from nacrad_service.decisions.states import State
-from nacrad_service.store.cases.case import LARGEST_NUMBER, existing
-from nacrad_service.store.connection import Connection, value_of
+from nacrad_service.store.cases.case import existing
+from nacrad_service.store.connection import LARGEST_NUMBER, Connection, value_of
 from nacrad_service.store.received import segmentations
 from nacrad_service.store.results.outbox import IS_WAITING
 

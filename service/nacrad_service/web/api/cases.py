@@ -5,9 +5,10 @@ from pydantic import BaseModel
 
 from nacrad_service.operations import cases
 from nacrad_service.operations.user_context import Json
+from nacrad_service.operations.validation import checked
 from nacrad_service.web.backend import Backend
 from nacrad_service.web.case_search import search
-from nacrad_service.web.requests import checked, json_body
+from nacrad_service.web.requests import json_body
 
 
 class _Retraction(BaseModel):

@@ -6,7 +6,7 @@ from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_service.operations.case_descriptions import clock
 from nacrad_service.web.access import Access, may, require_role
 from nacrad_service.web.backend import Backend
-from nacrad_service.web.console import case, clinical_form, login, models, overview
+from nacrad_service.web.console import case, clinical_form, entry_history, login, models, overview
 
 
 def blueprint(backend: Backend, access: Access) -> Blueprint:
@@ -24,6 +24,6 @@ def blueprint(backend: Backend, access: Access) -> Blueprint:
         }
     )
     login.add_routes(console, access)
-    for part in (overview, case, clinical_form, models):
+    for part in (overview, case, clinical_form, entry_history, models):
         part.add_routes(console, backend)
     return console

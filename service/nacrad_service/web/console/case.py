@@ -5,7 +5,8 @@ from typing import Any
 from flask import Blueprint, Response, flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from nacrad_service.operations import cases, models
+from nacrad_service.operations import cases, lesion_slices, models
+from nacrad_service.results import record_wording, wording
 from nacrad_service.web.backend import Backend
 
 
@@ -14,7 +15,9 @@ def case_page(backend: Backend, number: int, **more: Any) -> str:
     return render_template(
         "case.html",
         case=cases.show(backend.user, number),
+        current=lesion_slices.current_result(backend.user, number),
         models=known,
+        basis=record_wording.basis,
         **more,
     )
 
@@ -25,6 +28,8 @@ def done(number: int, message: str) -> ResponseReturnValue:
 
 
 def add_routes(console: Blueprint, backend: Backend) -> None:
+    console.add_app_template_filter(wording.percent, "chance")
+
     @console.get("/cases/<int:number>")
     def case(number: int) -> str:
         return case_page(backend, number)
@@ -32,6 +37,11 @@ def add_routes(console: Blueprint, backend: Backend) -> None:
     @console.get("/cases/<int:number>/card.png")
     def card(number: int) -> Response:
         return backend.card_as_png(number)
+
+    @console.get("/cases/<int:number>/segments/<int:segment>/slices/<int:place>.png")
+    def lesion_slice(number: int, segment: int, place: int) -> Response:
+        picture = lesion_slices.picture(backend.user, number, segment, place)
+        return Response(picture, mimetype="image/png")
 
     @console.post("/cases/<int:number>/retry")
     def retry(number: int) -> ResponseReturnValue:

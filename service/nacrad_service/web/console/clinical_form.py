@@ -10,9 +10,9 @@ from nacrad_service.clinical.cells import names_to_enter
 from nacrad_service.clinical.entries import TREATMENT_START
 from nacrad_service.clinical.statement import PatientStatement
 from nacrad_service.operations import cases, clinical
+from nacrad_service.operations.validation import checked
 from nacrad_service.web.backend import Backend
 from nacrad_service.web.console.case import case_page, done
-from nacrad_service.web.requests import checked
 
 
 def add_routes(console: Blueprint, backend: Backend) -> None:

@@ -1,0 +1,118 @@
+"""This module says which clinical values a prediction used, and what would improve it."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from nacrad.bundle.manifest import Manifest, Variant
+from nacrad.clinical import STANDARD
+from nacrad_service.clinical.selection import DERIVED, Context
+
+NOT_AN_INPUT = "the model has no such input"
+_SHORT_NAMES = {
+    "er": "ER",
+    "pr": "PR",
+    "hr": "HR",
+    "her2": "HER2",
+    "age": "age",
+    "tumour_size": "tumour size",
+    "grade": "grade",
+    "nodal_status": "N stage",
+}
+
+
+@dataclass(frozen=True)
+class ValueUse:
+    name: str
+    value: str | None  # in words; None if no value applies, or the model has no such input
+    unused: str | None  # why
+
+
+@dataclass(frozen=True)
+class Improvement:
+    """With these further values, a better-validated variant would predict."""
+
+    lacking: tuple[str, ...]
+    variant: str
+    auc: float
+
+
+def short_name(name: str) -> str:
+    return _SHORT_NAMES.get(name, name)
+
+
+def listed(words: Iterable[str]) -> str:
+    *first, last = words
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def value_uses(
+    manifest: Manifest,
+    chosen: Variant | None,
+    values: Mapping[str, float],
+    context: Context,
+    allow_chance: bool,
+) -> tuple[ValueUse, ...]:
+    """Account for each value that was entered or read from the images.
+
+    `values` are the model's inputs, and `chosen` is the variant that predicted, if any did.
+    """
+    variables, entered, found = STANDARD | manifest.variables, context.used, []
+    inputs = {name for variant in manifest.variants for name in variant.clinical_inputs}
+    usable = manifest.usable_variants(allow_chance)
+    set_aside = context.set_aside()
+    for name in dict.fromkeys([*variables, *sorted({*entered, *set_aside})]):
+        entry, value = entered.get(name), values.get(name, math.nan)
+        # ER and PR also count by way of the HR that follows from them.
+        names = inputs & ({name, "hr"} if name in ("er", "pr") else {name})
+        if not names:
+            if name in set_aside or (entry and entry.source != DERIVED):
+                found.append(ValueUse(name, None, NOT_AN_INPUT))
+        elif name in set_aside:
+            found.append(ValueUse(name, None, set_aside[name]))
+        elif math.isfinite(value):
+            shown = variables[name].show(value) + (
+                f" ({entry.note})" if entry and entry.note else ""
+            )
+            takers = [variant for variant in usable if names & {*variant.clinical_inputs}]
+            found.append(ValueUse(name, shown, _why_unused(takers, chosen, values)))
+        elif entry:
+            found.append(ValueUse(name, entry.value, "the model was not trained on this value"))
+    return tuple(found)
+
+
+def _why_unused(
+    takers: Sequence[Variant], chosen: Variant | None, values: Mapping[str, float]
+) -> str | None:
+    """`takers` are the variants that may predict, and that have the value among their inputs."""
+    if chosen in takers:
+        return None
+    if not takers:
+        return "no variant with it did better than chance"
+    better = [v for v in takers if not chosen or v.validation.auc > chosen.validation.auc]
+    if not better:
+        return "no variant with it did better in validation"
+    lacking = min((_lacking(variant, values) for variant in better), key=len)
+    if not _are_clinical(lacking, better):
+        return "the variant with it needs features that could not be measured"
+    return f"the variant with it also needs {listed(map(short_name, lacking))}"
+
+
+def improvements(
+    manifest: Manifest, chosen: Variant, values: Mapping[str, float], allow_chance: bool
+) -> Iterator[Improvement]:
+    """Yield the steps to a higher AUC, beginning with the one that needs the fewest values."""
+    usable, best = manifest.usable_variants(allow_chance), chosen.validation.auc
+    for variant in sorted(usable, key=lambda v: (len(_lacking(v, values)), -v.validation.auc)):
+        lacking, auc = _lacking(variant, values), variant.validation.auc
+        if round(auc, 2) > round(best, 2) and _are_clinical(lacking, [variant]):
+            yield Improvement(lacking, variant.name, best := auc)
+
+
+def _lacking(variant: Variant, values: Mapping[str, float]) -> tuple[str, ...]:
+    names = (item.name for item in variant.inputs)
+    return tuple(name for name in names if not math.isfinite(values.get(name, math.nan)))
+
+
+def _are_clinical(names: Iterable[str], variants: Iterable[Variant]) -> bool:
+    return {name for variant in variants for name in variant.clinical_inputs}.issuperset(names)

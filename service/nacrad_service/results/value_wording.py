@@ -1,0 +1,50 @@
+"""These sentences say what a prediction rests on, in the report, the card and the console."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from nacrad_service.analysis.value_use import Improvement, ValueUse, listed, short_name
+
+BASES = {
+    "combined": "the images and clinical data",
+    "imaging-receptors": "the images and receptors",
+    "imaging": "the images alone",
+    "clinical": "clinical data alone",
+    "receptors": "the receptors alone",
+}
+
+
+def named(use: ValueUse) -> str:
+    return " ".join(filter(None, (short_name(use.name), use.value)))
+
+
+def used(values: Sequence[ValueUse]) -> list[str]:
+    found = [named(use) for use in values if not use.unused]
+    return [f"Used: {', '.join(found)}."] if found else []
+
+
+def unused(values: Sequence[ValueUse]) -> list[str]:
+    """Return one sentence for each reason."""
+    by_reason = defaultdict(list)
+    for use in values:
+        if use.unused:
+            by_reason[use.unused].append(named(use))
+    return [f"Not used: {', '.join(names)} ({why})." for why, names in by_reason.items()]
+
+
+def improved(steps: Sequence[Improvement]) -> list[str]:
+    sentences, before = [], set[str]()
+    for step in steps:
+        is_further = bool(before) and before < set(step.lacking)
+        names = listed(short_name(n) for n in step.lacking if not (is_further and n in before))
+        sentences.append(
+            f"With {names} too, it would be {step.auc:.2f}."
+            if is_further
+            else f"With {names}, the AUC would be {step.auc:.2f}."
+        )
+        before = set(step.lacking)
+    return [" ".join(sentences)] if sentences else []
+
+
+def account(values: Sequence[ValueUse], steps: Sequence[Improvement]) -> list[str]:
+    return [*used(values), *unused(values), *improved(steps)]
