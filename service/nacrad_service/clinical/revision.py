@@ -15,19 +15,17 @@ class Revision:
 def revision_of(given: Sequence[Entry], history: Sequence[Entry]) -> Revision:
     """Giving the same entries a second time changes nothing.
 
-    "Unknown" withdraws the entries with its side and date. If there are none, it is an entry
+    "Unknown" withdraws the entries with its side and date. If there never were any, it is an entry
     itself, and sets earlier values aside.
     """
-    keys, added, withdrawn = {entry.key for entry in given}, [], []
+    keys, added, withdrawn = {entry.key for entry in given}, list[Entry](), list[Entry]()
     for entry in given:
         own = [e for e in history if (e.kind, e.name) == (entry.kind, entry.name)]
-        standing = [e for e in own if not e.withdrawn]
-        meant = [e for e in own if entry.takes_back and e.key == entry.key and not e.takes_back]
-        if taken := [e for e in meant if not e.withdrawn]:
-            withdrawn += taken
-        elif meant and all(e.id < meant[-1].id or e.key in keys for e in standing):
-            continue
-        elif not _stands(entry, [e for e in standing if e.key == entry.key or e.key not in keys]):
+        meant = [e for e in own if e.key == entry.key and not e.takes_back]
+        known = [e for e in own if not e.withdrawn and (e.key == entry.key or e.key not in keys)]
+        if entry.takes_back and meant:
+            withdrawn += [e for e in meant if not e.withdrawn]
+        elif not _stands(entry, known):
             added.append(entry)
     return Revision(added, withdrawn)
 

@@ -1,4 +1,4 @@
-"""These routes of the API take clinical values and outcomes, and read, correct and withdraw them."""
+"""These routes of the API enter, read, correct and withdraw clinical values and outcomes."""
 
 from dataclasses import asdict
 
