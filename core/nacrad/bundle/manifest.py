@@ -1,5 +1,6 @@
 """These classes are the schema of manifest.json."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
@@ -18,7 +19,7 @@ from nacrad.features.parameters.roles import RoleParameters
 from nacrad.imaging.dicom.image_kind import ORDINARY
 from nacrad.imaging.roles.role import MAIN
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 LESION = "lesion"
 
 # No part may start with a dot, so a name cannot leave the bundle.
@@ -198,6 +199,18 @@ class Variant(ManifestPart):
     def clinical_inputs(self) -> list[str]:
         return [item.name for item in self.inputs if item.source == "clinical"]
 
+    def lacking(self, known: Collection[str]) -> list[str]:
+        """Return the names of its inputs that are not among the known ones."""
+        return [item.name for item in self.inputs if item.name not in known]
+
+    @property
+    def merit(self) -> tuple[float, float, int]:
+        """Return what ranks it among variants: its AUC, then its Brier score, then few inputs."""
+        brier = self.validation.metrics.get("brier")
+        # Figures that differ only by rounding must tie.
+        area, error = round(self.validation.auc, 9), round(brier.value, 9) if brier else 1
+        return area, -error, -len(self.inputs)
+
 
 class ResponseColumns(ManifestPart):
     """A label of response grades was made from these columns."""
@@ -221,7 +234,7 @@ class Provenance(ManifestPart):
 
 
 class Manifest(ManifestPart):
-    format_version: Literal[1, 2, 3] = 3
+    format_version: Literal[1, 2, 3, 4] = 4
     name: Label
     version: Label
     endpoint: str | None
@@ -277,9 +290,26 @@ class Manifest(ManifestPart):
         """Tell whether any input is from images. If none is, images of any kind will do."""
         return any(i.source != "clinical" for variant in self.variants for i in variant.inputs)
 
-    def usable_variants(self, allow_chance: bool = False) -> list[Variant]:
-        """Return the variants that may predict. If none beat chance, the model predicts nothing."""
-        return [v for v in self.variants if allow_chance or v.validation.beats_chance]
+    def usable_variants(
+        self, allow_chance: bool = False, without_images: bool = False
+    ) -> list[Variant]:
+        """Return the variants that may predict. If none beat chance, the model predicts nothing.
+
+        `without_images` keeps only the variants of clinical data alone.
+        """
+        allowed = [v for v in self.variants if allow_chance or v.validation.beats_chance]
+        return [v for v in allowed if v.is_without_images or not without_images]
+
+    def best_variant(
+        self, known: Collection[str], allow_chance: bool = False, without_images: bool = False
+    ) -> Variant | None:
+        """Return the best-validated usable variant whose inputs are all known, if there is one.
+
+        `known` holds the names of inputs, features and clinical values alike.
+        """
+        usable, names = self.usable_variants(allow_chance, without_images), set(known)
+        possible = [variant for variant in usable if not variant.lacking(names)]
+        return max(possible, key=lambda variant: variant.merit, default=None)
 
     def auc_in_words(self, variant: Variant) -> str:
         """Return the variant's AUCs as text that says what each rests on."""

@@ -1,7 +1,7 @@
 """A model is a bundle that has reproduced its reference cases and is ready to predict."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -92,31 +92,16 @@ class Model:
         allow_chance: bool = False,
         without_images: bool = False,
     ) -> Prediction:
-        """Predict with the best-validated variant whose inputs are all known.
+        """Predict with the variant that `Manifest.best_variant` chooses for the finite values.
 
         `without_images` restricts the choice to the variants of clinical data alone.
         """
         known = {name for name, value in values.items() if math.isfinite(value)}
-        variants = self.manifest.usable_variants(allow_chance)
-        variants = [
-            variant for variant in variants if variant.is_without_images or not without_images
-        ]
-        if not variants:
-            raise Refusal(
-                "no-better-than-chance",
-                "No variant of the model did better than chance in validation.",
-                "Train a better model, or use it all the same with --allow-chance-level.",
+        variant = self.manifest.best_variant(known, allow_chance, without_images)
+        if variant is None:
+            raise why_none_serves(
+                self.manifest.usable_variants(allow_chance, without_images), known
             )
-        lacking = {v.name: [i.name for i in v.inputs if i.name not in known] for v in variants}
-        usable = [variant for variant in variants if not lacking[variant.name]]
-        if not usable:
-            names = min(lacking.values(), key=len)
-            raise Refusal(
-                "missing-inputs",
-                f"The model needs {', '.join(names[:8])}{' and more' if names[8:] else ''}.",
-                "Supply these values, or use a model that does without them.",
-            )
-        variant = max(usable, key=lambda variant: variant.validation.auc)
         inputs = {item.name: values[item.name] for item in variant.inputs}
         probability = float(self.probabilities(variant, np.array([list(inputs.values())]))[0])
         if not 0 <= probability <= 1:
@@ -163,6 +148,36 @@ class Model:
             error = np.abs(self.probabilities(variant, rows) - stored.probabilities).max()
             if not error <= PROBABILITY_TOLERANCE:
                 raise _disagrees(f"variant {variant.name} is off by {error:.2g} in probability")
+
+
+def least_lacking(variants: Sequence[Variant], known: Collection[str]) -> list[str]:
+    """Return the fewest further inputs with which one of the variants could predict.
+
+    A person can supply a clinical value but not a feature, so features are counted first.
+    """
+
+    def effort(variant: Variant) -> tuple[int, int]:
+        lacking = variant.lacking(known)
+        return len({*lacking} - {*variant.clinical_inputs}), len(lacking)
+
+    best_first = sorted(variants, key=lambda variant: variant.merit, reverse=True)
+    return min(best_first, key=effort).lacking(known)
+
+
+def why_none_serves(usable: Sequence[Variant], known: Collection[str]) -> Refusal:
+    """Return the reason why none of the usable variants can predict from the known inputs."""
+    if not usable:
+        return Refusal(
+            "no-better-than-chance",
+            "No variant of the model did better than chance in validation.",
+            "Train a better model, or use it all the same with --allow-chance-level.",
+        )
+    names = least_lacking(usable, known)
+    return Refusal(
+        "missing-inputs",
+        f"The model needs {', '.join(names[:8])}{' and more' if names[8:] else ''}.",
+        "Supply these values, or use a model that does without them.",
+    )
 
 
 def _disagrees(how: str) -> Damaged:

@@ -86,5 +86,17 @@ def contrast_since_format_3(older: Collection[str]) -> tuple[str, ...]:
     return tuple(sorted({*older, UNKNOWN} - ({UNENHANCED} if ENHANCED in older else set())))
 
 
+def _keep_variants(manifest: Manifest) -> Manifest:
+    """Leave format 3 as it is, since nothing that format 4 adds can be derived.
+
+    Only training can make the variants of the receptors, and the response columns stay unknown.
+    """
+    return manifest
+
+
 # The first step leads from format 1 to 2. A new format adds its step at the end.
-STEPS: tuple[Callable[[Manifest], Manifest], ...] = (_derive_limits, _reread_contrast)
+STEPS: tuple[Callable[[Manifest], Manifest], ...] = (
+    _derive_limits,
+    _reread_contrast,
+    _keep_variants,
+)

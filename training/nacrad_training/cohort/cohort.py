@@ -9,6 +9,7 @@ from nacrad import Refusal, clinical
 from nacrad.arrays import Array
 from nacrad.bundle.graph import design_matrix
 from nacrad.bundle.manifest import VariantName
+from nacrad.bundle.receptors import RECEPTORS
 from nacrad.clinical import Variable
 from nacrad.features.parameters import names
 from nacrad.imaging.segmentations.lesion_rules import may_lie_in
@@ -90,11 +91,24 @@ class Cohort:
         return cls(patients, labels, classes, imaging, variables, values, columns, selection, notes)
 
     def variants(self) -> dict[VariantName, list[str]]:
-        """Return the inputs of each variant, beginning with the variant that has the most."""
-        if self.imaging and self.variables:
-            clinical = list(self.variables)
-            return {"combined": list(self.values), "imaging": self.imaging, "clinical": clinical}
-        return {"imaging" if self.imaging else "clinical": list(self.values)}
+        """Return the inputs of each variant, beginning with the variant that has the most.
+
+        A variant takes all clinical values, the receptors, or none. No two have the same inputs.
+        """
+        imaging, every = self.imaging, list(self.variables)
+        receptors = [name for name in every if name in RECEPTORS]
+        # Receptors that are alike in all patients, as in a cohort of one subtype, teach nothing.
+        vary = any(np.nanmin(self.values[n]) < np.nanmax(self.values[n]) for n in receptors)
+        if receptors == every or not vary:
+            receptors = []
+        declared: dict[VariantName, list[str]] = {
+            "combined": imaging and every and imaging + every,
+            "imaging-receptors": imaging and receptors and imaging + receptors,
+            "imaging": imaging,
+            "clinical": every,
+            "receptors": receptors,
+        }
+        return {name: inputs for name, inputs in declared.items() if inputs}
 
     def rows(self, inputs: Sequence[str]) -> Array:
         return np.column_stack([self.values[name] for name in inputs])

@@ -24,7 +24,13 @@ from nacrad_training.validation.held_out import HeldOut
 _Arguments = ParamSpec("_Arguments")
 
 # Colour-blind readers can tell these colours apart too.
-_COLOURS = {"combined": "#0072b2", "imaging": "#d55e00", "clinical": "#009e73"}
+_COLOURS = {
+    "combined": "#0072b2",
+    "imaging-receptors": "#56b4e9",
+    "imaging": "#d55e00",
+    "clinical": "#009e73",
+    "receptors": "#cc79a7",
+}
 _CLASSES = "#9aa5b1", "#7b4fa3"
 _GREY = "#777777"
 _STYLE = {

@@ -1,6 +1,5 @@
 """A recipe is cross-validated on a cohort, once for each variant of the model."""
 
-import itertools
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,17 @@ from nacrad_training.validation.folds import Trial
 from nacrad_training.validation.held_out import HeldOut
 from nacrad_training.validation.running import Runner, TrialResult
 from nacrad_training.validation.schemes import Scheme
+
+# Each pair but the last differs in one kind of input, and so shows what that kind adds.
+_PAIRS: tuple[tuple[VariantName, VariantName], ...] = (
+    ("combined", "imaging"),
+    ("combined", "clinical"),
+    ("combined", "imaging-receptors"),
+    ("imaging-receptors", "imaging"),
+    ("imaging-receptors", "receptors"),
+    ("clinical", "receptors"),
+    ("imaging", "clinical"),
+)
 
 
 def trials_of(cohort: Cohort, recipe: Recipe, seed: int) -> dict[VariantName, Trial]:
@@ -39,10 +49,11 @@ def comparisons(
     folds: Mapping[VariantName, Sequence[HeldOut]],
     difference: Callable[[Sequence[HeldOut], Sequence[HeldOut]], Difference],
 ) -> tuple[VariantComparison, ...]:
-    """Compare each pair of variants, in the order in which they are given."""
+    """Compare each two variants of `_PAIRS` that are both there."""
     return tuple(
         VariantComparison(variant=one, against=other, **dict(difference(folds[one], folds[other])))
-        for one, other in itertools.combinations(folds, 2)
+        for one, other in _PAIRS
+        if one in folds and other in folds
     )
 
 

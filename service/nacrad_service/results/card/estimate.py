@@ -16,6 +16,8 @@ _BASES = {
     "imaging": "the images alone",
     "clinical": "clinical data alone",
     "combined": "the images and clinical data",
+    "imaging-receptors": "the images and the receptors",
+    "receptors": "the receptors alone",
 }
 
 
