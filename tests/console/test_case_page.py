@@ -44,7 +44,7 @@ def test_the_result_is_text_and_each_slip_can_be_undone(scored, pacs, console, t
     [with_receptors] = reports.probabilities(pacs.next())
     expect(shown()).to_contain_text("Used: ER negative, PR negative, HER2 positive.")
     expect(page.get_by_role("row", name="grade: 3")).to_contain_text(
-        "Not used: the variant with it also needs tumour size and N stage."
+        "Not used: usable only together with tumour size and N stage."
     )
     expect(page.get_by_role("row", name="result #2")).to_contain_text("ER from none to negative")
     expect(page.get_by_role("row", name="result #2")).to_contain_text(
@@ -78,7 +78,7 @@ def test_the_result_is_text_and_each_slip_can_be_undone(scored, pacs, console, t
     console.check_readable("entries")
     console.press("Withdraw pr: negative")
     assert reports.probabilities(pacs.next()) == [alone]
-    expect(shown()).to_contain_text("HER2 positive (the variant with it also needs PR)")
+    expect(shown()).to_contain_text("HER2 positive (usable only together with PR)")
 
 
 def test_each_slice_shows_its_own_outline(scored, pacs, console):

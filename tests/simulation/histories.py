@@ -65,6 +65,7 @@ class Story:
         self.patient = {study: names[0] for study, names in PATIENTS.items()}  # as the PACS says
         self.pixels = {study: [0] * SLICES for study in PATIENTS}
         self.values, self.retracted, self.forbidden = {}, set(), set()
+        self.earlier_values = {}  # each patient's, the last of which a withdrawal brings back
         self.model, self.swapped_since_values = MODEL["checksum"], set()
         self.last_arrival, self.faithful = {}, {"A"}  # those that have always been configured
         self.safe, self.heads_at_rest, self.erased = {}, set(), set()
@@ -139,9 +140,29 @@ class Story:
             self.site.until_done(lambda: clinical.store_in_turns(self.site.shell, given, "test"))
             if self.values.get(patient.id) != value:
                 self.swapped_since_values.discard(patient.id)
+                self.earlier_values.setdefault(patient.id, []).append(self.values.get(patient.id))
             self.values[patient.id] = value
 
         self.at(moment, enter)
+
+    @event(study=studies, moment=moments)
+    def the_last_value_is_withdrawn(self, study, moment):
+        def once(entries):
+            with self.site.shell.transaction() as db:
+                for entry in entries:
+                    clinical.withdraw(db, entry.id, "test")
+
+        def withdraw():
+            if (patient := self.patient[study]) in self.values:
+                with self.site.shell.reading() as db:
+                    entries = clinical.chart_of(db, PatientKey(patient, "")).entries
+                self.site.until_done(lambda: once([e for e in entries if e.name == "hr"][-2:]))
+                self.swapped_since_values.discard(patient)
+                self.values[patient] = self.earlier_values[patient].pop()
+                if self.values[patient] is None:
+                    del self.values[patient]
+
+        self.at(moment, withdraw)
 
     def intervene(self, pick, change):
         def once(case):

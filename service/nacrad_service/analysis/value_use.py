@@ -88,14 +88,14 @@ def _why_unused(
     if chosen in takers:
         return None
     if not takers:
-        return "no variant with it did better than chance"
+        return "validation found no gain over chance"
     better = [v for v in takers if not chosen or v.validation.auc > chosen.validation.auc]
     if not better:
-        return "no variant with it did better in validation"
+        return "validation found no gain in accuracy"
     lacking = min((_lacking(variant, values) for variant in better), key=len)
     if not _are_clinical(lacking, better):
-        return "the variant with it needs features that could not be measured"
-    return f"the variant with it also needs {listed(map(short_name, lacking))}"
+        return "usable only with features that could not be measured"
+    return f"usable only together with {listed(map(short_name, lacking))}"
 
 
 def improvements(

@@ -31,10 +31,14 @@ class Context:
         return {name: value for name, value in found.items() if not math.isnan(value)}
 
     def set_aside(self) -> dict[str, str]:
-        """Return the reason for each name that has entries, of which none gives a value here."""
+        """Return the reason for each name that has entries, of which none gives a value here.
+
+        The values of a lesion in the other breast are of no concern.
+        """
         last = sorted(self.unused.items(), key=lambda pair: pair[1] != _SUPERSEDED)
         counted = {*self.used, TREATMENT_START}
-        return {entry.name: why for entry, why in last if entry.name not in counted}
+        own = ((entry.name, why) for entry, why in last if why != OTHER_BREAST)
+        return {name: why for name, why in own if name not in counted}
 
     def summary(self) -> dict[str, str | None]:
         """Return all that can change a result."""
@@ -109,7 +113,9 @@ def _other_breast(entry: Entry, side: str | None, chart: Chart) -> str | None:
         return "it names no side, and both breasts are affected" if chart.is_bilateral else None
     if side is None:
         return "the segment does not say which side it is on"
-    return None if entry.side == side else OTHER_BREAST
+    if entry.side == side:
+        return None
+    return OTHER_BREAST if entry.side in chart.sides else f"{OTHER_BREAST}, which has no case"
 
 
 def _other_time(entry: Entry, day: date | None, start: str | None, days: float) -> str | None:

@@ -94,6 +94,7 @@ paths:
       parameters:
         - {name: patient_id, in: query, required: true, schema: {type: string}}
         - {name: issuer, in: query, schema: {type: string}}
+        - {name: history, in: query, description: Add the withdrawn and the replaced, schema: {type: boolean, default: false}}
       responses:
         "200":
           description: In the order of their entry
@@ -122,17 +123,33 @@ paths:
           content:
             application/json:
               schema:
-                type: object
-                required: [patients, changed, cases, unmatched]
+                allOf: [{$ref: "#/components/schemas/Stored"}]
+                required: [unmatched]
                 properties:
-                  patients: {type: integer}
-                  changed: {type: integer, description: Values that are new or differ}
-                  cases: {type: array, description: Those that are scored again, items: {type: integer}}
                   unmatched:
                     type: array
                     description: Patients without a case, with the reason where a case comes close
                     items: {type: object, required: [patient_id, issuer, reason]}
         default: *error
+  /clinical/{number}:
+    parameters: [*number]
+    patch:
+      summary: Withdraw an entry, and put a corrected one in its place
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              description: What is left out stays as it is. A side or date of null removes it.
+              additionalProperties: false
+              properties: {value: {type: [string, number, boolean, "null"]}, side: {type: [string, "null"]}, date: {type: [string, "null"]}}
+      responses: &stored
+        "200": {description: Stored, content: {application/json: {schema: {$ref: "#/components/schemas/Stored"}}}}
+        default: *error
+    delete:
+      summary: Withdraw an entry, so that it counts for nothing
+      responses: *stored
   /models:
     get:
       summary: The models in the data folder
@@ -258,23 +275,41 @@ components:
               uid: {type: string}
               number: {type: integer, description: "Within its study, as the card shows it"}
               current: {type: boolean}
+              replaced: {type: boolean}
               outcome: {enum: [predicted, measured, refused]}
               model: *text
               probability: &real {$ref: "#/components/schemas/Number"}
               predictions:
                 type: array
                 description: One for each breast, the larger lesion first. `probability` is the first one's.
-                items: {type: object, required: [side, probability, range]}
+                items:
+                  type: object
+                  required: [side, probability, range, variant, auc, threshold, predicted_class, values, improvements]
+                  properties:
+                    values: {type: array, items: {type: object, required: [name, value, unused]}}
+                    improvements: {type: array, items: {type: object, required: [lacking, variant, auc]}}
               codes: *words
               findings: *words
+              changes: *words
               deliveries: {type: array, items: {type: object, required: [form, destination, problem, delivered]}}
         clinical: {type: array, items: {allOf: [{$ref: "#/components/schemas/Entry"}], properties: {unused: *text}}}
         scores: {type: array, description: None of these is sent, items: {type: object, required: [model, side, probability, variant, code]}}
         history: {type: array, items: {type: object, required: [time, actor, action, detail]}}
+    Stored:
+      type: object
+      required: [patients, changed, cases]
+      properties:
+        patients: {type: integer}
+        changed: {type: integer, description: Values that are new or differ}
+        cases: {type: array, description: Those that are scored again, items: {type: integer}}
     Entry:
       type: object
-      required: [kind, name, value, side, date, source, entered]
+      required: [id, kind, name, value, note, written, side, date, source, entered, withdrawn]
       properties:
+        id: {type: integer}
+        note: {type: string, description: "Such as low, or equivocal"}
+        written: {type: string, description: The value as it was given}
+        withdrawn: {type: [string, "null"], description: When and by whom}
         kind: {enum: [clinical, outcome]}
         name: {type: string}
         value: *text

@@ -59,6 +59,10 @@ def test_every_operation_answers_as_described(serve, pacs, tmp_path):
         call("POST", "/clinical", {"patient_id": "x", "values": wrong}, expect=422)
     assert len(call("GET", "/clinical", query=f"?patient_id={study.seg.PatientID}")["entries"]) == 2
     call("GET", "/clinical", expect=400)
+    assert call("PATCH", "/clinical/{number}", {"value": "5%"})["changed"] == 1
+    call("PATCH", "/clinical/{number}", {"colour": "red"}, number=3, expect=422)
+    assert call("DELETE", "/clinical/{number}", number=3)["changed"] == 1
+    call("DELETE", "/clinical/{number}", number=10**30, expect=404)
 
     old = call("POST", "/models", BUNDLE)["checksum"]
     call("POST", "/models/{model}/verify", model=old)

@@ -19,7 +19,7 @@ from nacrad_service.results.heading import Heading
 WIDTH, HEIGHT = 1280, 960
 _MARGIN, _BANNER, _HEADING, _FOOT = 28, 40, 70, 56
 _TOP, _BOTTOM = _BANNER + _HEADING + 12, HEIGHT - _FOOT - 4
-_SMALL_PICTURE = 200
+_SMALL_PICTURE = 225
 _NOTE_LINES = 3
 
 
