@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import is_dataclass
 from typing import Any
 
-from nacrad_service.analysis.value_use import NOT_AN_INPUT, ValueUse
+from nacrad_service.analysis.value_use import ValueUse
 from nacrad_service.clinical.entries import TREATMENT_START
 from nacrad_service.decisions.history import RETRACTED
 from nacrad_service.results.record import (
@@ -69,8 +69,11 @@ def _estimate(segment: RecordedSegment) -> dict[str, object]:
 
 
 def _inputs(segment: RecordedSegment) -> list[ValueUse]:
-    """A result must not go on asking for a value that was given, or show one that was withdrawn."""
-    return [use for use in segment.values if use.unused != NOT_AN_INPUT]
+    """A result must not go on asking for a value that was given, or show one that was withdrawn.
+
+    Other entries, such as a biopsy of years later, are no reason to send a result again.
+    """
+    return [use for use in segment.values if use.value]
 
 
 def _subject(record: ResultRecord) -> object:

@@ -41,11 +41,13 @@ def test_late_values_give_the_report_and_card_of_predict(serve, pacs, tmp_path, 
     enter(date="2018-01-01", values=VALUES)
     assert stands(1)
     enter(values=VALUES | {"her2": "equivocal"})
-    assert stands(2)
+    partial, _ = pacs.next(), pacs.cards.get(timeout=TIMEOUT)
+    assert reports.probabilities(partial) == reports.probabilities(first)
+    assert "With HER2, the AUC would be 0.86." in reports.texts(partial)
 
     assert enter(values=VALUES, source="Pathology")["changed"] == 1
     second, card = pacs.next(), pacs.cards.get(timeout=TIMEOUT)
-    assert reports.replaced(second) == first.SOPInstanceUID
+    assert reports.replaced(second) == partial.SOPInstanceUID
     assert "Pathology" in reports.texts(second)
     study.write(tmp_path / "in")
     given = [f"--clinical={name}={value}" for name, value in VALUES.items()]
