@@ -310,7 +310,7 @@ def test_an_extreme_probability_is_not_overstated_and_has_the_auc_beside_it(kind
 
 
 def test_missing_values_have_a_clinicians_names(kinds, read):
-    assert "Nottingham grade, Clinical N stage." in read(kinds["lacking"])[2]
+    assert "With tumour size, grade and N stage too, it would be" in read(kinds["lacking"])[2]
 
 
 def test_both_probabilities_precede_any_feature_in_dsrdump(kinds, read, tmp_path):
