@@ -54,7 +54,8 @@ def write_tables(folder, scale):
         (folder / f"{name}.csv").write_bytes(to_csv(rows))
     joblib.dump(LogisticRegression().fit(matrix, labels), folder / "pipeline.joblib")
     rows = (
-        {"id": f"X{n}", "er": n % 2, "her2": n % 3 % 2, "pcr": n % 2} for n in range(2000 * scale)
+        {"id": f"X{n}", "er": n % 2, "her2_pos": n % 3 % 2, "pcr": n % 2}
+        for n in range(2000 * scale)
     )
     (folder / "clinical.csv").write_bytes(to_csv(rows))
 

@@ -30,14 +30,19 @@ class BadCells(Refusal):
 class CellFaults:
     """`places` names each row, as a `noun` such as "row". A lone statement needs no name."""
 
-    def __init__(self, noun: str = "", places: Sequence[object] = ()) -> None:
-        self._noun, self._places = noun, places
+    def __init__(self, noun: str = "", places: Sequence[object] = (), part: str = "column") -> None:
+        self._noun, self._places, self._part = noun, places, part
         self._codes: set[str] = set()
+        self._count = 0
         # The rows, by column and remedy, and then by cause.
         self._rows: dict[tuple[str, str], dict[str, list[int]]] = defaultdict(dict)
 
+    def __len__(self) -> int:
+        return self._count
+
     def add(self, row: int, column: str, refusal: Refusal) -> None:
         self._codes.add(refusal.code)
+        self._count += 1
         self._rows[column, refusal.remedy].setdefault(refusal.cause, []).append(row)
 
     @contextmanager
@@ -56,7 +61,9 @@ class CellFaults:
         lines = [line for kind, causes in kinds[:_KINDS_SHOWN] for line in self._of(*kind, causes)]
         if rest := kinds[_KINDS_SHOWN:]:
             rows = [row for _, causes in rest for found in causes.values() for row in found]
-            lines.append(f"{self._where(rows, 'further columns')}: {len(rows)} more faults.")
+            lines.append(
+                f"{self._where(rows, f'{rest[0][0][0]} and others')}: {len(rows)} more faults."
+            )
         code = min(self._codes) if len(self._codes) == 1 else _CODE
         refusal = BadCells(code, "\n".join([f"{title}:", *lines] if title else lines), remedy)
         refusal.by_column = {column: next(iter(causes)) for (column, _), causes in kinds}
@@ -76,7 +83,7 @@ class CellFaults:
         runs = _runs(places)
         more = f" and others, {len(places)} in all" if len(runs) > _PLACES_SHOWN else ""
         noun = self._noun.capitalize() + "s" * (len(places) > 1)
-        return f"{noun} {', '.join(runs[:_PLACES_SHOWN])}{more}, {column}"
+        return f"{noun} {', '.join(runs[:_PLACES_SHOWN])}{more}, {self._part} {column}"
 
 
 def _runs(places: Sequence[object]) -> list[str]:

@@ -25,17 +25,22 @@ _STANDARD_NAME = {
 _OF_STAINING: dict[str, Coding | None] = {
     **dict.fromkeys(("percent", "percentage", "pct", "percentpositive"), "percent"),
     **dict.fromkeys(("allred", "allredscore"), "allred"),
-    **{"hscore": "h-score", "irs": "irs", "01": "status", "ihc": None, "result": None},
+    "hscore": "h-score",
+    "irs": "irs",
+    "01": "status",
+    "ihc": None,
+    "result": None,
 }
 _ENDINGS: dict[str, dict[str, Coding | None]] = {
     **dict.fromkeys(("er", "pr", "hr"), _OF_STAINING),
-    "her2": {"ihc": "score", "score": "score", "ihcscore": "score", "03": "score"}
-    | {"01": "status", "result": None},
+    "her2": {"ihc": "score", "score": "score", "ihcscore": "score", "01": "status", "result": None},
     "tumour_size": {"mm": "mm", "cm": "cm", "inmm": "mm", "incm": "cm"},
 }
 _ISH = re.compile(r"(?:her2(?:neu)?|erbb2)?(?:f|c|s|d|dd)?ish(?:her2)?(?:result|status)?")
 _CODINGS = {
-    **dict.fromkeys(("er", "pr", "hr"), ("status", "percent", "fraction", "allred", "h-score", "irs")),
+    **dict.fromkeys(
+        ("er", "pr", "hr"), ("status", "percent", "fraction", "allred", "h-score", "irs")
+    ),
     "her2": ("status", "score"),
     "her2_ish": ("status",),
     "tumour_size": ("mm", "cm"),
@@ -58,8 +63,7 @@ class ColumnHeading(NamedTuple):
 
 def variable_name(column: str) -> str:
     """Return the standard name for any of its usual spellings, and another name in lower case."""
-    name = _STANDARD_NAME.get(letters_of(column))
-    return name if name and "%" not in column else column.strip().casefold()
+    return _STANDARD_NAME.get(letters_of(column), column.strip().casefold())
 
 
 def heading_of(column: str, known: Container[str] = ()) -> ColumnHeading:

@@ -81,8 +81,10 @@ def _contradiction() -> Unreadable:
 def read(cells: Sequence[WrittenCell]) -> ClinicalValue:
     """Read all that is said of HER2, such as a score and the ISH result beside it."""
     found = defaultdict[str, set[float]](set)
-    for cell in cells:
-        for kind, value in _said(cell):
+    is_concluded = False  # A status in a cell of its own is final, and may rest on an unstated ISH.
+    for facts in map(_said, cells):
+        is_concluded |= [kind for kind, _ in facts] == ["status"]
+        for kind, value in facts:
             found[kind].add(value)
     if any(len(values) > 1 for values in found.values()):
         raise _contradiction()
@@ -96,7 +98,8 @@ def read(cells: Sequence[WrittenCell]) -> ClinicalValue:
     results = by_tests | ({said.get("status")} - {None})
     if len(results) > 1 or ("undecided" in said and by_score is not None):
         raise _contradiction()
-    if results and not by_tests and (score is not None or said.keys() & {"undecided", "ish_open"}):
+    is_open = score is not None or said.keys() & {"undecided", "ish_open"}
+    if results and is_open and not (by_tests or is_concluded):
         raise Unreadable(
             "is ambiguous: an equivocal finding is settled only by its ISH result",
             "Add that result, as in 2+ ISH not amplified, or give only the final status.",

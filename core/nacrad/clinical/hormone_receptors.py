@@ -93,9 +93,12 @@ def _said(name: str, cell: WrittenCell) -> list[tuple[str, Staining]]:
         return [("word", Staining.POSITIVE if status else Staining.NEGATIVE)]
     if cell.coding == "percent" and re.fullmatch(PERCENTAGE, f"{text}%"):
         text += "%"
+    phrases = _PHRASES[name].split(text) or []
+    # Two bare numbers, as in 20/30, are a figure on some other scale.
+    if sum(kind == "number" for kind, _ in phrases) > 1:
+        phrases = []
     said = [
-        (kind, _WORDS.get(kind) or _figure(kind, match, cell.coding))
-        for kind, match in _PHRASES[name].split(text) or ()
+        (kind, _WORDS.get(kind) or _figure(kind, match, cell.coding)) for kind, match in phrases
     ]
     if not said or not all(staining for _, staining in said):
         raise Unreadable(f"is not a value of {name}", _EXPECTED)

@@ -33,15 +33,16 @@ class OutcomeMeasure:
             "marker": "a number, such as 15% or 2+",
             "reduction": "a percentage of at most 100",
             "cellularity": "a percentage from 0 to 100",
-            "size before": "a size above 0, without a unit",
-            "size after": "a size of 0 or more, without a unit",
+            "size before": "a size above 0",
+            "size after": "a size of 0 or more",
         }[self.kind]
 
     def read(self, cell: str) -> NumberSpan:
         """Return what the cell can mean. Refuse it unless that settles this measure's criterion."""
         is_size = self.kind.startswith("size")
-        span = span_of(cell)
-        if span is None or (is_size and bare_number(cell) is None):
+        figure = cell.removesuffix("mm") if is_size else cell
+        span = span_of(figure)
+        if span is None or (is_size and bare_number(figure) is None):
             raise bad_label(f"{quoted(cell)} is not a number.", f"Give {self.expected}.")
         is_share = self.kind in ("reduction", "cellularity") or ("%" in cell and self.least <= 100)
         if (
@@ -51,7 +52,9 @@ class OutcomeMeasure:
         ):
             raise bad_label(f"{quoted(cell)} is an impossible value.", f"Give {self.expected}.")
         if not is_size and self.is_met(span.low) != self.is_met(span.high):
-            limit = {"reduction": _REDUCTION, "cellularity": _CELLULARITY}.get(self.kind, self.least)
+            limit = {"reduction": _REDUCTION, "cellularity": _CELLULARITY}.get(
+                self.kind, self.least
+            )
             cause = f"{quoted(cell)} could lie on either side of {limit:g}."
             raise bad_label(cause, "Give one value, or leave it empty.")
         return span
@@ -98,7 +101,9 @@ def cut_off_in(classes: Classes) -> float | None:
 def response_measures(size: Sequence[str], cellularity: str | None) -> dict[str, OutcomeMeasure]:
     """`size` names the reduction in percent, or the sizes before and after."""
     sizes = OutcomeMeasure("size before"), OutcomeMeasure("size after")
-    found = dict(zip(size, sizes if len(size) == 2 else [OutcomeMeasure("reduction")], strict=False))
+    found = dict(
+        zip(size, sizes if len(size) == 2 else [OutcomeMeasure("reduction")], strict=False)
+    )
     return found | ({cellularity: OutcomeMeasure("cellularity")} if cellularity else {})
 
 

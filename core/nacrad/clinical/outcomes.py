@@ -87,7 +87,9 @@ class ModelEndpoint:
         if self._meanings:
             return {
                 name.casefold() if name[:2].isalpha() else YES_AND_NO[bool(meaning)]: bool(place)
-                for place, (name, meaning) in enumerate(zip(self.classes, self._meanings, strict=True))
+                for place, (name, meaning) in enumerate(
+                    zip(self.classes, self._meanings, strict=True)
+                )
             }
         return {
             stored_figure(member.casefold()): bool(place)

@@ -11,7 +11,9 @@ _SIGNED = rf"-?{NUMBER}(?:e[-+]?\d+)?"
 _LIMITS = {
     **dict.fromkeys(("<", "below", "less than", "under"), "<"),
     **dict.fromkeys((">", "above", "more than", "greater than", "over"), ">"),
-    **{"<=": "<=", ">=": ">=", "at least": ">="},
+    "<=": "<=",
+    ">=": ">=",
+    "at least": ">=",
 }
 _LIMIT = "|".join(sorted(_LIMITS, key=len, reverse=True))
 PERCENTAGE = rf"(?:(?:{_LIMIT}) ?|{NUMBER} ?%? ?(?:-|to) ?)?{NUMBER} ?%"

@@ -1,62 +1,74 @@
-"""This module reads one cell of a table, a form or a request."""
+"""This module makes entries from the cells of a table, a form or a request."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 
-from nacrad import clinical
-from nacrad.clinical import Variable, bad_value, canonical_class
+from nacrad.clinical import UNSTATED, Variable, bad_value
+from nacrad.clinical.faults import quoted
+from nacrad.clinical.phrases import ClinicalValue, WrittenCell
+from nacrad.clinical.words import EQUIVOCAL, UNKNOWN, plain, says_nothing
 from nacrad_service.clinical.dates import Order, parse_date
-from nacrad_service.clinical.entries import TREATMENT_START
+from nacrad_service.clinical.entries import TREATMENT_START, Entry, Kind
 
 _SIDES = {
-    **dict.fromkeys(("l", "lt", "left", "left breast"), "left"),
-    **dict.fromkeys(("r", "rt", "right", "right breast"), "right"),
+    **dict.fromkeys(("l", "lt", "left", "left breast", "links", "gauche", "izquierda"), "left"),
+    **dict.fromkeys(("r", "rt", "right", "right breast", "rechts", "droite", "derecha"), "right"),
 }
 _LONGEST = 64
+_LONGEST_WRITTEN = 256
+_DAYS_PLANNED_AHEAD = 366
 
 
-def names_to_enter(variables: Mapping[str, Variable]) -> list[str]:
-    """Return the names that a user may give a value for. Age always comes from the images."""
-    return [name for name in (*variables, TREATMENT_START) if name != "age"]
-
-
-def clinical_value(
-    name: str, cell: str, variables: Mapping[str, Variable], order: Order | None = None
-) -> str | None:
-    """Return the value in one spelling, so that saying the same again changes nothing."""
-    if clinical.is_withdrawal(cell):
+def variable_entry(
+    variable: Variable, value: ClinicalValue | None, cells: Sequence[WrittenCell]
+) -> Entry | None:
+    """The value has one spelling, so that saying the same again changes nothing."""
+    if value is None:
         return None
-    if name == TREATMENT_START:
-        return parse_date(cell, order).isoformat()
-    if name not in variables:
-        return _free_text(name, cell)
-    return variables[name].canonical(cell)
+    stated = [cell.labelled for cell in cells if cell.text.strip()]
+    stored = None if value.number is None else variable.canonical(value.number)
+    written = "; ".join(stated)[:_LONGEST_WRITTEN]
+    return Entry("clinical", variable.name, stored, note=value.note, written=written)
 
 
-def outcome_value(name: str, cell: str) -> str | None:
-    if clinical.is_withdrawal(cell):
+def text_entry(kind: Kind, name: str, cell: str, read: Callable[[str], str]) -> Entry | None:
+    """Make the entry of anything but a known variable. `read` is given only a cell with a value."""
+    if says_nothing(cell):
         return None
-    return canonical_class(_free_text(name, cell))
+    if plain(cell) in UNKNOWN:
+        return Entry(kind, name, None, written=cell)
+    if plain(cell) == EQUIVOCAL and name != TREATMENT_START:
+        return Entry(kind, name, None, note=EQUIVOCAL, written=cell)
+    return Entry(kind, name, read(cell), written=cell[:_LONGEST_WRITTEN])
 
 
-def _free_text(name: str, cell: str) -> str:
-    if max(len(name), len(cell.strip())) > _LONGEST or not (name + cell.strip()).isprintable():
-        raise bad_value(
-            f"{name[:_LONGEST]} or its value is too long, or not on one line.",
-            f"Keep each to {_LONGEST} characters.",
-        )
+def free_text(cell: str) -> str:
+    """Read a value of something that no model here describes."""
+    if len(cell.strip()) > _LONGEST or not cell.strip().isprintable():
+        cause = f"{quoted(cell)} is too long, or not on one line."
+        raise bad_value(cause, f"Keep it to {_LONGEST} characters.")
     return cell.strip().casefold()
 
 
 def side_of(cell: str) -> str | None:
     spelling = re.sub(r"[.\s]+", " ", cell.casefold()).strip()
-    if spelling in _SIDES or spelling in clinical.UNSTATED:
+    if spelling in _SIDES or plain(cell) in UNSTATED:
         return _SIDES.get(spelling)
-    raise bad_value(f"{cell[:40]!r} is not a side.", "Give left or right, one row for each breast.")
+    raise bad_value(f"{quoted(cell)} is not a side.", "Give left or right, one for each breast.")
 
 
-def past(day: date) -> str:
-    if day > date.today() + timedelta(days=1):
+def finding_date(cell: str, order: Order | None = None) -> str | None:
+    if plain(cell) in UNSTATED:
+        return None
+    # It may be tomorrow already where the user is.
+    if (day := parse_date(cell, order)) > date.today() + timedelta(days=1):
         raise bad_value(f"The date {day} is in the future.", "Correct it.")
+    return day.isoformat()
+
+
+def treatment_start(cell: str, order: Order | None = None) -> str:
+    if (day := parse_date(cell, order)) > date.today() + timedelta(days=_DAYS_PLANNED_AHEAD):
+        cause = f"A start of treatment on {day} is more than a year in the future."
+        raise bad_value(cause, "Correct the date.")
     return day.isoformat()

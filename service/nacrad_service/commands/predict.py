@@ -1,29 +1,32 @@
 """`nacrad predict` runs the service's analysis on files, and writes its results as files."""
 
 import io
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from pydantic import ValidationError
 from pydicom import dcmread
 
 from nacrad import Refusal, clinical
 from nacrad.bundle.model import Model
+from nacrad.clinical.faults import CellFaults
+from nacrad.clinical.headings import codings_in, heading_of
 from nacrad.files import write_atomically
 from nacrad.imaging.checks.assessment import breast_sides
 from nacrad.imaging.discovery import Discovery, discover
 from nacrad.kernels import keep_scratch_memory
-from nacrad.refusal import problems
 from nacrad_service.analysis.measure import CaseMeasurer
 from nacrad_service.analysis.measurement import CaseMeasurement
 from nacrad_service.analysis.score import NO_MODEL, score
-from nacrad_service.clinical.cells import names_to_enter, side_of
+from nacrad_service.clinical.cells import side_of
 from nacrad_service.clinical.entries import (
     TREATMENT_START,
     Chart,
     Entry,
 )
-from nacrad_service.clinical.statement import Statement
+from nacrad_service.clinical.statement import Statement, StatementReader
+from nacrad_service.clinical.vocabulary import Vocabulary
+from nacrad_service.operations.validation import checked
 from nacrad_service.results.result import Result
 from nacrad_service.results.sr.reading import describe
 from nacrad_service.settings.settings import Settings
@@ -32,7 +35,11 @@ from nacrad_service.workers.verification import verify
 
 
 def predict_files(
-    paths: Sequence[Path], settings: Settings, assignments: Sequence[str], out: Path
+    paths: Sequence[Path],
+    settings: Settings,
+    assignments: Sequence[str],
+    out: Path,
+    codings: Sequence[str] = (),
 ) -> Iterator[str | Refusal]:
     """Write each segmentation's result. Yield each report as text, and each failure."""
     keep_scratch_memory()
@@ -41,7 +48,7 @@ def predict_files(
         if settings.model
         else (None, CaseMeasurer.of(None, settings))
     )
-    entries, found = _entries(assignments, model), discover(paths)
+    entries, found = _entries(assignments, codings, model), discover(paths)
     if entries and len(set(map(id, found.records.values()))) > 1:
         raise Refusal(
             "bad-option",
@@ -89,27 +96,30 @@ def _measured(
             yield seg, refusal
 
 
-def _entries(assignments: Sequence[str], model: Model | None) -> list[Entry]:
-    variables = clinical.STANDARD | (model.manifest.variables if model else {})
-    by_side: dict[str | None, dict[str, str]] = {}
+def _entries(
+    assignments: Sequence[str], codings: Sequence[str], model: Model | None
+) -> list[Entry]:
+    vocabulary = Vocabulary(clinical.STANDARD | (model.manifest.variables if model else {}))
+    faults, coding = CellFaults(), codings_in(codings)
+    by_side = defaultdict[str, dict[str, str]](dict)
     for assignment in assignments:
         target, separator, cell = assignment.partition("=")
-        side, _, column = target.rpartition(":")
-        name, values = clinical.variable_name(column), by_side.setdefault(side_of(side), {})
-        if not separator or name not in (*variables, TREATMENT_START) or name in values:
-            raise Refusal(
-                "bad-option",
-                f"--clinical {assignment} is not understood.",
-                f"Write NAME=VALUE, once for any of: {', '.join(names_to_enter(variables))}. "
-                "For one breast, write left:NAME=VALUE or right:NAME=VALUE.",
-            )
-        values[name] = cell
-    try:
-        statements = [
-            Statement.model_validate({"side": side, "values": values})
-            for side, values in by_side.items()
-        ]
-    except ValidationError as error:
-        cause = f"--clinical is not valid ({problems(error)})."
-        raise Refusal("bad-option", cause, "Correct it.") from error
-    return [entry for statement in statements for entry in statement.entries(variables, "supplied")]
+        side, _, name = target.rpartition(":")
+        heading = heading_of(name, vocabulary.variables)
+        with faults.at(0, target):
+            values = by_side[side_of(side) or ""]
+            is_known = heading.name in (*vocabulary.variables, TREATMENT_START)
+            if not separator or not is_known or name in values:
+                raise Refusal(
+                    "bad-option",
+                    f"--clinical {assignment} is not understood.",
+                    f"Write NAME=VALUE, once for any of: {', '.join(vocabulary.names_to_enter())}. "
+                    "For one breast, write left:NAME=VALUE or right:NAME=VALUE.",
+                )
+            values[name] = cell
+    entries = []
+    for side, values in by_side.items():
+        given = checked(Statement, {"side": side, "values": values, "coding": coding})
+        entries += StatementReader(vocabulary, faults).entries(given, "supplied")
+    faults.refuse("Nothing was predicted.")
+    return entries

@@ -1,5 +1,6 @@
 """These figures judge a model at this site: against outcomes, the live model, and its training."""
 
+import math
 from collections import Counter, defaultdict
 from datetime import datetime
 from typing import Any
@@ -7,19 +8,22 @@ from typing import Any
 import numpy as np
 
 from nacrad.auc import auc_with_interval
-from nacrad.clinical import canonical_class
+from nacrad.clinical import variable_name
+from nacrad.clinical.outcomes import ModelEndpoint
+from nacrad.clinical.words import letters_of
 from nacrad.imaging.segmentations.lesion_rules import (
     BREAST,
     LesionCandidate,
     one_for_each_breast,
 )
 from nacrad_service.clinical.entries import Chart
-from nacrad_service.clinical.selection import outcomes_of
+from nacrad_service.clinical.outcome_cells import respelt
+from nacrad_service.clinical.selection import context_of, outcomes_of
 from nacrad_service.store import models
 from nacrad_service.store.cases import outcomes, scores
 from nacrad_service.store.cases.outcomes import ScoredCase
 from nacrad_service.store.connection import Connection
-from nacrad_service.store.vocabulary import outcome_label
+from nacrad_service.store.vocabulary import endpoint_of
 
 Figures = dict[str, Any]
 DRIFT_CASES = 200
@@ -85,33 +89,44 @@ def against_outcomes(db: Connection, model: Figures, limit: int = -1) -> Figures
 
     Patients who were exported before the model was made may have trained it, and count apart.
     """
-    label = outcome_label(model)
-    classes = {
-        canonical_class(value): side == "positive"
-        for side in ("negative", "positive")
-        for value in (model[f"{side}_class"], *model[f"{side}_class"].split(" or "))
-    }
+    endpoint = endpoint_of(model)
+    keys = set(map(letters_of, (*endpoint.class_names, *endpoint.measures)))
+    # One outcome may have been entered under several spellings of its name.
+    spelt = {name: key for name in outcomes.stored_names(db) if (key := letters_of(name)) in keys}
     made = datetime.fromisoformat(model["created"]).timestamp() + 1  # It is cut to seconds.
     groups: dict[bool, list[tuple[float, bool]]] = {False: [], True: []}
     other_values = 0
-    for patient in outcomes.patients_with(db, label, model["checksum"], limit):
+    for patient in outcomes.patients_with(db, list(spelt), model["checksum"], limit):
         standing = [case for case in patient.cases if case.retracted is None]
-        chart = Chart.of(patient.entries, [(each.study_date, each.sides) for each in standing])
+        entries = respelt(patient.entries, spelt)
+        chart = Chart.of(entries, [(each.study_date, each.sides) for each in standing])
         was_exported = any(each.exported and each.exported < made for each in patient.cases)
         for case in _lesions_of_patient(standing, by_breast=model["site"] == BREAST):
-            found = outcomes_of(chart, case.side, case.scanned or "").used.get(label)
-            if found is None or case.probability is None:
+            used = outcomes_of(chart, case.side, case.scanned or "").used
+            stored = {key: entry.value or "" for key, entry in used.items() if key in keys}
+            if not stored or case.probability is None:
                 continue
-            if found.value in classes:
-                groups[was_exported].append((case.probability, classes[found.value]))
-            else:
+            is_positive = endpoint.class_of(_size_before(endpoint, chart, case) | stored)
+            if is_positive is None:
                 other_values += 1
+            else:
+                groups[was_exported].append((case.probability, is_positive))
     return {
-        "label": label,
+        "label": endpoint.label.strip().casefold(),
         "unseen": _figures(groups[False]),
         "exported": _figures(groups[True]),
         "other_values": other_values,
     }
+
+
+def _size_before(endpoint: ModelEndpoint, chart: Chart, case: ScoredCase) -> dict[str, str]:
+    """Return the size before treatment, if response is graded by it and it is a clinical value."""
+    for name, measure in endpoint.measures.items():
+        if measure.kind == "size before":
+            used = context_of(chart, case.side, case.scanned or "", math.inf).used
+            if entry := used.get(variable_name(name)):
+                return {letters_of(name): entry.value or ""}
+    return {}
 
 
 def _lesions_of_patient(cases: list[ScoredCase], by_breast: bool) -> list[ScoredCase]:

@@ -5,10 +5,12 @@ import itertools
 import json
 import math
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from nacrad import Refusal
+from nacrad.clinical.outcomes import yes_or_no_of
+from nacrad.clinical.words import letters_of
 from nacrad.imaging.checks.assessment import Assessment, breast_sides, chosen_lesions
 from nacrad.imaging.segmentations.lesion_rules import LesionCandidate
 from nacrad.tables import columns
@@ -19,10 +21,12 @@ from nacrad_service.analysis.measurement import (
     LesionMeasurement,
 )
 from nacrad_service.clinical.entries import Chart
+from nacrad_service.clinical.outcome_cells import respelt
 from nacrad_service.clinical.selection import context_of, outcomes_of
+from nacrad_service.operations.clinical import vocabulary
 from nacrad_service.operations.user_context import UserContext
 from nacrad_service.store import service_state
-from nacrad_service.store.cases import exports
+from nacrad_service.store.cases import exports, outcomes
 from nacrad_service.store.cases.overview import CaseOverview
 from nacrad_service.workers.case_files import counting_part, measurement_of
 
@@ -54,13 +58,14 @@ def export(user: UserContext, measurer: CaseMeasurer, site: str | None) -> Expor
     """Make one row for each breast, from the lesion that stands for it."""
     with user.database.reading() as db:
         key, cases = service_state.read(db, "pseudonym_key"), exports.cases_with_results(db)
+    names = _outcome_names(user)
     rows, used, left_out = list[Row](), set[int](), Counter[str]()
     for patient, own in itertools.groupby(cases, lambda case: case.patient):
         lesions: list[_ChosenLesion] = []
         for case in own:
             if not patient.id:
                 left_out["It names no patient."] += 1
-            elif found := _lesions_of(user, case, measurer, site):
+            elif found := _lesions_of(user, case, measurer, site, names):
                 lesions += found
             else:
                 left_out[_NO_TUMOUR] += 1
@@ -78,10 +83,31 @@ def export(user: UserContext, measurer: CaseMeasurer, site: str | None) -> Expor
         )
     with user.database.transaction() as db:
         exports.note_exported(db, sorted(used), user.actor)
+    for name in set(names.values()):
+        _spell_alike(rows, name)
     # The order of the pseudonyms tells nothing of the IDs, or of who came first.
     rows.sort(key=lambda row: (str(row[columns.PATIENT]), str(row[columns.SIDE])))
     header = columns.features_last(dict.fromkeys(itertools.chain(*rows)))
     return Export(to_csv(rows, header), len({row[columns.PATIENT] for row in rows}), left_out)
+
+
+def _outcome_names(user: UserContext) -> dict[str, str]:
+    """Map each stored outcome to its column. All spellings of one name share a column."""
+    with user.database.reading() as db:
+        stored = outcomes.stored_names(db)
+    spelt = {letters_of(name): name for name in stored}
+    spelt |= {key: reader.name for key, reader in vocabulary(user).outcomes.items()}
+    return {name: spelt[letters_of(name)] for name in stored}
+
+
+def _spell_alike(rows: list[Row], name: str) -> None:
+    """Write an outcome of yes and no as 1 and 0, which `nacrad train` takes without --positive."""
+    column = f"outcome_{name}" if any(f"outcome_{name}" in row for row in rows) else name
+    cells = [(row, str(row[column])) for row in rows if column in row]
+    meanings = [yes_or_no_of(name, cell) for _, cell in cells]
+    if None not in meanings:
+        for (row, _), meaning in zip(cells, meanings, strict=True):
+            row[column] = int(bool(meaning))
 
 
 def _decided(lesions: list[_ChosenLesion], site: str | None) -> Iterator[tuple[int, Row | str]]:
@@ -96,7 +122,11 @@ def _decided(lesions: list[_ChosenLesion], site: str | None) -> Iterator[tuple[i
 
 
 def _lesions_of(
-    user: UserContext, case: CaseOverview, measurer: CaseMeasurer, site: str | None
+    user: UserContext,
+    case: CaseOverview,
+    measurer: CaseMeasurer,
+    site: str | None,
+    names: Mapping[str, str],
 ) -> list[_ChosenLesion]:
     """Return the lesions that stand for one case. One that could not be read may have had any."""
     unmeasured = LesionCandidate(None, scanned=case.study_date)
@@ -113,6 +143,7 @@ def _lesions_of(
     measurement = counting_part(measurement, inputs)
     assessments, lesions = measurement.assessments(measurer.labels), []
     chart = inputs.chart.with_sides(breast_sides(assessments))
+    chart = replace(chart, entries=respelt(chart.entries, names))
     for place in measurement.chosen(assessments, site):
         found, measured = assessments[place], measurement.readings[place].measured
         if measured is None:

@@ -4,6 +4,8 @@ from typing import Any
 
 from nacrad import clinical
 from nacrad.clinical import Variable
+from nacrad.clinical.measures import response_measures
+from nacrad.clinical.outcomes import ModelEndpoint
 from nacrad_service.store.connection import Connection
 from nacrad_service.store.models import summaries
 
@@ -15,10 +17,13 @@ def variables(db: Connection) -> dict[str, Variable]:
     return clinical.STANDARD | declared | clinical.STANDARD
 
 
-def outcome_labels(db: Connection) -> list[str]:
-    """Return the outcomes that the known models predict, as entries name them."""
-    return sorted({outcome_label(model) for model in summaries(db)})
+def endpoints(db: Connection) -> list[ModelEndpoint]:
+    """Return what the known models predict: the live model first, and then the newest."""
+    return list(map(endpoint_of, sorted(summaries(db), key=lambda model: model["role"] != "live")))
 
 
-def outcome_label(summary: dict[str, Any]) -> str:
-    return str(summary["label"]).strip().casefold()
+def endpoint_of(summary: dict[str, Any]) -> ModelEndpoint:
+    graded = summary.get("response_columns")
+    measures = response_measures(graded["size"], graded["cellularity"]) if graded else {}
+    classes = summary["negative_class"], summary["positive_class"]
+    return ModelEndpoint(summary["label"], classes, measures)

@@ -87,7 +87,7 @@ def test_clinical_spellings(column, cell, value):
     assert variable.parse(cell) == pytest.approx(value, nan_ok=True)
 
 
-@pytest.mark.parametrize(("name", "cell"), [("her2", "2+"), ("age", "430"), ("grade", "4")])
+@pytest.mark.parametrize(("name", "cell"), [("her2", "1"), ("age", "430"), ("grade", "4")])
 def test_clinical_values_are_not_guessed(name, cell):
     with pytest.raises(Refusal, match=name):
         clinical.STANDARD[name].parse(cell)

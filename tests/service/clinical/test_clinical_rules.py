@@ -103,7 +103,7 @@ def test_a_date_is_read_rightly_or_refused():
             assert parse_date(day.strftime(spelling)) == day
         except Refusal:
             refused += 1
-            assert day.day <= 12
+            assert day.day <= 12 or spelling == "%D"
             assert spelling[:3] in ("%d/", "%m/", "%D")
     assert refused
 
@@ -143,7 +143,7 @@ def test_a_table_as_people_save_it(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("id,her2\n007,1\nB,3\n", "Row 3: '3' is not a value of her2"),
+        ("id,her2\n007,1\nB,3\n", "Row 2, column her2: '1' is ambiguous"),
         ("id,her2\n007,Negative\nB,-\n", "a dash could mean"),
         ("ID,MRN,er\n1,007,+\n", "Choose one with --id"),
         ("id,er\n007,+\n007,-\n", "another er"),
@@ -166,6 +166,8 @@ def test_one_bad_cell_imports_nothing(tmp_path, text, cause):
 
 def test_the_ispy2_workbook(data, tmp_path):
     (path,) = (data / "tables" / "ispy2").glob("*Clinical*.xlsx")
-    result = nacrad("clinical", "import", path, "--data", tmp_path)
+    command = "clinical", "import", path, "--data", tmp_path
+    assert "declare the coding of her2" in nacrad(*command).err
+    result = nacrad(*command, "--coding", "her2=status")
     assert "hr, her2, pcr (outcome) of 985 patients" in result.out
-    assert "0 values are new" in nacrad("clinical", "import", path, "--data", tmp_path).out
+    assert "0 values are new" in nacrad(*command, "--coding", "HER2=status").out

@@ -30,7 +30,7 @@ from support.studies import segment, small
 
 NOON = datetime(2031, 3, 4, 12, 0, 5, tzinfo=UTC).timestamp()
 LONG_AXIS, SHORT_AXIS = "103339001", "103340004"
-VALUES = {"er": "1", "pr": "1", "her2": "1", "grade": "3", "nodal_status": "1", "tumour_size": "30"}
+VALUES = {"er": "1", "pr": "1", "her2": "+", "grade": "3", "nodal_status": "1", "tumour_size": "30"}
 CHART = Chart([Entry("clinical", name, value) for name, value in VALUES.items()])
 
 

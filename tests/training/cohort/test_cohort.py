@@ -149,11 +149,12 @@ def test_labels_from_response_grades(tmp_path):
     ("rule", "cells", "cause"),
     [
         (LabelColumn("y"), ["yes", "no"], "Say which"),
+        (LabelColumn("y", ["yes"]), ["yes", "no", "-"], "a dash could mean"),
         (LabelColumn("y", ["1"]), "123", "--negative must list"),
         (LabelColumn("y", ["god"]), ["good", "poor"], "None is god"),
         (ResponseGrades(["y"]), [0.35, 0.9], "fractions"),
         (ResponseGrades(["y"]), [-35, -90, 10], "negative"),
-        (ResponseGrades([], "y"), [5, 500], "impossible value for patient 001"),
+        (ResponseGrades([], "y"), [5, 500], "Patient 001, column y: '500' is an impossible value"),
     ],
 )
 def test_doubtful_labels(tmp_path, rule, cells, cause):

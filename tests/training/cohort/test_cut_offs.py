@@ -2,6 +2,7 @@ import pytest
 
 from nacrad import Refusal
 from nacrad.bundle.model import Model
+from nacrad.clinical.measures import cut_off_in
 from nacrad_training.cohort.cut_offs import CutOff
 from support.cohorts import QUICKLY, assembled, changed, cohort_rows, figures, written
 from support.command import nacrad
@@ -25,7 +26,7 @@ def cohort(folder, cells, least):
 def test_a_patient_is_positive_from_the_cut_off_upwards(tmp_path, least, negative, positive):
     found = cohort(tmp_path, [*negative, "", "equivocal", *positive], least)
     assert found.labels.tolist() == [0] * len(negative) + [1] * len(positive)
-    assert CutOff.stated_by(found.classes) == least
+    assert cut_off_in(found.classes) == least
 
 
 @pytest.mark.parametrize(
@@ -34,10 +35,10 @@ def test_a_patient_is_positive_from_the_cut_off_upwards(tmp_path, least, negativ
         (["0", "5-15%"], "either side of 10"),
         (["0", "<=10"], "either side of 10"),
         (["0", ">1%"], "either side of 10"),
-        (["0", "positive"], "needs numbers"),
+        (["0", "positive"], "is not a number"),
         (["0", "5+"], "either side of 10"),
-        (["0", "1,200"], "needs numbers"),
-        (["0", "inf"], "needs numbers"),
+        (["0", "1,200"], "is not a number"),
+        (["0", "inf"], "is not a number"),
         (["0.05", "0.9"], "look like fractions"),
     ],
 )

@@ -144,6 +144,7 @@ def label_rule(
 
     `trained` holds the classes of the model that is being evaluated, if there is one.
     """
+    from nacrad.clinical.measures import cut_off_in
     from nacrad_training.cohort import cut_offs
     from nacrad_training.cohort.labels import LabelColumn, ResponseGrades
 
@@ -152,7 +153,7 @@ def label_rule(
         remedy = "Give it a number, and no --positive, --negative or response grades."
         raise Refusal("bad-option", "--cut-off divides the values of --label by itself.", remedy)
     if cut_off is None and trained and not is_otherwise_given:
-        cut_off = cut_offs.CutOff.stated_by(trained)
+        cut_off = cut_off_in(trained)
     if label and cut_off is not None:
         return cut_offs.CutOff(label, cut_off)
     if not (size_reduction or cellularity):

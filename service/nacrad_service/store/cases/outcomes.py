@@ -1,15 +1,18 @@
 """This module reads the patients who have an outcome, with one model's scores of their cases."""
 
+import json
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from nacrad_service.clinical.entries import Entry
-from nacrad_service.store.clinical import ENTRY_COLUMNS
+from nacrad_service.store.clinical import ENTRY_COLUMNS, ENTRY_ORDER
 from nacrad_service.store.connection import Connection
 
 _NEWEST = """SELECT DISTINCT patient_id, issuer FROM (SELECT patient_id, issuer FROM clinical
-    WHERE kind = 'outcome' AND name = :label ORDER BY id DESC LIMIT :limit)"""
+    WHERE kind = 'outcome' AND name IN (SELECT value FROM json_each(:names)) AND withdrawn IS NULL
+    ORDER BY id DESC LIMIT :limit)"""
 
 
 class ScoredCase(NamedTuple):
@@ -28,17 +31,30 @@ class ScoredCase(NamedTuple):
 
 @dataclass(frozen=True)
 class PatientWithOutcome:
-    entries: list[Entry] = field(default_factory=list)  # of the outcome, or that name a side
+    entries: list[Entry] = field(default_factory=list)
     cases: list[ScoredCase] = field(default_factory=list)  # the newest first; one per score
 
 
-def patients_with(db: Connection, label: str, model: str, limit: int) -> list[PatientWithOutcome]:
-    """Return the patients of the newest `limit` entries of that outcome."""
-    values = {"label": label, "limit": limit, "model": model}
+def stored_names(db: Connection) -> list[str]:
+    """Return the name of each outcome that was ever entered, with one look-up for each name."""
+    rows = db.execute(
+        """WITH RECURSIVE found(last) AS (SELECT '' UNION ALL
+            SELECT (SELECT min(name) FROM clinical WHERE kind = 'outcome' AND name > last)
+            FROM found WHERE last IS NOT NULL)
+        SELECT last FROM found WHERE last != ''"""
+    )
+    return [name for (name,) in rows]
+
+
+def patients_with(
+    db: Connection, names: Sequence[str], model: str, limit: int
+) -> list[PatientWithOutcome]:
+    """Return the patients of the newest `limit` entries of those outcomes."""
+    values = {"names": json.dumps(list(names)), "limit": limit, "model": model}
     found: dict[tuple[str, str], PatientWithOutcome] = defaultdict(PatientWithOutcome)
     for row in db.execute(
         f"""SELECT patient_id, issuer, {ENTRY_COLUMNS} FROM ({_NEWEST}) CROSS JOIN clinical
-        USING (patient_id, issuer) WHERE +name = :label OR side IS NOT NULL ORDER BY id""",
+        USING (patient_id, issuer) WHERE withdrawn IS NULL ORDER BY {ENTRY_ORDER}""",
         values,
     ):
         found[row[:2]].entries.append(Entry(*row[2:]))

@@ -1,0 +1,54 @@
+"""A vocabulary holds the variables and the outcomes that a site can be given."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from nacrad.clinical import Variable, variable_name
+from nacrad.clinical.outcomes import USUAL_OUTCOMES, ModelEndpoint
+from nacrad.clinical.words import letters_of
+from nacrad_service.clinical.entries import TREATMENT_START
+from nacrad_service.clinical.outcome_cells import OutcomeReader
+
+
+class Vocabulary(NamedTuple):
+    variables: Mapping[str, Variable]
+    outcomes: Mapping[str, OutcomeReader] = {}  # by the letters of their names
+
+    @classmethod
+    def of(
+        cls, variables: Mapping[str, Variable], endpoints: Sequence[ModelEndpoint]
+    ) -> "Vocabulary":
+        """Where endpoints spell a name or a class differently, the first prevails."""
+        outcomes: dict[str, OutcomeReader] = {}
+
+        def reader(name: str) -> OutcomeReader:
+            return outcomes.setdefault(letters_of(name), OutcomeReader(name))
+
+        for endpoint in endpoints:
+            for name in endpoint.class_names:
+                reader(name).endpoints.append(endpoint)
+            for name, measure in endpoint.measures.items():
+                # The size before treatment may be a clinical variable, and is then entered as one.
+                if measure.kind != "size before" or variable_name(name) not in variables:
+                    reader(name).measures.append(measure)
+        for name in USUAL_OUTCOMES:
+            reader(name)
+        return cls(variables, outcomes)
+
+    def names_to_enter(self) -> list[str]:
+        """Return the names that a user may give a value for. Age always comes from the images."""
+        return [name for name in (*self.variables, TREATMENT_START) if name != "age"]
+
+    def outcome(self, name: str) -> OutcomeReader | None:
+        """Find an outcome, whatever the case, spaces and punctuation of its name."""
+        return self.outcomes.get(letters_of(name))
+
+    def outcomes_to_offer(self) -> list[OutcomeReader]:
+        """Return one outcome for each endpoint's class or measure, or else the usual two."""
+        offered = [
+            reader
+            for reader in self.outcomes.values()
+            if reader.measures
+            or any(self.outcome(e.class_names[0]) is reader for e in reader.endpoints)
+        ]
+        return offered or [self.outcomes["response"], self.outcomes["pcr"]]
