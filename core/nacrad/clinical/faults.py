@@ -1,7 +1,7 @@
 """This module gathers the cells that cannot be read, so that one refusal lists them all."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from nacrad.refusal import Refusal
@@ -22,9 +22,9 @@ def quoted(cell: str) -> str:
 
 
 class BadCells(Refusal):
-    """This refusal also gives the first cause in each column, for a form to show by its field."""
+    """This refusal also names the columns with a fault, so that a form can mark its fields."""
 
-    by_column: Mapping[str, str] = {}
+    columns: Sequence[str] = ()
 
 
 class CellFaults:
@@ -66,7 +66,7 @@ class CellFaults:
             )
         code = min(self._codes) if len(self._codes) == 1 else _CODE
         refusal = BadCells(code, "\n".join([f"{title}:", *lines] if title else lines), remedy)
-        refusal.by_column = {column: next(iter(causes)) for (column, _), causes in kinds}
+        refusal.columns = [column for column, _ in self._rows]
         raise refusal
 
     def _of(self, column: str, remedy: str, causes: dict[str, list[int]]) -> list[str]:

@@ -8,6 +8,7 @@ from nacrad_training.cohort.cut_offs import CutOff
 from nacrad_training.cohort.labels import LabelColumn, ResponseGrades
 from support.cohorts import assembled
 from support.command import nacrad
+from support.network import case, until
 from support.studies import everything, small
 
 
@@ -20,8 +21,9 @@ def test_outcomes_count_however_they_were_entered(serve, pacs, tmp_path):
     for study in studies:
         node.send(everything(study))
     assert all(pacs.next() for _ in studies)
-    node.stop()
     ids = [study.seg.PatientID for study in studies]
+    until(lambda: all(case(data, id)["scores"] for id in ids))
+    node.stop()
     rows = "ER,HER2,tumour_size", "5%,1+,40", "<1%,3+,40", "90%,0,8 mm"
     measures = "Ki 67,Shrinkage,After,Responder", "10%,35,25,no", "18,10,20,no", "30-40%,,8,yes"
     lines = map(",".join, zip(("id", *ids), rows, measures, strict=True))
