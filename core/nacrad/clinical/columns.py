@@ -1,5 +1,6 @@
 """This module reads whole columns, in which the other cells can settle or unsettle a cell."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -79,23 +80,25 @@ def holds_only_0_and_1(cells: Iterable[str]) -> bool:
 
 
 def _of_staining(column: WrittenColumn, numbers: Mapping[str, float]) -> WrittenColumn:
-    values = set(numbers.values())
-    if column.coding == "percent":
-        # A spreadsheet that shows 90% holds 0.9.
-        return column if max(values, default=2) > 1 else replace(column, coding=None)
-    if column.coding:
+    if column.coding not in (None, "percent"):
         return column
+    values, doubts = set(numbers.values()), {}
     # 11 and 12 are also immunoreactive scores.
     telling = {value for value in values if value > HIGHEST_LOW + 2} - _CODES_FOR_NO_VALUE
-    if telling and max(values) <= 100:
-        return replace(column, coding="percent")
-    remedy = "Write it with % if it is a percentage, or else leave the cell empty."
-    doubts = {
-        text: bad_value(f"{quoted(text)} could be a code for no value.", remedy)
-        for text, value in numbers.items()
-        if value in _CODES_FOR_NO_VALUE and not telling and len(values) > 1
-    }
-    return replace(column, doubts=doubts)
+    highest = max(values, default=math.inf)
+    is_percent = highest > 1 if column.coding else bool(telling) and highest <= 100
+    for text, value in numbers.items():
+        if 0 < value < 1:
+            doubts[text] = bad_value(
+                f"{quoted(text)} is ambiguous: a spreadsheet that shows 90% holds 0.9.",
+                "Write it with %, or declare the coding as percent or as fraction.",
+            )
+        elif value in _CODES_FOR_NO_VALUE and not (is_percent or telling) and len(values) > 1:
+            doubts[text] = bad_value(
+                f"{quoted(text)} could be a code for no value.",
+                "Write it with % if it is a percentage, or else leave the cell empty.",
+            )
+    return replace(column, coding="percent" if is_percent else None, doubts=doubts)
 
 
 def _of_sizes(column: WrittenColumn) -> WrittenColumn:

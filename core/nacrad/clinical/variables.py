@@ -113,9 +113,11 @@ class Variable(BaseModel):
 
 def _millimetres(text: str, coding: str | None) -> float | None:
     """Return the largest of up to three diameters, as in 25 x 18 mm."""
-    if not (size := _SIZE.fullmatch(text)):
+    value, unit = bare_number(text), coding
+    if size := _SIZE.fullmatch(text):
+        value, unit = max(map(float, size[1].split("x"))), size[2] or coding
+    if value is None:
         return None
-    value, unit = max(map(float, size[1].split("x"))), size[2] or coding
     if not unit and 0 < value < SMALL_SIZE:
         raise Unreadable(
             "is ambiguous: it could be in millimetres or in centimetres",

@@ -16,7 +16,7 @@ from nacrad.imaging.segmentations.lesion_rules import (
     LesionCandidate,
     one_for_each_breast,
 )
-from nacrad_service.clinical.entries import Chart
+from nacrad_service.clinical.entries import TREATMENT_START, Chart
 from nacrad_service.clinical.outcome_cells import respelt
 from nacrad_service.clinical.selection import context_of, outcomes_of
 from nacrad_service.store import models
@@ -93,10 +93,11 @@ def against_outcomes(db: Connection, model: Figures, limit: int = -1) -> Figures
     keys = set(map(letters_of, (*endpoint.class_names, *endpoint.measures)))
     # One outcome may have been entered under several spellings of its name.
     spelt = {name: key for name in outcomes.stored_names(db) if (key := letters_of(name)) in keys}
+    values = [*map(variable_name, endpoint.graded_from), TREATMENT_START]
     made = datetime.fromisoformat(model["created"]).timestamp() + 1  # It is cut to seconds.
     groups: dict[bool, list[tuple[float, bool]]] = {False: [], True: []}
     other_values = 0
-    for patient in outcomes.patients_with(db, list(spelt), model["checksum"], limit):
+    for patient in outcomes.patients_with(db, list(spelt), values, model["checksum"], limit):
         standing = [case for case in patient.cases if case.retracted is None]
         entries = respelt(patient.entries, spelt)
         chart = Chart.of(entries, [(each.study_date, each.sides) for each in standing])

@@ -31,6 +31,7 @@ from nacrad_service.store.cases.overview import CaseOverview
 from nacrad_service.workers.case_files import counting_part, measurement_of
 
 _OLDEST = 90  # A greater age could name the patient.
+_OUTCOME = "outcome_"
 _NO_TUMOUR = "It has no tumour, or none in that organ."
 _UNMEASURED = "It has no tumour that could be measured."
 _OUT_OF_DATE = "Its outline or its patient has been corrected, and is yet to be measured."
@@ -83,8 +84,8 @@ def export(user: UserContext, measurer: CaseMeasurer, site: str | None) -> Expor
         )
     with user.database.transaction() as db:
         exports.note_exported(db, sorted(used), user.actor)
-    for name in set(names.values()):
-        _spell_alike(rows, name)
+    for name in sorted(set(names.values())):
+        _finish_outcome(rows, name)
     # The order of the pseudonyms tells nothing of the IDs, or of who came first.
     rows.sort(key=lambda row: (str(row[columns.PATIENT]), str(row[columns.SIDE])))
     header = columns.features_last(dict.fromkeys(itertools.chain(*rows)))
@@ -100,14 +101,17 @@ def _outcome_names(user: UserContext) -> dict[str, str]:
     return {name: spelt[letters_of(name)] for name in stored}
 
 
-def _spell_alike(rows: list[Row], name: str) -> None:
-    """Write an outcome of yes and no as 1 and 0, which `nacrad train` takes without --positive."""
-    column = f"outcome_{name}" if any(f"outcome_{name}" in row for row in rows) else name
-    cells = [(row, str(row[column])) for row in rows if column in row]
-    meanings = [yes_or_no_of(name, cell) for _, cell in cells]
-    if None not in meanings:
-        for (row, _), meaning in zip(cells, meanings, strict=True):
-            row[column] = int(bool(meaning))
+def _finish_outcome(rows: list[Row], name: str) -> None:
+    """Give the outcome's column its own name, unless another column has that.
+
+    Yes and no become 1 and 0, which `nacrad train` takes without --positive.
+    """
+    marked = _OUTCOME + name
+    column = marked if any(name in row for row in rows) else name
+    cells = [(row, str(row.pop(marked))) for row in rows if marked in row]
+    is_binary = all(yes_or_no_of(name, cell) is not None for _, cell in cells)
+    for row, cell in cells:
+        row[column] = int(bool(yes_or_no_of(name, cell))) if is_binary else cell
 
 
 def _decided(lesions: list[_ChosenLesion], site: str | None) -> Iterator[tuple[int, Row | str]]:
@@ -187,5 +191,5 @@ def _row(
     row["age"] = "" if acquisition.age is None else min(acquisition.age, _OLDEST)
     row |= {name: entry.value or "" for name, entry in context.used.items()}
     for name, entry in outcomes_of(*where).used.items():
-        row[f"outcome_{name}" if name in row else name] = entry.value or ""
+        row[_OUTCOME + name] = entry.value or ""
     return row

@@ -10,8 +10,9 @@ from nacrad_service.clinical.entries import Entry
 from nacrad_service.store.clinical import ENTRY_COLUMNS, ENTRY_ORDER
 from nacrad_service.store.connection import Connection
 
-_NEWEST = """SELECT DISTINCT patient_id, issuer FROM (SELECT patient_id, issuer FROM clinical
-    WHERE kind = 'outcome' AND name IN (SELECT value FROM json_each(:names)) AND withdrawn IS NULL
+# Each name has a query of its own, as only then does the index give the newest entries first.
+_NEWEST_OF_NAME = """SELECT * FROM (SELECT id, patient_id, issuer FROM clinical
+    WHERE kind = 'outcome' AND name = :name{} AND withdrawn IS NULL
     ORDER BY id DESC LIMIT :limit)"""
 
 
@@ -47,19 +48,29 @@ def stored_names(db: Connection) -> list[str]:
 
 
 def patients_with(
-    db: Connection, names: Sequence[str], model: str, limit: int
+    db: Connection, names: Sequence[str], others: Sequence[str], model: str, limit: int
 ) -> list[PatientWithOutcome]:
-    """Return the patients of the newest `limit` entries of those outcomes."""
-    values = {"names": json.dumps(list(names)), "limit": limit, "model": model}
+    """Return the patients of the newest `limit` entries of the outcomes with those `names`.
+
+    Each has the entries of these names and of the `others`, and all that name a side.
+    """
+    if not names:
+        return []
+    each = " UNION ALL ".join(map(_NEWEST_OF_NAME.format, range(len(names))))
+    newest = f"SELECT DISTINCT patient_id, issuer FROM ({each} ORDER BY id DESC LIMIT :limit)"
+    values = {"wanted": json.dumps([*names, *others]), "limit": limit, "model": model}
+    values |= {f"name{number}": name for number, name in enumerate(names)}
     found: dict[tuple[str, str], PatientWithOutcome] = defaultdict(PatientWithOutcome)
     for row in db.execute(
-        f"""SELECT patient_id, issuer, {ENTRY_COLUMNS} FROM ({_NEWEST}) CROSS JOIN clinical
-        USING (patient_id, issuer) WHERE withdrawn IS NULL ORDER BY {ENTRY_ORDER}""",
+        f"""SELECT patient_id, issuer, {ENTRY_COLUMNS} FROM ({newest}) CROSS JOIN clinical
+        USING (patient_id, issuer) WHERE withdrawn IS NULL
+            AND (+name IN (SELECT value FROM json_each(:wanted)) OR side IS NOT NULL)
+        ORDER BY {ENTRY_ORDER}""",
         values,
     ):
         found[row[:2]].entries.append(Entry(*row[2:]))
     for row in db.execute(
-        f"""SELECT known.*, {", ".join(ScoredCase._fields)} FROM ({_NEWEST}) AS known
+        f"""SELECT known.*, {", ".join(ScoredCase._fields)} FROM ({newest}) AS known
         CROSS JOIN whole_cases AS cases ON cases.patient_id = known.patient_id COLLATE NOCASE
             AND cases.patient_id = known.patient_id AND cases.issuer = known.issuer
         LEFT JOIN scores ON model = :model AND case_id = id ORDER BY id DESC""",
