@@ -84,7 +84,8 @@ def clinical_is_not_drowned(data, scratch, runner=RUNNER):
     # Five features, spread over the table, move by 0.8 standard deviations in the responders.
     shifted = {n: real.values[n] + 0.8 * real.labels for n in real.imaging[::74]}
     cohorts = {"As it is": real, "Planted": replace(real, values=real.values | shifted)}
-    print("\n| I-SPY1 | Recipe | combined | imaging | clinical |\n|---|---|---|---|---|")
+    names = list(real.variants())
+    print(f"\n| I-SPY1 | Recipe | {' | '.join(names)} |\n|---|---|{'---|' * len(names)}")
     for name, cohort in cohorts.items():
         for recipe in ("auto", "logistic"):
             found = validations(trials_of(cohort, RECIPES[recipe], 0), 0, runner).values()

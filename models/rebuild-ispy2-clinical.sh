@@ -21,10 +21,10 @@ nacrad model annotate "$work/trained" "$ispy1" --cohort I-SPY1 --out "$work/anno
     --note "Data: trained on the I-SPY2 trial's clinical table (Li et al., CC BY 4.0) and validated
         on I-SPY1's (Newitt and Hylton, CC BY 3.0), both from The Cancer Imaging Archive. The
         trials' investigators had no part in this model." \
-    --note "It uses no images: only hormone receptor status (ER or PR positive), HER2 and age. It
-        knows nothing of stage, grade or treatment, and gives little more than the response rate
-        of each of four subtypes. It is a baseline for imaging models to beat, and no ground for
-        giving or withholding treatment." \
+    --note "It uses no images: only hormone receptor status (ER or PR positive), HER2 and, if it
+        is known, age. It knows nothing of stage, grade or treatment, and gives little more than
+        the response rate of each of four subtypes. It is a baseline for imaging models to beat,
+        and no ground for giving or withholding treatment." \
     --note "Both cohorts are patients of US trials, with large or high-risk tumours. Most in I-SPY2
         also had an experimental drug, and the model pools its 13 arms. I-SPY1 is older, and its
         treatment differed. Response rates in routine care may differ from both, so check the

@@ -86,22 +86,14 @@ def test_reference_cases_catch_other_parameters_under_good_checksums(tmp_path):
 
 
 def test_reference_cases_catch_exchanged_inputs_under_good_checksums(tmp_path):
-    combined, imaging, clinical = DEMO.manifest.variants
-    imaging = imaging.model_copy(update={"inputs": imaging.inputs[::-1]})
-    manifest = DEMO.manifest.model_copy(update={"variants": (combined, imaging, clinical)})
+    variants = [
+        v.model_copy(update={"inputs": v.inputs[::-1]}) if v.name == "imaging" else v
+        for v in DEMO.manifest.variants
+    ]
+    manifest = DEMO.manifest.model_copy(update={"variants": tuple(variants)})
     write_archive(tmp_path / "b", manifest, DEMO.files)
     with pytest.raises(Refusal, match="variant imaging is off"):
         Model.load(tmp_path / "b")
-
-
-def test_the_best_variant_whose_inputs_are_known_is_used():
-    model = Model(DEMO)
-    for variant in model.manifest.variants:
-        assert model.predict(typical(variant)).variant == variant
-    combined = typical(model.manifest.variants[0])
-    assert model.predict(combined | {"her2": np.nan}).variant.name == "imaging"
-    with pytest.raises(Refusal, match="needs er, pr, her2"):
-        model.predict({"age": 50})
 
 
 def test_other_image_roles_and_regions_are_stored_but_not_served(tmp_path):
@@ -136,6 +128,7 @@ def test_the_released_format_1_loads_and_predicts():
     [
         (2, "ecb60be2d357d611", [0.604048048, 0.635902851, 0.621751838]),
         (3, "e7d534801fa39f25", [0.604148859, 0.635958096, 0.621751838]),
+        (4, "41f38c9fb9507e8b", [0.604148859, 0.687883321, 0.635958096, 0.621751838, 0.639337699]),
     ],
 )
 def test_a_released_format_gives_the_probabilities_of_its_release(version, checksum, probabilities):

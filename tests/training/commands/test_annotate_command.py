@@ -72,7 +72,7 @@ def test_the_documented_command_rebuilds_ispy2_clinical(data, tmp_path):
 
 def test_ispy2_clinical_is_served_beside_any_images():
     model = Model.load("ispy2-clinical")
-    manifest, (variant,) = model.manifest, model.manifest.variants
+    manifest, (variant, _) = model.manifest, model.manifest.variants
     assert obstacles(manifest) == []
     assert not manifest.needs_images
     assert (variant.validation.patients, variant.external[0].patients) == (985, 215)

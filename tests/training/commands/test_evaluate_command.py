@@ -30,7 +30,7 @@ def test_figures_and_predictions_are_the_models(bundle, tmp_path):
     labels, probabilities = (np.array(columns[name], float) for name in ("label", "probability"))
     assert found["auc"] == pytest.approx(roc_auc_score(labels, probabilities))
     assert (found["variant"], found["patients"], found["external"]) == ("combined", 80, True)
-    assert [c["test"] for c in found["comparisons"]] == ["DeLong's test"] * 3
+    assert [c["test"] for c in found["comparisons"]] == ["DeLong's test"] * 7
     assert found["verdict"][1].startswith("Better than clinical alone? Yes")
     expected = Model.load(bundle).predict({name: OTHERS[1][name] for name in FEATURES})
     assert columns["patient_id"][0] == "001"
@@ -103,7 +103,7 @@ def test_predictions_without_a_label(bundle, tmp_path):
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
-        (without(FEATURES[0], "histology"), "The model needs"),
+        (without(FEATURES[0], "histology", "ER status"), "The model needs er, which"),
         (changed(OTHERS, pcr=lambda row: 0), "one class only"),
         (changed(OTHERS, pcr=lambda row: 1 + row["pcr"]), "Say which is the positive class"),
         (changed(OTHERS, **{FEATURES[0]: lambda row: 1e200}), "too large to compute with"),

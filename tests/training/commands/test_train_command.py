@@ -32,13 +32,15 @@ def train(tmp_path):
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_three_variants_whose_graphs_equal_the_estimator(train, tmp_path, name):
+def test_five_variants_whose_graphs_equal_the_estimator(train, tmp_path, name):
     options = "--clinical", "er status,histology", "--json", *small_options(name)
     found = json.loads(train(*options, out="model.zip").out)
     model = Model.load(tmp_path / "model.zip")
-    combined, imaging, clinical = model.manifest.variants
+    combined, with_receptors, imaging, clinical, receptors = model.manifest.variants
     assert found["auc"] == combined.validation.auc > 0.8
-    assert [variant.offered for variant in model.manifest.variants] == [6, 4, 2]
+    assert [variant.offered for variant in model.manifest.variants] == [6, 5, 4, 2, 1]
+    assert receptors.clinical_inputs == ["er"]
+    assert set(with_receptors.clinical_inputs) <= {"er"}
     assert [(v.name, v.type) for v in model.manifest.clinical] == [
         ("er", "binary"),
         ("histology", "category"),

@@ -101,7 +101,7 @@ def test_unusual_texture_alone(ordinary):
 
 
 def test_a_model_without_imaging_inputs_is_never_withheld(ordinary):
-    clinical = DEMO.model_copy(update={"variants": DEMO.variants[2:]})
+    clinical = DEMO.model_copy(update={"variants": DEMO.variants[3:]})
     found = applicability(clinical, {names.VOLUME: 1e9}, replace(ordinary[1], spacing=(9, 9, 9)))
     assert (found.refusal, found.shifts) == (None, {})
 

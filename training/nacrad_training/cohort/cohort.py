@@ -102,8 +102,8 @@ class Cohort:
         if receptors == every or not vary:
             receptors = []
         declared: dict[VariantName, list[str]] = {
-            "combined": imaging and every and imaging + every,
-            "imaging-receptors": imaging and receptors and imaging + receptors,
+            "combined": imaging + every if imaging and every else [],
+            "imaging-receptors": imaging + receptors if imaging and receptors else [],
             "imaging": imaging,
             "clinical": every,
             "receptors": receptors,

@@ -34,6 +34,8 @@ class Recipe:
     function: str  # as "module:function", within this package
     max_patients: int = 50_000
     changed: Mapping[str, Setting] = field(default_factory=dict)
+    # Its variants hold one and the same model of the images, which is then fitted only once.
+    shares_imaging: bool = False
 
     def build(self, design: Design) -> Estimator:
         return self._load()(design, **self.changed)
@@ -93,7 +95,7 @@ class Recipe:
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        Recipe("auto", "auto:auto"),
+        Recipe("auto", "auto:auto", shares_imaging=True),
         Recipe("logistic", "logistic:logistic"),
         Recipe("ga-svm", "svm:ga_svm", _SVM_PATIENTS),
         Recipe("lasso-svm", "svm:lasso_svm", _SVM_PATIENTS),

@@ -31,6 +31,16 @@ def of_external(result: EvaluationResult) -> dict[str, object]:
         "patients": len(cohort.labels),
         "external": result.is_external,
         "withheld": sum(map(bool, result.withheld)),
+        "served": _served(result),
+    }
+
+
+def _served(result: EvaluationResult) -> dict[str, object]:
+    counts, validation = result.served.counts(), result.served_validation()
+    return {
+        "patients": sum(counts.values()),
+        "variants": counts,
+        "metrics": validation and validation.model_dump()["metrics"],
     }
 
 

@@ -79,12 +79,13 @@ def _page(
         left_out={reason: len(ids) for reason, ids in cohort.notes.left_out.items()},
         figure_rows=wording.training_rows(manifest),
         comparison_rows=wording.comparison_rows(manifest.comparisons),
+        choice=wording.CHOICE,
         groups=groups and comparison_parts.section(groups),
         site_rows=_site_rows(cross_validation),
         roc=plots.roc(samples, {str(name): found.auc for name, found in validations.items()}),
-        calibration=plots.calibration(reported),
+        calibrations=plots.calibrations(reported),
         decision_curve=plots.decision_curve(reported),
-        confusion={name: _confusion(held) for name, held in reported.items()},
+        confusion_rows=[[name, *_confusion(held)] for name, held in reported.items()],
         frequencies={
             name: (cross_validation.selects(name), plots.frequency(shares, name))
             for name, shares in frequencies.items()
@@ -102,10 +103,13 @@ def _page(
     )
 
 
-def _confusion(held: HeldOut) -> list[list[str]]:
-    """Return the confusion matrix, averaged over the repeats so that each patient counts once."""
+def _confusion(held: HeldOut) -> list[str]:
+    """Return the confusion matrix in one row, with the positive class first.
+
+    It is averaged over the repeats, so that each patient counts once.
+    """
     rounds = len(held.rows) / len(np.unique(held.rows))
-    return [[f"{round(count / rounds, 1):g}" for count in row] for row in held.confusion.tolist()]
+    return [f"{round(count / rounds, 1):g}" for count in held.confusion.ravel()[::-1].tolist()]
 
 
 def _site_rows(cross_validation: CrossValidation) -> list[list[str]]:

@@ -97,8 +97,14 @@ def side_by_side(aucs: Mapping[str, Estimate], samples: Mapping[str, Sequence[He
     return figure
 
 
+def calibrations(reported: Mapping[VariantName, HeldOut]) -> list[str]:
+    """Return pictures of up to three variants each, since more would hide each other."""
+    each = list(reported.items())
+    return [_calibration(dict(each[start : start + 3])) for start in range(0, len(each), 3)]
+
+
 @_picture
-def calibration(reported: Mapping[VariantName, HeldOut]) -> Figure:
+def _calibration(reported: Mapping[VariantName, HeldOut]) -> Figure:
     figure, axes = _square("Predicted probability", "Share that was positive")
     axes.plot([0, 1], [0, 1], ":", color=_GREY)
     for name, held in reported.items():

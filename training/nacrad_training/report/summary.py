@@ -16,6 +16,8 @@ def of_training(manifest: Manifest, groups: Comparison | None = None) -> str:
     positive = f"{manifest.provenance.label}: {manifest.positive_class}"
     rows = wording.training_rows(manifest)
     results = _results(validations, manifest.comparisons, positive, rows)
+    if len(validations) > 1:
+        results += [wording.CHOICE, ""]
     if groups:
         results += [
             "Combinations of feature groups, without clinical variables",
@@ -31,7 +33,26 @@ def of_external(result: EvaluationResult) -> str:
         rows = wording.metric_rows(validations, result.is_external)
         instead = None if result.is_external else wording.no_verdict(result.manifest)
         results = _results(validations, result.comparisons(), positive, rows, instead)
-    return "\n".join([*_heading(result.manifest), *results, RESEARCH_USE, ""])
+    return "\n".join([*_heading(result.manifest), *results, *_served(result), RESEARCH_USE, ""])
+
+
+def _served(result: EvaluationResult) -> list[str]:
+    """Say what the service would give, unless it is the first variant's answer for everyone."""
+    counts, patients = result.served.counts(), len(result.cohort.labels)
+    if counts == {next(iter(result.scored)): patients}:
+        return []
+    share = f"{sum(counts.values())} of {patients} patients"
+    lines = [f"The service, which fills in no missing value, would score {share}."]
+    if not result.manifest.usable_variants():
+        lines.append("No variant beat chance when the model was validated.")
+    rows = [[f"By the {name} variant", str(count)] for name, count in counts.items()]
+    if validation := result.served_validation():
+        rows += [
+            [title, wording.interval(validation.metrics[name])]
+            for name, title in wording.METRICS.items()
+            if name in ("auc", "brier")
+        ]
+    return [*lines, *(aligned(rows) if rows else []), ""]
 
 
 def of_comparison(comparison: Comparison) -> str:
@@ -75,10 +96,9 @@ def _results(
         "",
         *map(str, [instead] if instead else wording.verdicts(validations, comparisons)),
         "",
-        *aligned([["Variant", *validations], *rows]),
-        "",
+        *wording.in_columns([["Variant", *validations], *rows]),
     ]
     if comparisons:
-        lines.append(f"Differences in AUC, by {comparisons[0].test}:")
+        lines.append(f"Differences in AUC, by {comparisons[0].test}, each p on its own:")
         lines += [*aligned(wording.comparison_rows(comparisons)), ""]
     return lines

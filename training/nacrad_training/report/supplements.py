@@ -48,10 +48,11 @@ def supplemented(
 
 def _in_text(validations: wording.Validations, notes: Sequence[str]) -> str:
     lines = []
-    for name, validation in validations.items():
-        counts = f"{validation.patients} patients, of whom {validation.positives} are positive"
-        lines += ["", f"The {name} variant in {validation.method}: {counts}"]
-        lines += [f"{title:<19}{cell}" for title, cell in wording.metric_rows({name: validation})]
+    if validations:
+        first = next(iter(validations.values()))
+        counts = f"{first.patients} patients, of whom {first.positives} are positive"
+        table = wording.in_columns([["Variant", *validations], *wording.metric_rows(validations)])
+        lines += ["", f"In {first.method}: {counts}", *table[:-1]]
     for note in notes:
         lines += ["", textwrap.fill(note, 100)]
     return "\n".join([*lines, ""])
@@ -71,5 +72,5 @@ def _section(
         "mean_probability": first.probabilities.mean(),
         "rows": wording.metric_rows(validations),
         "roc": plots.roc({name: [held] for name, held in scored.items()}, areas),
-        "calibration": plots.calibration(scored),
+        "calibrations": plots.calibrations(scored),
     }

@@ -3,11 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from nacrad.bundle.manifest import Estimate, Manifest, Validation, VariantComparison, VariantName
+from nacrad.bundle.manifest import (
+    Estimate,
+    Manifest,
+    Validation,
+    Variant,
+    VariantComparison,
+    VariantName,
+)
 from nacrad.bundle.servable import obstacles
 from nacrad.imaging.roles.finding import needs_two_visits
 from nacrad.imaging.roles.role import MAIN
+from nacrad.tables.text import aligned
 from nacrad_training.recipes import RECIPES
+from nacrad_training.validation.cross_validation import PAIRS
 from nacrad_training.validation.inference import ALPHA
 
 METRICS = {
@@ -21,9 +30,14 @@ METRICS = {
 }
 _WITHOUT_A_PAIR = {
     "combined": "There is no clinical variant to compare it with.",
+    "imaging-receptors": "There is no variant of the receptors alone to compare it with.",
     "imaging": "There are no clinical variables.",
     "clinical": "There are no imaging features.",
+    "receptors": "There are no imaging features.",
 }
+CHOICE = "The service uses the variant with the highest AUC among those whose inputs are known."
+_COLUMNS = 3
+_CELL = 18  # characters; an interval takes 16
 
 Validations = Mapping[VariantName, Validation]
 
@@ -60,7 +74,7 @@ def no_verdict(manifest: Manifest) -> Verdict:
 
 
 def verdicts(validations: Validations, comparisons: Sequence[VariantComparison]) -> list[Verdict]:
-    """Judge the first variant only, because the best of three would beat chance too often."""
+    """Judge the first variant only, because the best of several would beat chance too often."""
     name, validation = next(iter(validations.items()))
     area = f"AUC {interval(validation.metrics['auc'])}, {p_text(validation.p_value)}"
     chance = Verdict(
@@ -70,7 +84,8 @@ def verdicts(validations: Validations, comparisons: Sequence[VariantComparison])
         + ("." if validation.beats_chance else ", which chance could explain."),
     )
     question = "Better than clinical alone?"
-    pair = next((c for c in comparisons if (c.variant, c.against) == (name, "clinical")), None)
+    alone = "receptors" if name == "imaging-receptors" else "clinical"
+    pair = next((c for c in comparisons if (c.variant, c.against) == (name, alone)), None)
     if pair is None:
         return [chance, Verdict(question, "Not tested", _WITHOUT_A_PAIR[name])]
     reason = f"Imaging changes the AUC by {signed_interval(pair.auc)}, {p_text(pair.p_value)}"
@@ -93,14 +108,37 @@ def metric_rows(validations: Validations, tested: bool = True) -> list[list[str]
 
 def training_rows(manifest: Manifest) -> list[list[str]]:
     inputs = (f"{len(v.inputs)} of {v.offered}" for v in manifest.variants)
-    return [["Inputs used", *inputs], *metric_rows(validations_of(manifest))]
+    rows = [["Inputs used", *inputs]]
+    if manifest.clinical:
+        rows.append(["Clinical values", *(_needed(v, manifest) for v in manifest.variants)])
+    return rows + metric_rows(validations_of(manifest))
+
+
+def _needed(variant: Variant, manifest: Manifest) -> str:
+    names, declared = variant.clinical_inputs, len(manifest.clinical)
+    if len(listed := ", ".join(names)) <= _CELL:
+        return listed or "none"
+    return f"all {declared}" if len(names) == declared else f"{len(names)} of {declared}"
 
 
 def comparison_rows(comparisons: Sequence[VariantComparison]) -> list[list[str]]:
     return [
-        [f"{c.variant} - {c.against}", signed_interval(c.auc), p_text(c.p_value)]
+        [
+            f"{c.variant} - {c.against}",
+            signed_interval(c.auc),
+            p_text(c.p_value),
+            PAIRS.get((c.variant, c.against), ""),
+        ]
         for c in comparisons
     ]
+
+
+def in_columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Align a table with a column for each variant, in parts that fit a terminal."""
+    lines = []
+    for start in range(1, len(rows[0]), _COLUMNS):
+        lines += [*aligned([[row[0], *row[start : start + _COLUMNS]] for row in rows]), ""]
+    return lines
 
 
 def validations_of(manifest: Manifest) -> Validations:
@@ -113,6 +151,11 @@ def cautions(manifest: Manifest) -> list[str]:
         found.append(f"This bundle cannot be served: {'; '.join(reasons)}.")
     if len(manifest.usable_variants()) < len(manifest.variants):
         found.append("A variant that did not beat chance is served only with --allow-chance-level.")
+    if any(map(_is_one_try_of_several, manifest.variants)):
+        found.append(
+            f"As no other variant beat chance, one of the receptors needs a p below "
+            f"{ALPHA / len(manifest.variants):.3g}, to allow for {len(manifest.variants)} tries."
+        )
     if manifest.needs_images and needs_two_visits(manifest.images[MAIN].roles):
         found.append("Its features need a scan after treatment, so cannot foretell a response.")
     made = manifest.provenance
@@ -122,3 +165,8 @@ def cautions(manifest: Manifest) -> list[str]:
             "share it as you would the table."
         )
     return found
+
+
+def _is_one_try_of_several(variant: Variant) -> bool:
+    found = variant.validation
+    return not found.beats_chance and found.p_value < ALPHA and found.auc > 0.5

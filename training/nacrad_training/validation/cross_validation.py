@@ -12,24 +12,29 @@ from nacrad_training.recipes import Recipe
 from nacrad_training.recipes.design import Design
 from nacrad_training.validation.folds import Trial
 from nacrad_training.validation.held_out import HeldOut
+from nacrad_training.validation.inference import ALPHA
 from nacrad_training.validation.running import Runner, TrialResult
 from nacrad_training.validation.schemes import Scheme
 
-# Each pair but the last differs in one kind of input, and so shows what that kind adds.
-_PAIRS: tuple[tuple[VariantName, VariantName], ...] = (
-    ("combined", "imaging"),
-    ("combined", "clinical"),
-    ("combined", "imaging-receptors"),
-    ("imaging-receptors", "imaging"),
-    ("imaging-receptors", "receptors"),
-    ("clinical", "receptors"),
-    ("imaging", "clinical"),
-)
+# These variants are compared. The words say what sets the first of a pair apart.
+PAIRS: dict[tuple[VariantName, VariantName], str] = {
+    ("combined", "imaging"): "adding all clinical values",
+    ("imaging-receptors", "imaging"): "adding the receptors",
+    ("combined", "imaging-receptors"): "adding the other clinical values",
+    ("clinical", "receptors"): "adding the other clinical values",
+    ("combined", "clinical"): "adding the images",
+    ("imaging-receptors", "receptors"): "adding the images",
+    ("imaging", "clinical"): "images in place of clinical values",
+}
+_OF_RECEPTORS = "imaging-receptors", "receptors"
 
 
 def trials_of(cohort: Cohort, recipe: Recipe, seed: int) -> dict[VariantName, Trial]:
     variants = cohort.variants()
-    return {name: trial_of(cohort, recipe, inputs, seed) for name, inputs in variants.items()}
+    trials = {name: trial_of(cohort, recipe, inputs, seed) for name, inputs in variants.items()}
+    if recipe.shares_imaging and "combined" in trials:
+        return {name: replace(trial, shares_fits=True) for name, trial in trials.items()}
+    return trials
 
 
 def trial_of(cohort: Cohort, recipe: Recipe, inputs: Sequence[str], seed: int) -> Trial:
@@ -49,12 +54,27 @@ def comparisons(
     folds: Mapping[VariantName, Sequence[HeldOut]],
     difference: Callable[[Sequence[HeldOut], Sequence[HeldOut]], Difference],
 ) -> tuple[VariantComparison, ...]:
-    """Compare each two variants of `_PAIRS` that are both there."""
+    """Compare each two variants of `PAIRS` that are both there."""
     return tuple(
         VariantComparison(variant=one, against=other, **dict(difference(folds[one], folds[other])))
-        for one, other in _PAIRS
+        for one, other in PAIRS
         if one in folds and other in folds
     )
+
+
+def allowing_for_tries(found: Mapping[VariantName, Validation]) -> dict[VariantName, Validation]:
+    """Hold the receptors' variants to Bonferroni's bound, if no other variant beats chance.
+
+    One variant that beats chance lets a model go live, so each further try would help noise to.
+    """
+    if any(found[name].beats_chance for name in found if name not in _OF_RECEPTORS):
+        return dict(found)
+    return {
+        name: each
+        if each.p_value * len(found) < ALPHA
+        else each.model_copy(update={"beats_chance": False})
+        for name, each in found.items()
+    }
 
 
 @dataclass(frozen=True)
@@ -70,8 +90,9 @@ class CrossValidation:
     ) -> "CrossValidation":
         return cls(cohort, scheme, trials, runner.run(trials, scheme, final=True))
 
-    def validation(self, variant: VariantName) -> Validation:
-        return self.scheme.validation(self.outcomes[variant].folds)
+    def validations(self) -> dict[VariantName, Validation]:
+        found = {name: self.scheme.validation(each.folds) for name, each in self.outcomes.items()}
+        return allowing_for_tries(found)
 
     def comparisons(self) -> tuple[VariantComparison, ...]:
         folds = {name: outcome.folds for name, outcome in self.outcomes.items()}
@@ -95,7 +116,7 @@ class CrossValidation:
     def optimistic_aucs(self, runner: Runner) -> dict[VariantName, float]:
         """Return the AUCs that the folds would claim, had the selection seen all patients."""
         leaky = {
-            name: replace(trial, estimator=with_choices_frozen(self.outcomes[name].fitted))
+            name: Trial(with_choices_frozen(self.outcomes[name].fitted), trial.matrix, trial.labels)
             for name, trial in self.trials.items()
         }
         found = Runner(runner.workers).run(leaky, self.scheme)

@@ -55,6 +55,7 @@ class Trial:
     estimator: Estimator
     matrix: Array
     labels: Array
+    shares_fits: bool = False  # with the other such trials of a run, on the same fold
 
     def fit(self) -> Estimator:
         with _one_thread():

@@ -11,10 +11,11 @@ from nacrad.bundle.manifest import (
     VariantName,
 )
 from nacrad_training.cohort.cohort import Cohort
+from nacrad_training.validation.as_served import Served
 from nacrad_training.validation.comparison import Comparison
 from nacrad_training.validation.cross_validation import comparisons
 from nacrad_training.validation.held_out import HeldOut
-from nacrad_training.validation.inference import Separate
+from nacrad_training.validation.inference import Separate, rankable
 from nacrad_training.validation.univariate import Association
 
 
@@ -38,12 +39,21 @@ class EvaluationResult:
     scored: dict[VariantName, HeldOut]  # the variant that was offered the most inputs first
     is_external: bool  # false where it has patients that the model was made with
     withheld: list[Refusal | None]  # why the service would not have answered for a patient
+    served: Served
 
     def validations(self) -> dict[VariantName, Validation]:
         if not self.cohort.selection.label:
             return {}
+        return {name: self._validation(held) for name, held in self.scored.items()}
+
+    def served_validation(self) -> Validation | None:
+        """Return the figures of what the service would give, if enough patients would get it."""
+        held = self.served.held_out(self.cohort.labels)
+        return self._validation(held) if rankable([held]) else None
+
+    def _validation(self, held: HeldOut) -> Validation:
         method = "external table" if self.is_external else "known patients, so not external"
-        return {name: Separate().validation([held], method) for name, held in self.scored.items()}
+        return Separate().validation([held], method)
 
     def comparisons(self) -> tuple[VariantComparison, ...]:
         folds = {name: [held] for name, held in self.scored.items()}
@@ -61,6 +71,9 @@ class EvaluationResult:
         columns["variant"] = [main_name] * len(main.rows)
         for name, held in self.scored.items():
             columns[f"probability_{name}"] = held.probabilities.tolist()
+        served = self.served.variants, self.served.probabilities.tolist()
+        columns["served_variant"] = [variant.name if variant else "" for variant in served[0]]
+        columns["served_probability"] = [p if v else "" for v, p in zip(*served, strict=True)]
         if any(self.withheld):
             columns["withheld"] = [refusal.cause if refusal else "" for refusal in self.withheld]
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

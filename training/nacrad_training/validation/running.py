@@ -1,6 +1,7 @@
 """The runner fits several trials on the same folds, in parallel."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -8,6 +9,7 @@ from nacrad import Refusal
 from nacrad.parallel import Workers
 from nacrad.progress import progress
 from nacrad_training.estimators.base import Estimator, Split
+from nacrad_training.estimators.ensembles.sharing import sharing_terms
 from nacrad_training.validation.folds import FoldResult, Trial
 from nacrad_training.validation.held_out import HeldOut
 from nacrad_training.validation.resuming import FoldStore, fold_keys
@@ -43,22 +45,24 @@ class Runner:
             self.say(f"Resuming after {len(results)} of {len(places)} folds.")
         left: list[tuple[_Name, int | None]] = [place for place in places if place not in results]
         left += [(name, None) for name in trials if final]
+        batches = _batches(left, trials)
         tasks = {
-            number: (trials[name], None if fold is None else splits[fold])
-            for number, (name, fold) in enumerate(left)
+            number: ([trials[name] for name in names], None if fold is None else splits[fold])
+            for number, (names, fold) in enumerate(batches)
         }
         fitted = {}
         with progress("Fitting", len(tasks), self.say, estimate_at_once=True) as advance:
-            for done, (number, result) in enumerate(self.workers.map_cases(_perform, tasks), 1):
-                name, fold = left[number]
-                if result is None:
+            for done, (number, found) in enumerate(self.workers.map_cases(_perform, tasks), 1):
+                names, fold = batches[number]
+                if found is None:
                     remedy = "Run the command again, with fewer --jobs if memory is short."
                     raise Refusal("worker-died", "A process died while fitting a fold.", remedy)
-                if fold is None:
-                    fitted[name] = result
-                else:
-                    results[name, fold] = result
-                    self.store.add(keys[name][fold], result)
+                for name, result in zip(names, found, strict=True):
+                    if fold is None:
+                        fitted[name] = result
+                    else:
+                        results[name, fold] = result
+                        self.store.add(keys[name][fold], result)
                 advance(done)
         outcomes = {}
         for name, trial in trials.items():
@@ -68,6 +72,17 @@ class Runner:
         return outcomes
 
 
-def _perform(task: tuple[Trial, Split | None]) -> FoldResult | Estimator:
-    trial, split = task
-    return trial.fit() if split is None else trial.fold(split)
+def _batches(
+    places: Sequence[tuple[_Name, int | None]], trials: Mapping[_Name, Trial]
+) -> list[tuple[list[_Name], int | None]]:
+    """Return the trials and the fold of each task. Trials that share fits go into one task."""
+    batches: dict[tuple[_Name | None, int | None], list[_Name]] = {}
+    for name, fold in places:
+        batches.setdefault((None if trials[name].shares_fits else name, fold), []).append(name)
+    return [(names, fold) for (_, fold), names in batches.items()]
+
+
+def _perform(task: tuple[list[Trial], Split | None]) -> list[FoldResult | Estimator]:
+    trials, split = task
+    with sharing_terms() if len(trials) > 1 else nullcontext():
+        return [trial.fit() if split is None else trial.fold(split) for trial in trials]

@@ -1,7 +1,7 @@
 """This workflow scores a bundle on a table that it was not trained on."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from nacrad import Refusal, clinical
 from nacrad.bundle.applicability import check_applicability
 from nacrad.bundle.manifest import Manifest, Variant
-from nacrad.bundle.model import Model
+from nacrad.bundle.model import Model, least_lacking
 from nacrad.features.parameters import names
 from nacrad.imaging.roles.role import MAIN
 from nacrad.tables.columns import IDS
@@ -24,6 +24,7 @@ from nacrad_training.cohort.selection import Selection
 from nacrad_training.export.manifest.distributions import features_of, spacings_of
 from nacrad_training.export.manifest.extraction import check_same_extraction
 from nacrad_training.export.manifest.manifests import table_checksums
+from nacrad_training.validation.as_served import Served, hormone_receptors
 from nacrad_training.validation.held_out import HeldOut
 from nacrad_training.validation.results import EvaluationResult
 
@@ -49,18 +50,24 @@ def evaluate_bundle(
     manifest = model.manifest
     tables = [admitted_rows(table, manifest, ids, notes) for table in tables]
     tables = _with_input_names(tables, manifest, renamed)
-    variants = _possible(manifest.variants, {n for table in tables for n in table.columns}, notes)
+    present = {name for table in tables for name in table.columns}
+    hormones = [name for name in _hormones_for(manifest) if name in present]
+    variants = _possible(manifest.variants, present | ({"hr"} if hormones else set()), notes)
     inputs = {item.name: item for variant in variants for item in variant.inputs}
+    described = [name for name, item in inputs.items() if item.source == "clinical"]
+    described += [name for name in hormones if "hr" in inputs and name not in inputs]
     selection = Selection(
         label,
         ids,
-        clinical=[name for name, item in inputs.items() if item.source == "clinical"],
+        clinical=[name for name in described if name in present],
         features=[name for name, item in inputs.items() if item.source != "clinical"],
         site=manifest.site,
         lesions=manifest.lesion_rule,
         variables=manifest.variables,
     )
     cohort = Cohort.assemble(tables, selection, notes)
+    stated = cohort.values
+    cohort = _with_only(inputs, cohort)
     if label:
         check_classes(cohort, least=2)
     if cohort.imaging:
@@ -88,7 +95,25 @@ def evaluate_bundle(
             f"The service would withhold {codes.total()} of {len(withheld)} predictions"
             + (f" ({reasons}); here they are scored all the same." if codes else ".")
         )
-    return EvaluationResult(manifest, cohort, scored, is_external, withheld)
+    served = Served.of(model, stated, list(map(bool, withheld)))
+    return EvaluationResult(manifest, cohort, scored, is_external, withheld, served)
+
+
+def _hormones_for(manifest: Manifest) -> list[str]:
+    """Return ER and PR if the model takes HR, which the service derives from them."""
+    return ["er", "pr"] if any("hr" in v.clinical_inputs for v in manifest.variants) else []
+
+
+def _with_only(inputs: Collection[str], cohort: Cohort) -> Cohort:
+    """Return the cohort with no values but the model's inputs. HR may come from ER and PR."""
+    values = {name: column for name, column in cohort.values.items() if name in inputs}
+    if "hr" in inputs and "hr" not in values:
+        derived = hormone_receptors(cohort.values)
+        if np.isfinite(derived).any():
+            cohort.notes.say("No table gives hr, so it is derived from ER and PR.")
+            values["hr"] = derived
+    variables = {name: found for name, found in cohort.variables.items() if name in values}
+    return replace(cohort, values=values, variables=variables)
 
 
 def refusals_of(manifest: Manifest, cohort: Cohort) -> list[Refusal | None]:
@@ -139,11 +164,11 @@ def _with_the_extremes(manifest: Manifest, cohort: Cohort) -> set[str]:
 
 
 def _possible(variants: Sequence[Variant], present: set[str], notes: Notes) -> list[Variant]:
-    lacking = {v.name: [i.name for i in v.inputs if i.name not in present] for v in variants}
+    lacking = {variant.name: variant.lacking(present) for variant in variants}
     if all(lacking.values()):
         raise Refusal(
             "missing-inputs",
-            f"The model needs {few(min(lacking.values(), key=len))}, which no table holds.",
+            f"The model needs {few(least_lacking(variants, present))}, which no table holds.",
             "Add them, or name their columns with --column INPUT=COLUMN.",
         )
     for name, absent in lacking.items():
@@ -157,6 +182,7 @@ def _with_input_names(
 ) -> list[Table]:
     """Return the tables, each with a column under the name of each input that it holds."""
     exact = {item.name for variant in manifest.variants for item in variant.inputs}
+    exact.update(_hormones_for(manifest))
     inputs = {name_key(name): name for name in sorted(exact)}
 
     def input_of(column: str) -> str | None:

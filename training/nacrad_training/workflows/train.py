@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from nacrad import Refusal
 from nacrad.bundle.archive import Archive, write_archive
-from nacrad.bundle.manifest import Label, Variant, VariantName
+from nacrad.bundle.manifest import Label, Validation, Variant, VariantName
 from nacrad.bundle.model import Model
 from nacrad.parallel import Workers
 from nacrad_training.cohort.cohort import Cohort
@@ -74,7 +74,10 @@ def train_bundle(
         cross_validation = CrossValidation.run(cohort, trials, scheme, runner)
         groups = compare_groups(cross_validation, plan.recipe, runner, plan.seed)
         optimistic = cross_validation.optimistic_aucs(runner) if plan.show_optimism else {}
-        exported = [_export(cross_validation, name, image.modality) for name in trials]
+        exported = [
+            _export(cross_validation, name, validation, image.modality)
+            for name, validation in cross_validation.validations().items()
+        ]
         manifest = manifest_of(
             cohort,
             name=plan.name,
@@ -99,12 +102,14 @@ def train_bundle(
 
 
 def _export(
-    cross_validation: CrossValidation, name: VariantName, modality: str | None
+    cross_validation: CrossValidation,
+    name: VariantName,
+    validation: Validation,
+    modality: str | None,
 ) -> tuple[Variant, bytes]:
     """Return a variant and its graph. It asks only for the inputs that its estimator uses."""
     cohort, fitted = cross_validation.cohort, cross_validation.outcomes[name].fitted
     owners = np.array(cohort.owners(cohort.variants()[name]))
     used = list(dict.fromkeys(owners[used_columns(fitted)].tolist()))
-    validation = cross_validation.validation(name)
     variant = variant_of(cohort, name, used, modality, threshold(cohort.labels), validation)
     return variant, to_graph(fitted, cross_validation.trials[name].matrix, np.isin(owners, used))

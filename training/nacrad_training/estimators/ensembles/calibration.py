@@ -13,7 +13,8 @@ from scipy.special import expit, logit
 
 from nacrad.arrays import Array
 from nacrad_training.estimators.base import Estimator, inner_folds
-from nacrad_training.estimators.ensembles.blend import Term, WeightedSum
+from nacrad_training.estimators.ensembles.blend import WeightedSum
+from nacrad_training.estimators.ensembles.sharing import shared_term
 
 # Slopes are in log odds for each standard deviation of a score.
 _LEAST_SLOPE = 0.01  # a useless score gives nearly the base rate, and keeps its ranking
@@ -39,9 +40,9 @@ class LogOdds(WeightedSum):
         held_out = np.empty((len(labels), len(members)))
         for train, test in inner_folds(labels, self.folds, self.random_state):
             for number, (member, columns) in enumerate(members):
-                term = Term.fit(member, matrix[train], labels[train], columns)
+                term = shared_term(member, matrix[train], labels[train], columns)
                 held_out[test, number] = term.score(matrix[test])
-        self.terms_ = [Term.fit(member, matrix, labels, columns) for member, columns in members]
+        self.terms_ = [shared_term(member, matrix, labels, columns) for member, columns in members]
         return held_out
 
 
