@@ -44,7 +44,7 @@ def test_a_clinician_and_an_admin(serve, pacs, page, tmp_path):
     expect(page.get_by_role("cell", name="Delivered: report")).to_be_visible()
 
     for label in ("Oestrogen receptor", "Progesterone receptor", "HER2"):
-        page.get_by_label(label).select_option("positive")
+        page.get_by_label(label, exact=True).fill("positive")
     for label, value in {"Tumour size": MARKUP, "Nottingham": "2", "N stage": "1"}.items():
         page.get_by_label(label).fill(value)
     page.get_by_role("button", name="Save").click()

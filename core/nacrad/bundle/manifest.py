@@ -29,6 +29,7 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 Span = tuple[float, float]
 Setting = bool | int | float | str
 VariantName = Literal["combined", "imaging-receptors", "imaging", "clinical", "receptors"]
+WITHOUT_IMAGES = ("clinical", "receptors")
 LesionRule = Literal["largest", "first", "mean"]
 Aspect = Literal["pixel_spacing", "slice_spacing", "lesion_size", "shape", "intensity", "texture"]
 
@@ -193,7 +194,7 @@ class Variant(ManifestPart):
 
     @property
     def is_without_images(self) -> bool:
-        return self.name in ("clinical", "receptors")
+        return self.name in WITHOUT_IMAGES
 
     @property
     def clinical_inputs(self) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from nacrad.bundle.manifest import Manifest, Variant
+from nacrad.bundle.model import least_lacking
 from nacrad.clinical import STANDARD
 from nacrad_service.clinical.selection import DERIVED, Context
 
@@ -60,9 +61,9 @@ def value_uses(
     variables, entered, found = STANDARD | manifest.variables, context.used, []
     inputs = {name for variant in manifest.variants for name in variant.clinical_inputs}
     usable = manifest.usable_variants(allow_chance)
-    set_aside = context.set_aside()
+    set_aside, known = context.set_aside(), _known(values)
     for name in dict.fromkeys([*variables, *sorted({*entered, *set_aside})]):
-        entry, value = entered.get(name), values.get(name, math.nan)
+        entry = entered.get(name)
         # ER and PR also count by way of the HR that follows from them.
         names = inputs & ({name, "hr"} if name in ("er", "pr") else {name})
         if not names:
@@ -70,29 +71,27 @@ def value_uses(
                 found.append(ValueUse(name, None, NOT_AN_INPUT))
         elif name in set_aside:
             found.append(ValueUse(name, None, set_aside[name]))
-        elif math.isfinite(value):
-            shown = variables[name].show(value) + (
+        elif name in known:
+            shown = variables[name].show(values[name]) + (
                 f" ({entry.note})" if entry and entry.note else ""
             )
             takers = [variant for variant in usable if names & {*variant.clinical_inputs}]
-            found.append(ValueUse(name, shown, _why_unused(takers, chosen, values)))
+            found.append(ValueUse(name, shown, _why_unused(takers, chosen, known)))
         elif entry:
             found.append(ValueUse(name, entry.value, "the model was not trained on this value"))
     return tuple(found)
 
 
-def _why_unused(
-    takers: Sequence[Variant], chosen: Variant | None, values: Mapping[str, float]
-) -> str | None:
+def _why_unused(takers: Sequence[Variant], chosen: Variant | None, known: set[str]) -> str | None:
     """`takers` are the variants that may predict, and that have the value among their inputs."""
     if chosen in takers:
         return None
     if not takers:
         return "validation found no gain over chance"
-    better = [v for v in takers if not chosen or v.validation.auc > chosen.validation.auc]
+    better = [v for v in takers if not chosen or v.merit > chosen.merit]
     if not better:
         return "validation found no gain in accuracy"
-    lacking = min((_lacking(variant, values) for variant in better), key=len)
+    lacking = least_lacking(better, known)
     if not _are_clinical(lacking, better):
         return "usable only with features that could not be measured"
     return f"usable only together with {listed(map(short_name, lacking))}"
@@ -103,15 +102,15 @@ def improvements(
 ) -> Iterator[Improvement]:
     """Yield the steps to a higher AUC, beginning with the one that needs the fewest values."""
     usable, best = manifest.usable_variants(allow_chance), chosen.validation.auc
-    for variant in sorted(usable, key=lambda v: (len(_lacking(v, values)), -v.validation.auc)):
-        lacking, auc = _lacking(variant, values), variant.validation.auc
+    known = _known(values)
+    for variant in sorted(usable, key=lambda v: (len(v.lacking(known)), -v.validation.auc)):
+        lacking, auc = tuple(variant.lacking(known)), variant.validation.auc
         if round(auc, 2) > round(best, 2) and _are_clinical(lacking, [variant]):
             yield Improvement(lacking, variant.name, best := auc)
 
 
-def _lacking(variant: Variant, values: Mapping[str, float]) -> tuple[str, ...]:
-    names = (item.name for item in variant.inputs)
-    return tuple(name for name in names if not math.isfinite(values.get(name, math.nan)))
+def _known(values: Mapping[str, float]) -> set[str]:
+    return {name for name, value in values.items() if math.isfinite(value)}
 
 
 def _are_clinical(names: Iterable[str], variants: Iterable[Variant]) -> bool:

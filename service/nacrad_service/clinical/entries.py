@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from nacrad.clinical.outcomes import outcome_in_words
 from nacrad.imaging.segmentations.lesion_rules import are_both_breasts
 
 TREATMENT_START = "treatment_start"
@@ -33,6 +34,8 @@ class Entry:
     def shown(self) -> str:
         if self.value is None:
             return self.note or "not known"
+        if self.kind == "outcome":
+            return outcome_in_words(self.value)
         return f"{self.value} ({self.note})" if self.note else self.value
 
     @property

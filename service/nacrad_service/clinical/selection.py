@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from nacrad import Refusal
-from nacrad.clinical import Variable
+from nacrad.bundle.receptors import hormone_receptor
+from nacrad.clinical import STANDARD, Variable
+from nacrad.clinical.words import binary_value
 from nacrad_service.clinical.entries import TREATMENT_START, Chart, Entry
 
 _ONE_ILLNESS_DAYS = 730
@@ -70,7 +72,9 @@ def context_of(chart: Chart, side: str | None, scanned: str, days: float) -> Con
     known, passed_over = _latest([entry for entry in stated if entry not in unused])
     unused |= passed_over | dict.fromkeys(starts[:-1], _SUPERSEDED)
     hormones = _hormone_receptor(known)
-    if hormones and known.setdefault("hr", hormones).value != hormones.value:
+    if hormones:
+        known.setdefault("hr", Entry("clinical", "hr", hormones, source=DERIVED))
+    elif "hr" in known:
         unused[known.pop("hr")] = "it contradicts ER and PR"
     return Context(known, unused, start is not None and (day is None or day.isoformat() > start))
 
@@ -130,10 +134,9 @@ def _other_time(entry: Entry, day: date | None, start: str | None, days: float) 
     return "it is from after the start of treatment" if start and entry.date > start else None
 
 
-def _hormone_receptor(known: Mapping[str, Entry]) -> Entry | None:
-    """HR is positive if ER or PR is, and negative only if both are known to be."""
-    values = [known[name].value for name in ("er", "pr") if name in known]
-    if "positive" not in values and len(values) < 2:
-        return None
-    value = "positive" if "positive" in values else "negative"
-    return Entry("clinical", "hr", value, source=DERIVED)
+def _hormone_receptor(known: Mapping[str, Entry]) -> str | None:
+    stated = (
+        binary_value(known[n].value or "") if n in known else None for n in ("er", "pr", "hr")
+    )
+    found = hormone_receptor(*(math.nan if value is None else value for value in stated))
+    return None if math.isnan(found) else STANDARD["hr"].show(found)

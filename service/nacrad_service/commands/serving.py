@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from nacrad import Refusal
-from nacrad.cli import finish_batch
+from nacrad.cli import finish_batch, split_lists
 from nacrad_service.commands import options
 from nacrad_service.commands.options import Config
 
@@ -84,6 +84,10 @@ def predict(
         list[str] | None,
         Option(metavar="NAME=VALUE", help="Such as er=positive, or left:er=positive; repeatable."),
     ] = None,
+    coding: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=CODING", help="What a bare number is, as in her2=status."),
+    ] = None,
     config: Config = None,
     allow_chance_level: _AllowChance = False,
     all_features: Annotated[
@@ -103,7 +107,7 @@ def predict(
         all_features=all_features or None,
     )
     failures = []
-    for outcome in predict_files(paths, settings, clinical or (), out):
+    for outcome in predict_files(paths, settings, clinical or (), out, split_lists(coding)):
         if isinstance(outcome, Refusal):
             failures.append(outcome)
         else:

@@ -31,7 +31,7 @@ def _outcome(record: ResultRecord, segment: RecordedSegment) -> Iterator[str]:
 
 def basis(segment: RecordedSegment, prediction: RecordedPrediction) -> list[str]:
     auc = "" if prediction.auc is None else f", with an AUC of {prediction.auc:.2f}"
-    first = f"Estimated from {value_wording.BASES[prediction.variant]}"
+    first = value_wording.basis(prediction.variant, prediction.clinical)
     return [
         f"{first} (the {prediction.variant} variant{auc}).",
         *value_wording.account(segment.values, prediction.improvements),

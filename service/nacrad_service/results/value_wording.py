@@ -1,17 +1,19 @@
 """These sentences say what a prediction rests on, in the report, the card and the console."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from nacrad.bundle.manifest import WITHOUT_IMAGES
+from nacrad.bundle.receptors import RECEPTORS
 from nacrad_service.analysis.value_use import Improvement, ValueUse, listed, short_name
 
-BASES = {
-    "combined": "the images and clinical data",
-    "imaging-receptors": "the images and receptors",
-    "imaging": "the images alone",
-    "clinical": "clinical data alone",
-    "receptors": "the receptors alone",
-}
+
+def basis(variant: str, clinical_inputs: Collection[str]) -> str:
+    """A recipe may have dropped the clinical values that its variant was offered."""
+    data = "the receptors" if set(clinical_inputs) <= set(RECEPTORS) else "clinical data"
+    if variant in WITHOUT_IMAGES:
+        return f"Estimated from {data} alone"
+    return f"Estimated from the images {f'and {data}' if clinical_inputs else 'alone'}"
 
 
 def named(use: ValueUse) -> str:

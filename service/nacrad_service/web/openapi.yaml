@@ -329,9 +329,13 @@ components:
         source: *text
         values: &values
           type: object
-          description: By name. null, "unknown" and "equivocal" take a value back.
+          description: By name, as pathology writes them. null and "unknown" take a value back.
           additionalProperties: {type: [string, number, boolean, "null"]}
         outcomes: *values
+        coding:
+          type: object
+          description: What a variable's bare numbers stand for. A bare 1 for her2 needs this.
+          additionalProperties: {enum: [status, score, percent, fraction, allred, h-score, irs, mm, cm]}
     Estimate:
       type: object
       required: [value, low, high]

@@ -9,8 +9,7 @@ import pytest
 
 from nacrad import Refusal
 from nacrad.bundle.archive import read_archive
-from nacrad.clinical.outcomes import outcome_in_words
-from nacrad_service.clinical.entries import PatientKey
+from nacrad_service.clinical.entries import Entry, PatientKey
 from nacrad_service.clinical.statement import PatientStatement
 from nacrad_service.commands.options import shell_user
 from nacrad_service.operations import clinical
@@ -118,7 +117,7 @@ def test_a_pathology_table(site):
 )
 def test_what_a_column_says(site, text, options, expected):
     found = [value for each in site.imported(text, *options) for value in each.values()]
-    assert [value.removesuffix(".0") for value in found] == expected
+    assert found == expected
 
 
 @pytest.mark.parametrize(
@@ -191,6 +190,10 @@ def test_predict_lists_every_bad_value(tmp_path):
     for cause in ("'3.5' is ambiguous", "'1' is ambiguous", "2207", "colour=red"):
         assert cause in said
     assert "90%" not in said
+    said = nacrad(
+        "predict", tmp_path, "--out", tmp_path / "out", *options, "--coding=her2=score"
+    ).err
+    assert ("'3.5' is" in said, "'1' is" in said) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -218,7 +221,7 @@ def test_an_outcome_is_a_class_of_the_endpoint_or_its_measure(site, model, name,
     site.know(**model)
     for cell, expected in read.items():
         (value,) = site.read(outcomes={name: cell}).values()
-        assert outcome_in_words(value) == expected
+        assert value == expected
     for cell in refused:
         with pytest.raises(Refusal):
             site.read(outcomes={name: cell})
@@ -228,9 +231,10 @@ def test_a_column_of_measures_needs_no_option(site):
     site.know(**KI67)
     rows = "".join(f"\n{id},{value}" for id, value in zip("ABCDEFGHIJKLM", range(13), strict=True))
     found = site.imported(f"id,Ki-67 (%){rows}\nN,0.5")
-    assert [outcome_in_words(each["ki67"]) for each in found] == [*map(str, range(13)), "0.5"]
+    assert [each["ki67"] for each in found] == [*map(str, range(13)), "0.5"]
     assert "look like fractions" in site.load("id,ki67\nA,0.35\nB,<5%").err
 
 
 def test_older_outcomes_are_shown_in_words():
-    assert list(map(outcome_in_words, ["1", "0", "partial"])) == ["yes", "no", "partial"]
+    shown = [Entry("outcome", "pcr", value).shown for value in ("1", "0", "partial")]
+    assert shown == ["yes", "no", "partial"]

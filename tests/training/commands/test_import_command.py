@@ -201,6 +201,12 @@ def test_refusals(tmp_path, how, cause):
     assert not (tmp_path / "b").exists()
 
 
+def test_a_pipeline_that_takes_a_receptors_percentage_is_refused(tmp_path):
+    saved(tmp_path)
+    rows = changed(ROWS, **{"ER status": lambda row: 80 * row["ER status"]})
+    assert "holds scores or measures" in nacrad(*arguments(tmp_path, rows=rows)).err
+
+
 def test_a_file_that_is_no_pickle(tmp_path):
     (tmp_path / "pipeline.joblib").write_text("hello")
     assert "cannot be loaded" in nacrad(*arguments(tmp_path)).err

@@ -15,12 +15,13 @@ from nacrad.features.parameters import names
 from nacrad.imaging.segmentations.lesion_rules import may_lie_in
 from nacrad.tables.columns import PARAMETERS, SITE
 from nacrad.tables.table import Table, name_key
+from nacrad_training.cohort.clinical_inputs import clinical_inputs
 from nacrad_training.cohort.labels import Classes
 from nacrad_training.cohort.lesions import LesionChoice, usual_organ
 from nacrad_training.cohort.notes import Notes, few
 from nacrad_training.cohort.patients import Patients
 from nacrad_training.cohort.selection import Selection
-from nacrad_training.cohort.values import clinical_values, feature_values, variable_of
+from nacrad_training.cohort.values import feature_values
 
 _LARGEST = 1e100  # sums of its square stay finite
 
@@ -64,16 +65,9 @@ class Cohort:
         for column in measured:
             name = _claim(names.respelt(column), column, columns)
             values[name] = feature_values(patients, column, most_lesions)
-        binary_cells = {}
-        for column in described:
-            cells = patients.column(column, "--clinical")
-            variable = selection.variables.get(column) or variable_of(column, cells)
-            name = _claim(variable.name, column, columns)
-            variables[name] = variable
-            values[name] = clinical_values(variable, cells, patients.ids, notes)
-            if variable.type == "binary":
-                binary_cells[name] = cells
-        clinical.check_dashes(binary_cells)
+        for each in clinical_inputs(patients, described, selection, notes):
+            name = _claim(each.variable.name, each.column, columns)
+            variables[name], values[name] = each.variable, each.values
         _check_sizes(values, patients.ids)
         if empty := [name for name, found in values.items() if np.isnan(found).all()]:
             notes.say(f"Not used, as they hold no values: {few(empty)}.")

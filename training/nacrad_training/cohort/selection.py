@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from nacrad import Refusal
 from nacrad.bundle.manifest import LesionRule
 from nacrad.clinical import Variable
+from nacrad.clinical.phrases import Coding
 from nacrad.features.parameters import names
 from nacrad.tables import columns
 from nacrad.tables.table import Table, name_key
@@ -38,6 +39,8 @@ class Selection:
     site_column: str | None = None  # the hospital
     lesions: LesionRule = "largest"
     variables: Mapping[str, Variable] = field(default_factory=dict)  # those of an existing model
+    codings: Mapping[str, Coding] = field(default_factory=dict)  # of bare numbers, by variable
+    headings: Mapping[str, str] = field(default_factory=dict)  # of renamed columns, as they were
 
     @property
     def of_the_patient(self) -> dict[str, str]:

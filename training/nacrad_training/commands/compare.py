@@ -61,6 +61,7 @@ def compare(
     sheets: options.Sheets = None,
     header_rows: options.HeaderRows = None,
     missing: options.Missing = None,
+    codings: options.Codings = None,
 ) -> None:
     """Cross-validate several recipes on the same folds, with paired tests."""
     options.require_train_extra()
@@ -80,7 +81,7 @@ def compare(
     named = named_recipes(_parsed_recipes(recipes), options.pairs(settings, "--set"))
     rule = options.label_rule(label, positive, negative, cut_off, size_reduction, cellularity)
     selection = options.selection(
-        rule, ids, clinical, features, exclude, site, site_column, lesions
+        rule, ids, clinical, features, exclude, site, site_column, lesions, codings
     )
     sources = options.sources(tables, sheets, header_rows, missing)
     cohort, confirmed = options.checked_cohort(sources, selection, confirm)

@@ -128,6 +128,7 @@ def annotate(
     missing: options.Missing = None,
     sheets: options.Sheets = None,
     header_rows: options.HeaderRows = None,
+    codings: options.Codings = None,
 ) -> None:
     """Copy a bundle, adding an external validation and notes to its manifest and report."""
     options.require_train_extra()
@@ -152,7 +153,9 @@ def annotate(
         rule = LabelColumn(label, positive or (), negative or (), trained)
         read = options.sources(tables, sheets, header_rows, missing).read(said)
         renamed = options.pairs(columns, "--column")
-        result = evaluate_bundle(model, read, rule, split_lists(ids), renamed, said)
+        result = evaluate_bundle(
+            model, read, rule, split_lists(ids), renamed, said, split_lists(codings)
+        )
     changed = annotated(archive, result, cohort or "", texts)
     write_archive(out, changed.manifest, changed.files)
     print(changed.files[TEXT].decode())

@@ -69,6 +69,10 @@ CutOff = Annotated[
     ),
 ]
 Clinical = Annotated[Texts, Option(metavar="COL,COL", help="Columns of clinical variables.")]
+Codings = Annotated[
+    Texts,
+    Option("--coding", metavar="NAME=CODING", help="What bare numbers are, as in her2=score."),
+]
 Features = Annotated[
     Texts, Option(metavar="GLOB,GLOB", help="Imaging columns. Default: those named as features.")
 ]
@@ -173,7 +177,9 @@ def selection(
     site: str | None,
     site_column: str | None,
     lesions: Lesions,
+    codings: Texts,
 ) -> "Selection":
+    from nacrad.clinical.headings import codings_in
     from nacrad_training.cohort.selection import Selection
 
     if rule is None:
@@ -188,6 +194,7 @@ def selection(
         site=site and site.strip().lower(),
         site_column=site_column,
         lesions=lesions.value,
+        codings=codings_in(split_lists(codings)),
     )
 
 

@@ -56,6 +56,7 @@ def train(
     sheets: options.Sheets = None,
     header_rows: options.HeaderRows = None,
     missing: options.Missing = None,
+    codings: options.Codings = None,
 ) -> None:
     """Train and cross-validate a model, and write its bundle."""
     options.require_train_extra()
@@ -69,7 +70,7 @@ def train(
     check_vacant(out)
     rule = options.label_rule(label, positive, negative, cut_off, size_reduction, cellularity)
     selection = options.selection(
-        rule, ids, clinical, features, exclude, site, site_column, lesions
+        rule, ids, clinical, features, exclude, site, site_column, lesions, codings
     )
     plan = Plan(
         name=options.model_name(name, out),
@@ -115,6 +116,7 @@ def evaluate(
     sheets: options.Sheets = None,
     header_rows: options.HeaderRows = None,
     missing: options.Missing = None,
+    codings: options.Codings = None,
 ) -> None:
     """Score a bundle on other patients."""
     options.require_train_extra()
@@ -141,7 +143,9 @@ def evaluate(
         label, positive, negative, cut_off, size_reduction, cellularity, trained
     )
     renamed = options.pairs(columns, "--column")
-    result = evaluate_bundle(model, read, rule, split_lists(ids), renamed, notes)
+    result = evaluate_bundle(
+        model, read, rule, split_lists(ids), renamed, notes, split_lists(codings)
+    )
     if out:
         write_atomically(out, to_csv(result.predictions()))
         notes.say(f"Wrote {len(result.cohort.labels)} predictions to {out}.")

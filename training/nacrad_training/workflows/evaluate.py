@@ -10,6 +10,7 @@ from nacrad import Refusal, clinical
 from nacrad.bundle.applicability import check_applicability
 from nacrad.bundle.manifest import Manifest, Variant
 from nacrad.bundle.model import Model, least_lacking
+from nacrad.clinical.headings import codings_in, heading_of
 from nacrad.features.parameters import names
 from nacrad.imaging.roles.role import MAIN
 from nacrad.tables.columns import IDS
@@ -42,6 +43,7 @@ def evaluate_bundle(
     ids: Sequence[str],
     renamed: Mapping[str, str],
     notes: Notes,
+    codings: Sequence[str] = (),
 ) -> EvaluationResult:
     """Score the patients with each variant whose inputs the tables hold.
 
@@ -49,7 +51,7 @@ def evaluate_bundle(
     """
     manifest = model.manifest
     tables = [admitted_rows(table, manifest, ids, notes) for table in tables]
-    tables = _with_input_names(tables, manifest, renamed)
+    tables, headings = _with_input_names(tables, manifest, renamed)
     present = {name for table in tables for name in table.columns}
     hormones = [name for name in _hormones_for(manifest) if name in present]
     variants = _possible(manifest.variants, present | ({"hr"} if hormones else set()), notes)
@@ -64,6 +66,8 @@ def evaluate_bundle(
         site=manifest.site,
         lesions=manifest.lesion_rule,
         variables=manifest.variables,
+        codings=codings_in(codings),
+        headings=headings,
     )
     cohort = Cohort.assemble(tables, selection, notes)
     stated = cohort.values
@@ -179,8 +183,8 @@ def _possible(variants: Sequence[Variant], present: set[str], notes: Notes) -> l
 
 def _with_input_names(
     tables: Sequence[Table], manifest: Manifest, renamed: Mapping[str, str]
-) -> list[Table]:
-    """Return the tables, each with a column under the name of each input that it holds."""
+) -> tuple[list[Table], dict[str, str]]:
+    """Return the tables with a column under each input's name, and the headings that those had."""
     exact = {item.name for variant in manifest.variants for item in variant.inputs}
     exact.update(_hormones_for(manifest))
     inputs = {name_key(name): name for name in sorted(exact)}
@@ -198,7 +202,7 @@ def _with_input_names(
             cause = f"The model has no input {given}."
             raise Refusal("bad-option", cause, f"It has: {few(list(inputs.values()))}.")
         stated[name] = column
-    changed = []
+    changed, headings = [], dict[str, str]()
     for table in tables:
         found = {name: own for name, column in stated.items() if (own := table.find(column))}
         for column in (*table.columns, *table.repeated):
@@ -208,8 +212,14 @@ def _with_input_names(
             if found.setdefault(name, column) != column:
                 cause = f"{table.title}: both {found[name]} and {column} could be {name}."
                 raise Refusal("ambiguous-column", cause, "Choose with --column INPUT=COLUMN.")
+        # A heading such as ER (%) stands in only for want of a plain one.
+        for column in table.columns:
+            name, _, is_ish = heading_of(column, exact)
+            if name in exact and not is_ish and name not in (*stated, *table.columns):
+                found.setdefault(name, column)
+        headings |= found
         # A column that merely bears an input's name must not stand in for the one chosen.
         columns = {n: cells for n, cells in table.columns.items() if input_of(n) not in stated}
         columns |= {name: table.columns[table.find(own) or own] for name, own in found.items()}
         changed.append(replace(table, columns=columns))
-    return changed
+    return changed, headings

@@ -35,7 +35,7 @@ def draw_prediction(
     column.y += 74
     accuracy = f"{wording.accuracy(prediction, manifest)} (0.5 is chance, 1 is perfect)"
     column.write(accuracy, size, lines=2)
-    column.write(f"Estimated from {value_wording.BASES[variant.name]}", size - 2, MUTED)
+    column.write(value_wording.basis(variant.name, variant.clinical_inputs), size - 2, MUTED)
     column.y += 14
     _bar(
         column,

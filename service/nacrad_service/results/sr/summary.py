@@ -38,7 +38,7 @@ def _outcome(analysis: Analysis, finding: Finding) -> str:
         place,
         wording.verdict(prediction),
         wording.accuracy(prediction, manifest),
-        f"Estimated from {value_wording.BASES[prediction.variant.name]}",
+        value_wording.basis(prediction.variant.name, prediction.variant.clinical_inputs),
         *value_wording.account(finding.values, finding.improvements),
     )
     return " ".join(f"{sentence.rstrip('.')}." for sentence in sentences if sentence)

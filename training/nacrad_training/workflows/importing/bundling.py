@@ -11,6 +11,8 @@ from nacrad import Refusal
 from nacrad.bundle.archive import Archive
 from nacrad.bundle.manifest import Validation, Variant
 from nacrad.bundle.model import Model
+from nacrad.clinical.headings import heading_of
+from nacrad.clinical.spans import bare_number
 from nacrad.refusal import problems
 from nacrad.tables.table import Table
 from nacrad_training.cohort import guards
@@ -110,6 +112,14 @@ def _cohort(
             f"{few(worded)}: these hold categories, and nothing says how the pipeline codes them."
         )
         raise Refusal("bad-value", cause, "Give the numbers that it was fitted on.")
+    for name, variable in cohort.variables.items():
+        column = cohort.columns[name]
+        figures = set(map(bare_number, cohort.patients.column(column, "--clinical"))) - {None, 0, 1}
+        if (variable.is_receptor and figures) or heading_of(column).coding in ("score", "cm"):
+            cause = (
+                f"{column} holds scores or measures, and the service would give it other numbers."
+            )
+            raise Refusal("bad-value", cause, "Fit the pipeline on 0 and 1, and on millimetres.")
     if binary := [name for name, variable in cohort.variables.items() if variable.type == "binary"]:
         notes.say(f"The pipeline is given 1 for positive and 0 for negative in: {few(binary)}.")
     return cohort
