@@ -3,7 +3,7 @@
 import logging
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from typing import Self
 
@@ -17,13 +17,14 @@ from nacrad_service.intake.receiving import Intake
 from nacrad_service.intake.retrieval import Retriever
 from nacrad_service.loop import Loop
 from nacrad_service.monitoring.metrics import Metrics
-from nacrad_service.operations.model_registry import follow_setting
+from nacrad_service.operations.model_setting import follow_setting
 from nacrad_service.operations.user_context import UserContext
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store import audit
 from nacrad_service.store.cases.queue import CaseQueue
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
+from nacrad_service.web import bundle_upload
 from nacrad_service.web.access import Access
 from nacrad_service.web.app import build_app
 from nacrad_service.web.backend import Backend
@@ -57,11 +58,13 @@ class Service:
             locate(settings.model)  # before a data folder is made
         database = _take_over(DataFolder(settings.data), settings, parts)
         metrics = Metrics(database, settings.destinations)
+        slots = [WorkerSlot(number + 1, settings, metrics) for number in range(settings.workers)]
+        parts.callback(slots[0].kill)
+        with database.explaining():
+            user = UserContext(settings, database, audit.shell_user())
+            follow_setting(user, slots[0].verify_before_start)
         self._dispatchers = [
-            Dispatcher(
-                WorkerSlot(number + 1, settings, metrics), settings, database, metrics, self._wake
-            )
-            for number in range(settings.workers)
+            Dispatcher(slot, settings, database, metrics, self._wake) for slot in slots
         ]
         metrics.workers.set_function(lambda: sum(d.slot.is_ready for d in self._dispatchers))
         self._loops: list[Loop] = [
@@ -90,7 +93,11 @@ class Service:
         backend = Backend(settings, database, self.unhealthy, self.unready, self._wake)
         self.app = build_app(backend, metrics, self.access, self._intake)
 
-        def may_upload(authorization: str) -> bool:
+        def may_upload(path: str, headers: Mapping[str, str], length: int) -> bool:
+            if path == bundle_upload.PATH and "COOKIE" in headers:
+                fits = 0 < length <= bundle_upload.MAX_FORM_BYTES
+                return fits and bundle_upload.is_by_admin(self.app, self.access, headers["COOKIE"])
+            authorization = headers.get("AUTHORIZATION", "")
             return bool(self.access.by_header(authorization)) and not self._intake.disk_problem()
 
         with _listening(settings.host, settings.http_port, "--http-port"):
@@ -137,7 +144,6 @@ def _take_over(folder: DataFolder, settings: Settings, parts: ExitStack) -> Data
     database = parts.enter_context(closing(Database(folder, is_service=True)))
     parts.callback(database.note_time)
     with database.explaining():
-        follow_setting(UserContext(settings, database, audit.shell_user()))
         CaseQueue(database, settings.destinations).recover()
         with database.transaction() as db:
             where = ", ".join(settings.destinations) or "nowhere"

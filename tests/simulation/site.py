@@ -9,7 +9,7 @@ from pathlib import Path
 from nacrad.bundle.archive import locate, read_archive
 from nacrad_service.delivery.loop import DeliveryLoop
 from nacrad_service.monitoring.metrics import Metrics
-from nacrad_service.operations.model_registry import summarise
+from nacrad_service.operations.bundles.summary import summarise
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store import models
 from nacrad_service.store.cases import overview

@@ -13,19 +13,23 @@ from pathlib import Path
 import urllib3
 
 from nacrad import Refusal
-from nacrad.bundle.archive import read_archive
+from nacrad.bundle.archive import locate, read_archive
 from nacrad.bundle.servable import PHANTOM_NOTICE
 from nacrad.uids import derived_uid
 from nacrad_service.delivery.senders import CARD_CLASSES, REPORT_CLASSES, Broken, WebSender
 from nacrad_service.intake.query import PacsClient
 from nacrad_service.network import tls
 from nacrad_service.network.associations import Link, Unreachable
-from nacrad_service.operations.model_registry import live_after_start
+from nacrad_service.operations.bundles import stored
+from nacrad_service.operations.bundles.serving import check_predicts, with_serving
+from nacrad_service.operations.bundles.summary import summarise
+from nacrad_service.operations.model_setting import live_after_start
 from nacrad_service.settings.peers import Destination, DicomPeer, WebPeer
 from nacrad_service.settings.settings import Settings, is_loopback
 from nacrad_service.store import inspection, migrations
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import DatabaseError
+from nacrad_service.store.model_state.faults import RefusedSetting
 from nacrad_service.workers.verification import verify
 
 _VERIFICATION = "1.2.840.10008.1.1"
@@ -48,6 +52,7 @@ def examine(settings: Settings, config: Path | None) -> Iterator[tuple[str, str,
         "database": _database,
         "files": _files,
         "model": _model,
+        "stored models": _stored_models,
         "TLS": _tls,
         "ports": _ports,
         **{
@@ -123,20 +128,54 @@ def _some(sentences: list[str]) -> str:
 
 
 def _model(settings: Settings) -> str:
+    """Check the model that a start with these settings would leave live."""
     folder = DataFolder(settings.data)
-    stated = read_archive(settings.model).checksum if settings.model else None
-    live = live_after_start(stated, *inspection.stored_models(folder))
+    found = inspection.stored_models(folder)
+    stated = _stated_model(settings, has_model=bool(found.live))
+    live = live_after_start(stated, found.configured, found.live, bool(found.refused))
     # A start copies the bundle of the setting into the data folder anew.
     bundle = live and (settings.model if live == stated else folder.model(live))
     if not bundle:
         return "none is active, so cases get measurements only"
     manifest = verify(bundle, settings)[0].manifest
     name = f"{manifest.name}, version {manifest.version}, reproduces its reference cases"
-    if not manifest.usable_variants(settings.allow_chance_level):
-        raise _Caution(f"{name}, but did not beat chance, and so predicts nothing")
-    if manifest.provenance.trained_on_phantoms:
-        raise _Caution(f"{name}. {PHANTOM_NOTICE}")
+    model = with_serving(summarise(read_archive(bundle)), settings.allow_chance_level)
+    notice = PHANTOM_NOTICE if model["demo"] else None
+    if cautions := " ".join(filter(None, [model["caution"], notice])):
+        raise _Caution(f"{name}. {cautions}")
     return name
+
+
+def _stated_model(settings: Settings, has_model: bool) -> str | None:
+    """Return the checksum of the setting's bundle, if it passes the checks for going live."""
+    if not settings.model:
+        return None
+    path = locate(settings.model)
+    try:
+        checksum = verify(path, settings)[0].checksum
+        check_predicts(summarise(read_archive(path)), settings.allow_chance_level)
+    except Refusal as refusal:
+        raise RefusedSetting(str(path), refusal).explained(has_model) from refusal
+    return checksum
+
+
+def _stored_models(settings: Settings) -> str:
+    """Check the models that are at work now, and what the last start made of its setting."""
+    folder = DataFolder(settings.data)
+    found, faults = inspection.stored_models(folder), []
+    for role, checksum in {"live": found.live, "shadow": found.shadow}.items():
+        if checksum:
+            copy = stored.examine(folder, checksum)
+            if fault := copy if isinstance(copy, Refusal) else found.unloadable.get(checksum):
+                faults.append(str(fault.about(f"The {role} model, {checksum[:12]}")))
+    refused = ""
+    if found.refused:
+        refused = f"At the last start: {found.refused.explained(bool(found.live))}"
+    if faults:
+        raise _Fault(" ".join(filter(None, [*faults, refused])))
+    if refused:
+        raise _Caution(refused)
+    return "sound" if found.live or found.shadow else "none is live or the shadow"
 
 
 def _tls(settings: Settings) -> str:

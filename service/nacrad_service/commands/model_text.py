@@ -4,18 +4,53 @@ from collections.abc import Iterator
 from typing import Any
 
 from nacrad.bundle.servable import PHANTOM_NOTICE
+from nacrad_service.operations.bundles import serving
+from nacrad_service.operations.case_descriptions import clock
 from nacrad_service.store.models import title
 
+HEADS = "Role", "Name", "Version", "Checksum", "Reference", "Made", "Best AUC", "Endpoint"
 _GROUPS = {
     "unseen": "Patients not exported before it was made",
     "exported": "Patients exported before it was made (optimistic, if they trained it)",
 }
 
 
+def row_of(model: dict[str, Any]) -> list[str]:
+    """Return the model's cells under `HEADS`."""
+    best = max(variant["validation"]["metrics"]["auc"]["value"] for variant in model["variants"])
+    return [
+        " ".join(filter(None, [model["role"], model["fault"] and "FAULTY"])),
+        *(model["name"], model["version"], model["checksum"][:12], model["reference"]),
+        model["created"][:10],
+        f"{best:.2f}",
+        f"DEMO: {model['endpoint']}" if model["demo"] else str(model["endpoint"]),
+    ]
+
+
+def faults(overview: dict[str, Any]) -> Iterator[str]:
+    """The troubles cover the models that have a role, and the others' faults follow them."""
+    yield from overview["troubles"]
+    for model in overview["models"]:
+        if model["fault"] and not model["role"]:
+            yield f"{title(model)}: {_fault(model)}"
+
+
+def _fault(model: dict[str, Any]) -> str:
+    return "{cause} {remedy}".format(**model["fault"])
+
+
+def change_row(change: dict[str, Any]) -> list[str]:
+    action = "rolled back to" if change["is_rollback"] else "changed to"
+    when = clock(change["time"]) if change["time"] else "not recorded"
+    return [when, change["actor"], f"{action} {change['title']}"]
+
+
 def describe(model: dict[str, Any]) -> Iterator[str]:
     if model["demo"]:
         yield PHANTOM_NOTICE
     yield title(model) + (f": {model['role']}" if model.get("role") else "")
+    if model.get("fault"):
+        yield f"FAULTY: {_fault(model)}"
     yield "Predicts: {endpoint} ({label} = {positive_class})".format(**model)
     yield f"For: {model['site'] or 'no stated site'} {model['modality'] or ''}"
     yield "Made {created}, by the recipe {recipe}".format(**model)
@@ -25,8 +60,12 @@ def describe(model: dict[str, Any]) -> Iterator[str]:
             auc = _interval(found["metrics"]["auc"])
             chance = "" if found["beats_chance"] else "; no better than chance"
             yield f"    AUC {auc} in {found['patients']} patients, by {found['method']}{chance}"
-    yield from model["notes"]
+    yield "When it is live:"
+    yield from (f"  {line}" for line in serving.in_words(model))
+    yield from model.get("notes", ())
     if "outcomes" in model:
+        if model["outdated"]:
+            yield from ("", model["outdated"])
         yield from _outcomes(model["outcomes"])
         yield from _comparison(model["against_live"])
         yield from _drift(model["drift"])

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 from nacrad import Refusal
 from nacrad_service.decisions.history import Standing
-from nacrad_service.store import damage, migrations, models, service_state, soundness
+from nacrad_service.store import damage, migrations, service_state, soundness
 from nacrad_service.store.connection import Connection
 from nacrad_service.store.data_folder import RESULT_FORMS, DataFolder
+from nacrad_service.store.model_state import activations, faults
 from nacrad_service.store.results import files, ledger
 
 _BUSY_SECONDS = 5
@@ -95,15 +96,29 @@ def _input_damage(db: Connection, folder: DataFolder) -> Iterator[str]:
         yield f"Case {case_id}: Some of its images are missing or empty."
 
 
-def stored_models(folder: DataFolder) -> tuple[str | None, str | None]:
-    """Return the checksums of the model that was last configured, and of the one last activated.
+@dataclass(frozen=True)
+class StoredModels:
+    """The models are given by their checksums."""
 
-    A folder that is new, damaged or of format 1 has neither.
-    """
+    configured: str | None = None
+    live: str | None = None
+    shadow: str | None = None
+    refused: faults.RefusedSetting | None = None
+    unloadable: dict[str, Refusal] = field(default_factory=dict)
+
+
+def stored_models(folder: DataFolder) -> StoredModels:
+    """A folder that is new, damaged or of format 1 has no models."""
     if not folder.database.exists() or not folder.database.stat().st_size:
-        return None, None
+        return StoredModels()
     try:
         with _opened(folder) as db:
-            return service_state.read(db, "configured"), models.last_activated(db)
+            return StoredModels(
+                service_state.read(db, "configured"),
+                activations.live(db),
+                service_state.read(db, "shadow"),
+                faults.of_setting(db),
+                faults.of_loading(db),
+            )
     except Refusal:
-        return None, None
+        return StoredModels()

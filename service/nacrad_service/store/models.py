@@ -1,17 +1,21 @@
 """This module stores the known bundles, which of them is live, and which shadows it."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from nacrad import Refusal
 from nacrad_service.store import audit, service_state
 from nacrad_service.store.connection import Connection
+from nacrad_service.store.model_state import activations, faults, naming
+from nacrad_service.store.model_state.naming import title as title
 
 # Which of a patient's images a model may need.
 Scope = Literal["series", "study", "patient"]
 _SCOPES: tuple[Scope, ...] = ("series", "study", "patient")
-_SHORTEST_CHECKSUM = 8
+# The checksums of the live model, the shadow model or both, by role. None stands for no model.
+Lineup = Mapping[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -22,7 +26,7 @@ class ActiveModels:
     shadow: str | None = None
     generation: int = 1  # counts changes
     scope: Scope = "series"
-    problem: Refusal | None = None  # with the bundle of the settings, which then has no checksum
+    problem: Refusal | None = None  # why no model is live, although the settings name one
 
     @property
     def by_role(self) -> dict[str, str | None]:
@@ -30,31 +34,12 @@ class ActiveModels:
 
 
 def active(db: Connection) -> ActiveModels:
-    live, shadow = last_activated(db), service_state.read(db, "shadow")
+    live, shadow = activations.live(db), service_state.read(db, "shadow")
     generation = service_state.read(db, "generation")
     scopes = db.execute("SELECT scope FROM models WHERE checksum IN (?, ?)", [live, shadow])
     scope = _SCOPES[max((_SCOPES.index(scope) for (scope,) in scopes), default=0)]
-    if problem := service_state.read(db, "problem"):
-        return ActiveModels(None, shadow, generation, scope, Refusal(*json.loads(problem)))
-    return ActiveModels(live, shadow, generation, scope)
-
-
-def last_activated(db: Connection) -> str | None:
-    """Return the model that is live unless the bundle of the settings is damaged."""
-    return _history(db, 1)[0]
-
-
-def _history(db: Connection, count: int) -> list[str | None]:
-    """Return the live model, then those before it."""
-    rows = db.execute("SELECT checksum FROM activations ORDER BY id DESC LIMIT ?", [count])
-    return [*(checksum for (checksum,) in rows), None][:count]
-
-
-def previous(db: Connection) -> str | None:
-    """Return the model that a rollback would make live."""
-    if len(history := _history(db, 2)) < 2:
-        raise Refusal("no-rollback", "No model has been activated.", "See `nacrad model list`.")
-    return history[1]
+    problem = None if live else service_state.read(db, "problem")
+    return ActiveModels(live, shadow, generation, scope, problem and Refusal(*json.loads(problem)))
 
 
 def add(db: Connection, summary: dict[str, Any], scope: Scope, actor: str) -> None:
@@ -63,73 +48,101 @@ def add(db: Connection, summary: dict[str, Any], scope: Scope, actor: str) -> No
         audit.note(db, actor, "added model", title(summary))
 
 
-def activate(db: Connection, checksum: str | None, actor: str) -> None:
-    if last_activated(db) != checksum:
-        db.execute("INSERT INTO activations (checksum) VALUES (?)", [checksum])
-    _went_live(db, checksum, actor, "activated")
+def note_repair(db: Connection, checksum: str, actor: str) -> None:
+    """If the model is at work, the workers load it again, and score the cases that it missed."""
+    if checksum in active(db).by_role.values():
+        _next_generation(db)
+    audit.note(db, actor, "repaired model", title_of(db, checksum))
 
 
-def roll_back(db: Connection, to: str | None, actor: str) -> None:
-    if previous(db) != to:
-        raise Refusal("model-changed", "Someone has just changed the live model.", "Look again.")
-    db.execute("DELETE FROM activations WHERE id = (SELECT max(id) FROM activations)")
-    _went_live(db, to, actor, "rolled back to")
+def check_unchanged(db: Connection, expected: Lineup) -> None:
+    """Refuse if the models are no longer those that the user saw, and say what has changed."""
+    now = active(db).by_role
+    changes = [
+        f"The {role} model is now {title_of(db, now[role], 'none')}, "
+        f"where {title_of(db, checksum)} was expected."
+        for role, checksum in expected.items()
+        if now[role] != checksum
+    ]
+    if changes:
+        raise _stale(" ".join(changes))
 
 
-def _went_live(db: Connection, checksum: str | None, actor: str, action: str) -> None:
+def is_still_to_do(db: Connection, role: str, checksum: str | None, expected: Lineup) -> bool:
+    """Tell whether the model has yet to get that role. Refuse if anything else has changed.
+
+    A change that is asked for twice finds just what it would have left, and so counts as done.
+    """
+    now = active(db).by_role
+    after = {**now, **expected, role: checksum}
+    if role == "live" and after["shadow"] == checksum:
+        after["shadow"] = None
+    if now == after:
+        return False
+    check_unchanged(db, expected)
+    return True
+
+
+def previous(db: Connection) -> str | None:
+    """Return the model that a rollback would make live."""
+    if (earlier := activations.rollback_target(db)) is None:
+        raise Refusal("no-rollback", "There is no activation to undo.", "Activate a model.")
+    return earlier.checksum
+
+
+def check_previous(db: Connection, checksum: str | None) -> None:
+    if (found := previous(db)) != checksum:
+        raise _stale(
+            f"A rollback would go to {title_of(db, found)}, and not to {title_of(db, checksum)}."
+        )
+
+
+def _stale(change: str) -> Refusal:
+    return Refusal("model-changed", change, "Nothing was changed. Look again, and then decide.")
+
+
+def activate(db: Connection, checksum: str | None, actor: str, is_rollback: bool = False) -> None:
+    if activations.live(db) != checksum:
+        activations.add(db, checksum, actor, is_rollback)
     service_state.write(db, "problem", None)
     if service_state.read(db, "shadow") == checksum:
         service_state.write(db, "shadow", None)
-    _changed(db, checksum, actor, action)
+    _next_generation(db)
+    audit.note(db, actor, "rolled back to" if is_rollback else "activated", title_of(db, checksum))
 
 
 def shadow(db: Connection, checksum: str | None, actor: str) -> None:
     if checksum and checksum == active(db).live:
         raise Refusal("bad-option", "That model is the live one.", "Shadow it with another.")
     service_state.write(db, "shadow", checksum)
-    _changed(db, checksum, actor, "set the shadow to")
+    _next_generation(db)
+    audit.note(db, actor, "set the shadow to", title_of(db, checksum))
 
 
-def _changed(db: Connection, checksum: str | None, actor: str, action: str) -> None:
+def _next_generation(db: Connection) -> None:
     service_state.write(db, "generation", service_state.read(db, "generation") + 1)
-    audit.note(db, actor, action, title(summary_of(db, checksum)) if checksum else "no model")
+    faults.note_loading(db, {})  # The workers try each bundle again.
+
+
+def title_of(db: Connection, checksum: str | None, without: str = "no model") -> str:
+    return title(summary_of(db, checksum)) if checksum else without
 
 
 def summary_of(db: Connection, checksum: str) -> dict[str, Any]:
-    (found,) = _summaries(db, "WHERE checksum = ?", checksum)
+    (found,) = (model for model in summaries(db) if model["checksum"] == checksum)
     return found
 
 
 def summaries(db: Connection) -> list[dict[str, Any]]:
     """Return each known model, the newest first."""
-    return _summaries(db, "ORDER BY added DESC")
-
-
-def _summaries(db: Connection, clause: str, *values: str) -> list[dict[str, Any]]:
     now = active(db)
     roles = {now.shadow: "shadow", now.live: "live"}
-    return [
+    found = [
         json.loads(row["summary"]) | {"role": roles.get(row["checksum"]), "added": row["added"]}
-        for row in db.execute(f"SELECT * FROM models {clause}", values)
+        for row in db.execute("SELECT * FROM models ORDER BY added DESC")
     ]
+    return naming.with_names(found)
 
 
 def find(db: Connection, reference: str) -> dict[str, Any] | None:
-    """Find a model by NAME, by NAME:VERSION, or by the start of its checksum."""
-    found = [
-        model
-        for model in summaries(db)
-        if reference in (model["name"], f"{model['name']}:{model['version']}")
-        or (len(reference) >= _SHORTEST_CHECKSUM and model["checksum"].startswith(reference))
-    ]
-    if len(found) > 1:
-        raise Refusal(
-            "ambiguous-model",
-            f"That could be: {'; '.join(map(title, found))}.",
-            "Give NAME:VERSION, or the checksum.",
-        )
-    return found[0] if found else None
-
-
-def title(summary: dict[str, Any]) -> str:
-    return f"{summary['name']}, version {summary['version']} ({summary['checksum'][:12]})"
+    return naming.find(summaries(db), reference)

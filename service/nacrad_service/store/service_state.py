@@ -7,8 +7,11 @@ from nacrad_service.store.connection import Connection
 Name = Literal[
     "generation",  # counts the changes of the live and the shadow model
     "shadow",  # the shadow model's checksum
-    "configured",  # the checksum of the bundle that the setting `model` named at the last start
-    "problem",  # why that bundle is damaged, as JSON
+    "configured",  # the checksum of the last bundle of the setting `model` that was accepted
+    "refused_setting",  # the path that the setting names and why it was refused, as JSON
+    "problem",  # that reason alone, until someone chooses the live model
+    "unloadable",  # why workers could not load the live or the shadow model, as JSON
+    "allows_chance",  # the setting `allow_chance_level` at the last start
     "pseudonym_key",
     "running_time",  # its last reading; see connection.py
     "wall_offset",  # the date at that reading, less the reading

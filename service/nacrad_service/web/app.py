@@ -27,7 +27,7 @@ from nacrad_service.intake.receiving import Intake
 from nacrad_service.monitoring.metrics import Metrics
 from nacrad_service.store import soundness
 from nacrad_service.store.database import DatabaseError
-from nacrad_service.web import api, console, dicomweb
+from nacrad_service.web import api, bundle_upload, console, dicomweb
 from nacrad_service.web.access import Access
 from nacrad_service.web.backend import Backend
 from nacrad_service.web.console.login import OPEN, login_page
@@ -117,7 +117,10 @@ def _admit(access: Access, csrf: CSRFProtect) -> ResponseReturnValue | None:
         )
     if request.method not in _READING:
         if _is_page():
-            request.max_content_length = _MAX_FORM_BYTES
+            is_bundle = request.path == bundle_upload.PATH
+            request.max_content_length = (
+                bundle_upload.MAX_FORM_BYTES if is_bundle else _MAX_FORM_BYTES
+            )
             try:
                 csrf.protect()
             except CSRFError:

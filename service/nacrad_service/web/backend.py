@@ -16,7 +16,7 @@ from nacrad_service.operations.user_context import Json, UserContext
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store import damage
 from nacrad_service.store.database import Database, DatabaseError
-from nacrad_service.web.access import actor, require_role
+from nacrad_service.web.access import actor, may
 from nacrad_service.workers.process import verify_apart
 
 
@@ -44,8 +44,8 @@ class Backend:
             return []
 
     def registry(self) -> ModelRegistry:
-        """Only an admin may change the models."""
-        require_role("admin")
+        if not may("admin"):
+            abort(403, "Only an admin can change models.")
         return ModelRegistry(self.user, self._verify)
 
     def _verify(self, bundle: Path) -> None:

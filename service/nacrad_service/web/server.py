@@ -3,7 +3,7 @@
 import logging
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -83,17 +83,26 @@ class _Channel(HTTPChannel):
 
 
 class WebServer:
-    """`may_upload` tells from a request's Authorization header whether to keep a large body."""
+    """`may_upload` tells from a request's path, headers and length whether to keep a large body."""
 
-    def __init__(self, app: Flask, host: str, port: int, may_upload: Callable[[str], bool]) -> None:
+    def __init__(
+        self,
+        app: Flask,
+        host: str,
+        port: int,
+        may_upload: Callable[[str, Mapping[str, str], int], bool],
+    ) -> None:
         class Parser(HTTPRequestParser):
             is_upload = False
+            path: str
 
             def parse_header(self, header_plus: bytes) -> None:
                 """waitress spools a whole body before the application can refuse it."""
                 super().parse_header(header_plus)
                 is_large = self.chunked or self.content_length > _SMALL_BODY_BYTES
-                self.is_upload = is_large and may_upload(self.headers.get("AUTHORIZATION", ""))
+                self.is_upload = is_large and may_upload(
+                    self.path, self.headers, self.content_length
+                )
                 if is_large and not self.is_upload:
                     receiver: Any = self.body_rcv
                     receiver.buf = _Discarded()

@@ -18,6 +18,7 @@ from nacrad_service.store import models
 from nacrad_service.store.cases.case import Case
 from nacrad_service.store.cases.queue import CaseQueue
 from nacrad_service.store.database import Database
+from nacrad_service.store.model_state import faults
 from nacrad_service.workers.comparison_work import ComparisonWork
 from nacrad_service.workers.idle_work import IdleWork
 from nacrad_service.workers.messages import Analyse, Concluded, Crashed, Waiting
@@ -66,6 +67,7 @@ class Dispatcher:
         if not self.slot.is_ready_for(active):
             self.slot.prepare(active)
             if self.slot.is_ready_for(active):
+                self._note_faults(active)
                 self._announce(active)
             return 0
         # Results need the room that a purge makes.
@@ -85,6 +87,13 @@ class Dispatcher:
             self._on_change()
         return 0
 
+    def _note_faults(self, active: models.ActiveModels) -> None:
+        choices = {each: self.slot.choice(each) for each in (active.live, active.shadow) if each}
+        if found := {each: why for each, why in choices.items() if isinstance(why, Refusal)}:
+            with self._database.transaction() as db:
+                if models.active(db).generation == active.generation:
+                    faults.note_loading(db, faults.of_loading(db) | found)
+
     def _announce(self, active: models.ActiveModels) -> None:
         if not self._idle_work:
             log.info("Worker %d is warm.", self.slot.number)
@@ -93,7 +102,9 @@ class Dispatcher:
             live = models.summary_of(db, active.live) if active.live else None
         if isinstance(problem := self.slot.choice(active.shadow), Refusal):
             log.error("The shadow model scores nothing. %s", problem)
-        if self.slot.model_problem:
+        if active.problem:
+            log.error("The setting model was refused, so cases get measurements only.")
+        elif self.slot.model_problem:
             log.error("%s Until then, cases get measurements only.", self.slot.model_problem)
         elif live:
             self._cases.reopen(MODEL_UNUSABLE)

@@ -38,7 +38,9 @@ class Worker:
         self._warm = False
 
     def start(self, first: Job) -> Answer:
-        """Start the process with its first job, which gets time to compile the kernels."""
+        """Start the process, unless it runs, with a job that gets time to compile the kernels."""
+        if self.ready:
+            return self._ask(first, _START_SECONDS)
         self._process.start()
         self._far_end.close()
         self._watched = psutil.Process(self._process.pid)

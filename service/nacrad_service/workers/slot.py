@@ -30,6 +30,7 @@ class WorkerSlot:
         self._unusable: dict[Path, Refusal] = {}
         self._active: ActiveModels | None = None  # that the worker is ready for
         self._tried_in = 0
+        self._starting: Worker | None = None  # the next worker, until it is warm
 
     @property
     def is_warm(self) -> bool:
@@ -50,17 +51,30 @@ class WorkerSlot:
 
     def kill(self) -> None:
         self._worker.kill()
+        if early := self._starting:
+            early.kill()
+
+    def verify_before_start(self, bundle: Path) -> None:
+        """Verify a bundle in the process that then becomes the worker, which saves a start."""
+        if problem := load_problem(self._next_worker().start(Load(bundle))):
+            self.kill()
+            raise problem
 
     def start(self) -> str | None:
         """Start a new worker. Return why that failed, if it did."""
         if self._has_started:
             log.warning("Worker %d has stopped, and is being replaced.", self.number)
             self._metrics.worker_restarts.inc()
-        self.kill()
-        self._worker, self._loaded, self._active = Worker(self._settings), set(), None
-        answer = self._worker.start(WarmUp())
-        self._has_started = True
+        self._worker.kill()
+        self._loaded, self._active = set(), None
+        answer = (worker := self._next_worker()).start(WarmUp())
+        self._worker, self._starting, self._has_started = worker, None, True
         return answer.how if isinstance(answer, Crashed) else None
+
+    def _next_worker(self) -> Worker:
+        if self._starting is None or not self._starting.ready:
+            self._starting = Worker(self._settings)
+        return self._starting
 
     def is_ready_for(self, active: ActiveModels) -> bool:
         return (

@@ -1,18 +1,17 @@
 """Swapping models in a running service."""
 
-import io
 import json
 import shutil
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from pydicom import dcmread
 
 from nacrad.bundle.archive import read_archive, write_archive
-from nacrad_service.operations.model_registry import live_after_start
+from nacrad_service.operations.model_setting import live_after_start
 from support import reports
 from support.command import ROOT, nacrad
+from support.models.bundles import zipped
 from support.network import case, password, until
 from support.studies import copies, everything, small
 
@@ -56,17 +55,6 @@ def test_swapping_under_load_loses_no_case_and_each_result_names_its_bundle(serv
     assert {reports.checksum(report) for report in found} == set(CHECKSUMS.values())
     assert node.metric("nacrad_worker_restarts_total") == 0
     assert pacs.received.empty()
-
-
-def zipped(folder, **more):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as packed:
-        for path in filter(lambda path: path.is_file(), folder.rglob("*")):
-            packed.write(path, path.relative_to(folder))
-        for name, content in more.items():
-            with packed.open(name, "w") as file:
-                for piece in content:
-                    file.write(piece)
-    return buffer.getvalue()
 
 
 def test_a_bad_bundle_leaves_the_old_one_serving(serve, pacs, tmp_path):
@@ -114,7 +102,7 @@ def test_a_restart_undoes_no_swap_but_a_changed_setting_counts(serve, tmp_path):
     assert started_with("--model", copy) == started_with() == CHECKSUMS[OLD]
     assert "could be" in nacrad("model", "show", "demo", "--data", data).err
     for expected in (CHECKSUMS[DEMO], None):
-        assert nacrad("model", "rollback", "--data", data).ok
+        assert nacrad("model", "rollback", "--data", data, answer="y\n").ok
         assert live(data) == expected
 
 

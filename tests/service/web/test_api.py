@@ -99,7 +99,7 @@ def test_every_route_is_described(tmp_path):
         headers = {"Authorization": f"Bearer {password(tmp_path, role='admin')}"}
         description = service.app.test_client().get("/api/v1/openapi.json", headers=headers).json
     assert operations(description) == {
-        (method, re.sub(r"<(?:int:)?(\w+)>", r"{\1}", rule.rule.removeprefix("/api/v1")))
+        (method, re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", rule.rule.removeprefix("/api/v1")))
         for rule in service.app.url_map.iter_rules()
         for method in rule.methods - {"HEAD", "OPTIONS"}
         if rule.rule.startswith("/api/")

@@ -73,6 +73,19 @@ def backlog(db: Connection) -> int:
     return int(found.fetchone()[0])
 
 
+def pending(db: Connection, most: int) -> int:
+    """Count, up to `most`, the cases of the backlog and those that are to be analysed again."""
+    found = db.execute(
+        """SELECT count(*) FROM (
+            SELECT * FROM (SELECT case_id FROM schedules INDEXED BY schedules_by_scoring
+                WHERE scored < :generation LIMIT :most)
+            UNION SELECT * FROM (SELECT case_id FROM schedules INDEXED BY schedules_by_due
+                WHERE due IS NOT NULL LIMIT :most))""",
+        {"generation": active(db).generation, "most": most},
+    )
+    return min(int(found.fetchone()[0]), most)
+
+
 def of_case(db: Connection, case_id: int) -> list[tuple[str, CaseScore]]:
     """Return the case's scores, each with its model's checksum."""
     rows = db.execute("SELECT * FROM scores WHERE case_id = ?", [case_id])

@@ -1,0 +1,51 @@
+"""A summary is what the database keeps of a bundle, and what users are shown of it."""
+
+from typing import Any
+
+from nacrad.bundle.archive import Archive
+from nacrad.bundle.manifest import Manifest, Variant
+from nacrad.imaging.roles.role import MAIN
+from nacrad_service.store.models import Scope
+
+Summary = dict[str, Any]
+
+
+def summarise(archive: Archive) -> Summary:
+    manifest = archive.manifest
+    plain = manifest.model_dump(mode="json", exclude={"variants": {"__all__": {"inputs"}}})
+    copied = "name", "version", "endpoint", "positive_class", "negative_class", "site", "clinical"
+    return {
+        **{key: plain[key] for key in (*copied, "notes")},
+        **{
+            key: plain["provenance"][key]
+            for key in ("created", "recipe", "label", "response_columns")
+        },
+        "checksum": archive.checksum,
+        "modality": manifest.images[MAIN].modality,
+        "demo": manifest.provenance.trained_on_phantoms,
+        "variants": [
+            {
+                key: written[key]
+                for key in ("name", "threshold", "base_rate", "validation", "external")
+            }
+            | _inputs(variant, manifest)
+            for variant, written in zip(manifest.variants, plain["variants"], strict=True)
+        ],
+    }
+
+
+def _inputs(variant: Variant, manifest: Manifest) -> Summary:
+    others = {item.name for item in variant.inputs}.difference(variant.clinical_inputs)
+    return {
+        "inputs": len(variant.inputs),
+        "clinical_inputs": variant.clinical_inputs,
+        "uses_images": bool(others),
+        "is_measurable": others <= manifest.measurable_features().keys(),
+    }
+
+
+def scope_of(archive: Archive) -> Scope:
+    images = archive.manifest.images
+    if any(image.time_point != "pre-treatment" for image in images.values()):
+        return "patient"
+    return "study" if len(images) > 1 or images[MAIN].sequence else "series"
