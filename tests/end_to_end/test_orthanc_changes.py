@@ -14,7 +14,7 @@ from support.studies import small
 ROUTE = "function OnStoredInstance(id) SendToModality(id, 'nacrad') end"
 VALUES = {
     "er": "negative", "pr": "negative", "her2": "positive",
-    "grade": "3", "tumour_size": "25 mm", "nodal_stage": "N1",
+    "grade": "3", "tumour_size": "25 mm", "nodal_status": "N1",
 }  # fmt: skip
 
 

@@ -139,7 +139,7 @@ def test_a_bad_setting_leaves_the_working_model_and_shows_its_cause(serve, pacs,
     faults = {
         "does not match its checksum": {},
         "cannot be served": {"site": None},
-        "The bundle": {"swapped": True},
+        "graph": {"swapped": True},
         "better than chance": {"useful": ()},
     }
     for cause, how in faults.items():
