@@ -50,7 +50,7 @@ class ModelChange:
         first = f"The {self.role} model is {'now ' * self.is_new}{models.title(self.model)}."
         if self.role == "shadow":
             return [first, "It scores every case, and nothing of that is sent."]
-        return [first, "It scores each case that starts from now.", *serving.in_words(self.model)]
+        return [first, "That applies to each case from now.", *serving.in_words(self.model)]
 
 
 @dataclass(frozen=True)
