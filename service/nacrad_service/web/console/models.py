@@ -70,7 +70,9 @@ def add_routes(console: Blueprint, backend: Backend) -> None:
                 done = give_role(None if target == NO_MODEL else target, expected)
         except Refusal as refusal:
             return models_page(refusal), 409 if refusal.code == "model-changed" else 422
-        flash(" ".join(["Done." if done.is_new else "That is done already.", *done.in_words()]))
+        said = ["Done." if done.is_new else "That is done already.", *done.in_words()]
+        scores_less = done.role == "live" and (done.model is None or done.model["caution"])
+        flash(" ".join(said), "warning" if scores_less else "message")
         return redirect(url_for("console.models"), 303)
 
     # This route has a blueprint to itself, so that a form that is too large comes back to it.
