@@ -160,11 +160,21 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [models]
-                properties: {models: {type: array, items: {$ref: "#/components/schemas/Model"}}}
+                required: [models, troubles, history, rollback]
+                properties:
+                  models: {type: array, items: {$ref: "#/components/schemas/Model"}}
+                  troubles: {type: array, description: "With the setting model, the live model or the shadow", items: {type: string}}
+                  history:
+                    type: array
+                    description: The last 50 changes of the live model, the newest first. Older releases kept no time or actor.
+                    items: {type: object, required: [checksum, title, is_rollback, time, actor]}
+                  rollback:
+                    type: [object, "null"]
+                    description: Where a rollback would go, if one is possible. A checksum of null is no model.
+                    required: [checksum, title]
         default: *error
     post:
-      summary: Verify and add a bundle, which does not go live
+      summary: Verify and add a bundle, which does not go live, or repair its stored copy
       description: A zip of up to 512 MB. A joblib pipeline must first be made a bundle, by `nacrad model import`.
       requestBody: {required: true, content: {application/zip: {}}}
       responses:
@@ -176,7 +186,7 @@ paths:
         name: model
         in: path
         required: true
-        description: NAME, NAME:VERSION, or eight or more letters of its checksum
+        description: Its reference, NAME, NAME:VERSION, either with @ and the start of its checksum, or eight or more letters of that
         schema: {type: string}
     get:
       summary: A model, and how it fares here
@@ -192,18 +202,27 @@ paths:
     parameters: [*reference]
     post:
       summary: Verify it and make it live
+      parameters: &conditions
+        - &if-live {name: if_live, in: query, description: "Answer 409 unless this model, or `none`, is live", schema: {type: string}}
+        - &if-shadow {name: if_shadow, in: query, description: "Answer 409 unless this model, or `none`, is the shadow", schema: {type: string}}
       responses: &active-models
-        "200": {description: The models now, content: {application/json: {schema: {$ref: "#/components/schemas/Lineup"}}}}
+        "200": {description: "The models now. `changed` is false if that was done already.", content: {application/json: {schema: {$ref: "#/components/schemas/Lineup"}}}}
         default: *error
   /models/{model}/shadow:
     parameters: [*reference]
-    post: {summary: Verify it and have it score every case without sending anything, responses: *active-models}
+    post: {summary: Verify it and have it score every case without sending anything, parameters: *conditions, responses: *active-models}
   /rollback:
-    post: {summary: Make the model before the live one live again, responses: *active-models}
+    post:
+      summary: Make the model before the live one live again
+      parameters:
+        - *if-live
+        - *if-shadow
+        - {name: to, in: query, description: Answer 409 unless it leads to this model. Going to no model needs `none`., schema: {type: string}}
+      responses: *active-models
   /live:
-    delete: {summary: Give measurements only, responses: *active-models}
+    delete: {summary: Give measurements only, parameters: *conditions, responses: *active-models}
   /shadow:
-    delete: {summary: Stop shadowing, responses: *active-models}
+    delete: {summary: Stop shadowing, parameters: *conditions, responses: *active-models}
 
 components:
   securitySchemes:
@@ -211,7 +230,7 @@ components:
     bearer: {type: http, scheme: bearer, description: The password alone}
   responses:
     Error:
-      description: 401 without a user, 403 without the role, 404 for what is not there, 422 for what is refused
+      description: 401 without a user, 403 without the role, 404 for what is not there, 409 if the models are not as stated, 422 for what is refused
       content:
         application/json:
           schema:
@@ -341,7 +360,7 @@ components:
       required: [value, low, high]
     Model:
       type: object
-      required: [name, version, checksum, role, endpoint, label, site, modality, demo, created, variants]
+      required: [name, version, checksum, role, endpoint, label, site, modality, demo, created, variants, title, reference]
       properties:
         name: {type: string}
         version: {type: string}
@@ -351,6 +370,14 @@ components:
         label: {type: string, description: The name of the outcome that it predicts}
         demo: {type: boolean, description: It was trained on phantoms}
         variants: {type: array, items: {type: object, required: [name, inputs, threshold, base_rate, validation]}}
+        title: {type: string, description: "Its name and version, and its checksum if another model has the same"}
+        reference: {type: string, description: A name that no other model has}
+        serving:
+          type: array
+          description: The variants that serve when it is live, the best first. /status leaves out this, caution and fault.
+          items: {type: object, required: [variant, auc, needs]}
+        caution: {type: [string, "null"], description: Why images alone get no prediction from it}
+        fault: {type: [object, "null"], description: Of its stored bundle, required: [code, cause, remedy]}
     Performance:
       type: object
       required: [patients, positives, auc, brier, predicted, observed, calibration]
@@ -360,8 +387,9 @@ components:
         calibration: {type: array, items: {type: object, required: [patients, predicted, observed]}}
     ModelDetails:
       allOf: [{$ref: "#/components/schemas/Model"}]
-      required: [outcomes, against_live, drift]
+      required: [outcomes, against_live, drift, outdated]
       properties:
+        outdated: {type: [string, "null"], description: Why these figures are partial or out of date}
         outcomes:
           type: object
           description: Of the newest 2,000 outcomes. Exported patients may have trained the model.
