@@ -100,6 +100,7 @@ def fill_record(folder, count):
         "instances": "series_uid uid",
         "cases": "seg_uid seg_series source_key source_study study_uid patient_id accession "
         "patient_name",
+        "case_spellings": "names ids",
         "series_patients": "series_uid patient_id",
         "segmentations": "uid series_uid source_key source_study study_uid patient_id",
         **dict.fromkeys(["schedules", "retrievals", "holds"], ""),
@@ -123,6 +124,7 @@ def fill_record(folder, count):
             columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
             changed = {name: f"{name} || '.' || n" for name in unique.split()}
             changed |= {"id": "1000 + n" if table == "cases" else "NULL", "case_id": "1000 + n"}
+            changed |= {"of_case": "1000 + n"}
             changed |= {"holds_images": "0", "probability": "abs(random() % 1000) / 1000.0"}
             changed |= {"value": "iif(kind = 'outcome', n % 2, value)"}
             db.execute(
@@ -131,6 +133,23 @@ def fill_record(folder, count):
                 FROM copies, (SELECT * FROM {table} WHERE {chosen.get(table, "case_id = 1")})""",
                 [count],
             )
+
+
+def pile_up_trouble(folder, unclaimed):
+    """Leave the copies undelivered, unfetched, withheld and lacking, and add unclaimed series."""
+    with closing(sqlite3.connect(folder / "nacrad.sqlite")) as db, db:
+        db.executescript(
+            f"""UPDATE outbox SET delivered = NULL, due = 0, problem = 'it cannot be reached'
+                WHERE of_case > 1;
+            UPDATE retrievals SET ask_due = 1e12, ask_problem = 'it is down' WHERE case_id > 1;
+            UPDATE conclusions SET is_withheld = 1, lacks_receptors = 1, lacks_outcome = case_id < 9;
+            UPDATE segmentations SET retracted = 'Wrong' WHERE case_id % 100 = 0;
+            INSERT INTO series SELECT 'unclaimed.' || id, study_uid, '', patient_id, '', accession,
+                1, (SELECT max(last_input) FROM series), '', created, patient_name, names, ids
+                FROM cases JOIN case_spellings ON case_id = id LIMIT {unclaimed};
+            INSERT INTO instances SELECT uid, '1', 'image', NULL, NULL FROM series
+                WHERE uid LIKE 'unclaimed.%';"""
+        )
 
 
 def long_record(data, scratch):

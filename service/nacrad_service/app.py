@@ -21,6 +21,7 @@ from nacrad_service.operations.model_registry import follow_setting
 from nacrad_service.operations.user_context import UserContext
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store import audit
+from nacrad_service.store.cases import marks
 from nacrad_service.store.cases.queue import CaseQueue
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
@@ -139,6 +140,7 @@ def _take_over(folder: DataFolder, settings: Settings, parts: ExitStack) -> Data
     with database.explaining():
         follow_setting(UserContext(settings, database, audit.shell_user()))
         CaseQueue(database, settings.destinations).recover()
+        marks.follow_setting(database, settings.clinical_days)
         with database.transaction() as db:
             where = ", ".join(settings.destinations) or "nowhere"
             audit.note(db, audit.shell_user(), "started", f"sending to {where}")

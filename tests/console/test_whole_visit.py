@@ -33,6 +33,7 @@ def test_a_clinician_and_an_admin(serve, pacs, page, tmp_path):
     log_in("ann", "wrong")
     expect(page.get_by_role("alert")).to_be_visible()
     log_in("ann", secret)
+    page.get_by_role("link", name="Cases").click()
     page.get_by_role("searchbox").fill("onerror")
     page.keyboard.press("Enter")
     expect(page.get_by_role("row")).to_have_count(2)

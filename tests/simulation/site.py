@@ -12,7 +12,7 @@ from nacrad_service.monitoring.metrics import Metrics
 from nacrad_service.operations.model_registry import summarise
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store import models
-from nacrad_service.store.cases import overview
+from nacrad_service.store.cases import search
 from nacrad_service.store.cases.queue import CaseQueue
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
@@ -144,4 +144,4 @@ class SimulatedSite:
 
     def cases(self):
         with self.shell.reading() as db:
-            return overview.search(db, None)
+            return search.cases(db, search.Query())

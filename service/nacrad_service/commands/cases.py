@@ -17,11 +17,12 @@ from nacrad_service.commands.options import (
     print_table,
     shell_user,
 )
-from nacrad_service.decisions.states import State
+from nacrad_service.decisions.states import Filter, ShownState
 
 app = Typer(help="Find, retry, retract, export and erase cases.", no_args_is_help=True)
 
 _KEY = "An accession number, a patient ID, a case number, or a study's, series' or SEG's UID."
+_WORDS = "If no case has it: words of a name, or the start of an ID or accession number."
 _UNRETRACTED = (
     "The PACS may still show a wrong result under this ID: its retraction has not been delivered, "
     "and an erasure cancels it."
@@ -30,8 +31,11 @@ _UNRETRACTED = (
 
 @app.command("list")
 def list_(
-    key: Annotated[str | None, Argument(help=_KEY)] = None,
-    state: Annotated[State | None, Option(help="Only cases in this state.")] = None,
+    key: Annotated[str | None, Argument(help=f"{_KEY} {_WORDS}")] = None,
+    state: Annotated[ShownState | None, Option(help="Only cases in this state.")] = None,
+    filters: Annotated[
+        list[Filter] | None, Option("--filter", help="Only such cases. It can be repeated.")
+    ] = None,
     limit: Annotated[int, Option(min=1, max=LONGEST_LIST, help="How many of the newest.")] = 50,
     as_json: AsJson = False,
     config: Config = None,
@@ -39,18 +43,31 @@ def list_(
 ) -> None:
     """List the newest cases, and what each is waiting for."""
     from nacrad_service.operations import cases
+    from nacrad_service.store.cases.search import Query
 
     with shell_user(config, data) as user:
-        found = cases.listing(user, key, state, limit)
+        loosely = key is not None and not cases.matching(user, key)
+        found = cases.listing(
+            user, Query(key, loosely, state, frozenset(filters or ()), limit=limit)
+        )
     if as_json:
         print(json.dumps({name: found[name] for name in ("cases", "unclaimed_series")}))
         return
-    heads = "Case", "Received", "Accession", "Patient", "State", "Waiting for"
-    keys = "id", "received", "accession", "patient_id", "state"
-    print_table(heads, ([*map(c.get, keys), " ".join(c["waiting_for"])] for c in found["cases"]))
+    heads = "Case", "Received", "Accession", "Patient", "Name", "Side", "State", "Notes"
+    print_table(heads, map(_row, found["cases"]))
     if found["next_before"]:
         print("There are more; raise --limit.", file=sys.stderr)
     _print_unclaimed(found["unclaimed_series"])
+    if found["more_unclaimed"]:
+        print("More series wait for a segmentation; give more of the name.", file=sys.stderr)
+
+
+def _row(case: dict[str, Any]) -> list[object]:
+    state = case["shown_state"] + (", out of date" if case["out_of_date"] else "")
+    waits = [f"Waits for: {' '.join(case['waiting_for'])}"] if case["waiting_for"] else []
+    notes = " ".join(filter(None, [case["out_of_date"] or case["reason"], *waits]))
+    known = map(case.get, ("id", "received", "accession", "patient_id", "patient_name"))
+    return [*known, ", ".join(case["sides"]), state, notes]
 
 
 @app.command()
@@ -215,4 +232,5 @@ def _print_case(case: dict[str, Any]) -> None:
 def _print_unclaimed(series: list[dict[str, Any]]) -> None:
     for found in series:
         said = "Series {uid}: {images} images, the last at {received}, wait for a segmentation."
-        print(said.format(**found))
+        whose = " ".join(filter(None, map(found.get, ("patient_id", "issuer", "patient_name"))))
+        print(said.format(**found), f"Patient: {plain(whose)}")

@@ -6,7 +6,7 @@ Its times are the service's running time, which no step of the machine's clock m
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from nacrad_service.decisions.states import State
+from nacrad_service.decisions.states import Change, State
 
 TRIES = 3
 
@@ -28,6 +28,7 @@ class Schedule:
     # New clinical values or a retry brought it about, so it may replace another model's result.
     is_renewal: bool = False
     scored: int = 0  # by the models of this generation
+    outdated_by: Change | None = None  # a change that no analysis has yet taken in
 
     @property
     def is_as_measured(self) -> bool:
@@ -68,6 +69,7 @@ class ImageArrived:
 
     def apply(self, schedule: Schedule, now: float) -> Schedule:
         after = _with_input(schedule, now, self.overwrites)
+        after = replace(after, outdated_by=schedule.outdated_by or Change.IMAGES)
         if schedule.due is not None and schedule.due <= now:
             return after
         is_enough = schedule.wake_revision is not None and after.revision >= schedule.wake_revision
@@ -79,7 +81,9 @@ class OutlineArrived:
     """Even an unchanged segmentation has its case looked at again."""
 
     def apply(self, schedule: Schedule, now: float) -> Schedule:
-        return replace(_with_input(schedule, now, changes=True), due=now)
+        return replace(
+            _with_input(schedule, now, changes=True), due=now, outdated_by=Change.OUTLINE
+        )
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,7 @@ class Reopened:
             low_priority=schedule.due is None or schedule.low_priority,
             is_overtaken=True,
             is_renewal=schedule.is_renewal or self.is_renewal,
+            outdated_by=Change.VALUES if self.is_renewal else schedule.outdated_by or Change.OTHER,
         )
 
 
@@ -114,6 +119,8 @@ class UserIntervened:
             is_overtaken=True,
             crashes=0,
             is_renewal=schedule.is_renewal or self.is_renewal,
+            # A retry changes no fact.
+            outdated_by=schedule.outdated_by if self.is_renewal else Change.RETRACTION,
         )
 
 
@@ -198,6 +205,8 @@ class Finished:
             measured_revision=schedule.measured_revision if measured is None else measured,
             crashes=0,
             is_renewal=False,
+            # Images that came during the analysis have made it due again.
+            outdated_by=None if schedule.due is None else schedule.outdated_by,
         )
 
 

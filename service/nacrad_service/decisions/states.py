@@ -1,4 +1,4 @@
-"""A case is always in one of these states."""
+"""A case is always in one of these states, and users find it by them and by these filters."""
 
 from enum import StrEnum
 
@@ -13,3 +13,37 @@ class State(StrEnum):
 
 
 ENDED = (State.PREDICTED, State.MEASURED, State.REFUSED, State.FAILED)
+
+
+class ShownState(StrEnum):
+    """Users are shown a case's state, unless the case is retracted."""
+
+    WAITING = State.WAITING
+    ANALYSING = State.ANALYSING
+    PREDICTED = State.PREDICTED
+    MEASURED = State.MEASURED
+    REFUSED = State.REFUSED
+    RETRACTED = "retracted"
+    FAILED = State.FAILED  # even if it is retracted, since its retraction could not be written
+
+
+class Filter(StrEnum):
+    """A list can be narrowed to the cases of which these are true."""
+
+    UNDELIVERED = "undelivered"
+    WITHHELD = "withheld"  # A lesion was measured, and got no prediction.
+    LACKS_RECEPTORS = "lacks-receptors"
+    LACKS_OUTCOME = "lacks-outcome"
+    UNFETCHED = "unfetched"  # The last attempt to ask the PACS for its images failed.
+    QUEUED = "queued"  # It waits for a worker.
+    DAMAGED = "damaged"
+
+
+class Change(StrEnum):
+    """Each of these puts a case's result out of date, until its next analysis has ended."""
+
+    IMAGES = "images"
+    OUTLINE = "outline"
+    VALUES = "values"
+    RETRACTION = "retraction"  # or its undoing
+    OTHER = "other"

@@ -1,7 +1,10 @@
 """An administrator can see the service's status, read the audit trail, and manage users."""
 
+from dataclasses import asdict
+
 from nacrad import __version__
 from nacrad_service.operations.case_descriptions import audit_entry
+from nacrad_service.operations.troubles import troubles
 from nacrad_service.operations.user_context import Json, UserContext
 from nacrad_service.store import audit, models, users
 from nacrad_service.store.cases import overview, scores
@@ -12,11 +15,13 @@ def status(user: UserContext, problems: list[str]) -> Json:
     """`problems` are the reasons why the running service is not ready."""
     with user.database.reading() as db:
         found = overview.totals(db, list(user.settings.destinations))
+        found["cases"] = overview.shown_counts(db, found["cases"])
         found["unscored"] = scores.backlog(db)
         for role, checksum in models.active(db).by_role.items():
             found[role] = models.summary_of(db, checksum) if checksum else None
-    free = round(user.database.folder.free_megabytes())
-    return {"version": __version__, "problems": problems, "free_megabytes": free} | found
+        found["free_megabytes"] = round(user.database.folder.free_megabytes())
+        found["warnings"] = list(map(asdict, troubles(db, user.settings, found)))
+    return {"version": __version__, "problems": problems} | found
 
 
 def audit_trail(user: UserContext, limit: int, patient_id: str | None, since: float) -> list[Json]:

@@ -6,20 +6,27 @@ from datetime import datetime
 from nacrad_service.clinical.entries import Entry
 from nacrad_service.clinical.selection import context_of, outcomes_of
 from nacrad_service.decisions.history import PastResult
-from nacrad_service.decisions.states import State
+from nacrad_service.decisions.states import Change, State
 from nacrad_service.operations.user_context import Json
 from nacrad_service.results.record import ResultRecord, parse_record
 from nacrad_service.store import audit, clinical
 from nacrad_service.store.audit import AuditEntry
-from nacrad_service.store.cases import overview, scores
+from nacrad_service.store.cases import scores, search
 from nacrad_service.store.cases.overview import CaseOverview
 from nacrad_service.store.connection import Connection
 from nacrad_service.store.data_folder import DataFolder
-from nacrad_service.store.received import spool
+from nacrad_service.store.received import segmentations, spool
 from nacrad_service.store.results import ledger, outbox
 from nacrad_service.store.results.files import sound_file
 
 _SCORE_KEYS = "side", "probability", "variant", "code"
+_OUT_OF_DATE = {
+    Change.IMAGES: "Images have arrived since this result was made.",
+    Change.OUTLINE: "An outline has arrived since this result was made.",
+    Change.VALUES: "The clinical values that apply may have changed since this result was made.",
+    Change.RETRACTION: "The case has been retracted, or its retraction has been undone.",
+    Change.OTHER: "This result is being made again.",
+}
 
 
 def clock(seconds: float) -> str:
@@ -30,11 +37,8 @@ def audit_entry(entry: AuditEntry) -> Json:
     return asdict(entry) | {"time": clock(entry.time)}
 
 
-def unclaimed_series(db: Connection, key: str) -> list[Json]:
-    return [
-        {"uid": series.uid, "received": clock(series.received), "images": series.images}
-        for series in overview.unclaimed_series(db, key)
-    ]
+def unclaimed_series(series: search.UnclaimedSeries) -> Json:
+    return asdict(series) | {"received": clock(series.received)}
 
 
 def summary(db: Connection, case: CaseOverview) -> Json:
@@ -46,7 +50,24 @@ def summary(db: Connection, case: CaseOverview) -> Json:
         "segmentation_uid": case.seg_uid,
         "received": clock(case.created),
         "waiting_for": _waiting_for(db, case),
+        "shown_state": case.shown_state.value,
+        "sides": case.sides.split(),
+        "retracted": case.retracted,
+        "out_of_date": _out_of_date(db, case),
+        "reason": case.reason,
+        "withheld": bool(case.is_withheld) and case.retracted is None,
+        "lacks_receptors": bool(case.lacks_receptors),
+        "lacks_outcome": bool(case.lacks_outcome),
     }
+
+
+def _out_of_date(db: Connection, case: CaseOverview) -> str | None:
+    if case.result_uid is None:
+        return None
+    if case.outdated_by:
+        return _OUT_OF_DATE[case.outdated_by]
+    is_doubted = segmentations.may_be_corrected(db, case.seg_uid)
+    return _OUT_OF_DATE[Change.OUTLINE] if is_doubted else None
 
 
 def details(db: Connection, folder: DataFolder, case: CaseOverview, clinical_days: float) -> Json:
@@ -74,13 +95,12 @@ def _record_of(folder: DataFolder, result: PastResult) -> ResultRecord | None:
 
 def _waiting_for(db: Connection, case: CaseOverview) -> list[str]:
     found, now = [], db.now
-    if case.state == State.WAITING:
-        if case.lacks:
-            held = spool.count_images(db, case.source_key)
-            count = f"{held} of {case.expected}" if case.expected else held
-            found.append(f"Images ({count} are here). {case.lacks}")
-        if case.due is not None and case.due <= now:
-            found.append("A worker.")
+    if case.state == State.WAITING and case.lacks:
+        held = spool.count_images(db, case.source_key)
+        count = f"{held} of {case.expected}" if case.expected else held
+        found.append(f"Images ({count} are here). {case.lacks}")
+    if case.state != State.ANALYSING and case.due is not None and case.due <= now:
+        found.append("A worker.")
     elif case.state == State.FAILED:
         found.append("A retry: its analysis kept failing.")
     if case.ask_problem and case.ask_due:

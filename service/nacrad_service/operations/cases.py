@@ -1,52 +1,60 @@
 """A user can list, read, retry, retract and erase cases. The audit trail notes each of these."""
 
+from dataclasses import replace
+
 from nacrad import Refusal
 from nacrad_service.clinical.entries import PatientKey
 from nacrad_service.operations import case_descriptions as descriptions
 from nacrad_service.operations.user_context import Json, UserContext
 from nacrad_service.store import audit, damage
-from nacrad_service.store.cases import interventions, overview
+from nacrad_service.store.cases import interventions, marks, overview, search
+from nacrad_service.store.cases.case import LARGEST_NUMBER
 from nacrad_service.store.cases.overview import CaseOverview
+from nacrad_service.store.cases.search import Query
 from nacrad_service.store.deleting import erasure
 from nacrad_service.store.deleting.holdings import Holdings
 from nacrad_service.store.results import ledger
 from nacrad_service.store.results.files import sound_file
 
+_MOST_UNCLAIMED = 50
 
-def listing(
-    user: UserContext,
-    key: str | None,
-    state: str | None,
-    limit: int,
-    before: int | None = None,
-    *,
-    loosely: bool = False,
-) -> Json:
+
+def listing(user: UserContext, query: Query) -> Json:
     """Return a page of cases, the newest first. `next_before` leads to the next page, if any."""
+    marks.complete(user.database, user.settings.clinical_days)
+    limit, unclaimed = query.limit, []
     with user.database.reading() as db:
-        cases = overview.search(db, key, state, limit + 1, before, loosely)
+        cases = search.cases(db, replace(query, limit=limit + 1))
         found = [descriptions.summary(db, case) for case in cases[:limit]]
-        unclaimed = descriptions.unclaimed_series(db, key) if key and not before else []
-    patients = {case.patient_id for case in cases[:limit]}
+        if query.key and not (query.before or query.state or query.filters or query.destination):
+            unclaimed = search.unclaimed_series(db, query.key, query.loosely, _MOST_UNCLAIMED + 1)
+    patients = {case.patient_id for case in cases[:limit]} | {s.patient_id for s in unclaimed}
     only = patients.pop() if len(patients) == 1 else None
     with user.database.transaction() as db:
         audit.note(db, user.actor, "listed", f"{len(found)} cases", patient_id=only)
     next_before = cases[limit - 1].id if cases[limit:] else None
-    return {"cases": found, "unclaimed_series": unclaimed, "next_before": next_before}
+    return {
+        "cases": found,
+        "unclaimed_series": list(map(descriptions.unclaimed_series, unclaimed[:_MOST_UNCLAIMED])),
+        "more_unclaimed": len(unclaimed) > _MOST_UNCLAIMED,
+        "next_before": next_before,
+    }
 
 
 def matching(user: UserContext, key: str) -> list[CaseOverview]:
     """Return the cases that have exactly this accession number, patient ID, number or UID."""
     with user.database.reading() as db:
-        return overview.search(db, key)
+        return search.cases(db, Query(key))
 
 
 def unclaimed_series(user: UserContext, key: str) -> list[Json]:
     with user.database.reading() as db:
-        return descriptions.unclaimed_series(db, key)
+        found = search.unclaimed_series(db, key, loosely=False, limit=LARGEST_NUMBER)
+    return list(map(descriptions.unclaimed_series, found))
 
 
 def show(user: UserContext, number: int) -> Json:
+    marks.complete(user.database, user.settings.clinical_days)
     with user.database.reading() as db:
         case = overview.of_case(db, number)
         found = descriptions.details(db, user.database.folder, case, user.settings.clinical_days)

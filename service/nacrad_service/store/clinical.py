@@ -13,6 +13,7 @@ from nacrad_service.decisions.states import State
 from nacrad_service.store import audit, progress
 from nacrad_service.store.connection import Connection
 from nacrad_service.store.database import Database
+from nacrad_service.store.derived import gaps
 
 ENTRY_COLUMNS = "kind, name, value, side, date, source, entered, note, written"
 _PATIENTS_IN_TURN = 500
@@ -75,6 +76,7 @@ def store(db: Connection, given: Iterable[tuple[PatientKey, Entry]], actor: str)
             changed += len(news)
             names = ", ".join(dict.fromkeys(entry.name for entry in news))
             audit.note(db, actor, "entered", names, patient_id=patient.id)
+            refresh(db, patient)
         if any(entry.kind == "clinical" for entry in news):
             cases += score_again(db, patient)
     return StoredEntries(len(by_patient), changed, cases)
@@ -144,6 +146,11 @@ def chart_changed(db: Connection, patient: PatientKey, case_id: int) -> None:
     """Heed that one case's side or date can change which values apply to her other cases."""
     if entries_of(db, patient):
         score_again(db, patient, case_id)
+
+
+def refresh(db: Connection, patient: PatientKey) -> None:
+    """Mark what the patient's cases lack. Call this whenever her entries or her cases change."""
+    gaps.mark(db, patient, chart_of(db, patient))
 
 
 def unmatched(db: Connection, patients: Iterable[PatientKey]) -> dict[PatientKey, str | None]:

@@ -5,7 +5,7 @@ from nacrad_service.store.connection import Connection
 
 OF_INPUT = "Its segmentation or one of its images is missing or damaged."
 OF_MEASUREMENT = "Its stored measurements are missing or damaged."
-_SHOWN_SECONDS = 86_400
+IS_RECENT = "noted > :now - 86400"
 _MOST_SHOWN = 20
 
 
@@ -18,8 +18,8 @@ def note(db: Connection, case_id: int, what: str) -> None:
 def recent(db: Connection) -> list[str]:
     """Describe what was found in the last day, the newest first."""
     rows = db.execute(
-        "SELECT case_id, what FROM damage WHERE noted > ? ORDER BY noted DESC LIMIT ?",
-        [db.now - _SHOWN_SECONDS, _MOST_SHOWN],
+        f"SELECT case_id, what FROM damage WHERE {IS_RECENT} ORDER BY noted DESC LIMIT :limit",
+        {"now": db.now, "limit": _MOST_SHOWN},
     )
     return [f"Case {case_id}: {what}" for case_id, what in rows]
 

@@ -15,7 +15,10 @@ CREATE TABLE series (
     expires INTEGER NOT NULL DEFAULT 1,  -- 0 if it holds only segmentations, which go with cases
     last_input REAL NOT NULL,
     sender TEXT NOT NULL DEFAULT '',
-    received REAL NOT NULL
+    received REAL NOT NULL,
+    patient_name TEXT NOT NULL DEFAULT '',
+    names TEXT NOT NULL DEFAULT '',  -- These two are Spellings; see decisions/spelling.py.
+    ids TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX series_by_frame ON series (frame_uid);
 CREATE INDEX series_by_patient ON series (patient_id COLLATE NOCASE);
@@ -63,6 +66,7 @@ CREATE INDEX segmentations_by_case ON segmentations (case_id);
 CREATE INDEX segmentations_by_source ON segmentations (source_key);
 CREATE INDEX segmentations_by_study ON segmentations (source_study, source_frame);
 CREATE INDEX segmentations_to_group ON segmentations (sender) WHERE sender IS NOT NULL;
+CREATE INDEX segmentations_retracted ON segmentations (case_id, uid) WHERE retracted IS NOT NULL;
 
 CREATE TABLE overlaps (
     earlier TEXT NOT NULL REFERENCES segmentations ON DELETE CASCADE,
@@ -94,10 +98,16 @@ CREATE TABLE cases (
 );
 CREATE INDEX cases_by_source ON cases (source_key);
 CREATE INDEX cases_by_seg_series ON cases (seg_series);
-CREATE INDEX cases_by_name ON cases (patient_name);
 CREATE INDEX cases_by_patient ON cases (patient_id COLLATE NOCASE);
 CREATE INDEX cases_by_accession ON cases (accession COLLATE NOCASE);
 CREATE INDEX cases_by_study ON cases (study_uid);
+
+-- derived/spellings.py. The table is narrow, because a search reads all of it.
+CREATE TABLE case_spellings (
+    case_id INTEGER PRIMARY KEY REFERENCES cases ON DELETE CASCADE,
+    names TEXT NOT NULL,
+    ids TEXT NOT NULL
+);
 
 -- progress.py, from the values of decisions/schedule.py
 CREATE TABLE schedules (
@@ -115,7 +125,8 @@ CREATE TABLE schedules (
     attempts INTEGER NOT NULL,
     crashes REAL NOT NULL,
     is_renewal INTEGER NOT NULL,
-    scored INTEGER NOT NULL
+    scored INTEGER NOT NULL,
+    outdated_by TEXT
 );
 CREATE INDEX schedules_by_state ON schedules (state);
 CREATE INDEX schedules_by_due ON schedules (low_priority, due) WHERE due IS NOT NULL;
@@ -132,6 +143,8 @@ CREATE TABLE retrievals (
     complete_revision INTEGER
 );
 CREATE INDEX retrievals_by_due ON retrievals (ask_due) WHERE ask_due IS NOT NULL;
+CREATE INDEX retrievals_failing ON retrievals (case_id)
+    WHERE ask_due IS NOT NULL AND ask_problem IS NOT NULL;
 
 -- progress.py, from the values of decisions/holding.py
 CREATE TABLE holds (
@@ -143,13 +156,21 @@ CREATE TABLE holds (
 );
 CREATE INDEX holds_by_idleness ON holds (holds_images, idle_since);
 
--- results/ledger.py. A case has a row once it has a result.
+-- results/ledger.py, and derived/ from `lesions` on. A case has a row once it has a result.
 CREATE TABLE conclusions (
     case_id INTEGER PRIMARY KEY REFERENCES cases ON DELETE CASCADE,
     result_uid TEXT NOT NULL REFERENCES results ON DELETE CASCADE,
-    sides TEXT NOT NULL  -- of its lesions, with spaces between them
+    sides TEXT NOT NULL,  -- of its lesions, with spaces between them
+    lesions TEXT NOT NULL DEFAULT '[]',  -- the side and the scan's date of each chosen one, as JSON
+    reason TEXT,  -- why it is refused, or why a lesion has no prediction
+    is_withheld INTEGER NOT NULL DEFAULT 0,
+    lacks_receptors INTEGER NOT NULL DEFAULT 0,
+    lacks_outcome INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX conclusions_by_result ON conclusions (result_uid);
+CREATE INDEX conclusions_withheld ON conclusions (case_id) WHERE is_withheld;
+CREATE INDEX conclusions_without_receptors ON conclusions (case_id) WHERE lacks_receptors;
+CREATE INDEX conclusions_without_outcome ON conclusions (case_id) WHERE lacks_outcome;
 
 -- cases/exports.py
 CREATE TABLE exports (
@@ -159,7 +180,8 @@ CREATE TABLE exports (
 
 CREATE VIEW whole_cases AS
 SELECT cases.*, state, due, lacks, scope, ask_due, ask_problem, expected, holds_images, retracted,
-    result_uid, ifnull(sides, '') AS sides, exported
+    result_uid, ifnull(sides, '') AS sides, exported, outdated_by, reason, is_withheld,
+    lacks_receptors, lacks_outcome
 FROM cases
 LEFT JOIN schedules ON schedules.case_id = id
 LEFT JOIN retrievals ON retrievals.case_id = id
@@ -211,9 +233,13 @@ CREATE TABLE outbox (
     held INTEGER NOT NULL DEFAULT 0,  -- only until the destination can be reached
     offered INTEGER NOT NULL DEFAULT 0,  -- The destination may have it, whatever it answered.
     delivered REAL,
+    of_case INTEGER NOT NULL,  -- its result's case, so that undelivered cases are listed quickly
     UNIQUE (result_uid, form, destination)
 );
 CREATE INDEX outbox_owed ON outbox (destination, due, attempts) WHERE due IS NOT NULL;
+CREATE INDEX outbox_by_case ON outbox (of_case, destination, queued) WHERE due IS NOT NULL;
+CREATE INDEX outbox_failing ON outbox (destination, due)
+    WHERE due IS NOT NULL AND problem IS NOT NULL;
 
 -- Damaged files that the service has come across
 CREATE TABLE damage (
@@ -244,6 +270,13 @@ CREATE TABLE users (
     name TEXT PRIMARY KEY COLLATE NOCASE,
     role TEXT NOT NULL,
     password_sha256 TEXT NOT NULL UNIQUE
+);
+
+-- Logins to the console. Removing a user or changing her password ends hers.
+CREATE TABLE sessions (
+    key_sha256 TEXT PRIMARY KEY,
+    password_sha256 TEXT NOT NULL REFERENCES users (password_sha256) ON DELETE CASCADE,
+    used REAL NOT NULL  -- a date, so that a session also ages while the service is stopped
 );
 
 -- See service_state.py.

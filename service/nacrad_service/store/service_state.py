@@ -10,6 +10,8 @@ Name = Literal[
     "configured",  # the checksum of the bundle that the setting `model` named at the last start
     "problem",  # why that bundle is damaged, as JSON
     "pseudonym_key",
+    "cookie_key",  # signs the console's cookies and forms
+    "clinical_days",  # the setting by which cases are marked as lacking values
     "running_time",  # its last reading; see connection.py
     "wall_offset",  # the date at that reading, less the reading
     "scrub_due",  # when deleted rows are to be overwritten

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nacrad import Refusal
-from nacrad_service.store import audit
+from nacrad_service.store import audit, service_state
 from nacrad_service.store.connection import Connection
+
+IDLE_SECONDS = 8 * 3600
+_MOST_SESSIONS = 100  # of one user
 
 Role = Literal["sender", "clinician", "admin"]
 
@@ -44,6 +47,49 @@ def everyone(db: Connection) -> list[User]:
 def with_digest(db: Connection, sha256: str) -> User | None:
     found = db.execute("SELECT name, role FROM users WHERE password_sha256 = ?", [sha256])
     return next((User(*row) for row in found), None)
+
+
+def begin_session(db: Connection, password_sha256: str) -> str:
+    """Return a new session's key, of which only the digest is stored. Old sessions are dropped."""
+    db.execute(
+        """DELETE FROM sessions WHERE abs(:wall - used) > :idle OR key_sha256 IN (
+            SELECT key_sha256 FROM sessions WHERE password_sha256 = :password
+            ORDER BY used DESC LIMIT -1 OFFSET :most - 1)""",
+        {
+            "wall": db.wall,
+            "idle": IDLE_SECONDS,
+            "password": password_sha256,
+            "most": _MOST_SESSIONS,
+        },
+    )
+    key = secrets.token_urlsafe()
+    db.execute("INSERT INTO sessions VALUES (?, ?, ?)", [digest(key), password_sha256, db.wall])
+    return key
+
+
+def of_session(db: Connection, key: str) -> tuple[User, float] | None:
+    """Return the session's user and the seconds since its last noted use, unless it has ended."""
+    found = db.execute(
+        """SELECT name, role, abs(? - used) AS idle FROM sessions JOIN users USING (password_sha256)
+        WHERE key_sha256 = ? AND idle <= ?""",
+        [db.wall, digest(key), IDLE_SECONDS],
+    )
+    return next(((User(name, role), idle) for name, role, idle in found), None)
+
+
+def note_use(db: Connection, key: str) -> None:
+    db.execute("UPDATE sessions SET used = ? WHERE key_sha256 = ?", [db.wall, digest(key)])
+
+
+def end_session(db: Connection, key: str) -> None:
+    db.execute("DELETE FROM sessions WHERE key_sha256 = ?", [digest(key)])
+
+
+def cookie_key(db: Connection) -> bytes:
+    """Return the key that signs cookies and forms. It logs no one in without a session's key."""
+    if service_state.read(db, "cookie_key") is None:
+        service_state.write(db, "cookie_key", secrets.token_bytes(32))
+    return bytes(service_state.read(db, "cookie_key"))
 
 
 def digest(password: str) -> str:

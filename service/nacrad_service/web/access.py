@@ -2,29 +2,27 @@
 
 import logging
 import secrets
-import threading
-import time
+from contextlib import suppress
 
 from flask import abort, g, request, session
 from werkzeug.datastructures import Authorization
 
 from nacrad_service.monitoring.metrics import Metrics
 from nacrad_service.store import audit, users
-from nacrad_service.store.database import Database
+from nacrad_service.store.database import Database, DatabaseError
 from nacrad_service.store.users import Role, User
 
 log = logging.getLogger(__name__)
 
-_IDLE_SECONDS = 8 * 3600
-_MAX_SESSIONS = 1000
+# The use of a session is stored no more often than this.
+_NOTE_SECONDS = 60
 
 
 class Access:
     def __init__(self, database: Database, metrics: Metrics) -> None:
         self._database, self._metrics = database, metrics
-        self._lock = threading.Lock()
-        # Each holds its password's digest, so that removing the user or the password ends it.
-        self._sessions: dict[str, tuple[str, float]] = {}
+        with database.transaction() as db:
+            self.cookie_key = users.cookie_key(db)
         self._invitations: dict[str, str] = {}
 
     def by_header(self, header: str) -> User | None:
@@ -36,12 +34,16 @@ class Access:
         return self._user(users.digest(given.token or given.password or ""), name)
 
     def by_cookie(self) -> User | None:
-        with self._lock:
-            digest, last = self._sessions.pop(key := session.get("key", ""), ("", 0.0))
-            if time.monotonic() - last > _IDLE_SECONDS:
-                return None
-            self._sessions[key] = digest, time.monotonic()
-        return self._user(digest)
+        with self._database.reading() as db:
+            found = users.of_session(db, key := session.get("key", ""))
+        if found is None:
+            return None
+        user, idle = found
+        # Status must still show why nothing can be stored.
+        if idle > _NOTE_SECONDS and not self._database.problem():
+            with suppress(DatabaseError), self._database.transaction() as db:
+                users.note_use(db, key)
+        return user
 
     def _user(self, digest: str, name: str | None = None) -> User | None:
         with self._database.reading() as db:
@@ -60,18 +62,16 @@ class Access:
             return False
         self.log_out()
         g.user = user
-        session.update(key=secrets.token_urlsafe(), https=str(request.origin).startswith("https:"))
-        with self._lock:
-            self._sessions[session["key"]] = digest, time.monotonic()
-            if len(self._sessions) > _MAX_SESSIONS:
-                del self._sessions[next(iter(self._sessions))]
         with self._database.transaction() as db:
+            key = users.begin_session(db, digest)
             audit.note(db, actor(), "logged in")
+        session.update(key=key, https=str(request.origin).startswith("https:"))
         return True
 
     def log_out(self) -> None:
-        with self._lock:
-            self._sessions.pop(session.get("key", ""), None)
+        if key := session.get("key"):
+            with self._database.transaction() as db:
+                users.end_session(db, key)
         session.clear()
 
     def note_failure(self, tried: bool) -> None:

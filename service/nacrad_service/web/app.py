@@ -30,13 +30,17 @@ from nacrad_service.store.database import DatabaseError
 from nacrad_service.web import api, console, dicomweb
 from nacrad_service.web.access import Access
 from nacrad_service.web.backend import Backend
-from nacrad_service.web.console.login import OPEN, login_page
+from nacrad_service.web.console.login import OPEN, after_stale_form, ask_to_log_in
+from nacrad_service.web.console.way_back import page_before
 
 log = logging.getLogger(__name__)
 
 _PROBES = ("health", "readiness", "metrics")
 _READING = ("GET", "HEAD", "OPTIONS")
-_STALE_FORM = "The form is out of date, or came from another site. Go back and reload it."
+_STALE_FORM = (
+    "Nothing was saved: the form is from an earlier login, or from another site. "
+    "Open its page again, and fill it in anew."
+)
 _MAX_FORM_BYTES = 1 << 16
 _STATUSES = {
     **dict.fromkeys(("no-case", "no-bundle", "damaged-file"), 404),
@@ -53,7 +57,7 @@ class _Cookies(SecureCookieSessionInterface):
 
 def build_app(backend: Backend, metrics: Metrics, access: Access, intake: Intake) -> Flask:
     app = Flask(__name__, static_folder=None)
-    app.secret_key, app.session_interface = secrets.token_bytes(32), _Cookies()
+    app.secret_key, app.session_interface = access.cookie_key, _Cookies()
     app.config.update(SESSION_COOKIE_NAME="nacrad", SESSION_COOKIE_SAMESITE="Lax")
     # `_admit` checks the token, for pages alone. It lasts as long as its login does.
     app.config.update(
@@ -110,7 +114,7 @@ def _admit(access: Access, csrf: CSRFProtect) -> ResponseReturnValue | None:
     if g.user is None and request.endpoint not in OPEN:
         access.note_failure(tried=bool(header))
         if _is_page():
-            return login_page(), 401
+            return ask_to_log_in(is_form=request.method not in _READING), 401
         raise Unauthorized(
             "Log in as a user made with `nacrad users add`.",
             www_authenticate=WWWAuthenticate("basic", {"realm": "nacrad"}),
@@ -121,7 +125,7 @@ def _admit(access: Access, csrf: CSRFProtect) -> ResponseReturnValue | None:
             try:
                 csrf.protect()
             except CSRFError:
-                abort(400, _STALE_FORM)
+                return after_stale_form() or abort(400, _STALE_FORM)
         elif request.origin and request.headers.get("Sec-Fetch-Site") != "same-origin":
             abort(403, "A page of another site may not use the API.")  # Browsers remember a login.
     return None
@@ -159,5 +163,8 @@ def _explained(backend: Backend, error: Exception) -> Response:
             [h for h in error.get_headers() if h[0] != "Content-Type"],
         )
         body = {"error": str(error.description), "code": error.name.lower().replace(" ", "-")}
-    content = render_template("error.html", **body) if _is_page() else jsonify(body)
-    return make_response(content, status, headers)
+    if not _is_page():
+        return make_response(jsonify(body), status, headers)
+    is_form = request.method not in _READING
+    page = render_template("error.html", is_form=is_form, back=page_before(is_form), **body)
+    return make_response(page, status, headers)

@@ -1,14 +1,15 @@
 """The API and the console search for cases by the same query."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from flask import request
 from pydantic import BaseModel, ConfigDict, Field
 
-from nacrad_service.decisions.states import State
+from nacrad_service.decisions.states import Filter, ShownState
 from nacrad_service.operations import cases
 from nacrad_service.operations.user_context import Json, UserContext
 from nacrad_service.store.cases.case import LARGEST_NUMBER
+from nacrad_service.store.cases.search import Query
 from nacrad_service.web.requests import checked
 
 
@@ -16,13 +17,22 @@ class CaseSearch(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     q: Annotated[str, Field(max_length=256)] | None = None
-    state: State | None = None
+    state: ShownState | None = None
+    filter: frozenset[Filter] = frozenset()
+    destination: Annotated[str, Field(max_length=2048)] | None = None
     before: Annotated[int, Field(ge=1, lt=LARGEST_NUMBER)] | None = None
     limit: Annotated[int, Field(ge=1, le=1000)] = 50
 
     def listing(self, user: UserContext) -> Json:
-        return cases.listing(user, self.q, self.state, self.limit, self.before, loosely=True)
+        asked = self.state, self.filter, self.destination, self.before, self.limit
+        return cases.listing(user, Query(self.q, True, *asked))
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the query's arguments, for a link to another of its pages."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude={"before"})
 
 
 def search() -> CaseSearch:
-    return checked(CaseSearch, {name: value for name, value in request.args.items() if value})
+    given = {name: value for name, value in request.args.items() if value.strip()}
+    filters = [name for name in request.args.getlist("filter") if name]
+    return checked(CaseSearch, given | {"filter": filters})

@@ -85,7 +85,27 @@ ANALYSING, DONE = {"state": "analysing"}, {"state": "predicted"}
 )
 def test_an_event_changes_these_fields_and_no_others(before, event, changes):
     schedule = Schedule(last_input=0, **before)
-    assert event.apply(schedule, NOW) == replace(schedule, **changes)
+    assert replace(event.apply(schedule, NOW), outdated_by=None) == replace(schedule, **changes)
+
+
+@pytest.mark.parametrize(
+    ("happened", "change"),
+    [
+        ([IMAGE], "images"),
+        ([events.OutlineArrived(), IMAGE], "outline"),
+        ([events.Reopened(True), events.UserIntervened(True)], "values"),
+        ([events.UserIntervened()], "retraction"),
+        ([events.UserIntervened(True)], None),
+        ([events.Reopened(True), events.Started("series"), events.Interrupted(1)], "values"),
+        ([IMAGE, events.Started("series"), events.Finished("predicted")], None),
+        ([events.Started("series"), IMAGE, events.Finished("predicted")], "images"),
+    ],
+)
+def test_a_result_is_out_of_date_until_an_analysis_has_taken_the_change_in(happened, change):
+    schedule = Schedule(last_input=0, **DONE)
+    for event in happened:
+        schedule = event.apply(schedule, NOW)
+    assert schedule.outdated_by == change
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 from pydicom import uid
 
 from nacrad_service.clinical.entries import Entry, PatientKey
+from nacrad_service.decisions.spelling import Spellings
 from nacrad_service.store import clinical
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import opened
@@ -52,7 +53,7 @@ def test_a_series_that_is_half_corrected(serve, pacs, tmp_path, who):
             image.PatientID, image.PatientName = patient, f"Of^{patient}"
         node.send(images)
     assert erased(data, who)
-    assert naming(data, who) == []
+    assert naming(data, who, who.lower().replace("-", "")) == []
     assert len(list(data.glob("spool/*/*"))) == (3 if who == "OLD-ID" else 23)
 
 
@@ -69,7 +70,7 @@ def test_a_case_that_was_corrected_to_another_patient_goes_on(serve, pacs, tmp_p
     node.send(everything(study))
     until(lambda: (found := case(data, 1))["patient_id"] == "NEW-ID" and found["scores"])
     assert erased(data, old)
-    assert naming(data, old, name) == []
+    assert naming(data, old, name, *Spellings.of(name, old).ids.split()) == []
     assert nacrad("cases", "retry", 1, "--data", data).ok
     node.wait_for("its result stands")
     assert case(data, 1)["results"][-1]["probability"] == pytest.approx(
@@ -93,7 +94,9 @@ def test_a_patient_of_an_upgraded_folder(tmp_path, version):
     shutil.unpack_archive(ROOT / "tests" / "released" / f"data-{version}.zip", tmp_path)
     found = case(tmp_path, 1)
     texts = [found[key] for key in ("patient_id", "patient_name", "study_uid", "segmentation_uid")]
-    assert naming(tmp_path, *texts)
+    spellings = Spellings.of(found["patient_name"], found["patient_id"])
+    assert naming(tmp_path, spellings.names)
+    texts += [spellings.names, spellings.ids]
     assert erased(tmp_path, found["patient_id"])
     assert naming(tmp_path, *texts) == []
 

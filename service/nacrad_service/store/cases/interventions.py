@@ -1,10 +1,11 @@
 """A user can retry a case, or retract its result."""
 
 from nacrad import Refusal
+from nacrad_service.clinical.entries import PatientKey
 from nacrad_service.decisions import holding
 from nacrad_service.decisions.retrieval import Retrieval
 from nacrad_service.decisions.schedule import UserIntervened
-from nacrad_service.store import audit, progress
+from nacrad_service.store import audit, clinical, progress
 from nacrad_service.store.cases.case import existing
 from nacrad_service.store.connection import Connection
 from nacrad_service.store.received import segmentations, spool
@@ -38,4 +39,7 @@ def retract(db: Connection, case_id: int, reason: str | None, actor: str) -> Non
         db.execute("DELETE FROM scores WHERE case_id = ?", [case_id])
     segmentations.retract(db, row["seg_uid"], reason)
     progress.apply(db, case_id, UserIntervened())
+    clinical.refresh(db, patient := PatientKey(row["patient_id"], row["issuer"]))
+    if reason and row["sides"]:
+        clinical.chart_changed(db, patient, case_id)
     audit.note_case(db, actor, "retracted" if reason else "restored", case_id)

@@ -1,24 +1,22 @@
-"""This module finds cases, and reads what users are shown of them."""
+"""This module reads what users are shown of a case, and counts the cases."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
 from nacrad_service.clinical.entries import PatientKey
-from nacrad_service.decisions.states import State
-from nacrad_service.store.cases.case import LARGEST_NUMBER, existing
+from nacrad_service.decisions.states import Change, ShownState, State
+from nacrad_service.store.cases.case import existing
 from nacrad_service.store.connection import Connection, value_of
 from nacrad_service.store.received import segmentations
-from nacrad_service.store.results.outbox import IS_WAITING
 
-_BY_SUBJECT = (
-    "accession = :key COLLATE NOCASE OR patient_id = :key COLLATE NOCASE OR study_uid = :key"
-)
-_LOOSELY = (
-    r"patient_name LIKE :part ESCAPE '\'",
-    r"patient_id LIKE :start ESCAPE '\'",
-    r"accession LIKE :start ESCAPE '\'",
-)
+IS_QUEUED = "due <= :now AND +state != 'analysing'"
+IS_UNFETCHED = "ask_due IS NOT NULL AND ask_problem IS NOT NULL"
+# These cases are shown as retracted, in place of their state.
+RETRACTED = """SELECT segmentations.case_id AS case_id, state
+    FROM segmentations INDEXED BY segmentations_retracted
+    CROSS JOIN cases ON id = segmentations.case_id AND +seg_uid = uid
+    CROSS JOIN schedules ON schedules.case_id = id
+    WHERE retracted IS NOT NULL AND +state != 'failed'"""
 
 
 @dataclass(frozen=True)
@@ -44,65 +42,25 @@ class CaseOverview:
     expected: int | None
     ask_due: float | None
     ask_problem: str | None
+    sides: str
+    outdated_by: Change | None
+    reason: str | None
+    is_withheld: bool | None  # These three are None until it has a result.
+    lacks_receptors: bool | None
+    lacks_outcome: bool | None
+
+    @property
+    def shown_state(self) -> ShownState:
+        is_retracted = self.retracted is not None and self.state != State.FAILED
+        return ShownState.RETRACTED if is_retracted else ShownState(self.state)
 
     @property
     def patient(self) -> PatientKey:
         return PatientKey(self.patient_id, self.issuer)
 
 
-@dataclass(frozen=True)
-class UnclaimedSeries:
-    uid: str
-    received: float
-    images: int
-
-
 def of_case(db: Connection, case_id: int) -> CaseOverview:
     return value_of(CaseOverview, existing(db, case_id))
-
-
-def search(
-    db: Connection,
-    key: str | None,
-    state: str | None = None,
-    limit: int = LARGEST_NUMBER,
-    before: int | None = None,
-    loosely: bool = False,
-) -> list[CaseOverview]:
-    """Return the newest first. `loosely` also takes part of a name, and the start of an ID."""
-    values: dict[str, object] = {"state": state, "limit": limit, "before": before or LARGEST_NUMBER}
-    conditions = ["case_id < :before"]
-    if state:
-        conditions.append("state = :state")
-    if key is not None:
-        key = key.strip()
-        is_number = key.isascii() and key.isdecimal() and len(key) < 18 and key[0] != "0"
-        pattern = re.sub(r"([\\%_])", r"\\\1", key)
-        words = re.sub(r"[\s,^]+", "%", pattern)
-        values |= {"key": key, "number": key if is_number else None}
-        values |= {"start": f"{pattern}%", "part": f"%{words}%"}
-        by_uid = """source_key = :key OR seg_series = :key
-            OR id = (SELECT case_id FROM segmentations WHERE uid = :key)"""
-        ways = [f"{_BY_SUBJECT} OR {by_uid} OR id = :number"]
-        if loosely:
-            ways += _LOOSELY
-        found = " UNION ALL ".join(f"SELECT id FROM cases WHERE {way}" for way in ways)
-        conditions.append(f"case_id IN ({found}) AND :key != ''")
-    query = f"""SELECT * FROM whole_cases WHERE id IN (SELECT case_id FROM schedules
-        WHERE {" AND ".join(conditions)} ORDER BY case_id DESC LIMIT :limit) ORDER BY id DESC"""
-    return [value_of(CaseOverview, row) for row in db.execute(query, values)]
-
-
-def unclaimed_series(db: Connection, key: str) -> list[UnclaimedSeries]:
-    """Return the series that fit the key, and for which no segmentation has come."""
-    rows = db.execute(
-        f"""SELECT uid, received, (SELECT count(*) FROM instances
-            WHERE series_uid = series.uid AND kind = 'image') AS images
-        FROM series WHERE ({_BY_SUBJECT} OR uid = :key) AND :key != '' AND images AND NOT EXISTS (
-            SELECT 1 FROM cases WHERE source_key IN (series.uid, nullif(series.frame_uid, '')))""",
-        {"key": key.strip()},
-    )
-    return [value_of(UnclaimedSeries, row) for row in rows]
 
 
 def totals(db: Connection, destinations: list[str]) -> dict[str, Any]:
@@ -110,21 +68,52 @@ def totals(db: Connection, destinations: list[str]) -> dict[str, Any]:
     now = db.now
     states = dict(db.execute("SELECT state, count(*) FROM schedules GROUP BY state").fetchall())
     queued, first_due = db.execute(
-        """SELECT count(*), min(max(due, last_input)) FROM schedules
-        WHERE low_priority IN (0, 1) AND due <= ? AND +state != 'analysing'""",
-        [now],
+        f"""SELECT count(*), min(max(due, last_input)) FROM schedules
+        WHERE low_priority IN (0, 1) AND {IS_QUEUED}""",
+        {"now": now},
     ).fetchone()
     queued += len(segmentations.ungrouped(db))
-    pending = db.execute(
-        f"""SELECT destination, count(*), min(queued) FROM outbox INDEXED BY outbox_owed
-        WHERE {IS_WAITING} GROUP BY destination"""
-    )
-    outboxes = dict.fromkeys(destinations, (0, now)) | {to: rest for to, *rest in pending}
+    known = [name for (name,) in db.execute("SELECT name FROM destinations")]
+    outboxes = [_outbox(db, name) for name in dict.fromkeys([*destinations, *known])]
     return {
         "cases": {state.value: states.get(state, 0) for state in State},
         "queue": {"cases": queued, "seconds": now - (first_due or now)},
-        "outboxes": [
-            {"destination": destination, "files": files, "seconds": now - oldest}
-            for destination, (files, oldest) in outboxes.items()
-        ],
+        "outboxes": [o for o in outboxes if o["files"] or o["destination"] in destinations],
     }
+
+
+def _outbox(db: Connection, destination: str) -> dict[str, Any]:
+    """`problem` is why the last attempt failed, as long as that file has not been delivered."""
+    owed = "destination = ? AND due IS NOT NULL"
+    files, oldest = db.execute(
+        f"SELECT count(*), min(queued) FROM outbox INDEXED BY outbox_by_case WHERE {owed}",
+        [destination],
+    ).fetchone()
+    failed = db.execute(
+        f"""SELECT problem FROM outbox INDEXED BY outbox_failing
+        WHERE {owed} AND problem IS NOT NULL ORDER BY due DESC LIMIT 1""",
+        [destination],
+    ).fetchone()
+    return {
+        "destination": destination,
+        "files": files,
+        "seconds": db.now - oldest if files else 0,
+        "problem": failed[0] if failed else None,
+    }
+
+
+def shown_counts(db: Connection, by_state: dict[str, int]) -> dict[str, int]:
+    """Count the retracted cases apart from the states that they are in."""
+    retracted = dict(db.execute(f"SELECT state, count(*) FROM ({RETRACTED}) GROUP BY 1").fetchall())
+    counts = {state: count - retracted.get(state, 0) for state, count in by_state.items()}
+    counts[ShownState.RETRACTED] = sum(retracted.values())
+    return {state.value: counts[state] for state in ShownState}
+
+
+def unfetched(db: Connection) -> tuple[int, str | None]:
+    """Count the cases about which the PACS could not be asked, and say why not of the newest."""
+    source = f"FROM retrievals INDEXED BY retrievals_failing WHERE {IS_UNFETCHED}"
+    count, problem = db.execute(
+        f"SELECT count(*), (SELECT ask_problem {source} ORDER BY case_id DESC LIMIT 1) {source}"
+    ).fetchone()
+    return count, problem

@@ -20,6 +20,7 @@ from nacrad_service.store.cases.case import Case, existing, keep
 from nacrad_service.store.connection import Connection
 from nacrad_service.store.data_folder import Files
 from nacrad_service.store.database import Database
+from nacrad_service.store.derived import findings
 from nacrad_service.store.models import active
 from nacrad_service.store.results import ledger, outbox
 from nacrad_service.store.results.ledger import NewResult
@@ -132,10 +133,10 @@ class CaseQueue:
             audit.note_case(db, audit.SERVICE, result.outcome, case.id, codes)
         if found.results:
             self._note_new_result(db, case, found)
+            patient = PatientKey(before["patient_id"], before["issuer"])
+            clinical.refresh(db, patient)
             if set(before["sides"].split()) != found.sides or not before["result_uid"]:
-                clinical.chart_changed(
-                    db, PatientKey(before["patient_id"], before["issuer"]), case.id
-                )
+                clinical.chart_changed(db, patient, case.id)
         main = ledger.fetch(db, ledger.main_uid(db, case.id))
         measured = case.schedule.revision if found.retained_files else None
         progress.apply(db, case.id, Finished(main.outcome, measured) if main else Interrupted())
@@ -144,6 +145,7 @@ class CaseQueue:
 
     def _note_new_result(self, db: Connection, case: Case, found: Conclusion) -> None:
         ledger.conclude(db, case.id, found.results[-1].uid, found.sides)
+        findings.note(db, case.id, found.results[-1].files["record"])
         progress.change_hold(
             db, case.id, holding.measured_anew if found.is_from_images else holding.active
         )

@@ -5,12 +5,15 @@ from contextlib import suppress
 
 from nacrad import Refusal
 from nacrad_service.analysis.measurement import CaseMeasurement
+from nacrad_service.clinical.entries import PatientKey
 from nacrad_service.decisions.schedule import ImageArrived, Reopened
-from nacrad_service.store import audit, progress, service_state
+from nacrad_service.decisions.subject import Subject
+from nacrad_service.store import audit, clinical, progress, service_state
 from nacrad_service.store.connection import Connection
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
 from nacrad_service.store.deleting.holdings import Holdings
+from nacrad_service.store.derived import spellings
 from nacrad_service.store.instance import noted_patient, subject_in
 from nacrad_service.store.received import segmentations, waking
 from nacrad_service.store.received.sweeping import delete_instance, sweep_series
@@ -93,9 +96,16 @@ def erase_case(db: Connection, folder: DataFolder, case_id: int, actor: str, act
     )
     for series_uid, uid in segs.fetchall():
         delete_instance(db, folder, series_uid, uid)
+    patient = _patient_of(db, case_id)
     db.execute("DELETE FROM cases WHERE id = ?", [case_id])
+    clinical.refresh(db, patient)
     db.execute(f"{_FORGET} case_id = ?", [case_id])
     audit.note(db, actor, action, case_id=case_id)
+
+
+def _patient_of(db: Connection, case_id: int) -> PatientKey:
+    found = db.execute("SELECT patient_id, issuer FROM cases WHERE id = ?", [case_id])
+    return PatientKey(*found.fetchone())
 
 
 def _erase_from_series(db: Connection, folder: DataFolder, uid: str, held: Holdings) -> None:
@@ -110,7 +120,7 @@ def _erase_from_series(db: Connection, folder: DataFolder, uid: str, held: Holdi
     named = "SELECT patient_id, issuer FROM series_patients WHERE series_uid = ?"
     patients = db.execute(named, [uid]).fetchall()
     others = [patient for patient in patients if not is_hers(*patient)]
-    gone, accession = [], ""
+    gone, staying = [], None
     for row in db.execute("SELECT uid, header FROM instances WHERE series_uid = ?", [uid]):
         subject = subject_in(folder.spooled(uid, row["uid"])) if others else None
         noted = noted_patient(row["header"])
@@ -123,7 +133,7 @@ def _erase_from_series(db: Connection, folder: DataFolder, uid: str, held: Holdi
         if not stays:
             gone.append(row["uid"])
         elif subject:
-            accession = subject.accession
+            staying = subject
     db.executemany(
         "DELETE FROM instances WHERE series_uid = ? AND uid = ?", [(uid, each) for each in gone]
     )
@@ -133,10 +143,8 @@ def _erase_from_series(db: Connection, folder: DataFolder, uid: str, held: Holdi
         [(uid, *patient) for patient in patients if is_hers(*patient)],
     )
     if others and is_hers(series["patient_id"], series["issuer"]):
-        db.execute(
-            "UPDATE series SET patient_id = ?, issuer = ?, accession = ? WHERE uid = ?",
-            [*others[0], accession, uid],
-        )
+        patient_id, issuer = others[0]
+        spellings.note_series(db, uid, staying or Subject("", patient_id, issuer, "", "", ""))
     for case_id in waking.cases_on(db, uid, series["frame_uid"]) if gone else ():
         # Its crops and measurements may be of these images.
         shutil.rmtree(folder.retained(case_id), ignore_errors=True)
@@ -151,6 +159,7 @@ def _erase_former_result(db: Connection, folder: DataFolder, uid: str) -> None:
     if ledger.main_uid(db, result.case_id) == uid:
         progress.apply(db, result.case_id, Reopened())
     db.execute("DELETE FROM results WHERE uid = ?", [uid])
+    clinical.refresh(db, _patient_of(db, result.case_id))
     # A stored measurement names the patient whose images it was made from.
     for path in folder.retained(result.case_id).glob("*.json"):
         with suppress(ValueError, LookupError, TypeError):

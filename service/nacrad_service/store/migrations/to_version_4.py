@@ -1,9 +1,12 @@
 """This step takes a data folder from format 3 to format 4. It moves and changes no file."""
 
-from dataclasses import asdict
+from contextlib import suppress
+from dataclasses import asdict, replace
 
-from nacrad_service.store.connection import Connection
+from nacrad_service.decisions.subject import Subject
+from nacrad_service.store.connection import Connection, value_of
 from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.derived import findings, spellings
 from nacrad_service.store.instance import noted_patient, subject_in
 from nacrad_service.store.migrations import schema
 
@@ -15,6 +18,30 @@ def run(db: Connection, folder: DataFolder) -> None:
     for table in old_tables:
         db.execute(f"DROP TABLE {table}")
     _note_former_patients(db, folder)
+    _note_spellings(db, folder)
+    _note_findings(db, folder)
+
+
+def _note_spellings(db: Connection, folder: DataFolder) -> None:
+    """A series' name was not kept, so it is read from an image of the patient whose ID it has."""
+    for row in db.execute("SELECT * FROM cases"):
+        spellings.note_case(db, row["id"], value_of(Subject, row))
+    for row in db.execute("SELECT *, '' AS study_date FROM series WHERE expires").fetchall():
+        known = value_of(Subject, row)
+        images = db.execute(
+            "SELECT uid FROM instances WHERE series_uid = ? AND kind = 'image'", [row["uid"]]
+        )
+        named = (subject_in(folder.spooled(row["uid"], uid)) for (uid,) in images.fetchall())
+        name = next((s.patient_name for s in named if s and s.is_same_patient(known)), "")
+        spellings.note_series(db, row["uid"], replace(known, patient_name=name))
+
+
+def _note_findings(db: Connection, folder: DataFolder) -> None:
+    for case_id, uid in db.execute("SELECT case_id, result_uid FROM conclusions").fetchall():
+        record = None
+        with suppress(OSError):
+            record = folder.result(uid, "record").read_bytes()
+        findings.note(db, case_id, record)
 
 
 def _note_former_patients(db: Connection, folder: DataFolder) -> None:

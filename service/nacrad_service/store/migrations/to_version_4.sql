@@ -12,7 +12,7 @@ SELECT *, min(ifnull(strftime('%s', entered, '+1 day') + 0, :now), :now) FROM ol
 
 INSERT INTO series
 SELECT uid, study_uid, frame_uid, patient_id, issuer, accession, expires, min(last_input, :now),
-    sender, last_input
+    sender, last_input, '', '', ''
 FROM old_series;
 INSERT INTO instances SELECT * FROM old_instances;
 INSERT INTO series_patients SELECT uid, patient_id, issuer FROM series;
@@ -32,14 +32,16 @@ FROM old_segmentations JOIN old_cases ON id = case_id;
 INSERT INTO schedules
 SELECT id, min(last_input, :now), state, min(due, :now), is_errand, lacks, scope, revision,
     wake_revision, iif(due IS NULL AND state IN ('predicted', 'measured'), revision, NULL),
-    rewritten, looks, strikes, renewal IS NOT NULL, scored
+    rewritten, looks, strikes, renewal IS NOT NULL, scored,
+    iif(due IS NULL AND state != 'analysing', NULL, 'other')
 FROM old_cases;
 INSERT INTO retrievals
 SELECT id, min(ask_due, :now), asks, ask_problem, expected, growing, complete_revision
 FROM old_cases;
 INSERT INTO holds
 SELECT id, min(idle_since, :now), holds_images, purged_images, purged_others FROM old_cases;
-INSERT INTO conclusions SELECT id, result_uid, sides FROM old_cases WHERE result_uid IS NOT NULL;
+INSERT INTO conclusions (case_id, result_uid, sides)
+SELECT id, result_uid, sides FROM old_cases WHERE result_uid IS NOT NULL;
 INSERT INTO exports SELECT id, exported FROM old_cases WHERE exported IS NOT NULL;
 INSERT OR IGNORE INTO staged SELECT staged_uid FROM old_cases WHERE staged_uid IS NOT NULL;
 
@@ -61,7 +63,7 @@ FROM old_results AS own JOIN old_cases ON id = case_id;
 -- The first start works out anew which of the waiting files are still owed.
 INSERT INTO outbox
 SELECT id, result_uid, form, destination, min(made, :now), iif(delivered IS NULL, 0, NULL),
-    attempts, problem, 0, 1, delivered
+    attempts, problem, 0, 1, delivered, case_id
 FROM old_outbox JOIN results ON uid = result_uid;
 INSERT INTO destinations SELECT DISTINCT destination FROM outbox;
 

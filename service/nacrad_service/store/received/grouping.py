@@ -16,6 +16,7 @@ from nacrad_service.decisions.subject import Subject
 from nacrad_service.store import audit, clinical, progress
 from nacrad_service.store.connection import Connection, value_of
 from nacrad_service.store.data_folder import DataFolder
+from nacrad_service.store.derived import spellings
 from nacrad_service.store.instance import Instance
 from nacrad_service.store.received import segmentations, waking
 from nacrad_service.store.results import ledger, outbox
@@ -68,6 +69,10 @@ def _follow(
             ledger.withhold(db, last.uid)
         outbox.reconcile(db, case_id)
         db.execute("DELETE FROM scores WHERE case_id = ?", [case_id])
+    if changed:
+        spellings.note_case(db, case_id, value_of(Subject, head))
+        for patient in {PatientKey(r["patient_id"], r["issuer"]) for r in (before, values) if r}:
+            clinical.refresh(db, patient)
     if before and changed & {"patient_id", "issuer", "study_date"}:
         for row in (before, values):
             clinical.chart_changed(db, PatientKey(row["patient_id"], row["issuer"]), case_id)
@@ -100,6 +105,7 @@ def _take_in(db: Connection, folder: DataFolder, other: int, case_id: int) -> No
     db.execute("DELETE FROM cases WHERE id = ?", [other])
     shutil.rmtree(folder.retained(other), ignore_errors=True)
     clinical.chart_changed(db, PatientKey(*patient), case_id)
+    clinical.refresh(db, PatientKey(*patient))
     audit.note_case(db, audit.SERVICE, "took in", case_id, f"case {other}")
 
 
@@ -116,11 +122,16 @@ def _issuer_of_images(db: Connection, head: sqlite3.Row, case: sqlite3.Row | Non
 
 def adopt_issuer(db: Connection, image: Instance) -> None:
     """Give the image's issuer to each of its cases whose segmentation names none."""
-    if image.kind == "image" and image.subject.issuer:
-        db.execute(
-            """UPDATE cases SET issuer = :issuer
-            WHERE source_key IN (:series_uid, nullif(:frame_uid, '')) AND +issuer != :issuer
-                AND +patient_id = :patient_id
-                AND (SELECT issuer FROM segmentations WHERE uid = seg_uid) = ''""",
-            vars(image) | vars(image.subject),
-        )
+    subject = image.subject
+    if image.kind != "image" or not subject.issuer:
+        return
+    for case_id, issuer in db.execute(
+        """SELECT id, issuer FROM cases
+        WHERE source_key IN (:series_uid, nullif(:frame_uid, '')) AND +issuer != :issuer
+            AND +patient_id = :patient_id
+            AND (SELECT issuer FROM segmentations WHERE uid = seg_uid) = ''""",
+        vars(image) | vars(subject),
+    ).fetchall():
+        db.execute("UPDATE cases SET issuer = ? WHERE id = ?", [subject.issuer, case_id])
+        for each in (issuer, subject.issuer):
+            clinical.refresh(db, PatientKey(subject.patient_id, each))

@@ -100,6 +100,18 @@ def ungrouped(db: Connection) -> list[str]:
     return [uid for (uid,) in db.execute("SELECT uid FROM segmentations WHERE sender IS NOT NULL")]
 
 
+def may_be_corrected(db: Connection, uid: str) -> bool:
+    """Tell whether an outline of the same images has arrived, and is yet to be compared with it."""
+    found = db.execute(
+        """SELECT 1 FROM segmentations AS own CROSS JOIN segmentations AS new
+        WHERE own.uid = ? AND +new.sender != '' AND (new.source_key = nullif(own.source_key, '')
+            OR (new.source_study = own.source_study
+                AND new.source_frame = nullif(own.source_frame, '')))""",
+        [uid],
+    )
+    return found.fetchone() is not None
+
+
 def family_of(db: Connection, uid: str) -> list[sqlite3.Row]:
     """Return all the segmentations that could have a bearing on this one, itself included."""
     found: dict[str, sqlite3.Row] = {}

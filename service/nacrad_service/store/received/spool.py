@@ -10,6 +10,7 @@ from nacrad_service.store import audit
 from nacrad_service.store.connection import Connection
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
+from nacrad_service.store.derived import spellings
 from nacrad_service.store.instance import Instance
 from nacrad_service.store.received import grouping, segmentations, waking
 
@@ -99,14 +100,14 @@ def _note_series(db: Connection, instance: Instance, values: dict[str, object]) 
         values,
     ).fetchone()
     db.execute(
-        """UPDATE series SET study_uid = :study_uid, patient_id = :patient_id, issuer = :issuer,
-            accession = :accession, last_input = :now, received = :wall, sender = :sender,
-            frame_uid = iif(:kind = 'image', :frame_uid, frame_uid),
+        """UPDATE series SET study_uid = :study_uid, last_input = :now, received = :wall,
+            sender = :sender, frame_uid = iif(:kind = 'image', :frame_uid, frame_uid),
             expires = :kind != 'segmentation' OR EXISTS (
                 SELECT 1 FROM instances WHERE series_uid = :series_uid AND kind != 'segmentation')
         WHERE uid = :series_uid""",
         values,
     )
+    spellings.note_series(db, instance.series_uid, instance.subject)
     if instance.kind != "segmentation" and not is_same_transfer:
         subject, sender = instance.subject, str(values["sender"])
         audit.note(

@@ -92,7 +92,11 @@ def add(db: Connection, case_id: int, result: NewResult) -> None:
 
 
 def conclude(db: Connection, case_id: int, uid: str, sides: Iterable[str]) -> None:
-    db.execute("REPLACE INTO conclusions VALUES (?, ?, ?)", [case_id, uid, " ".join(sorted(sides))])
+    db.execute(
+        """INSERT INTO conclusions (case_id, result_uid, sides) VALUES (:id, :uid, :sides)
+        ON CONFLICT (case_id) DO UPDATE SET result_uid = :uid, sides = :sides""",
+        {"id": case_id, "uid": uid, "sides": " ".join(sorted(sides))},
+    )
 
 
 def withhold(db: Connection, uid: str | None) -> None:
@@ -104,6 +108,11 @@ def withhold(db: Connection, uid: str | None) -> None:
 
 def move(db: Connection, from_case: int, to_case: int) -> None:
     withhold(db, main_uid(db, from_case))
+    db.execute(
+        """UPDATE outbox SET of_case = ?
+        WHERE result_uid IN (SELECT uid FROM results WHERE case_id = ?)""",
+        [to_case, from_case],
+    )
     db.execute("UPDATE results SET case_id = ? WHERE case_id = ?", [to_case, from_case])
     db.execute(
         "UPDATE OR IGNORE conclusions SET case_id = ? WHERE case_id = ?", [to_case, from_case]

@@ -1,5 +1,6 @@
 """The outbox says what each destination has acknowledged, and what it is still owed."""
 
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from nacrad_service.store.database import Database
 from nacrad_service.store.results import ledger
 
 _BATCH = 50
+_HELD_IN_TURN = 500
 # A former destination is owed its files too, but only if it comes back.
 IS_WAITING = "outbox.due IS NOT NULL AND +destination IN (SELECT name FROM destinations)"
 
@@ -84,10 +86,11 @@ def reconcile(db: Connection, case_id: int, destinations: Collection[str] = ()) 
         "UPDATE outbox SET due = NULL WHERE id = ?", [[rows[p]["id"]] for p in waiting - wanted]
     )
     db.executemany(
-        """INSERT INTO outbox (result_uid, form, destination, queued, due) VALUES (?, ?, ?, ?, ?)
+        """INSERT INTO outbox (result_uid, form, destination, queued, due, of_case)
+        VALUES (?, ?, ?, ?, ?, ?)
         ON CONFLICT (result_uid, form, destination) DO UPDATE SET due = excluded.due""",
         # A report goes before its card.
-        [(*parcel, db.now, db.now) for parcel in sorted(wanted - waiting, reverse=True)],
+        [(*parcel, db.now, db.now, case_id) for parcel in sorted(wanted - waiting, reverse=True)],
     )
 
 
@@ -197,18 +200,29 @@ class Outbox:
 
         The file that was being sent may be to blame after all, so it goes last the next time.
         """
-        with self._database.transaction() as db:
-            db.execute(
-                """UPDATE outbox SET due = :until, problem = :problem, held = 1,
-                    attempts = attempts + (id IS :tried)
-                WHERE destination = :to AND due < :until""",
-                {"until": db.now + pause, "problem": problem, "to": self._destination}
-                | {"tried": tried and tried.id},
-            )
+        values = {
+            "until": self._database.now() + pause,
+            "problem": problem,
+            "to": self._destination,
+        }
+        values |= {"tried": tried and tried.id, "turn": _HELD_IN_TURN}
+        while True:
+            with self._database.transaction() as db:
+                held = db.execute(
+                    """UPDATE outbox SET due = :until, problem = :problem, held = 1,
+                        attempts = attempts + (id IS :tried)
+                    WHERE id IN (SELECT id FROM outbox
+                        WHERE destination = :to AND due < :until LIMIT :turn)""",
+                    values,
+                ).rowcount
+            if held < _HELD_IN_TURN:
+                return
+            time.sleep(0.01)  # A long outbox must not hold up the intake and the pages.
 
     def release(self) -> None:
         with self._database.transaction() as db:
             db.execute(
-                "UPDATE outbox SET due = 0, held = 0 WHERE destination = ? AND due > 0 AND held",
+                """UPDATE outbox SET due = 0, held = 0, problem = NULL
+                WHERE destination = ? AND due > 0 AND held""",
                 [self._destination],
             )

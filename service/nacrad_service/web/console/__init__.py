@@ -4,6 +4,7 @@ from flask import Blueprint, g, request
 
 from nacrad.bundle.servable import PHANTOM_NOTICE, RESEARCH_USE
 from nacrad_service.operations.case_descriptions import clock
+from nacrad_service.operations.troubles import duration
 from nacrad_service.web.access import Access, may, require_role
 from nacrad_service.web.backend import Backend
 from nacrad_service.web.console import case, clinical_form, login, models, overview
@@ -15,6 +16,7 @@ def blueprint(backend: Backend, access: Access) -> Blueprint:
         lambda: None if request.endpoint in login.OPEN else require_role("clinician")
     )
     console.add_app_template_filter(clock)
+    console.add_app_template_filter(duration)
     console.app_context_processor(
         lambda: {
             "may": may,

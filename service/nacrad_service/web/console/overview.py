@@ -2,7 +2,7 @@
 
 from flask import Blueprint, render_template
 
-from nacrad_service.decisions.states import State
+from nacrad_service.decisions.states import Filter, ShownState
 from nacrad_service.web.backend import Backend
 from nacrad_service.web.case_search import search
 
@@ -16,4 +16,6 @@ def add_routes(console: Blueprint, backend: Backend) -> None:
     def list_cases() -> str:
         asked = search()
         found = asked.listing(backend.user)
-        return render_template("cases.html", asked=asked, states=State, **found)
+        return render_template(
+            "cases.html", asked=asked, states=ShownState, filters=Filter, **found
+        )

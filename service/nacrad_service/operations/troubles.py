@@ -1,0 +1,79 @@
+"""This module lists what needs someone's attention although the service is ready."""
+
+from dataclasses import dataclass
+
+from nacrad_service.decisions.states import Filter, State
+from nacrad_service.operations.user_context import Json
+from nacrad_service.settings.settings import Settings
+from nacrad_service.store import damage
+from nacrad_service.store.cases import overview
+from nacrad_service.store.connection import Connection
+
+_LONG_WAIT_SECONDS = 600
+_LITTLE_MEGABYTES = 2000
+_DAMAGES_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Trouble:
+    text: str
+    code: str = "model"
+    cases: dict[str, str] | None = None  # the arguments of the search that lists them
+
+
+def troubles(db: Connection, settings: Settings, status: Json) -> list[Trouble]:
+    """`status` holds the counts, the live model and the free space, as GET /status gives them."""
+    found = [
+        trouble for outbox in status["outboxes"] if (trouble := _of_delivery(outbox, settings))
+    ]
+    unfetched, problem = overview.unfetched(db)
+    if unfetched and (pacs := settings.retrieve_from):
+        text = (
+            f"The images of {_count(unfetched, 'case')} cannot be fetched from {pacs}: {problem}."
+        )
+        found.append(Trouble(text, "retrieval", {"filter": Filter.UNFETCHED}))
+    if failed := status["cases"][State.FAILED]:
+        text = f"The analysis of {_count(failed, 'case')} kept failing. See the log, and retry."
+        found.append(Trouble(text, "failed", {"state": State.FAILED}))
+    if damages := damage.recent(db):
+        text = " ".join(["Damaged files were found in the last day.", *damages[:_DAMAGES_NAMED]])
+        found.append(Trouble(text, "damage", {"filter": Filter.DAMAGED}))
+    if (queue := status["queue"])["seconds"] > _LONG_WAIT_SECONDS:
+        text = (
+            f"The workers are behind by {_count(queue['cases'], 'case')}. "
+            f"The oldest has waited for {duration(queue['seconds'])}."
+        )
+        found.append(Trouble(text, "queue", {"filter": Filter.QUEUED}))
+    free, floor = status["free_megabytes"], settings.min_free_megabytes
+    # Below the floor, the service is not ready, and says so.
+    if floor <= free < max(2 * floor, _LITTLE_MEGABYTES):
+        text = f"The data folder has only {free:,} MB free. Below {floor:,} MB, it takes no study."
+        found.append(Trouble(text, "disk"))
+    if not status["live"]:
+        found.append(Trouble("No model is live, so cases get measurements only.", "no-model"))
+    return found
+
+
+def _of_delivery(outbox: Json, settings: Settings) -> Trouble | None:
+    to, problem = outbox["destination"], outbox["problem"]
+    if outbox["files"] and to not in settings.destinations:
+        cause = f"Nothing is sent to {to}, since send_to is no longer set."
+    elif problem:
+        cause = f"Delivery to {to} is failing: {problem.rstrip('.')}."
+    elif outbox["seconds"] > _LONG_WAIT_SECONDS:
+        cause = f"Delivery to {to} is behind."
+    else:
+        return None
+    waiting = f"It lacks {_count(outbox['files'], 'file')}, for {duration(outbox['seconds'])} now."
+    return Trouble(f"{cause} {waiting}", "delivery", {"destination": to})
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    for length, unit in ((86_400, "days"), (3600, "hours"), (60, "min")):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s"
