@@ -1,4 +1,4 @@
-"""The console's pages in Chromium, and the API, with a short record, a long one, and one in trouble."""
+"""The console's pages in Chromium, with a short record, a long one, and one in trouble."""
 
 import statistics
 import time

@@ -142,7 +142,7 @@ def pile_up_trouble(folder, unclaimed):
             f"""UPDATE outbox SET delivered = NULL, due = 0, problem = 'it cannot be reached'
                 WHERE of_case > 1;
             UPDATE retrievals SET ask_due = 1e12, ask_problem = 'it is down' WHERE case_id > 1;
-            UPDATE conclusions SET is_withheld = 1, lacks_receptors = 1, lacks_outcome = case_id < 9;
+            UPDATE conclusions SET is_withheld = 1, lacks_receptors = 1, lacks_outcome = 0;
             UPDATE segmentations SET retracted = 'Wrong' WHERE case_id % 100 = 0;
             INSERT INTO series SELECT 'unclaimed.' || id, study_uid, '', patient_id, '', accession,
                 1, (SELECT max(last_input) FROM series), '', created, patient_name, names, ids

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from support import chests
+from support.analyses import bilateral, outlined
 from support.command import nacrad
 from support.network import Pacs, free_port, password, until
 from support.studies import everything, segment, small
@@ -28,8 +28,8 @@ def test_cases_status_and_login(serve, running, console, tmp_path):
     page, data, port = console.page, tmp_path / "data", free_port()
     settings = {"send_to": f"PACS@127.0.0.1:{port}", "http_port": free_port(), "quiet_seconds": 600}
     node = serve("--model", "demo", **settings)
-    phantom, masks = chests.bilateral()
-    breasts = [chests.outlined(phantom, [masks[side]], [segment("Tumour")]) for side in masks]
+    phantom, masks = bilateral()
+    breasts = [outlined(phantom, [masks[side]], [segment("Tumour")]) for side in masks]
     long_name = "MÜLLER-LÜDENSCHEIDT^ÄNNE MARIA THERESIA"
     first = named(small(1)[1], long_name, **LONG)
     node.send(everything(first))

@@ -109,7 +109,7 @@ def test_receptors_are_lacking_unless_they_apply(story, entries, lacks):
 
 def test_what_is_lacking_follows_the_setting_the_other_breast_and_a_retraction(story):
     enter(story, *values(hr="positive", her2="positive"), Entry("outcome", "pcr", "1"))
-    story.comes_to_rest()
+    story.time_passes(20)
     both = Filter.LACKS_RECEPTORS, Filter.LACKS_OUTCOME
     for days, lacking in [(5, [1]), (180, [])]:
         marks.follow_setting(story.site.database, days)

@@ -27,9 +27,14 @@ paths:
       parameters:
         - name: q
           in: query
-          description: Part of a name; the start of a patient ID or accession number; a case number; or a UID
+          description: Words of a name, in any order, case and accents; the start of a patient ID or accession number; a case number; or a UID
           schema: {type: string, maxLength: 256}
-        - {name: state, in: query, schema: {$ref: "#/components/schemas/State"}}
+        - {name: state, in: query, schema: {$ref: "#/components/schemas/ShownState"}}
+        - name: filter
+          in: query
+          description: It can be repeated, and a case must pass each
+          schema: {type: array, items: {enum: [undelivered, withheld, lacks-receptors, lacks-outcome, unfetched, queued, damaged]}}
+        - {name: destination, in: query, description: Only cases of which it lacks a file, schema: {type: string}}
         - {name: before, in: query, description: The last page's next_before, schema: {type: integer, minimum: 1}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
       responses:
@@ -39,10 +44,11 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [cases, unclaimed_series, next_before]
+                required: [cases, unclaimed_series, more_unclaimed, next_before]
                 properties:
                   cases: {type: array, items: {$ref: "#/components/schemas/Case"}}
-                  unclaimed_series: {type: array, description: Images without a segmentation, items: {type: object}}
+                  unclaimed_series: {type: array, description: The newest 50 that have no segmentation, items: {type: object, required: [uid, patient_id, issuer, patient_name, accession, received, images]}}
+                  more_unclaimed: {type: boolean}
                   next_before: {type: [integer, "null"]}
         default: *error
   /cases/{number}:
@@ -205,6 +211,7 @@ components:
               code: {type: string, description: Stable}
   schemas:
     State: {enum: [waiting, analysing, predicted, measured, refused, failed]}
+    ShownState: {enum: [waiting, analysing, predicted, measured, refused, retracted, failed]}
     Words: {type: array, items: {type: string}}
     Text: {type: [string, "null"]}
     Number: {type: [number, "null"]}
@@ -216,18 +223,27 @@ components:
         shadow: *maybe
     Status:
       allOf: [{$ref: "#/components/schemas/Lineup"}]
-      required: [version, problems, free_megabytes, cases, queue, outboxes, unscored]
+      required: [version, problems, warnings, free_megabytes, cases, queue, outboxes, unscored]
       properties:
         version: {type: string}
         problems: &words {$ref: "#/components/schemas/Words"}
+        warnings:
+          type: array
+          items:
+            type: object
+            required: [code, text, cases]
+            properties:
+              code: {enum: [delivery, retrieval, failed, damage, queue, disk, no-model, model]}
+              text: {type: string}
+              cases: {type: [object, "null"], description: The arguments with which GET /cases lists its cases}
         free_megabytes: {type: integer}
-        cases: {type: object, description: By state, additionalProperties: {type: integer}}
+        cases: {type: object, description: By shown state, additionalProperties: {type: integer}}
         queue: {type: object, required: [cases, seconds]}
-        outboxes: {type: array, items: {type: object, required: [destination, files, seconds]}}
+        outboxes: {type: array, items: {type: object, required: [destination, files, seconds, problem]}}
         unscored: {type: integer, description: Cases that the live and shadow models have yet to score aside}
     Case:
       type: object
-      required: [id, state, patient_id, issuer, patient_name, accession, study_uid, segmentation_uid, result_uid, codes, received, waiting_for]
+      required: [id, state, patient_id, issuer, patient_name, accession, study_uid, segmentation_uid, result_uid, codes, received, waiting_for, shown_state, sides, retracted, out_of_date, reason, withheld, lacks_receptors, lacks_outcome]
       properties:
         id: {type: integer}
         state: {$ref: "#/components/schemas/State"}
@@ -242,6 +258,14 @@ components:
         codes: *words
         received: {type: string}
         waiting_for: *words
+        shown_state: {$ref: "#/components/schemas/ShownState"}
+        sides: {type: array, items: {enum: [left, right]}}
+        retracted: {type: [string, "null"], description: The reason that a user gave}
+        out_of_date: {type: [string, "null"], description: Why the result may be about to change}
+        reason: {type: [string, "null"], description: Why the case or one of its lesions has no prediction}
+        withheld: {type: boolean}
+        lacks_receptors: {type: boolean}
+        lacks_outcome: {type: boolean}
     CaseDetails:
       allOf: [{$ref: "#/components/schemas/Case"}]
       required: [images, purged, retracted, results, clinical, scores, history]

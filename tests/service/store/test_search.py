@@ -23,7 +23,7 @@ NAMES = {
     "WEIß-ØSTERGÅRD^ÆSA": "weiss|Weiß Østergård|ostergard|oestergaard-weiss|aesa",
     "WAŁĘSA^ĐURĐA": "walesa|Wałęsa|durda|djurdja",
     "O'BRIEN^MARY JO": "obrien|O'Brien|o brien|mary-jo|maryjo",
-    "IŞIK^İPEK": "Işık|isik ipek",
+    "IŞIK^İPEK": "Iş\N{LATIN SMALL LETTER DOTLESS I}k|isik ipek",
     "ΠΑΠΑΔΟΠΟΥΛΟΣ": "Παπαδόπουλος",
     "Yamada^Tarou=山田^太郎=やまだ^たろう": "tarou yamada|山田|山田太郎|太郎 山田|ヤマダ|ﾔﾏﾀﾞ",
     "김^민지": "김민지|민지",

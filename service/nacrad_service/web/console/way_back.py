@@ -15,7 +15,7 @@ def own_page(address: str) -> str | None:
     """
     path, _, query = address[:_LONGEST_ADDRESS].partition("?")
     routes, arguments = current_app.url_map.bind(""), urlencode(parse_qsl(query))
-    while path.startswith("/"):
+    while path.startswith("/") and not path.startswith("//"):
         try:
             endpoint, values = routes.match(path, "GET")
         except HTTPException:
