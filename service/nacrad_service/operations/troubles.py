@@ -64,8 +64,9 @@ def _of_delivery(outbox: Json, settings: Settings) -> Trouble | None:
         cause = f"Delivery to {to} is behind."
     else:
         return None
-    waiting = f"It lacks {_count(outbox['files'], 'file')}, for {duration(outbox['seconds'])} now."
-    return Trouble(f"{cause} {waiting}", "delivery", {"destination": to})
+    files, age = _count(outbox["files"], "file"), duration(outbox["seconds"])
+    text = f"{cause} It is owed {files}, and the oldest has waited for {age}."
+    return Trouble(text, "delivery", {"destination": to})
 
 
 def _count(number: int, noun: str) -> str:
