@@ -21,6 +21,7 @@ from nacrad_service.operations.model_setting import follow_setting
 from nacrad_service.operations.user_context import UserContext
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store import audit
+from nacrad_service.store.cases import marks
 from nacrad_service.store.cases.queue import CaseQueue
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
@@ -145,6 +146,7 @@ def _take_over(folder: DataFolder, settings: Settings, parts: ExitStack) -> Data
     parts.callback(database.note_time)
     with database.explaining():
         CaseQueue(database, settings.destinations).recover()
+        marks.follow_setting(database, settings.clinical_days)
         with database.transaction() as db:
             where = ", ".join(settings.destinations) or "nowhere"
             audit.note(db, audit.shell_user(), "started", f"sending to {where}")

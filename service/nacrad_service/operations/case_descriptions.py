@@ -3,14 +3,22 @@
 from dataclasses import asdict
 from datetime import datetime
 
-from nacrad_service.decisions.states import State
+from nacrad_service.decisions.states import Change, State
 from nacrad_service.operations.user_context import Json
 from nacrad_service.store.audit import AuditEntry
-from nacrad_service.store.cases import overview
+from nacrad_service.store.cases import search
 from nacrad_service.store.cases.overview import CaseOverview
 from nacrad_service.store.connection import Connection
-from nacrad_service.store.received import spool
+from nacrad_service.store.received import segmentations, spool
 from nacrad_service.store.results import ledger, outbox
+
+_OUT_OF_DATE = {
+    Change.IMAGES: "Images have arrived since this result was made.",
+    Change.OUTLINE: "An outline has arrived since this result was made.",
+    Change.VALUES: "The clinical values that apply may have changed since this result was made.",
+    Change.RETRACTION: "The case has been retracted, or its retraction has been undone.",
+    Change.OTHER: "This result is being made again.",
+}
 
 
 def clock(seconds: float) -> str:
@@ -21,11 +29,8 @@ def audit_entry(entry: AuditEntry) -> Json:
     return asdict(entry) | {"time": clock(entry.time)}
 
 
-def unclaimed_series(db: Connection, key: str) -> list[Json]:
-    return [
-        {"uid": series.uid, "received": clock(series.received), "images": series.images}
-        for series in overview.unclaimed_series(db, key)
-    ]
+def unclaimed_series(series: search.UnclaimedSeries) -> Json:
+    return asdict(series) | {"received": clock(series.received)}
 
 
 def summary(db: Connection, case: CaseOverview) -> Json:
@@ -37,18 +42,34 @@ def summary(db: Connection, case: CaseOverview) -> Json:
         "segmentation_uid": case.seg_uid,
         "received": clock(case.created),
         "waiting_for": _waiting_for(db, case),
+        "shown_state": case.shown_state.value,
+        "sides": case.sides.split(),
+        "retracted": case.retracted,
+        "out_of_date": _out_of_date(db, case),
+        "reason": case.reason,
+        "withheld": bool(case.is_withheld) and case.retracted is None,
+        "lacks_receptors": bool(case.lacks_receptors),
+        "lacks_outcome": bool(case.lacks_outcome),
     }
+
+
+def _out_of_date(db: Connection, case: CaseOverview) -> str | None:
+    if case.result_uid is None:
+        return None
+    if case.outdated_by:
+        return _OUT_OF_DATE[case.outdated_by]
+    is_doubted = segmentations.may_be_corrected(db, case.seg_uid)
+    return _OUT_OF_DATE[Change.OUTLINE] if is_doubted else None
 
 
 def _waiting_for(db: Connection, case: CaseOverview) -> list[str]:
     found, now = [], db.now
-    if case.state == State.WAITING:
-        if case.lacks:
-            held = spool.count_images(db, case.source_key)
-            count = f"{held} of {case.expected}" if case.expected else held
-            found.append(f"Images ({count} are here). {case.lacks}")
-        if case.due is not None and case.due <= now:
-            found.append("A worker.")
+    if case.state == State.WAITING and case.lacks:
+        held = spool.count_images(db, case.source_key)
+        count = f"{held} of {case.expected}" if case.expected else held
+        found.append(f"Images ({count} are here). {case.lacks}")
+    if case.state != State.ANALYSING and case.due is not None and case.due <= now:
+        found.append("A worker.")
     elif case.state == State.FAILED:
         found.append("A retry: its analysis kept failing.")
     if case.ask_problem and case.ask_due:

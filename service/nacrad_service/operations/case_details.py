@@ -33,8 +33,7 @@ def details(db: Connection, folder: DataFolder, case: CaseOverview, clinical_day
     ]
     return brief | {
         "images": spool.count_images(db, case.source_key),
-        "retracted": case.retracted,
-        "clinical": _entries(db, case, record, clinical_days, bool(brief.get("out_of_date"))),
+        "clinical": _entries(db, case, record, clinical_days, bool(brief["out_of_date"])),
         "scores": [
             {"model": model} | {key: getattr(score, key) for key in _SCORE_KEYS}
             for model, score in scores.of_case(db, case.id)

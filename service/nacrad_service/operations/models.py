@@ -56,7 +56,7 @@ def allows_chance(user: UserContext) -> bool:
         return user.settings.allow_chance_level or bool(service_state.read(db, "allows_chance"))
 
 
-def troubles(user: UserContext, with_remedies: bool = True) -> list[str]:
+def model_troubles(user: UserContext, with_remedies: bool = True) -> list[str]:
     """Say what is wrong with the setting `model`, the live model and the shadow model.
 
     Only an admin can follow the remedies.
@@ -85,7 +85,7 @@ def overview(user: UserContext, with_remedies: bool = True) -> Json:
     titles = {None: "no model"} | {model["checksum"]: models.title(model) for model in found}
     return {
         "models": [_described(user, model) for model in found],
-        "troubles": troubles(user, with_remedies),
+        "troubles": model_troubles(user, with_remedies),
         "history": [asdict(change) | {"title": titles[change.checksum]} for change in changes],
         "rollback": earlier and {"checksum": earlier.checksum, "title": titles[earlier.checksum]},
     }

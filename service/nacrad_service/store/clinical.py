@@ -15,6 +15,7 @@ from nacrad_service.decisions.states import State
 from nacrad_service.store import audit, progress
 from nacrad_service.store.connection import LARGEST_NUMBER, Connection
 from nacrad_service.store.database import Database
+from nacrad_service.store.derived import gaps
 
 ENTRY_COLUMNS = "kind, name, value, side, date, source, entered, note, written, withdrawn, id"
 ENTRY_ORDER = "ifnull(corrects, id), id"
@@ -134,8 +135,9 @@ def _note_change(
         if entries:
             names = ", ".join(dict.fromkeys(entry.name for entry in entries))
             audit.note(db, actor, action, names, patient_id=patient.id)
+    if changed := [entry for entries in actions.values() for entry in entries]:
+        refresh(db, patient)
     # An outcome's side can make a patient bilateral, which decides what values apply.
-    changed = (entry for entries in actions.values() for entry in entries)
     return score_again(db, patient) if any(e.kind == "clinical" or e.side for e in changed) else []
 
 
@@ -185,6 +187,11 @@ def chart_changed(db: Connection, patient: PatientKey, case_id: int) -> None:
     """Heed that one case's side or date can change which values apply to her other cases."""
     if entries_of(db, patient):
         score_again(db, patient, case_id)
+
+
+def refresh(db: Connection, patient: PatientKey) -> None:
+    """Mark what the patient's cases lack. Call this whenever her entries or her cases change."""
+    gaps.mark(db, patient, chart_of(db, patient))
 
 
 def unmatched(db: Connection, patients: Iterable[PatientKey]) -> dict[PatientKey, str | None]:

@@ -13,6 +13,8 @@ Name = Literal[
     "unloadable",  # why workers could not load the live or the shadow model, as JSON
     "allows_chance",  # the setting `allow_chance_level` at the last start
     "pseudonym_key",
+    "cookie_key",  # signs the console's cookies and forms
+    "clinical_days",  # the setting by which cases are marked as lacking values
     "running_time",  # its last reading; see connection.py
     "wall_offset",  # the date at that reading, less the reading
     "scrub_due",  # when deleted rows are to be overwritten

@@ -34,7 +34,7 @@ class Backend:
         return UserContext(self.settings, self.database, actor())
 
     def status(self) -> Json:
-        return administration.status(self.user, self.unready())
+        return administration.status(self.user, self.unready(), with_remedies=may("admin"))
 
     def damage(self) -> list[str]:
         try:

@@ -1,6 +1,8 @@
 """This module says which variants of a model serve when it is live, and what each needs."""
 
 from nacrad import Refusal
+from nacrad.bundle.manifest import WITHOUT_IMAGES
+from nacrad_service.analysis.value_use import listed
 from nacrad_service.operations.bundles.summary import Summary
 
 _FROM_HEADER = "age"
@@ -17,9 +19,8 @@ def with_serving(model: Summary, allow_chance: bool) -> Summary:
         variant | {"serves": not _is_barred(variant, allow_chance), "needs": _needs(variant)}
         for variant in model["variants"]
     ]
-    serving = sorted(
-        (variant for variant in variants if variant["serves"]), key=_merit, reverse=True
-    )
+    serving = [variant for variant in variants if variant["serves"]]
+    serving.sort(key=lambda variant: variant.get("merit", [_auc(variant)]), reverse=True)
     return model | {
         "variants": variants,
         "serving": [{"variant": v["name"], "auc": _auc(v), "needs": v["needs"]} for v in serving],
@@ -48,11 +49,6 @@ def _auc(variant: Summary) -> float:
     return float(variant["validation"]["metrics"]["auc"]["value"])
 
 
-def _merit(variant: Summary) -> tuple[float, float, int]:
-    brier = variant["validation"]["metrics"].get("brier", {"value": 1})["value"]
-    return round(_auc(variant), 9), -round(brier, 9), -variant["inputs"]
-
-
 def _is_barred(variant: Summary, allow_chance: bool) -> bool:
     is_good_enough = allow_chance or variant["validation"]["beats_chance"]
     return not (is_good_enough and variant.get("is_measurable", True))
@@ -79,7 +75,7 @@ def _to_enter(variant: Summary) -> list[str]:
 
 
 def _needs(variant: Summary) -> str:
-    uses_images = variant.get("uses_images", variant["name"] not in ("clinical", "receptors"))
+    uses_images = variant.get("uses_images", variant["name"] not in WITHOUT_IMAGES)
     given = ["the images"] if uses_images else []
     if _FROM_HEADER in variant.get("clinical_inputs", ()):
         given.append("the age in the DICOM header")
@@ -95,4 +91,4 @@ def _caution(serving: list[Summary]) -> str | None:
 def _listed(names: list[str]) -> str:
     if len(names) > _MOST_NAMED + 1:
         names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    return listed(names)

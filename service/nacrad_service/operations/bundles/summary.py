@@ -39,6 +39,7 @@ def _inputs(variant: Variant, manifest: Manifest) -> Summary:
     return {
         "inputs": len(variant.inputs),
         "clinical_inputs": variant.clinical_inputs,
+        "merit": variant.merit,
         "uses_images": bool(others),
         "is_measurable": others <= manifest.measurable_features().keys(),
     }

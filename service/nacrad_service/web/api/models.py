@@ -10,8 +10,9 @@ from nacrad_service.monitoring.model_performance import LATEST
 from nacrad_service.operations import models
 from nacrad_service.operations.model_registry import NO_MODEL, ExpectedModels, ModelChange
 from nacrad_service.operations.user_context import Json
+from nacrad_service.operations.validation import checked
 from nacrad_service.web.backend import Backend
-from nacrad_service.web.requests import checked, json_body
+from nacrad_service.web.requests import json_body
 
 
 class _Conditions(BaseModel):

@@ -32,7 +32,11 @@ def add_routes(console: Blueprint, backend: Backend) -> None:
     @console.route("/entries/<int:number>", methods=["GET", "POST"])
     def correct(number: int) -> ResponseReturnValue:
         (patient, entry), problem = entry_history.entry(backend.user, number), None
-        typed = {"value": entry.shown, "side": entry.side or "", "date": entry.date or ""}
+        typed = {
+            "value": entry.value or entry.shown,
+            "side": entry.side or "",
+            "date": entry.date or "",
+        }
         if request.method == "POST":
             changes = {k: v for k, v in request.form.items() if k in typed and v != typed[k]}
             typed |= changes
