@@ -62,7 +62,8 @@ def test_a_clinician_and_an_admin(serve, pacs, page, tmp_path):
     page.get_by_role("button", name="Retract").click()
     assert reports.codes(pacs.next()) == ["retracted"]
     page.reload()
-    assert page.locator("main img, main b").count() == 1
+    assert page.locator("img[src=x], b:text('7')").count() == 0
+    expect(page.get_by_text(f"retracted: {MARKUP}")).to_be_visible()
 
     # With her cookie, but not from her page.
     assert page.request.post(f"{address}/cases/2/retract", form={"reason": "x"}).status == 400

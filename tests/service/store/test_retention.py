@@ -132,6 +132,8 @@ def test_a_folder_of_version_4_opens_whole(serve, pacs, tmp_path):
     data = tmp_path / "data"
     shutil.unpack_archive(ROOT / "tests" / "released" / "data-4.zip", data)
     before, _ = case(data, 1), serve()
+    withdrawn = [entry["name"] for entry in before["clinical"] if entry["withdrawn"]]
+    assert sorted(withdrawn) == ["grade", "her2"]
     uids = [result["uid"] for result in before["results"] if result["codes"] != ["retracted"]]
     (tmp_path / "t.csv").write_text(f"id,her2\n{before['patient_id']},positive")
     assert nacrad("clinical", "import", tmp_path / "t.csv", "--data", data).ok

@@ -33,7 +33,7 @@ def add_routes(console: Blueprint, backend: Backend) -> None:
     def correct(number: int) -> ResponseReturnValue:
         (patient, entry), problem = entry_history.entry(backend.user, number), None
         typed = {
-            "value": entry.value or entry.shown,
+            "value": entry.shown,
             "side": entry.side or "",
             "date": entry.date or "",
         }
