@@ -45,7 +45,7 @@ def changes(old: ResultRecord, new: ResultRecord) -> list[str]:
     found = []
     if new.identity.get("PatientID") != old.identity.get("PatientID"):
         found.append("The patient ID was corrected.")
-    if old.outline_digest not in (None, new.outline_digest):
+    elif old.outline_digest not in (None, new.outline_digest):
         found.append("The outline changed.")
     if new.model and new.model != old.model:
         found.append(f"The model is now {new.model.name}, version {new.model.version}.")
