@@ -62,7 +62,7 @@ def test_cases_status_and_login(serve, running, console, tmp_path):
     rows = search("Anna Schmidt")
     assert sorted(rows.locator("[data-label=Side]").all_inner_texts()) == ["left", "right"]
     search("hanako 山田")
-    expect(page.get_by_role("table", name="Images that wait")).to_contain_text("Hanako / 山田 花子")
+    expect(page.get_by_role("table", name="Images that wait")).to_contain_text("Hanako=山田 花子")
     console.check_readable("cases-unclaimed")
     assert "Hanako" in nacrad("cases", "list", "hanako", "--data", data).out
 

@@ -123,9 +123,8 @@ def test_what_is_lacking_follows_the_setting_the_other_breast_and_a_retraction(s
     assert [numbers(story, each) for each in both] == [[], []]
     assert [bool(case["out_of_date"]) for case in listed(story)] == [True, True]
     story.time_passes(20)
-    assert [(c["state"], c["retracted"]) for c in listed(story, state="retracted")] == [
-        ("refused", "Wrong")
-    ]
+    (case,) = listed(story, state="retracted")
+    assert (case["state"], case["retracted"], case["sides"]) == ("refused", "Wrong", ["right"])
     assert numbers(story, state="refused") == []
     counts = administration.status(user(story), [])["cases"]
     assert (counts["retracted"], counts["refused"], counts["predicted"]) == (1, 0, 1)

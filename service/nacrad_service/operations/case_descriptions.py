@@ -51,7 +51,7 @@ def summary(db: Connection, case: CaseOverview) -> Json:
         "received": clock(case.created),
         "waiting_for": _waiting_for(db, case),
         "shown_state": case.shown_state.value,
-        "sides": case.sides.split(),
+        "sides": ((case.retracted and case.last_sides) or case.sides).split(),
         "retracted": case.retracted,
         "out_of_date": _out_of_date(db, case),
         "reason": case.reason,

@@ -161,6 +161,7 @@ CREATE TABLE conclusions (
     case_id INTEGER PRIMARY KEY REFERENCES cases ON DELETE CASCADE,
     result_uid TEXT NOT NULL REFERENCES results ON DELETE CASCADE,
     sides TEXT NOT NULL,  -- of its lesions, with spaces between them
+    last_sides TEXT NOT NULL,  -- the last `sides` that were not empty, to show after a retraction
     lesions TEXT NOT NULL DEFAULT '[]',  -- the side and the scan's date of each chosen one, as JSON
     reason TEXT,  -- why it is refused, or why a lesion has no prediction
     is_withheld INTEGER NOT NULL DEFAULT 0,
@@ -181,7 +182,7 @@ CREATE TABLE exports (
 CREATE VIEW whole_cases AS
 SELECT cases.*, state, due, lacks, scope, ask_due, ask_problem, expected, holds_images, retracted,
     result_uid, ifnull(sides, '') AS sides, exported, outdated_by, reason, is_withheld,
-    lacks_receptors, lacks_outcome
+    lacks_receptors, lacks_outcome, last_sides
 FROM cases
 LEFT JOIN schedules ON schedules.case_id = id
 LEFT JOIN retrievals ON retrievals.case_id = id

@@ -43,6 +43,7 @@ class CaseOverview:
     ask_due: float | None
     ask_problem: str | None
     sides: str
+    last_sides: str | None
     outdated_by: Change | None
     reason: str | None
     is_withheld: bool | None  # These three are None until it has a result.

@@ -40,8 +40,8 @@ SELECT id, min(ask_due, :now), asks, ask_problem, expected, growing, complete_re
 FROM old_cases;
 INSERT INTO holds
 SELECT id, min(idle_since, :now), holds_images, purged_images, purged_others FROM old_cases;
-INSERT INTO conclusions (case_id, result_uid, sides)
-SELECT id, result_uid, sides FROM old_cases WHERE result_uid IS NOT NULL;
+INSERT INTO conclusions (case_id, result_uid, sides, last_sides)
+SELECT id, result_uid, sides, sides FROM old_cases WHERE result_uid IS NOT NULL;
 INSERT INTO exports SELECT id, exported FROM old_cases WHERE exported IS NOT NULL;
 INSERT OR IGNORE INTO staged SELECT staged_uid FROM old_cases WHERE staged_uid IS NOT NULL;
 

@@ -93,8 +93,10 @@ def add(db: Connection, case_id: int, result: NewResult) -> None:
 
 def conclude(db: Connection, case_id: int, uid: str, sides: Iterable[str]) -> None:
     db.execute(
-        """INSERT INTO conclusions (case_id, result_uid, sides) VALUES (:id, :uid, :sides)
-        ON CONFLICT (case_id) DO UPDATE SET result_uid = :uid, sides = :sides""",
+        """INSERT INTO conclusions (case_id, result_uid, sides, last_sides)
+        VALUES (:id, :uid, :sides, :sides)
+        ON CONFLICT (case_id) DO UPDATE SET result_uid = :uid, sides = :sides,
+            last_sides = iif(:sides = '', last_sides, :sides)""",
         {"id": case_id, "uid": uid, "sides": " ".join(sorted(sides))},
     )
 
