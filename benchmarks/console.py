@@ -47,6 +47,7 @@ def pages(data, scratch):
         page = browser.new_page(extra_http_headers={"Authorization": f"Bearer {key}"})
 
         def fall_behind():
+            assert node.api(key, f"/models/{shadow}")[1]["outcomes"]["unseen"]["patients"] == 2000
             pacs.stop()
             pile_up_trouble(folder, ON_RECORD // 5)
             node.api(key, "/cases/1/retry", {})  # This wakes the delivery.
@@ -56,7 +57,6 @@ def pages(data, scratch):
             for name, path in paths.items():
                 address = f"http://{HOST}:{node.http_port}{path}"
                 times[name].append(statistics.median(load(page, address) for _ in range(5)))
-    assert node.api(key, f"/models/{shadow}")[1]["outcomes"]["unseen"]["patients"] == 2000
     print(f"\n| Page | 1 case | {ON_RECORD:,} cases | All of them undelivered |\n|---|---|---|---|")
     for name, seconds in times.items():
         print(f"| {name} | {' | '.join(f'{each * 1000:.0f} ms' for each in seconds)} |")
