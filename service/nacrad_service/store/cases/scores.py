@@ -5,10 +5,11 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 
+from nacrad_service.clinical.entries import PatientKey
 from nacrad_service.decisions.schedule import IdleWorkEnded
 from nacrad_service.decisions.states import ENDED
-from nacrad_service.store import progress
-from nacrad_service.store.cases.case import Case, keep
+from nacrad_service.store import clinical, progress
+from nacrad_service.store.cases.case import Case, existing, keep
 from nacrad_service.store.connection import Connection, value_of
 from nacrad_service.store.data_folder import Files
 from nacrad_service.store.database import Database
@@ -64,6 +65,8 @@ def note(
             )
         if sides is not None and case.result_uid:
             ledger.conclude(db, case.id, case.result_uid, sides)
+            row = existing(db, case.id)
+            clinical.refresh(db, PatientKey(row["patient_id"], row["issuer"]))
         progress.apply(db, case.id, IdleWorkEnded(case.models.generation))
 
 
