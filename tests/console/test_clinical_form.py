@@ -48,7 +48,7 @@ def test_the_form(serve, pacs, console, tmp_path):
     field("A bare 1 for HER2 is").select_option("the score 1+")
     console.press("Save")
     expect(page.get_by_role("status")).to_contain_text(
-        "Saved: er positive (low); pr negative; her2 negative; tumour_size 35; response yes; "
+        "Saved: ER positive (low); PR negative; HER2 negative; tumour size 35; response yes; "
         "ki67 35%. The case is being scored again"
     )
     console.check_readable("form-saved")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from nacrad.bundle.manifest import Manifest, Variant
 from nacrad.bundle.model import least_lacking
 from nacrad.clinical import STANDARD
+from nacrad_service.clinical.entries import TREATMENT_START
 from nacrad_service.clinical.selection import DERIVED, Context
 
 NOT_AN_INPUT = "the model has no such input"
@@ -19,6 +20,7 @@ _SHORT_NAMES = {
     "tumour_size": "tumour size",
     "grade": "grade",
     "nodal_status": "N stage",
+    TREATMENT_START: "start of treatment",
 }
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from nacrad_service.analysis.value_use import short_name
-from nacrad_service.clinical.entries import TREATMENT_START
 from nacrad_service.results import value_wording
 from nacrad_service.results.record import RecordedPrediction, RecordedSegment, ResultRecord
 
@@ -68,8 +67,6 @@ def _facts(lesion: RecordedSegment) -> dict[str, str | None]:
     found = {short_name(name): value for name, value in lesion.clinical.items()}
     if lesion.clinical.keys() & {"er", "pr"}:
         found.pop(short_name("hr"), None)  # It follows from them.
-    if TREATMENT_START in found:
-        found["start of treatment"] = found.pop(TREATMENT_START)
     if lesion.measurements:
         found["volume"] = f"{lesion.measurements.volume_mm3 / 1000:.1f} cm³"
     if prediction := lesion.prediction:

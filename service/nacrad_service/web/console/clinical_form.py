@@ -7,6 +7,7 @@ from flask import Blueprint, g, request
 from flask.typing import ResponseReturnValue
 
 from nacrad import Refusal
+from nacrad_service.analysis.value_use import short_name
 from nacrad_service.clinical.entries import TREATMENT_START
 from nacrad_service.clinical.statement import PatientStatement
 from nacrad_service.operations import cases, clinical
@@ -55,6 +56,6 @@ def _confirmation(entered: clinical.Entered, number: int) -> str:
     """Say how each field was read. Whether the result changes is known only once it is scored."""
     if not entered.stored.changed:
         return "Nothing has changed."
-    read = "; ".join(f"{entry.name} {entry.shown}" for _, entry in entered.entries)
+    read = "; ".join(f"{short_name(entry.name)} {entry.shown}" for _, entry in entered.entries)
     again = " The case is being scored again, and its result is replaced only if it changes."
     return f"Saved: {read}.{again if number in entered.stored.cases else ''}"

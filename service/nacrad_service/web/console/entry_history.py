@@ -4,12 +4,15 @@ from flask import Blueprint, flash, g, redirect, render_template, request, url_f
 from flask.typing import ResponseReturnValue
 
 from nacrad import Refusal
+from nacrad_service.analysis.value_use import short_name
 from nacrad_service.operations import entry_history
 from nacrad_service.operations.entry_history import Correction
 from nacrad_service.web.backend import Backend
 
 
 def add_routes(console: Blueprint, backend: Backend) -> None:
+    console.add_app_template_filter(short_name)
+
     def back(patient_id: str) -> str:
         """Return the address of the case from which the user came, or else of the entries."""
         if case := request.args.get("case", type=int):
@@ -26,7 +29,7 @@ def add_routes(console: Blueprint, backend: Backend) -> None:
     def withdraw(number: int) -> ResponseReturnValue:
         entry_history.withdraw(backend.user, [number])
         patient, entry = entry_history.entry(backend.user, number)
-        flash(f"The entry {entry.name} {entry.shown} is withdrawn, and counts for nothing.")
+        flash(f"Withdrawn: {short_name(entry.name)} {entry.shown}. It counts for nothing.")
         return redirect(back(patient.id), 303)
 
     @console.route("/entries/<int:number>", methods=["GET", "POST"])
