@@ -21,7 +21,7 @@ from nacrad_service.operations.model_setting import follow_setting
 from nacrad_service.operations.user_context import UserContext
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store import audit
-from nacrad_service.store.cases import marks
+from nacrad_service.store.cases import marks, retrieval
 from nacrad_service.store.cases.queue import CaseQueue
 from nacrad_service.store.data_folder import DataFolder
 from nacrad_service.store.database import Database
@@ -148,6 +148,8 @@ def _take_over(folder: DataFolder, settings: Settings, parts: ExitStack) -> Data
         CaseQueue(database, settings.destinations).recover()
         marks.follow_setting(database, settings.clinical_days)
         with database.transaction() as db:
+            if not settings.retrieve_from:
+                retrieval.forget_problems(db)
             where = ", ".join(settings.destinations) or "nowhere"
             audit.note(db, audit.shell_user(), "started", f"sending to {where}")
     return database

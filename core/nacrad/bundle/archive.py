@@ -169,9 +169,14 @@ def _reader(path: Path) -> Callable[[str], bytes]:
                 damaged("the zip is cut short") if path.suffix == ".zip" else not_a_bundle
             ) from error
         _check_members(zipped.infolist(), path.stat().st_size)
+        for member in zipped.infolist():  # PowerShell 5 writes backslashes.
+            member.filename = member.filename.replace("\\", "/")
+            zipped.NameToInfo[member.filename] = member
         root = zipfile.Path(zipped)
         # Zipping a folder puts its name in front.
-        root = next((inner for inner in root.iterdir() if (inner / MANIFEST).exists()), root)
+        root, *others = [inner for inner in root.iterdir() if (inner / MANIFEST).exists()] or [root]
+        if others:
+            raise Refusal("no-bundle", f"{path} holds several bundles.", "Zip one of them alone.")
     if not (root / MANIFEST).exists():
         raise not_a_bundle
     left = MAX_BYTES

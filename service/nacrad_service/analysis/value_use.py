@@ -49,6 +49,11 @@ def listed(words: Iterable[str]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
+def forms_of(name: str) -> set[str]:
+    """Return the inputs through which a value can count. ER and PR give HR."""
+    return {name, "hr"} if name in ("er", "pr") else {name}
+
+
 def value_uses(
     manifest: Manifest,
     chosen: Variant | None,
@@ -66,8 +71,7 @@ def value_uses(
     set_aside, known = context.set_aside(), _known(values)
     for name in dict.fromkeys([*variables, *sorted({*entered, *set_aside})]):
         entry = entered.get(name)
-        # ER and PR also count by way of the HR that follows from them.
-        names = inputs & ({name, "hr"} if name in ("er", "pr") else {name})
+        names = inputs & forms_of(name)
         if not names:
             if name in set_aside or (entry and entry.source != DERIVED):
                 found.append(ValueUse(name, None, NOT_AN_INPUT))

@@ -11,7 +11,7 @@ from pathlib import Path
 import urllib3
 from pydicom import Dataset, dcmread, uid
 from pynetdicom.association import Association
-from pynetdicom.status import code_to_category
+from pynetdicom.status import STORAGE_SERVICE_CLASS_STATUS, code_to_category
 
 from nacrad_service.network import tls
 from nacrad_service.network.associations import CONNECT_SECONDS, Link, Unreachable
@@ -64,7 +64,8 @@ def _store(association: Association, content: bytes) -> str | None:
     if status is None:
         raise Broken("it did not answer")
     stored = code_to_category(status) in ("Success", "Warning") or status in _ALREADY_THERE
-    return None if stored else f"it answered {status:04X}"
+    _, meaning = STORAGE_SERVICE_CLASS_STATUS.get(status, ("", ""))
+    return None if stored else f"it answered {status:04X}" + (f" ({meaning})" if meaning else "")
 
 
 def _recast(report: Dataset, sop_class: uid.UID) -> None:

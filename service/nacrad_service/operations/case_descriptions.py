@@ -14,7 +14,7 @@ from nacrad_service.store.results import ledger, outbox
 
 _OUT_OF_DATE = {
     Change.IMAGES: "Images have arrived since this result was made.",
-    Change.OUTLINE: "An outline has arrived since this result was made.",
+    Change.OUTLINE: "A segmentation has arrived since this result was made.",
     Change.VALUES: "The clinical values that apply may have changed since this result was made.",
     Change.RETRACTION: "The case has been retracted, or its retraction has been undone.",
     Change.OTHER: "This result is being made again.",

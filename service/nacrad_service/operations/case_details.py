@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from nacrad_service.analysis.value_use import NOT_AN_INPUT
+from nacrad_service.analysis.value_use import NOT_AN_INPUT, forms_of
 from nacrad_service.clinical.entries import Chart, Entry
 from nacrad_service.clinical.selection import OTHER_BREAST, context_of, outcomes_of
 from nacrad_service.decisions.history import PastResult, Standing
@@ -11,7 +11,7 @@ from nacrad_service.operations.case_descriptions import audit_entry, clock, summ
 from nacrad_service.operations.user_context import Json
 from nacrad_service.results import record_wording
 from nacrad_service.results.record import RecordedSegment, ResultRecord, parse_record
-from nacrad_service.store import audit, clinical
+from nacrad_service.store import audit, clinical, models
 from nacrad_service.store.cases import scores
 from nacrad_service.store.cases.overview import CaseOverview
 from nacrad_service.store.connection import Connection
@@ -66,8 +66,9 @@ def _entries(
 ) -> list[Json]:
     """Return each of the patient's entries, with the reason if this case does not use it."""
     chart = clinical.chart_of(db, case.patient)
+    model = models.summary_of(db, record.model.checksum) if record and record.model else None
     reasons = [
-        _reasons(chart, lesion, case.study_date, days, is_pending)
+        _reasons(chart, lesion, case.study_date, days, is_pending, model)
         for lesion in (record.lesions if record else ())
     ]
 
@@ -92,19 +93,39 @@ def _entries(
 
 
 def _reasons(
-    chart: Chart, lesion: RecordedSegment, study_date: str, days: float, is_pending: bool
+    chart: Chart,
+    lesion: RecordedSegment,
+    study_date: str,
+    days: float,
+    is_pending: bool,
+    model: Json | None,
 ) -> dict[Entry, str | None]:
     """Say why entries do not apply to the lesion, or why its result did not use those that do."""
     where = chart, lesion.side, study_date if lesion.scanned is None else lesion.scanned
     context, by_model = context_of(*where, days), {use.name: use.unused for use in lesion.values}
-    otherwise = NOT_AN_INPUT if lesion.prediction else "the case has no prediction"
-    applying = {
-        entry: "the case has yet to be scored with it"
-        if is_pending and entry.value != lesion.clinical.get(name)
-        else by_model.get(name, otherwise)
-        for name, entry in context.used.items()
-    }
+
+    def why_not(entry: Entry) -> str | None:
+        is_as_scored = entry.value == lesion.clinical.get(entry.name)
+        if is_as_scored and entry.name in by_model:
+            return by_model[entry.name]
+        if is_pending:
+            return "the case has yet to be scored with it"
+        if not (lesion.prediction and model):
+            return "the case has no prediction"
+        if not forms_of(entry.name) & _clinical_inputs(model):
+            return NOT_AN_INPUT
+        if is_as_scored and forms_of(entry.name) & lesion.prediction.clinical.keys():
+            return None
+        return "the result was made without it; a retry scores the case again"
+
+    applying = {entry: why_not(entry) for entry in context.used.values()}
     return applying | context.unused | outcomes_of(*where).unused
+
+
+def _clinical_inputs(model: Json) -> set[str]:
+    """An earlier release's summary lists only the values that the model was offered."""
+    offered = [variable["name"] for variable in model["clinical"]]
+    return {name for each in model["variants"] for name in each.get("clinical_inputs", offered)}
 
 
 def _result(

@@ -15,8 +15,8 @@ from nacrad.bundle.archive import MANIFEST, locate, read_archive
 from nacrad.bundle.servable import check_servable
 from nacrad.files import make_folder
 from nacrad_service.operations.bundles import serving
-from nacrad_service.operations.bundles.summary import Summary, scope_of, summarise
-from nacrad_service.operations.models import allows_chance, find, known, sound_bundle_of
+from nacrad_service.operations.bundles.summary import Summary, is_shipped_again, scope_of, summarise
+from nacrad_service.operations.models import allows_chance, find, known, listing, sound_bundle_of
 from nacrad_service.operations.user_context import UserContext
 from nacrad_service.store import models, service_state
 from nacrad_service.store.connection import Connection
@@ -133,8 +133,13 @@ class ModelRegistry:
             ) from error
 
     def obtain(self, reference: str) -> Summary:
-        """Take the reference for a path, else a model that was added, else one that is shipped."""
-        found = None if Path(reference).exists() else find(self._user, reference)
+        """Take the reference for a path, else a model that was added, else one that is shipped.
+
+        A shipped bundle's name means this release's edition of it.
+        """
+        namesakes = [model for model in listing(self._user) if model["name"] == reference]
+        is_file = Path(reference).exists() or is_shipped_again(reference, namesakes)
+        found = None if is_file else find(self._user, reference)
         return found or self.add(locate(reference)).model
 
     def verified(self, reference: str) -> Summary:

@@ -3,10 +3,12 @@
 import json
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from nacrad import Refusal
 from nacrad.bundle.archive import locate, read_archive
+from nacrad_service.operations.bundles.summary import is_shipped_again
 from nacrad_service.operations.model_registry import ModelRegistry
 from nacrad_service.operations.models import known
 from nacrad_service.operations.user_context import UserContext
@@ -43,13 +45,21 @@ def follow_setting(user: UserContext, verify: Callable[[Path], object]) -> None:
         was_refused = faults.of_setting(db) is not None
         service_state.write(db, "allows_chance", user.settings.allow_chance_level)
         faults.note_loading(db, {})
-    registry, refused = ModelRegistry(user, verify), None
+    registry, refused = ModelRegistry(replace(user, actor="the setting model"), verify), None
     try:
         stated = _checksum(path) if path else None
         if path and (stated != before or known(user, before)["fault"]):
             log.info("Verifying the bundle of the setting model.")
             stated = registry.add(path).model["checksum"]
-        if (wanted := live_after_start(stated, before, live, was_refused)) != live:
+        wanted = live_after_start(stated, before, live, was_refused)
+        # An upgrade of nacrad changes its shipped bundles, which is no change of the setting.
+        if (
+            before
+            and live != before
+            and is_shipped_again(str(user.settings.model), [known(user, before)])
+        ):
+            wanted = live
+        if wanted != live:
             registry.activate(wanted)
     except Refusal as refusal:
         stated, refused = before, RefusedSetting(str(path), refusal)

@@ -47,7 +47,8 @@ def changes(old: ResultRecord, new: ResultRecord) -> list[str]:
     elif old.outline_digest not in (None, new.outline_digest):
         found.append("The outline changed.")
     if new.model and new.model != old.model:
-        found.append(f"The model is now {new.model.name}, version {new.model.version}.")
+        title = f"{new.model.name}, version {new.model.version} ({new.model.checksum[:12]})"
+        found.append(f"The model is now {title}.")
     before = {lesion.side: lesion for lesion in old.lesions}
     for lesion in new.lesions:
         if lesion.side in before and (steps := "; ".join(_steps(before[lesion.side], lesion))):

@@ -32,7 +32,10 @@ class CaseSearch(BaseModel):
         return self.model_dump(mode="json", exclude_defaults=True, exclude={"before"})
 
 
-def search() -> CaseSearch:
+def search(ignores_unknown: bool = False) -> CaseSearch:
+    """A mail program may add its own arguments to a link, while a program's are typing errors."""
     given = {name: value for name, value in request.args.items() if value.strip()}
+    if ignores_unknown:
+        given = {name: given[name] for name in given.keys() & CaseSearch.model_fields}
     filters = [name for name in request.args.getlist("filter") if name]
     return checked(CaseSearch, given | {"filter": filters})

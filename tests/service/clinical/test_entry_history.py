@@ -172,3 +172,17 @@ def test_slips_are_undone_by_command_and_by_the_api(serve, pacs, tmp_path):
         "her2",
     ]
     assert "corrected on" in nacrad("clinical", "show", patient, "--data", data).out
+
+
+def test_a_value_that_came_while_no_model_was_live_asks_for_a_retry(serve, pacs, tmp_path):
+    node, data, (_, study) = serve("--model", "demo"), tmp_path / "data", small()
+    node.send(everything(study))
+    pacs.next()
+    assert nacrad("model", "activate", "--none", "--data", data).ok
+    (tmp_path / "t.csv").write_text(f"id,er,ki67\n{study.seg.PatientID},90%,20")
+    assert nacrad("clinical", "import", tmp_path / "t.csv", "--clinical", "ki67", "--data", data).ok
+    node.wait_for("its result stands")
+    assert {entry["name"]: entry["unused"] for entry in case(data, 1)["clinical"]} == {
+        "er": "the result was made without it; a retry scores the case again",
+        "ki67": "the model has no such input",
+    }

@@ -36,7 +36,9 @@ def test_retry_cuts_a_long_pause_short(serve, running, tmp_path):
     node.send(everything(small()[1]))
     node.wait_for("card delivered")
     pacs.next()
-    assert "it answered C000; next attempt at" in case(tmp_path / "data", 1)["waiting_for"][0]
+    assert (
+        "it answered C000 (Cannot Understand); next" in case(tmp_path / "data", 1)["waiting_for"][0]
+    )
     assert nacrad("cases", "retry", 1, "--data", tmp_path / "data").ok
     assert reports.volumes(pacs.next())
 

@@ -1,9 +1,11 @@
 """A change of model names its target, is bound to what the user saw, and passes the checks."""
 
+import itertools
 import json
 import random
 import shutil
 import sqlite3
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.parse import quote
@@ -11,11 +13,13 @@ from urllib.parse import quote
 import pytest
 
 from nacrad import Refusal
+from nacrad.bundle.archive import read_archive, shipped
 from nacrad_service.commands.options import shell_user
 from nacrad_service.operations.model_registry import ExpectedModels, ModelRegistry
+from nacrad_service.operations.model_setting import follow_setting
 from nacrad_service.store.model_state import naming
 from support import reports
-from support.command import nacrad
+from support.command import ROOT, nacrad
 from support.models.bundles import bundle, stored_copy
 from support.network import password, until
 from support.studies import everything, small
@@ -233,3 +237,39 @@ def test_programs_can_bind_their_calls_and_name_each_model(serve, model, tmp_pat
     assert post(f"/models/site/a:b@{twins[1][:8]}/activate?if_live=none") == (409, "model-changed")
     assert post("/rollback?to=none") == (200, True)
     assert len(node.api(key, "/models")[1]["history"]) == 4
+
+
+def test_a_shipped_name_means_this_release_and_an_upgrade_undoes_no_swap(model, tmp_path):
+    old, data = ROOT / "tests" / "released" / "bundle-2.zip", tmp_path / "data"
+    before, now = read_archive(old).checksum, read_archive("demo").checksum
+
+    def start(setting):
+        with shell_user(None, data, create=True, model=setting) as user:
+            follow_setting(user, lambda _: None)
+
+    def live_checksum():
+        return next(each["checksum"] for each in listed(model)["models"] if each["role"] == "live")
+
+    start(old)
+    assert model("activate", "ispy2-clinical").ok
+    start("demo")
+    assert live(model) == "ispy2-clinical"
+    assert model("activate", before).ok
+    assert model("activate", "demo").ok
+    assert live_checksum() == now
+    start(old)
+    assert live_checksum() == before
+    start("demo")
+    assert live_checksum() == now
+
+
+def test_a_zip_with_backslashes_is_read_and_one_of_two_bundles_is_not_guessed(model, tmp_path):
+    def zipped(*folders):
+        with zipfile.ZipFile(path := tmp_path / "bundle.zip", "w") as packed:
+            for folder, file in itertools.product(folders, shipped("demo").rglob("*.*")):
+                parts = folder, *file.relative_to(shipped("demo")).parts
+                packed.writestr("\\".join(parts), file.read_bytes())
+        return path
+
+    assert "several bundles" in model("add", zipped("a", "b")).err
+    assert model("add", zipped("a")).ok

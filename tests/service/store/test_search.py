@@ -55,9 +55,30 @@ def test_any_case_order_and_normal_form_finds_a_name():
 
 
 def test_ids_are_found_by_their_start_and_signs_find_nothing():
-    for typed in (" 0012 345 ", "0012345", "12345", "ab-7", "AB 77", "\N{ZERO WIDTH SPACE}0012"):
+    for typed in (
+        " 0012 345 ",
+        "0012345",
+        "12345",
+        "012345",
+        "00012345",
+        "ab-7",
+        "AB 77",
+        "\N{ZERO WIDTH SPACE}0012",
+    ):
         assert finds(typed, "DOE^JOHN", "00123 45", "AB77"), typed
-    for typed in ("345", "%", "_", "' OR 1 --", "", "Joe", "john smith", "\0", "a " * 128 + "z"):
+    for typed in (
+        "345",
+        "000123",
+        "000",
+        "%",
+        "_",
+        "' OR 1 --",
+        "",
+        "Joe",
+        "john smith",
+        "\0",
+        "a " * 128 + "z",
+    ):
         assert not finds(typed, "DOE^JOHN", "00123 45", "AB77"), typed
 
 
@@ -71,6 +92,7 @@ def test_an_upgraded_folder_is_searched_and_filtered(tmp_path, version):
     for case in everything:
         typed = ", ".join(reversed(case["patient_name"].upper().split("^")))
         assert case in listed(typed)["cases"]
+        assert listed(f"Case {case['id']}")["cases"] == [case]
     lacking = listed("--filter", "lacks-outcome")["cases"]
     assert lacking == [case for case in everything if case["lacks_outcome"]]
     for case in everything:

@@ -2,7 +2,7 @@
 
 from nacrad import Refusal
 from nacrad.bundle.manifest import WITHOUT_IMAGES
-from nacrad_service.analysis.value_use import listed
+from nacrad_service.analysis.value_use import listed, short_name
 from nacrad_service.operations.bundles.summary import Summary
 
 _FROM_HEADER = "age"
@@ -71,7 +71,8 @@ def _why_useless(model: Summary, allow_chance: bool) -> Refusal:
 def _to_enter(variant: Summary) -> list[str]:
     """An earlier release's summary does not list the values, so the variant's name must do."""
     unlisted = [] if variant["name"] == "imaging" else ["its clinical values"]
-    return [name for name in variant.get("clinical_inputs", unlisted) if name != _FROM_HEADER]
+    names = variant.get("clinical_inputs", unlisted)
+    return [short_name(name) for name in names if name != _FROM_HEADER]
 
 
 def _needs(variant: Summary) -> str:

@@ -1,8 +1,10 @@
 """A summary is what the database keeps of a bundle, and what users are shown of it."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from nacrad.bundle.archive import Archive
+from nacrad.bundle.archive import Archive, read_archive, shipped
 from nacrad.bundle.manifest import Manifest, Variant
 from nacrad.imaging.roles.role import MAIN
 from nacrad_service.store.models import Scope
@@ -43,6 +45,21 @@ def _inputs(variant: Variant, manifest: Manifest) -> Summary:
         "uses_images": bool(others),
         "is_measurable": others <= manifest.measurable_features().keys(),
     }
+
+
+def is_shipped_again(reference: str, known: Sequence[Summary]) -> bool:
+    """Tell whether the reference names a shipped bundle, and the known models are editions of it.
+
+    A site's own model may have a shipped one's name, but hardly its endpoint as well.
+    """
+    if (
+        Path(reference).exists()
+        or Path(reference).name != reference
+        or not shipped(reference).is_dir()
+    ):
+        return False
+    manifest = read_archive(reference).manifest
+    return all((m["name"], m["endpoint"]) == (manifest.name, manifest.endpoint) for m in known)
 
 
 def scope_of(archive: Archive) -> Scope:

@@ -1,10 +1,11 @@
 """This module finds the case to ask the PACS about next, and reads what is here of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nacrad_service.decisions.retrieval import Progress, Retrieval
 from nacrad_service.decisions.schedule import Schedule
 from nacrad_service.store import progress
+from nacrad_service.store.cases.overview import IS_UNFETCHED
 from nacrad_service.store.connection import Connection
 from nacrad_service.store.received import spool
 
@@ -16,6 +17,12 @@ class Wanted:
     source_key: str
     retrieval: Retrieval
     progress: Progress
+
+
+def forget_problems(db: Connection) -> None:
+    """No case waits for a PACS that is no longer asked."""
+    for (case_id,) in db.execute(f"SELECT case_id FROM retrievals WHERE {IS_UNFETCHED}").fetchall():
+        progress.change_retrieval(db, case_id, lambda state: replace(state, ask_problem=None))
 
 
 def first_to_ask(db: Connection) -> Wanted | None:

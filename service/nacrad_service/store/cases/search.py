@@ -1,5 +1,6 @@
 """This module finds cases by words, state and filters, and series that have no case yet."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from nacrad_service.store.connection import LARGEST_NUMBER, Connection, value_of
 from nacrad_service.store.derived import spellings
 from nacrad_service.store.results.outbox import IS_WAITING
 
+_CASE_NUMBER = re.compile(r"(?:case ?)?#?([1-9][0-9]{0,16})", re.IGNORECASE)
 _BY_SUBJECT = (
     "accession = :key COLLATE NOCASE OR patient_id = :key COLLATE NOCASE OR study_uid = :key"
 )
@@ -69,9 +71,9 @@ def cases(db: Connection, query: Query) -> list[CaseOverview]:
     lists, retracted = [], _numbers(f"({RETRACTED})")
     if query.key is not None:
         key = query.key.strip()
-        is_number = key.isascii() and key.isdecimal() and len(key) < 18 and key[0] != "0"
+        number = _CASE_NUMBER.fullmatch(key)
         fits, words = spellings.condition(key) if query.loosely else ("0", {})
-        values |= words | {"key": key, "number": key if is_number else None}
+        values |= words | {"key": key, "number": number and number[1]}
         lists.append(f"{_EXACTLY} UNION {_numbers('case_spellings', fits)}")
     filters = query.filters | ({Filter.UNDELIVERED} if query.destination else set())
     lists += [_FILTERS[name] for name in sorted(filters)]

@@ -27,8 +27,10 @@ def condition(typed: str) -> tuple[str, dict[str, str]]:
     """Return a condition on `names` and `ids`, and its values.
 
     Each word must be part of the name or the start of an ID, or else all of them must start an ID.
+    An ID that is typed with more leading zeros must fit as a whole.
     """
-    values, each_word = {"whole": f" {compact(typed)}"}, []
+    whole, each_word = compact(typed), []
+    values = {"whole": f" {whole}", "unpadded": f" {whole.lstrip('0')} "}
     for number, spellings in enumerate(typed_words(typed)):
         parts = {f"part{number}_{n}": spelling for n, spelling in enumerate(spellings)}
         values |= parts | {f"start{number}": f" {max(spellings, key=len)}"}
@@ -36,4 +38,7 @@ def condition(typed: str) -> tuple[str, dict[str, str]]:
         each_word.append(f"({' OR '.join(ways)})")
     if not each_word:
         return "0", {}
-    return f"({' AND '.join(each_word)} OR instr(ids, :whole))", values
+    return (
+        f"({' AND '.join(each_word)} OR instr(ids, :whole) OR instr(ids || ' ', :unpadded))",
+        values,
+    )

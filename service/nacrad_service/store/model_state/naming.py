@@ -56,7 +56,11 @@ def find(models: Sequence[_Model], reference: str) -> _Model | None:
     # Whatever the others are called, a whole checksum names one model.
     found = [m for m in models if m["checksum"] == reference] or list(filter(fits, models))
     if len(found) > 1:
-        choices = (f"{m['reference']}, made {m['created'][:16].replace('T', ' ')}" for m in found)
+        choices = (
+            f"{m['reference']}, made {m['created'][:19].replace('T', ' ')}"
+            + (f", the {m['role']} model" if m.get("role") else "")
+            for m in found
+        )
         raise Refusal(
             "ambiguous-model", f"That could be: {'; '.join(choices)}.", "Give one of these names."
         )

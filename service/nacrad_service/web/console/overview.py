@@ -14,7 +14,7 @@ def add_routes(console: Blueprint, backend: Backend) -> None:
 
     @console.get("/cases", endpoint="cases")
     def list_cases() -> str:
-        asked = search()
+        asked = search(ignores_unknown=True)
         found = asked.listing(backend.user)
         return render_template(
             "cases.html", asked=asked, states=ShownState, filters=Filter, **found
