@@ -1,5 +1,6 @@
 """These checks decide whether a model may be applied to a segment."""
 
+import re
 import statistics
 from collections.abc import Sequence
 
@@ -7,7 +8,16 @@ from nacrad import Refusal
 from nacrad.bundle.manifest import Manifest
 from nacrad.imaging.checks.assessment import Assessment
 from nacrad_service.analysis.measurement import LesionMeasurement
-from nacrad_service.clinical.selection import Context
+from nacrad_service.clinical.selection import CONTRADICTED, EQUIVOCAL, NOT_KNOWN, Context
+
+_OF_PLACE_AND_TIME = (
+    "Enter the values with their side and date, or withdraw what is of the wrong breast."
+)
+_REMEDIES = {
+    EQUIVOCAL: "Enter the result of the ISH, or of another test that settles it.",
+    CONTRADICTED: "Check the three entries, and correct the wrong one.",
+    NOT_KNOWN: "Enter the value once it is known.",
+}
 
 
 def not_the_largest(found: Assessment, unmeasured: Sequence[Assessment]) -> Refusal:
@@ -29,12 +39,14 @@ def not_the_largest(found: Assessment, unmeasured: Sequence[Assessment]) -> Refu
 
 def with_unused_values(refusal: Refusal, context: Context) -> Refusal:
     """Say why values that were supplied did not count, where the model lacks inputs."""
-    if not (unused := context.set_aside()):
-        return refusal
-    why = statistics.mode(sorted(unused.values()))
-    names = ", ".join(sorted(name for name in unused if unused[name] == why))
-    cause = f"{refusal.cause} What is known of {names} was not used: {why}."
-    remedy = "Enter the values with their side and date, or withdraw what is of the wrong breast."
+    cause, remedy = refusal.cause, refusal.remedy
+    if re.search(r"\bhr\b", cause):
+        cause += " In place of hr, er and pr together will do."
+    if unused := context.set_aside():
+        why = statistics.mode(sorted(unused.values()))
+        names = ", ".join(sorted(name for name in unused if unused[name] == why))
+        cause += f" What is known of {names} was not used: {why}."
+        remedy = _REMEDIES.get(why, _OF_PLACE_AND_TIME)
     return Refusal(refusal.code, cause, remedy)
 
 

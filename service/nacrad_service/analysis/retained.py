@@ -3,7 +3,7 @@
 import io
 import math
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -28,7 +28,7 @@ from nacrad.imaging.placement.stack import CONTEXT
 from nacrad.imaging.roles.finding import LesionImages
 from nacrad.imaging.roles.role import BEFORE
 from nacrad_service.analysis import slice_stack
-from nacrad_service.analysis.findings import Finding
+from nacrad_service.analysis.findings import Analysis
 from nacrad_service.analysis.locate import Location, locate
 from nacrad_service.analysis.measure import CaseMeasurer
 from nacrad_service.analysis.measurement import (
@@ -71,11 +71,12 @@ def picture_files(measurement: CaseMeasurement) -> dict[str, bytes]:
     return files
 
 
-def slice_files(measurement: CaseMeasurement, lesions: Iterable[Finding]) -> dict[str, bytes]:
+def slice_files(analysis: Analysis) -> dict[str, bytes]:
+    """Pack the slices of each chosen lesion or, if there is none, of the first measured segment."""
     files = {}
-    for lesion in lesions:
+    for lesion in analysis.chosen or [finding for finding, _ in analysis.measured()[:1]]:
         if lesion.measured and lesion.measured.slices:
-            name = slice_stack.file_name(lesion.segment.number, measurement.outline)
+            name = slice_stack.file_name(lesion.segment.number, analysis.measurement.outline)
             with suppress(Refusal):  # A slice beside the lesion may not be readable.
                 files[name] = lesion.measured.slices()
     return files

@@ -100,7 +100,7 @@ def _why_unused(takers: Sequence[Variant], chosen: Variant | None, known: set[st
     lacking = least_lacking(better, known)
     if not _are_clinical(lacking, better):
         return "usable only with features that could not be measured"
-    return f"usable only together with {listed(map(short_name, lacking))}"
+    return f"usable only together with {listed(map(short_name, _to_enter(lacking, known)))}"
 
 
 def improvements(
@@ -110,9 +110,16 @@ def improvements(
     usable, best = manifest.usable_variants(allow_chance), chosen.validation.auc
     known = _known(values)
     for variant in sorted(usable, key=lambda v: (len(v.lacking(known)), -v.validation.auc)):
-        lacking, auc = tuple(variant.lacking(known)), variant.validation.auc
+        lacking, auc = variant.lacking(known), variant.validation.auc
         if round(auc, 2) > round(best, 2) and _are_clinical(lacking, [variant]):
-            yield Improvement(lacking, variant.name, best := auc)
+            yield Improvement(_to_enter(lacking, known), variant.name, best := auc)
+
+
+def _to_enter(lacking: Iterable[str], known: set[str]) -> tuple[str, ...]:
+    """Where one of ER and PR is known, the other is what HR lacks."""
+    others = {"er", "pr"} - known
+    instead = others.pop() if len(others) == 1 else "hr"
+    return tuple(dict.fromkeys(instead if name == "hr" else name for name in lacking))
 
 
 def _known(values: Mapping[str, float]) -> set[str]:

@@ -8,6 +8,7 @@ from nacrad.clinical.outcomes import outcome_in_words
 from nacrad.imaging.segmentations.lesion_rules import are_both_breasts
 
 TREATMENT_START = "treatment_start"
+TABLE = "the table"  # begins the source of an imported entry
 Kind = Literal["clinical", "outcome"]
 
 
@@ -29,6 +30,10 @@ class Entry:
     def takes_back(self) -> bool:
         """Tell whether it only says "unknown". An equivocal finding is a finding."""
         return self.value is None and not self.note
+
+    @property
+    def is_from_table(self) -> bool:
+        return self.source.startswith(f"{TABLE} ")
 
     @property
     def shown(self) -> str:

@@ -13,21 +13,29 @@ class Revision:
 
 
 def revision_of(given: Sequence[Entry], history: Sequence[Entry]) -> Revision:
-    """Giving the same entries a second time changes nothing.
-
-    "Unknown" withdraws the entries with its side and date. If there never were any, it is an entry
-    itself, and sets earlier values aside.
-    """
+    """Giving the same entries a second time changes nothing."""
     keys, added, withdrawn = {entry.key for entry in given}, list[Entry](), list[Entry]()
     for entry in given:
         own = [e for e in history if (e.kind, e.name) == (entry.kind, entry.name)]
-        meant = [e for e in own if e.key == entry.key and not e.takes_back]
         known = [e for e in own if not e.withdrawn and (e.key == entry.key or e.key not in keys)]
-        if entry.takes_back and meant:
-            withdrawn += [e for e in meant if not e.withdrawn]
-        elif not _stands(entry, known):
+        if entry.takes_back:
+            findings = [e for e in known if not e.takes_back]
+            # In a table, "unknown" may only mean that its source has not heard of the value.
+            if entry.is_from_table and not all(e.is_from_table for e in findings):
+                continue
+            withdrawn += [e for e in findings if e.key == entry.key]
+            is_aimed = any(e.key == entry.key and not e.takes_back for e in own)
+            if is_aimed and not any(_is_covered(e, entry) for e in findings):
+                continue
+        if not _stands(entry, known):
             added.append(entry)
     return Revision(added, withdrawn)
+
+
+def _is_covered(other: Entry, unknown: Entry) -> bool:
+    """Tell whether the other entry differs only in a side or date that "unknown" leaves open."""
+    fits = unknown.side in (None, other.side) and unknown.date in (None, other.date)
+    return fits and other.key != unknown.key
 
 
 def _stands(entry: Entry, known: Sequence[Entry]) -> bool:

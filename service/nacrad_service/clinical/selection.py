@@ -15,6 +15,9 @@ from nacrad_service.clinical.entries import TREATMENT_START, Chart, Entry
 _ONE_ILLNESS_DAYS = 730
 _SUPERSEDED = "a later value stands"
 OTHER_BREAST = "it is of the other breast"
+NOT_KNOWN = "it is not known"
+EQUIVOCAL = "it is equivocal"
+CONTRADICTED = "it contradicts ER and PR"
 DERIVED = "from ER and PR"
 
 
@@ -75,7 +78,7 @@ def context_of(chart: Chart, side: str | None, scanned: str, days: float) -> Con
     if hormones:
         known.setdefault("hr", Entry("clinical", "hr", hormones, source=DERIVED))
     elif "hr" in known:
-        unused[known.pop("hr")] = "it contradicts ER and PR"
+        unused[known.pop("hr")] = CONTRADICTED
     return Context(known, unused, start is not None and (day is None or day.isoformat() > start))
 
 
@@ -99,7 +102,9 @@ def _latest(entries: Sequence[Entry]) -> tuple[dict[str, Entry], dict[Entry, str
     dated = {e.name: e for e in sorted(entries, key=lambda entry: entry.date or "") if e.date}
     last = {e.name: e for e in entries if not e.date or e is dated[e.name]}
     reasons = {e: _SUPERSEDED for e in entries if e != last[e.name]}
-    reasons |= {e: f"it is {e.note or 'not known'}" for e in last.values() if e.value is None}
+    reasons |= {
+        e: NOT_KNOWN if e.takes_back else EQUIVOCAL for e in last.values() if e.value is None
+    }
     return {name: entry for name, entry in last.items() if entry.value is not None}, reasons
 
 

@@ -44,6 +44,7 @@ def import_(
     from nacrad.clinical.headings import codings_in
     from nacrad.clinical.outcomes import outcome_in_words
     from nacrad.tables.table import read_table
+    from nacrad_service.clinical.entries import TABLE
     from nacrad_service.clinical.table import classes_in
     from nacrad_service.clinical.table_layout import Choices
     from nacrad_service.operations.clinical import import_table
@@ -51,7 +52,7 @@ def import_(
     named = split_lists(clinical), split_lists(outcome)
     codings = codings_in(split_lists(coding))
     choices = Choices(id, issuer, side, date, treatment_start, *named, date_order, codings)
-    content, source = read_table(table, header_row, sheet), f"the table {plain(table.name)[:100]}"
+    content, source = read_table(table, header_row, sheet), f"{TABLE} {plain(table.name)[:100]}"
     with shell_user(config, data, create=True) as user:
         found, entered = import_table(user, content, choices, source)
     done, folder = entered.stored, user.database.folder
@@ -59,6 +60,8 @@ def import_(
     print(
         f"{done.changed} values are new or changed, and {len(done.cases)} cases are scored again."
     )
+    if done.withdrawn:
+        print(f"{done.withdrawn} earlier entries are withdrawn, as the table says unknown.")
     print(plain(f"Rows were matched by: {', '.join(found.keys)}."))
     for name, counts in classes_in(entered.entries).items():
         each = ", ".join(f"{outcome_in_words(value)} for {n}" for value, n in counts.items())

@@ -30,7 +30,8 @@ def current_result(user: UserContext, number: int) -> CurrentResult | None:
         name = slice_stack.file_name(lesion.number, record.outline_digest or "")
         return SliceStack.read(folder.retained(number) / name)
 
-    return CurrentResult(record, [(lesion, stack_of(lesion)) for lesion in record.lesions])
+    stacks = ((segment, stack_of(segment)) for segment in record.lesions or record.segments)
+    return CurrentResult(record, [pair for pair in stacks if record.lesions or pair[1]])
 
 
 def picture(user: UserContext, number: int, segment: int, place: int) -> bytes:

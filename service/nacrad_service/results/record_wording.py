@@ -54,6 +54,8 @@ def changes(old: ResultRecord, new: ResultRecord) -> list[str]:
         if lesion.side in before and (steps := "; ".join(_steps(before[lesion.side], lesion))):
             side = f" on the {lesion.side}" if len(new.lesions) > 1 and lesion.side else ""
             found.append(f"Changed{side}: {steps}.")
+    if not found and [s.values for s in old.lesions] != [s.values for s in new.lesions]:
+        found.append("Only its account of the clinical values changed.")
     return found
 
 
@@ -65,9 +67,10 @@ def _steps(old: RecordedSegment, new: RecordedSegment) -> Iterator[str]:
 
 
 def _facts(lesion: RecordedSegment) -> dict[str, str | None]:
-    found = {short_name(name): value for name, value in lesion.clinical.items()}
-    if lesion.clinical.keys() & {"er", "pr"}:
-        found.pop(short_name("hr"), None)  # It follows from them.
+    told = {use.name for use in lesion.values} | lesion.clinical.keys() - {
+        "hr"
+    }  # It may be derived.
+    found = {short_name(name): value for name, value in lesion.clinical.items() if name in told}
     if lesion.measurements:
         found["volume"] = f"{lesion.measurements.volume_mm3 / 1000:.1f} cm³"
     if prediction := lesion.prediction:

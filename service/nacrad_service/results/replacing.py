@@ -5,8 +5,8 @@ from collections.abc import Collection
 from dataclasses import is_dataclass
 from typing import Any
 
-from nacrad_service.analysis.value_use import ValueUse
 from nacrad_service.clinical.entries import TREATMENT_START
+from nacrad_service.clinical.selection import EQUIVOCAL
 from nacrad_service.decisions.history import RETRACTED
 from nacrad_service.results.record import (
     MODEL_UNUSABLE,
@@ -56,7 +56,7 @@ def supersedes(
             or (same_model and other_reason)
             or (same_model and not _close(_estimate(now), _estimate(before)))
             or (same_model and not _close(now.clinical_only, before.clinical_only))
-            or (same_model and is_renewal and _inputs(now) != _inputs(before))
+            or (same_model and is_renewal and _has_other_values(now, before))
         )
 
     return _subject(new) != _subject(old) or any(map(differs, new.segments, old.segments))
@@ -68,12 +68,17 @@ def _estimate(segment: RecordedSegment) -> dict[str, object]:
     return {name: getattr(segment.prediction, name, None) for name in names}
 
 
-def _inputs(segment: RecordedSegment) -> list[ValueUse]:
-    """A result must not go on asking for a value that was given, or show one that was withdrawn.
+def _has_other_values(now: RecordedSegment, before: RecordedSegment) -> bool:
+    """A result must not go on asking for a value that was given, or name one that was withdrawn.
 
-    Other entries, such as a biopsy of years later, are no reason to send a result again.
+    A new entry that does not apply, such as a biopsy of years later, is no reason to send again.
     """
-    return [use for use in segment.values if use.value]
+    applying_now, applying_before = (
+        [use for use in segment.values if use.value or use.unused == EQUIVOCAL]
+        for segment in (now, before)
+    )
+    gone = {use.name for use in before.values} - {use.name for use in now.values}
+    return bool(gone) or applying_now != applying_before
 
 
 def _subject(record: ResultRecord) -> object:

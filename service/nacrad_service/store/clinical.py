@@ -28,6 +28,7 @@ class StoredEntries:
     patients: int
     changed: int  # values
     cases: list[int]  # that are scored again
+    withdrawn: int = 0  # entries
 
 
 def entries_of(db: Connection, patient: PatientKey) -> list[Entry]:
@@ -69,16 +70,17 @@ def fetch(db: Connection, number: int) -> tuple[PatientKey, Entry]:
 
 
 def store(db: Connection, given: Iterable[tuple[PatientKey, Entry]], actor: str) -> StoredEntries:
-    by_patient, changed, cases = _by_patient(given), 0, list[int]()
+    by_patient, changed, withdrawn, cases = _by_patient(given), 0, 0, list[int]()
     for patient, entries in by_patient.items():
         revision = revision_of(entries, entries_of(db, patient))
         for entry in revision.added:
             _add(db, patient, entry, _today(db))
         _withdraw(db, revision.withdrawn, "withdrawn", actor)
         changed += len({entry.key for entry in (*revision.added, *revision.withdrawn)})
+        withdrawn += len(revision.withdrawn)
         actions = {"entered": revision.added, "withdrew": revision.withdrawn}
         cases += _note_change(db, patient, actions, actor)
-    return StoredEntries(len(by_patient), changed, cases)
+    return StoredEntries(len(by_patient), changed, cases, withdrawn)
 
 
 def withdraw(db: Connection, number: int, actor: str) -> StoredEntries:
@@ -86,7 +88,7 @@ def withdraw(db: Connection, number: int, actor: str) -> StoredEntries:
     if entry.withdrawn:
         return StoredEntries(1, 0, [])
     _withdraw(db, [entry], "withdrawn", actor)
-    return StoredEntries(1, 1, _note_change(db, patient, {"withdrew": [entry]}, actor))
+    return StoredEntries(1, 1, _note_change(db, patient, {"withdrew": [entry]}, actor), 1)
 
 
 def correct(db: Connection, number: int, right: Entry, actor: str) -> StoredEntries:
@@ -100,7 +102,7 @@ def correct(db: Connection, number: int, right: Entry, actor: str) -> StoredEntr
     if wrong.takes_back or not right.takes_back:  # To correct a value to "unknown" withdraws it.
         _add(db, patient, right, wrong.entered, instead_of=number)
     _withdraw(db, [wrong], "corrected", actor)
-    return StoredEntries(1, 1, _note_change(db, patient, {"corrected": [wrong]}, actor))
+    return StoredEntries(1, 1, _note_change(db, patient, {"corrected": [wrong]}, actor), 1)
 
 
 def _today(db: Connection) -> str:
@@ -146,15 +148,16 @@ def store_in_turns(
 ) -> StoredEntries:
     """Store some patients at a time, so that a large table does not hold up the intake."""
     patients = list(_by_patient(given).items())
-    changed, cases = 0, list[int]()
+    changed, withdrawn, cases = 0, 0, list[int]()
     for first in range(0, len(patients), _PATIENTS_IN_TURN):
         turn = patients[first : first + _PATIENTS_IN_TURN]
         with database.transaction() as db:
             done = store(db, ((patient, e) for patient, entries in turn for e in entries), actor)
         changed, cases = changed + done.changed, cases + done.cases
+        withdrawn += done.withdrawn
         if first:
             time.sleep(0.01)  # SQLite's lock has no queue.
-    return StoredEntries(len(patients), changed, cases)
+    return StoredEntries(len(patients), changed, cases, withdrawn)
 
 
 def _by_patient(given: Iterable[tuple[PatientKey, Entry]]) -> dict[PatientKey, list[Entry]]:

@@ -344,6 +344,7 @@ components:
       properties:
         patients: {type: integer}
         changed: {type: integer, description: Values that are new or differ}
+        withdrawn: {type: integer, description: Entries that no longer count}
         cases: {type: array, description: Those that are scored again, items: {type: integer}}
     Entry:
       type: object

@@ -60,7 +60,7 @@ def conclude(
         sides=result.analysis.sides,
         is_settled=basis.is_settled,
         is_from_images=basis.is_from_images,
-        retained_files=files | retained.slice_files(measurement, result.analysis.chosen),
+        retained_files=files | retained.slice_files(result.analysis),
         damage=(*basis.damage, *found_damage),
     )
     seconds = basis.seconds | {"render": time.perf_counter() - scored}

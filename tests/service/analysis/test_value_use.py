@@ -8,6 +8,8 @@ import pytest
 from nacrad_service.analysis.score import score
 from nacrad_service.clinical.entries import Chart, Entry
 from nacrad_service.results import value_wording
+from nacrad_service.results.replacing import supersedes
+from nacrad_service.results.result import Result
 from nacrad_service.settings.settings import Settings
 from support.analyses import analysed
 from support.studies import small
@@ -62,3 +64,33 @@ def test_the_reasons_in_words():
     old = replace(equivocal, value="positive", note="", date="2001-01-01")
     assert "HER2 (it is over 180 days from the scan)" in said(["er", "pr"], old)
     assert "ki67 (the model has no such input)" in said(VALUES, Entry("clinical", "ki67", "20"))
+
+
+def test_a_model_of_hr_names_what_would_settle_it():
+    analysis = analysed(small()[1], "ispy2-clinical")
+    found = finding_with(analysis, ["pr", "her2"])
+    assert "In place of hr, er and pr together will do." in found.reason.cause
+    assert "PR negative, HER2 negative (usable only together with ER)" in " ".join(
+        value_wording.unused(found.values)
+    )
+    found = finding_with(analysis, ["er"], Entry("clinical", "her2", None, note="equivocal"))
+    assert "ISH" in found.reason.remedy
+
+
+@pytest.mark.parametrize(
+    ("entry", "is_news"),
+    [
+        (Entry("clinical", "grade", "2"), True),
+        (Entry("clinical", "her2", None, note="equivocal"), True),
+        (Entry("clinical", "her2", "positive", date="2025-01-01"), False),
+        (Entry("clinical", "ki67", "20"), False),
+    ],
+)
+def test_which_entry_brings_a_new_result_though_the_probability_stays(entry, is_news):
+    analysis = analysed(small()[1])
+    without, with_it = (
+        Result.of(score(analysis.measurement, analysis.model, Chart(entries), Settings())).record
+        for entries in ([], [entry])
+    )
+    assert supersedes(with_it, without, VALUES, is_renewal=True) == is_news
+    assert supersedes(without, with_it, VALUES, is_renewal=True)  # It was withdrawn.

@@ -107,10 +107,22 @@ def test_unknown_takes_a_slip_back(db, slip):
     assert applying(db) == right
 
 
-def test_unknown_sets_a_value_aside_even_without_its_side_and_date(db):
+@pytest.mark.parametrize("side", [None, "left"])
+@pytest.mark.parametrize("had_its_own", [False, True])
+def test_unknown_also_sets_aside_a_value_whose_date_it_leaves_open(db, side, had_its_own):
+    if had_its_own:
+        give(db, Entry("clinical", "her2", "positive", side))
     give(db, Entry("clinical", "her2", "positive", "left", "2026-02-01"))
-    give(db, Entry("clinical", "her2", None))
+    give(db, Entry("clinical", "her2", None, side))
     assert applying(db) == ({}, {})
+
+
+def test_a_tables_unknown_takes_back_only_what_came_from_a_table(db):
+    unknown = Entry("clinical", "her2", None, source="the table registry.csv")
+    give(db, replace(unknown, value="negative"))
+    assert (give(db, unknown), applying(db)[0]) == (1, {})
+    give(db, Entry("clinical", "her2", "positive", source="entered by ann"))
+    assert (give(db, unknown), applying(db)[0]) == (0, {"her2": "positive"})
 
 
 def test_a_correction_keeps_its_place_and_cannot_be_made_twice(db):

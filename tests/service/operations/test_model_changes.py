@@ -118,14 +118,14 @@ def test_activation_says_which_variants_serve_even_from_an_older_summary(model, 
     said = model("activate", tmp_path / "weak").out
     (serving,) = listed(model)["models"][0]["serving"]
     assert f"The variant clinical (AUC {serving['auc']:.2f}) needs the age" in said
-    assert "Cases are scored only once these values are entered: er, pr, her2" in said
+    assert "Cases are scored only once these values are entered: ER, PR, HER2" in said
     assert "imaging" not in said
     with closing(sqlite3.connect(tmp_path / "data" / "nacrad.sqlite")) as db, db:
         summary = json.loads(db.execute("SELECT summary FROM models").fetchone()[0])
         for variant in summary["variants"]:
             del variant["clinical_inputs"], variant["uses_images"], variant["is_measurable"]
         db.execute("UPDATE models SET summary = ?", [json.dumps(summary)])
-    assert "entered: er, pr, her2" in model("show").out
+    assert "entered: ER, PR, HER2" in model("show").out
     stored_copy(tmp_path / "data", checksum).unlink()
     assert "entered: its clinical values" in model("show").out
 

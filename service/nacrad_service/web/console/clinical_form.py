@@ -56,6 +56,9 @@ def _confirmation(entered: clinical.Entered, number: int) -> str:
     """Say how each field was read. Whether the result changes is known only once it is scored."""
     if not entered.stored.changed:
         return "Nothing has changed."
-    read = "; ".join(f"{short_name(entry.name)} {entry.shown}" for _, entry in entered.entries)
+    read = "; ".join(
+        f"{short_name(entry.name)} {'taken back' if entry.takes_back else entry.shown}"
+        for _, entry in entered.entries
+    )
     again = " The case is being scored again, and its result is replaced only if it changes."
     return f"Saved: {read}.{again if number in entered.stored.cases else ''}"
