@@ -70,7 +70,7 @@ def test_a_model_of_hr_names_what_would_settle_it():
     analysis = analysed(small()[1], "ispy2-clinical")
     found = finding_with(analysis, ["pr", "her2"])
     assert "In place of hr, er and pr together will do." in found.reason.cause
-    assert "PR negative, HER2 negative (usable only together with ER)" in " ".join(
+    assert "HER2 negative, age 37 years (usable only together with ER)" in " ".join(
         value_wording.unused(found.values)
     )
     found = finding_with(analysis, ["er"], Entry("clinical", "her2", None, note="equivocal"))
