@@ -14,6 +14,13 @@ def test_the_form(serve, pacs, console, tmp_path):
     with shell_user(None, tmp_path / "data") as user, user.database.transaction() as db:
         marker = {"label": "ki67", "negative_class": "below 14", "positive_class": "14 or more"}
         models.add(db, models.summaries(db)[0] | marker | {"checksum": "0" * 64}, "series", "test")
+        graded = {
+            "label": "grades",
+            "negative_class": "non-responder",
+            "positive_class": "responder",
+        }
+        graded["response_columns"] = {"size": ["tumour_size", "size_post"], "cellularity": None}
+        models.add(db, models.summaries(db)[0] | graded | {"checksum": "1" * 64}, "series", "test")
     console.open(node, "/cases/1")
 
     def field(label):
@@ -25,6 +32,8 @@ def test_the_form(serve, pacs, console, tmp_path):
 
     outcome = field("Outcome: response")
     expect(outcome.get_by_role("option")).to_have_text(["", "yes", "no", "unknown"])
+    expect(field("Outcome: size_post (mm)")).to_be_visible()
+    expect(field("Outcome: responder")).to_have_count(0)
     console.check_readable("form-empty")
     good = {"Oestrogen receptor": "Positive (5%, weak)", "Outcome: ki67 (measured)": "35 %"}
     bad = {

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 
 from nacrad.clinical.faults import CellFaults, bad_value, quoted
 from nacrad.clinical.headings import ColumnHeading
-from nacrad.clinical.hormone_receptors import HIGHEST_LOW
+from nacrad.clinical.hormone_receptors import ALLRED_PARTS, HIGHEST_LOW
 from nacrad.clinical.phrases import ClinicalValue, Coding, WrittenCell
+from nacrad.clinical.sizes import column_unit
 from nacrad.clinical.spans import bare_number
-from nacrad.clinical.variables import SMALL_SIZE, Variable
+from nacrad.clinical.variables import Variable
 from nacrad.clinical.words import MISSING, plain
 from nacrad.refusal import Refusal
 
@@ -51,12 +52,11 @@ def table_column(
     numbers = {text: n for text in spellings if (n := bare_number(text)) is not None}
     if variable.name == "her2" and not heading.is_ish:
         return _of_her2(column, spellings, declared)
-    if declared or heading.is_ish:
-        return column
-    if variable.is_receptor:
-        return _of_staining(column, numbers)
-    if variable.unit == "mm" and not heading.coding:
-        return _of_sizes(column)
+    if variable.is_receptor and not heading.is_ish:
+        column = column if declared else _of_staining(column, numbers)
+        return replace(column, doubts={**column.doubts, **_allred_doubts(spellings)})
+    if variable.unit == "mm" and not column.coding:
+        return replace(column, coding=column_unit(cells))
     return column
 
 
@@ -68,7 +68,7 @@ def _of_her2(column: WrittenColumn, spellings: set[str], declared: Coding | None
     if not declared and column.coding == "score" and holds_only_0_and_1(column.cells):
         is_long = sum(bare_number(c) is not None for c in column.cells) >= _FEWEST_WITHOUT_SCORE
         return replace(column, coding=None) if is_long else column
-    if column.coding == "score" or any(re.fullmatch(r"\(?(\d ?\+|\+\++)\)?", s) for s in spellings):
+    if any(re.search(r"(?<!her)(?<!\d)\d ?\+|\+[+\d]", text) for text in spellings):
         cause = "Beside scores, a lone + could mean positive, or 1+, which is negative."
         doubt = bad_value(cause, "Write positive or 1+.")
         return replace(column, doubts={"+": doubt, "(+)": doubt})
@@ -101,25 +101,31 @@ def _of_staining(column: WrittenColumn, numbers: Mapping[str, float]) -> Written
     return replace(column, coding="percent" if is_percent else None, doubts=doubts)
 
 
-def _of_sizes(column: WrittenColumn) -> WrittenColumn:
-    """Small sizes are millimetres among larger ones, unless only they have decimals."""
-    sizes = [size for size in map(bare_number, column.cells) if size is not None]
-    small, large = [s for s in sizes if s < SMALL_SIZE], [s for s in sizes if s >= SMALL_SIZE]
-    stand_out = not all(map(float.is_integer, small)) and all(map(float.is_integer, large))
-    return replace(column, coding="mm") if len(large) > len(small) and not stand_out else column
+def _allred_doubts(spellings: set[str]) -> dict[str, Refusal]:
+    """An intensity is at most 3. So a 3+5 puts the order of the column's other sums in doubt."""
+    sums = {text: found.groups() for text in spellings if (found := re.search(ALLRED_PARTS, text))}
+    if not any(first <= "3" < second for first, second in sums.values()):
+        return {}
+    doubt = bad_value(
+        "Other cells put the intensity before the proportion, so this one has two readings.",
+        "Put the proportion first in every cell, or give the percentage.",
+    )
+    return {text: doubt for text, parts in sums.items() if min(parts) < max(parts) <= "3"}
 
 
 def with_dashes_doubted(
-    column: WrittenColumn, others: Collection[Iterable[str]] = ()
+    column: WrittenColumn, receptors: Collection[WrittenColumn] = ()
 ) -> WrittenColumn:
     """Doubt a table's dashes unless they stand beside a plus. Beside words, one may mean no value.
 
-    A column of nothing but dashes passes if one of the `others` uses a plus.
+    A receptor's column of nothing but dashes passes if another of the `receptors` uses a plus.
+    An ISH is often not done, so its column never does.
     """
     spellings = spellings_of(column.cells)
     if "-" not in spellings or "+" in spellings:
         return column
-    if len(spellings) == 1 and any("+" in spellings_of(cells) for cells in others):
+    is_status = len(spellings) == 1 and not column.is_ish
+    if is_status and any("+" in spellings_of(other.cells) for other in receptors):
         return column
     doubt = bad_value(
         "Here a dash could mean negative or no value.", "Write the word, or leave the cell empty."
@@ -130,7 +136,7 @@ def with_dashes_doubted(
 def check_dashes(columns: Mapping[str, Sequence[str]]) -> None:
     """Refuse the first of these columns whose dashes are in doubt."""
     for title, cells in columns.items():
-        if doubts := with_dashes_doubted(WrittenColumn(title, cells), columns.values()).doubts:
+        if doubts := with_dashes_doubted(WrittenColumn(title, cells)).doubts:
             raise doubts["-"].about(title)
 
 

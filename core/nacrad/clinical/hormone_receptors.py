@@ -33,10 +33,18 @@ _NAMES = {
     "pr": r"pg?r|rp|progesterone(?: receptors?)?",
     "hr": r"hr|hormone receptors?",
 }
+ALLRED_PARTS = r"([0-5]) ?\+ ?([0-5])"
+# These words say nothing of the tumour. Other quick scores than Allred's have other tops.
+_ASIDES = (
+    r"internal controls?[ :]*(?:positive|present)|(?:with |(?<=\())positive internal controls?"
+    r"|(?<=% )positive (?:tumou?r )?(?:cells|nuclei)|quick ?score(?=[ :=(]*\d ?/ ?8)|a(?= \d)"
+)
+# In ER-90% the dash is no minus. In ER-5% it could be one, by an older cut-off.
+_JOINING_DASH = r"-(?=(?:1[1-9]|[2-9]\d|100) ?%)"
 _PHRASES = {
     name: Phrases(
         percentage=PERCENTAGE,
-        parts=r"(?:allred(?: score)?[ :=(]*)?([0-5]) ?\+ ?([0-5])(?: ?= ?(\d)(?: ?/ ?8)?)?",
+        parts=rf"(?:allred(?: score)?[ :=(]*)?{ALLRED_PARTS}(?: ?= ?(\d)(?: ?/ ?8)?)?",
         scored=rf"(allred|h[ -]?score|irs|remmele)(?:[ -]score)?[ :=(]*({NUMBER})"
         r"(?: ?/ ?(8|12|300))?(?!\+| ?%)",
         out_of=rf"({NUMBER}) ?/ ?(8|12|300)(?: \(?(allred|h[ -]?score|irs))?",
@@ -46,7 +54,7 @@ _PHRASES = {
         number=NUMBER,
         none=r"no (?:nuclear )?(?:staining|expression)",
         low=r"low",
-        filler=f"{own}|{FILLER}",
+        filler=f"(?:{own})(?:{_JOINING_DASH})?|{_ASIDES}|{FILLER}",
         positive=rf"{POSITIVE}|\+{{1,3}}",
         negative=f"{NEGATIVE}|-",
     )

@@ -11,6 +11,8 @@ from nacrad.clinical.measures import (
     OutcomeMeasure,
     cut_off_in,
     is_positive,
+    marker_measure,
+    unit_of_sizes,
 )
 from nacrad.clinical.words import binary_value, canonical_class, letters_of, plain
 from nacrad.refusal import Refusal
@@ -62,7 +64,9 @@ class ModelEndpoint:
     def measures(self) -> dict[str, OutcomeMeasure]:
         """These measures make the class, by the name that they are stored under."""
         least = cut_off_in(self.classes)
-        found = self.graded_from if least is None else {self.label: OutcomeMeasure("marker", least)}
+        found = (
+            self.graded_from if least is None else {self.label: marker_measure(self.label, least)}
+        )
         return {name.strip().casefold(): measure for name, measure in found.items()}
 
     @cached_property
@@ -112,19 +116,23 @@ class ModelEndpoint:
     def class_of(self, stored: Mapping[str, str]) -> bool | None:
         """Tell whether a patient is positive, from her stored outcomes by their `letters_of`.
 
-        The model's own rule comes first. Return None if nothing settles her class.
+        The model's own rule comes first. Return None if nothing settles her class, or if
+        the outcomes that state it contradict each other.
         """
-        spans = []
+        cells = {name: [stored.get(letters_of(name), "")] for name in self.measures}
+        spans, unit = [], unit_of_sizes(self.measures, cells)
         for name, measure in self.measures.items():
-            value = stored.get(letters_of(name), "")
+            (value,) = cells[name]
             is_older_word = value in ("0", "1") and measure.kind == "marker"
             try:
-                spans.append((measure, measure.read(value) if not is_older_word else None))
+                spans.append((measure, measure.read(value, unit) if not is_older_word else None))
             except Refusal:
                 spans.append((measure, None))
         if spans and (measured := is_positive(spans)) is not None:
             return measured
-        for name in self.class_names:
-            if choice := self.choice_of(stored.get(letters_of(name), "")):
-                return self.choices.get(choice, choice == self.classes[1].casefold())
-        return None
+        stated = {
+            self.choices.get(choice, choice == self.classes[1].casefold())
+            for name in self.class_names
+            if (choice := self.choice_of(stored.get(letters_of(name), "")))
+        }
+        return stated.pop() if len(stated) == 1 else None

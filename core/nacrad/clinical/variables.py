@@ -10,11 +10,9 @@ from pydantic import BaseModel, ConfigDict
 from nacrad.clinical import her2, hormone_receptors
 from nacrad.clinical.faults import bad_value
 from nacrad.clinical.phrases import EQUIVOCAL_VALUE, ClinicalValue, Unreadable, WrittenCell
-from nacrad.clinical.spans import NUMBER, bare_number
+from nacrad.clinical.sizes import SMALL_SIZE, millimetres
+from nacrad.clinical.spans import bare_number
 from nacrad.clinical.words import MISSING, NOTHING, UNDECIDED, UNKNOWN, binary_value, plain
-
-# A bare size below this many millimetres could as well be in centimetres.
-SMALL_SIZE = 10
 
 
 class Variable(BaseModel):
@@ -37,6 +35,9 @@ class Variable(BaseModel):
         Only a receptor can have several cells, such as a score and its ISH result.
         """
         stated = [cell for cell in cells if not self._is_among(cell, NOTHING)]
+        stated = [
+            c for c in stated if not (c.is_ish and her2.NO_ISH_RESULT.fullmatch(plain(c.text)))
+        ]
         no_value = {*UNKNOWN, *_NOT_ASSESSED.get(self.name, ())}
         known = [cell for cell in stated if not self._is_among(cell, no_value)]
         if not known:
@@ -96,10 +97,9 @@ class Variable(BaseModel):
         if self.type == "category":
             return self._category(cell)
         if self.type == "ordinal":
-            stage = (_N_STAGE if self.name == "nodal_status" else _GRADE).fullmatch(text)
-            return float(stage[1] or len(stage[2])) if stage else None
+            return _stage(_N_STAGE.fullmatch(text)) if self.name == "nodal_status" else _grade(text)
         if self.unit == "mm":
-            return _millimetres(text, cell.coding)
+            return millimetres(text, cell.coding, ", or declare the coding as mm or cm")
         return bare_number(text if self.unit else text.removesuffix("%"))
 
     def _expected(self) -> str:
@@ -111,25 +111,28 @@ class Variable(BaseModel):
         return f"a number{span} {_UNIT_WORDS.get(self.unit, self.unit)}".strip()
 
 
-def _millimetres(text: str, coding: str | None) -> float | None:
-    """Return the largest of up to three diameters, as in 25 x 18 mm."""
-    value, unit = bare_number(text), coding
-    if size := _SIZE.fullmatch(text):
-        value, unit = max(map(float, size[1].split("x"))), size[2] or coding
-    if value is None:
-        return None
-    if not unit and 0 < value < SMALL_SIZE:
-        raise Unreadable(
-            "is ambiguous: it could be in millimetres or in centimetres",
-            "Write mm or cm after it, or declare the coding as mm or cm.",
-        )
-    return round(value * 10, 9) if unit == "cm" else value
+def _stage(found: re.Match[str] | None) -> float | None:
+    return float(found[1] or len(found[2])) if found else None
+
+
+def _grade(text: str) -> float | None:
+    """Nottingham's three scores add up to 3 to 5 for grade 1, and to 8 or 9 for grade 3."""
+    grade = _stage(found := _GRADE.fullmatch(text))
+    if found and found["top"] and grade == 2:
+        raise Unreadable("is ambiguous: it could mean 2 of 3, or 2 to 3", "Give one grade.")
+    if found and found["scores"]:
+        total = sum(map(int, found["scores"].split("+")))
+        if grade != 1 + (total > 5) + (total > 7):
+            raise Unreadable("contradicts itself: its scores make another grade", "Give one grade.")
+    return grade
 
 
 _UNIT_WORDS = {None: "", "a": "years"}
-_GRADE = re.compile(r"(?:(?:nottingham )?grade|grado?|g)? ?(?:(\d)(?:\.0+)?|(i{1,3}))(?:/3)?")
+_GRADE = re.compile(
+    r"(?:(?:nottingham|sbr) ?)?(?:grade|grado?|g)? ?(?:(\d)(?:\.0+)?|(i{1,3}))(?P<top>/3)?"
+    r"(?: ?\((?P<scores>[123](?: ?\+ ?[123]){2})\))?"
+)
 _N_STAGE = re.compile(r"(?:c?n)? ?(?:(\d)(?:\.0+|[abc])?|(i{1,3}))")
-_SIZE = re.compile(rf"({NUMBER}(?: ?x ?{NUMBER}){{0,2}}) ?([cm]m)?")
 _NOT_ASSESSED = {"grade": ("gx", "x"), "nodal_status": ("nx", "cnx", "x")}
 
 STANDARD = {

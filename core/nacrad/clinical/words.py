@@ -4,7 +4,8 @@ import re
 import unicodedata
 
 EQUIVOCAL = "equivocal"
-UNKNOWN = {"unknown", "not known"}  # These take back what was known.
+# These take back what was known.
+UNKNOWN = {"unknown", "not known", "unbekannt", "onbekend", "inconnu", "desconocido"}
 _NOT_YET = {"pending", "awaited", "tbd"} | {
     f"not {done}" for done in ("done", "available", "assessed", "performed", "tested")
 }
@@ -48,6 +49,13 @@ def binary_value(spelling: str) -> float | None:
     """Return 1 or 0 for the usual spellings of positive and negative."""
     text = plain(spelling)
     return 1.0 if _YES.fullmatch(text) else 0.0 if _NO.fullmatch(text) else None
+
+
+def is_yes_or_no(spelling: str) -> bool:
+    """Tell whether a cell is a word such as yes or false, which does not name a finding."""
+    text = plain(spelling)
+    is_word = text.isalpha() and not re.fullmatch(f"{POSITIVE}|{NEGATIVE}", text)
+    return is_word and binary_value(text) is not None
 
 
 def canonical_class(value: object) -> str:

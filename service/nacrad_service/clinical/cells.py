@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 
 from nacrad.clinical import UNSTATED, Variable, bad_value
+from nacrad.clinical.columns import spellings_of
 from nacrad.clinical.faults import quoted
 from nacrad.clinical.phrases import ClinicalValue, WrittenCell
 from nacrad.clinical.words import EQUIVOCAL, UNKNOWN, plain, says_nothing
@@ -12,9 +13,14 @@ from nacrad_service.clinical.dates import Order, parse_date
 from nacrad_service.clinical.entries import TREATMENT_START, Entry, Kind
 
 _SIDES = {
-    **dict.fromkeys(("l", "lt", "left", "left breast", "links", "gauche", "izquierda"), "left"),
-    **dict.fromkeys(("r", "rt", "right", "right breast", "rechts", "droite", "derecha"), "right"),
+    **dict.fromkeys(("l", "lt", "left", "li", "links", "linke", "g", "gauche"), "left"),
+    **dict.fromkeys(("i", "izq", "izda", "izquierda", "izquierdo"), "left"),
+    **dict.fromkeys(
+        ("r", "rt", "right", "re", "rechts", "rechte", "d", "droit", "droite"), "right"
+    ),
+    **dict.fromkeys(("der", "dcha", "derecha", "derecho"), "right"),
 }
+_BOTH_SIDES = {"bilateral", "bilaterale", "both", "beidseits", "beidseitig", "bds"}
 _LONGEST = 64
 _LONGEST_WRITTEN = 256
 _DAYS_PLANNED_AHEAD = 366
@@ -51,8 +57,18 @@ def free_text(cell: str) -> str:
     return cell.strip().casefold()
 
 
+def _side_word(cell: str) -> str:
+    return re.sub(r"\b(?:breast|brust|mamma|sein|mama)\b|\.", "", plain(cell)).strip()
+
+
+def holds_sides(cells: Sequence[str]) -> bool:
+    """Tell whether a column holds nothing but sides. G, D or I alone could be anything."""
+    words = set(map(_side_word, spellings_of(cells))) - _BOTH_SIDES
+    return words <= _SIDES.keys() and (len(words) > 1 or bool(words - {"g", "d", "i"}))
+
+
 def side_of(cell: str) -> str | None:
-    spelling = re.sub(r"[.\s]+", " ", cell.casefold()).strip()
+    spelling = _side_word(cell)
     if spelling in _SIDES or plain(cell) in UNSTATED:
         return _SIDES.get(spelling)
     raise bad_value(f"{quoted(cell)} is not a side.", "Give left or right, one for each breast.")

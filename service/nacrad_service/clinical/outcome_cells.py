@@ -1,12 +1,13 @@
 """This module reads an outcome's cells: as a class of a known endpoint, or as its measure."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from nacrad import Refusal
 from nacrad.clinical import bad_value
 from nacrad.clinical.faults import quoted
-from nacrad.clinical.measures import OutcomeMeasure
+from nacrad.clinical.measures import OutcomeMeasure, marker_measure
 from nacrad.clinical.outcomes import (
     YES_AND_NO,
     ModelEndpoint,
@@ -28,6 +29,12 @@ class OutcomeReader:
     endpoints: list[ModelEndpoint] = field(default_factory=list)  # whose class it states
     measures: list[OutcomeMeasure] = field(default_factory=list)
     is_free: bool = False
+    column_unit: str | None = None  # of the bare sizes in a table
+
+    @property
+    def unit(self) -> str | None:
+        """Return the unit that a form shows."""
+        return next((each.unit or "mm" for each in self.measures if each.is_size), None)
 
     @property
     def is_predicted(self) -> bool:
@@ -39,7 +46,10 @@ class OutcomeReader:
         if not self.is_predicted:
             return list(reversed(YES_AND_NO))
         stored = (self._class(c) or c for each in self.endpoints for c in reversed(each.choices))
-        return list(dict.fromkeys(map(outcome_in_words, stored)))
+        found = list(dict.fromkeys(map(outcome_in_words, stored)))
+        if all(map(str.isdecimal, found)):
+            return sorted(found, key=int)
+        return sorted(found) if len(found) > 2 else found
 
     def like(self, values: Sequence[str]) -> "OutcomeReader":
         """Return a reader that also takes other text, if no model says what these values can be.
@@ -55,6 +65,8 @@ class OutcomeReader:
     def read(self, cell: str) -> str:
         """Return the value as it is stored."""
         if self.is_free:
+            if (marker := marker_measure(self.name, -math.inf)).unit and span_of(cell):
+                marker.read(cell)  # This refuses an impossible percentage.
             return stored_figure(free_text(cell))
         if self.measures and (span_of(cell) or not self.endpoints):
             return self._measure(cell)
@@ -76,13 +88,15 @@ class OutcomeReader:
         refusals = []
         for measure in self.measures:
             try:
-                measure.read(cell)
+                span = measure.read(cell, self.column_unit)
+                if measure.is_size:
+                    return f"{span.low:.12g} mm"
             except Refusal as refusal:
                 refusals.append(refusal)
         if len(refusals) == len(self.measures):
             raise bad_value(refusals[0].cause, refusals[0].remedy)
         text = free_text(plain(cell))
-        if (number := bare_number(text.removesuffix("%").removesuffix("mm"))) is None:
+        if (number := bare_number(text.removesuffix("%"))) is None:
             return text
         is_percent = "%" in text or self.measures[0].kind in ("reduction", "cellularity")
         return stored_figure(f"{number:.12g}{'%' * is_percent}")

@@ -81,6 +81,10 @@ class StatementReader:
             with self.faults.at(self.place, given):
                 _check_once(heading, seen)
                 coding = heading.declared(codings) or heading.coding
+                if heading.is_ish:
+                    with_dashes_doubted(WrittenColumn(given, [text])).check(0)
+                    # JSON's true and false are the result, as they are for a receptor.
+                    coding = "status" if isinstance(statement.values[given], bool) else coding
                 fields[heading.name][given] = WrittenCell(text, coding, heading.is_ish)
         for name, cells in fields.items():
             with self.faults.at(self.place, " with ".join(cells)):

@@ -17,6 +17,7 @@ from nacrad.clinical.columns import (
 from nacrad.clinical.faults import CellFaults
 from nacrad.clinical.headings import ColumnHeading
 from nacrad.clinical.phrases import WrittenCell
+from nacrad.clinical.sizes import column_unit
 from nacrad.clinical.spans import span_of
 from nacrad.clinical.words import plain, says_nothing
 from nacrad.tables.table import Table
@@ -38,6 +39,12 @@ class ClinicalTable:
         self._faults = CellFaults("row", table.lines)
         titles = [*(title for own in layout.values.values() for title in own), *layout.outcomes]
         self._cells = {title: table.columns[title] for title in titles}
+        self._receptors = {
+            title: WrittenColumn(title, self._cells[title])
+            for name, own in layout.values.items()
+            if name in self._variables and self._variables[name].is_receptor
+            for title in own
+        }
 
     def read(self, source: str) -> list[tuple[PatientKey, Entry]]:
         layout, faults, columns = self.layout, self._faults, dict(self._entries())
@@ -103,7 +110,8 @@ class ClinicalTable:
                 cause = f"The table has decimal commas, so {cell!r} is ambiguous."
                 doubts[plain(cell)] = bad_value(cause, "Write it without a point.")
         column = replace(column, cells=cells, doubts=doubts)
-        return with_dashes_doubted(column, self._cells.values())
+        beside = self._receptors.values() if column.title in self._receptors else ()
+        return with_dashes_doubted(column, beside)
 
     def _of_variable(self, variable: Variable, headings: Mapping[str, ColumnHeading]) -> _Entries:
         codings = self._choices.codings
@@ -136,6 +144,7 @@ class ClinicalTable:
                 remedy = "Give each patient's class, such as yes or no, or her measure."
                 self._faults.add(0, title, bad_value(cause, remedy))
         column = self._checked(WrittenColumn(title, cells, doubts=reader.doubts(cells)))
+        reader = replace(reader, column_unit=column_unit(column.cells))
         return self._of_text("outcome", reader.name, column, reader.read)
 
     def _of_text(

@@ -9,15 +9,24 @@ from nacrad.clinical.headings import ColumnHeading, heading_of
 from nacrad.clinical.phrases import Coding
 from nacrad.tables import columns
 from nacrad.tables.table import Table
-from nacrad_service.clinical.cells import free_text
+from nacrad_service.clinical.cells import free_text, holds_sides
 from nacrad_service.clinical.dates import Order
 from nacrad_service.clinical.entries import TREATMENT_START
 from nacrad_service.clinical.outcome_cells import OutcomeReader
 from nacrad_service.clinical.vocabulary import Vocabulary
 
 _ISSUER = ("issuer", "issuer_of_patient_id")
-_SIDE = ("side", "laterality", "breast")
-_DATE = ("date", "biopsy_date", "sample_date", "pathology_date", "report_date", "date_of_biopsy")
+_SIDE = (
+    *("side", "laterality", "breast", "seite", "lateralität", "seitenlokalisation"),
+    *("côté", "coté", "cote", "latéralité", "lateralite", "lado", "lateralidad"),
+)
+_PLAIN_DATE = ("date", "datum", "fecha")
+_DATE = (
+    *_PLAIN_DATE,
+    *("biopsy_date", "sample_date", "pathology_date", "report_date", "date_of_biopsy"),
+    *("biopsiedatum", "befunddatum", "datum_der_biopsie", "date_biopsie", "date_de_biopsie"),
+    *("date_de_la_biopsie", "fecha_biopsia", "fecha_de_biopsia", "fecha_de_la_biopsia"),
+)
 _START = (TREATMENT_START, "treatment_start_date", "nac_start", "start_of_treatment", "chemo_start")
 
 
@@ -53,7 +62,7 @@ class TableLayout:
         self.values = self._values(choices, vocabulary)
         # A row's date is its biopsy's, unless the table holds only outcomes and does not say so.
         self.dates_outcomes = not (self.values or self.start) and (
-            bool(choices.date) or self.date == table.find("date")
+            bool(choices.date) or not self.date or self.date in map(table.find, _PLAIN_DATE)
         )
         self.keys = list(filter(None, [self.id, self.issuer, self.side, self.date]))
         self.taken = [*self.values, *([TREATMENT_START] if self.start else [])]
@@ -66,6 +75,13 @@ class TableLayout:
             )
         used = {*self.keys, self.start, *self.outcomes}.union(*self.values.values())
         self.ignored = [name for name in table.columns if name not in used]
+        for name in () if self.side else self.ignored:
+            if holds_sides(table.columns[name]):
+                raise Refusal(
+                    "ambiguous-column",
+                    f"The column {name} of {table.title} holds sides, and would be left out.",
+                    "Name it with --side, or remove it if it is not the side of the breast.",
+                )
 
     def _column(self, given: str | None, option: str, *usual: str) -> str | None:
         if given and not self._table.find(given):

@@ -45,10 +45,11 @@ class Vocabulary(NamedTuple):
 
     def outcomes_to_offer(self) -> list[OutcomeReader]:
         """Return one outcome for each endpoint's class or measure, or else the usual two."""
-        offered = [
-            reader
-            for reader in self.outcomes.values()
-            if reader.measures
-            or any(self.outcome(e.class_names[0]) is reader for e in reader.endpoints)
-        ]
+        stating = set[str]()
+        endpoints = [each for reader in self.outcomes.values() for each in reader.endpoints]
+        # A class with several names gets no field of its own if one of them has one.
+        for endpoint in sorted(endpoints, key=lambda each: len(each.class_names)):
+            if stating.isdisjoint(keys := list(map(letters_of, endpoint.class_names))):
+                stating.add(keys[0])
+        offered = [each for key, each in self.outcomes.items() if each.measures or key in stating]
         return offered or [self.outcomes["response"], self.outcomes["pcr"]]

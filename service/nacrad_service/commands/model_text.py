@@ -91,7 +91,10 @@ def _outcomes(outcomes: dict[str, Any]) -> Iterator[str]:
                 **part
             )
     if outcomes["other_values"]:
-        yield f"  {outcomes['other_values']} outcomes are neither of its classes."
+        yield (
+            f"  {outcomes['other_values']} outcomes are neither of its classes, or are ambiguous "
+            "or contradictory."
+        )
 
 
 def _comparison(found: dict[str, Any] | None) -> Iterator[str]:

@@ -25,7 +25,7 @@ def test_outcomes_count_however_they_were_entered(serve, pacs, tmp_path):
     until(lambda: all(case(data, id)["scores"] for id in ids))
     node.stop()
     rows = "ER,HER2,tumour_size", "5%,1+,40", "<1%,3+,40", "90%,0,8 mm"
-    measures = "Ki 67,Shrinkage,After,Responder", "10%,35,25,no", "18,10,20,no", "30-40%,,8,yes"
+    measures = "Ki 67,Shrinkage,After,Responder", "10%,35,25,no", "18,10,20,no", "30-40%,,8 mm,yes"
     lines = map(",".join, zip(("id", *ids), rows, measures, strict=True))
     (tmp_path / "t.csv").write_text("\n".join(lines))
     named = "--outcome=Ki 67,Shrinkage,After,Responder"
@@ -49,7 +49,8 @@ def test_outcomes_count_however_they_were_entered(serve, pacs, tmp_path):
         assert counted("Ki-67", "below 20", "20 or more") == (1, 3, 0)
         assert counted("ki67", "below 35", "35 or more") == (0, 2, 1)
         grades = "response grade from x", "non-responder", "responder"
-        assert counted(*grades) == (1, 3, 0)
+        # The first patient's response and responder contradict each other.
+        assert counted(*grades) == (1, 2, 1)
         assert counted(*grades, size=["shrinkage"], cellularity=None) == (2, 3, 0)
         assert counted(*grades, size=["Tumor size", "after"], cellularity=None) == (2, 3, 0)
 

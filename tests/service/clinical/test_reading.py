@@ -16,6 +16,7 @@ from nacrad_service.operations import clinical
 from nacrad_service.operations.model_registry import summarise
 from nacrad_service.store import clinical as stored
 from nacrad_service.store import models
+from nacrad_service.store.vocabulary import endpoint_of
 from support.command import ROOT, nacrad
 
 DEMO = summarise(read_archive(ROOT / "models" / "demo"))
@@ -26,6 +27,8 @@ GRADED = {
     "positive_class": "responder",
     "response_columns": {"size": ["Shrinkage"], "cellularity": "cells"},
 }
+SIZES = GRADED | {"response_columns": {"size": ["size_pre", "size_post"], "cellularity": None}}
+IN_CM = GRADED | {"response_columns": {"size": ["pre (cm)", "post (cm)"], "cellularity": None}}
 
 
 class Site:
@@ -100,6 +103,9 @@ def test_a_pathology_table(site):
         ("id,ER (%)\nA,5\nB,0\nC,<1", [], ["positive (low)", "negative", "negative"]),
         ("id,ER\nA,5\nB,90\nC,0", [], ["positive (low)", "positive", "negative"]),
         ("id,ER (%)\nA,0.9\nB,<1%", ["--coding=er=fraction"], ["positive", "negative"]),
+        ("id,ER,PR\nA,+,-", [], ["positive", "negative"]),
+        ("id,HER2,FISH\nA,2+,Y\nB,2+,N", ["--coding=her2_ish=status"], ["positive", "negative"]),
+        ("id,ER Allred\nA,5+3\nB,1+3", [], ["positive", "negative"]),
         ("id,ER Allred\nA,2\nB,5", [], ["negative", "positive"]),
         ("id,ER,ER %\nA,pos,5\nB,neg,0\nC,,80", [], ["positive (low)", "negative", "positive"]),
         ("id,er\nA,positive\nA,5%\nA,+", [], ["positive (low)"]),
@@ -137,6 +143,14 @@ def test_what_a_column_says(site, text, options, expected):
         ("id,treatment_start\nA,2207-01-05", "more than a year"),
         ("id,pcr\nA,yes\nB,yse", "Row 3, column pcr: 'yse' is not a class"),
         ("id,pcr\nA,yes\nB,-", "a dash could mean"),
+        ("id,ER,HER2,FISH\nA,+,2+,-\nB,-,3+,", "column HER2 with FISH: Here a dash"),
+        ("id,ER,pCR\nA,+,-\nB,-,-", "column pCR: Here a dash"),
+        ("id,ER,pCR\nA,-,+", "column ER: Here a dash"),
+        ("id,ER Allred\nA,3+5\nB,2+5\nC,1+3", "Row 4, column ER Allred: Other cells put"),
+        ("id,HER2,HER2 FISH\nA,2+,Y\nB,2+,N", "whether the ISH was done"),
+        ("id,HER2 score\nA,+", "a lone +"),
+        ("id,HER2\nA,+\nB,+3", "a lone +"),
+        ("id,Lokalisation,er\nA,links,+\nB,re.,-\nC,bds,-", "Name it with --side"),
     ],
 )
 def test_what_a_column_leaves_in_doubt(site, text, cause):
@@ -211,9 +225,13 @@ def test_predict_lists_every_bad_value(tmp_path):
             KI67,
             "Ki 67",
             {"35 %": "35%", "12,5": "12.5", "<5%": "<5%", "14 or more": "14 or more", 0: "0"},
-            ["10-20%", "yes", "high", 0.35, 1, "350%", "-"],
+            ["10-20%", "yes", "high", 0.35, 1, "350%", "-", 999, -5, "50-999"],
         ),
         (GRADED, "responder", {"yes": "responder", "Non-responder": "non-responder"}, ["35"]),
+        (KI67 | {"label": "ki67 change"}, "ki67 change", {-5: "-5", 150: "150"}, []),
+        (SIZES, "size_post", {"3,8 cm": "38 mm", 40: "40 mm", 0: "0 mm"}, [3.8, -1, "40%"]),
+        (SIZES, "size_pre", {"8mm": "8 mm"}, [0, 4]),
+        (IN_CM, "post (cm)", {3.8: "38 mm", 12: "120 mm", "38 mm": "38 mm"}, []),
         (GRADED, "shrinkage", {35: "35%", "-10": "-10%"}, ["responder", "120"]),
     ],
 )
@@ -233,6 +251,58 @@ def test_a_column_of_measures_needs_no_option(site):
     found = site.imported(f"id,Ki-67 (%){rows}\nN,0.5")
     assert [each["ki67"] for each in found] == [*map(str, range(13)), "0.5"]
     assert "look like fractions" in site.load("id,ki67\nA,0.35\nB,<5%").err
+
+
+@pytest.mark.parametrize(
+    ("headings", "side"),
+    [("Seite,Datum", "li."), ("Côté,Date de biopsie", "G"), ("Lado,Fecha", "mama izquierda")],
+)
+def test_sides_and_dates_in_other_languages(site, headings, side):
+    site.imported(f"id,{headings},ER,Stage\nA,{side},20.12.2019,pos,I")
+    assert [(entry.side, entry.date) for entry in site.entries("A")] == [("left", "2019-12-20")]
+
+
+def test_a_lone_dash_is_no_ish_result(site):
+    with pytest.raises(Refusal, match="a dash could mean"):
+        site.read(values={"her2": "2+", "her2_ish": "-"})
+
+
+def test_a_percentage_is_bounded_before_any_model_predicts_it(site):
+    assert "'999' is an impossible" in site.load("id,Ki-67\nA,999\nB,<5", "--outcome=Ki-67").err
+
+
+def test_a_column_of_sizes_is_read_like_tumour_size(site):
+    site.know(**SIZES)
+    assert "'3.8' is ambiguous" in site.load("id,size_post\nA,3.8\nB,25\nC,31").err
+    found = site.imported("id,size_post\nA,8\nB,25\nC,31\nD,0\nE,0")
+    assert [each["size_post"] for each in found] == ["8 mm", "25 mm", "31 mm", "0 mm", "0 mm"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "expected"),
+    [
+        ({"sizepre": "40 mm", "sizepost": "3.8 cm"}, False),
+        ({"sizepre": "40", "sizepost": "3.8"}, None),
+        ({"sizepre": "4", "sizepost": "38"}, None),
+        ({"sizepre": "4", "sizepost": "3.8"}, False),
+        ({"responder": "responder", "response": "yes"}, True),
+        ({"responder": "responder", "response": "no"}, None),
+    ],
+)
+def test_an_ambiguous_or_contradictory_outcome_has_no_class(stored, expected):
+    assert endpoint_of(SIZES).class_of(stored) is expected
+
+
+def test_the_form_offers_each_outcome_once_with_its_unit_and_its_classes_in_order(site):
+    for model in (
+        {},
+        SIZES,
+        {"label": "rcb", "negative_class": "2 or 3", "positive_class": "0 or 1"},
+    ):
+        site.know(**model)
+    offered = {each.name: each for each in clinical.vocabulary(site.user).outcomes_to_offer()}
+    assert offered.keys() == {"response", "size_pre", "size_post", "rcb"}
+    assert (offered["size_post"].unit, offered["rcb"].choices) == ("mm", list("0123"))
 
 
 def test_older_outcomes_are_shown_in_words():

@@ -146,6 +146,26 @@ def test_labels_from_response_grades(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        ([4, 3.5, 11], [3.8, 0, 4.5], [0, 1, 1]),
+        ([40, 35, 22], [38, 4, 5], [0, 1, 1]),
+        (["40 mm", 35, "2 cm"], ["3.8 cm", 0, "5 mm"], [0, 1, 1]),
+        ([40, 35, 22], [3.8, 0, 1], None),
+        ([4, 3.5, 2.2], [38, 0, 12], None),
+        (["40 mm", "35 mm", "22 mm"], [3.8, 0, 1], None),
+    ],
+)
+def test_sizes_need_a_unit_unless_both_columns_share_one(tmp_path, before, after, expected):
+    rule = ResponseGrades(["before", "after"])
+    if expected:
+        assert labels_of(tmp_path, rule, before=before, after=after) == expected
+    else:
+        with pytest.raises(Refusal, match="millimetres or in centimetres"):
+            labels_of(tmp_path, rule, before=before, after=after)
+
+
+@pytest.mark.parametrize(
     ("rule", "cells", "cause"),
     [
         (LabelColumn("y"), ["yes", "no"], "Say which"),

@@ -61,11 +61,12 @@ def clinical_inputs(
     if ish := her2 and _ish_column_for(her2, patients, selection):
         notes.say(f"Some HER2 results are equivocal, so they are read with the column {ish}.")
         add(ish)
-    binary = [c.cells for v, own in groups.items() for c in own.values() if v.type == "binary"]
+    receptors = [c for v, own in groups.items() for c in own.values() if v.is_receptor]
     for variable, own in groups.items():
         columns = list(own.values())
         if variable.type == "binary":
-            columns = [with_dashes_doubted(column, binary) for column in columns]
+            beside = receptors if variable.is_receptor else []
+            columns = [with_dashes_doubted(column, beside) for column in columns]
         values = _numbers_of(variable, columns, patients.ids, faults, notes)
         found.append(ClinicalInput(columns[0].title, variable, values))
     faults.refuse("A coding is declared with --coding, and a word for no value with --missing.")
