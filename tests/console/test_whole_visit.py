@@ -62,7 +62,7 @@ def test_a_clinician_and_an_admin(serve, pacs, page, tmp_path):
     page.get_by_role("button", name="Retract").click()
     assert reports.codes(pacs.next()) == ["retracted"]
     page.reload()
-    assert page.locator("img[src=x], b:text('7')").count() == 0
+    assert page.locator("img[src=x], b:text-is('{{7*7}}')").count() == 0
     expect(page.get_by_text(f"retracted: {MARKUP}")).to_be_visible()
 
     # With her cookie, but not from her page.

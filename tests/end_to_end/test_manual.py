@@ -140,7 +140,9 @@ def test_its_commands_run(page, request, running, pacs, tmp_path, monkeypatch):
         if program == "curl":
             assert '"changed":2' in run(peer("curl"), "--noproxy", "*", *arguments).stdout
         elif (program, arguments[0]) == ("nacrad", "serve"):
-            running(Background(*NACRAD, *arguments, env={"NACRAD_WORKERS": "1"})).wait_for("Ready")
+            # A model of 16 patients does not beat chance.
+            env = {"NACRAD_WORKERS": "1", "NACRAD_ALLOW_CHANCE_LEVEL": "true"}
+            running(Background(*NACRAD, *arguments, env=env)).wait_for("Ready")
         else:
             assert program == "nacrad"
             result = nacrad(*arguments, answer="y")

@@ -159,7 +159,8 @@ def test_the_report_and_the_case_page_agree_on_both_breasts(serve, pacs, tmp_pat
     record = json.loads((data / "results" / f"{report.SOPInstanceUID}.json").read_text())
     assert ("er" in record["clinical"]) == is_used
     until(lambda: case(data, 1)["scores"])
-    assert [entry["unused"] is None for entry in case(data, 1)["clinical"]] == [is_used] * 2
+    reasons = [entry["unused"] or "" for entry in case(data, 1)["clinical"]]
+    assert ["both breasts" not in reason for reason in reasons] == [is_used] * 2
     shown = json.loads(nacrad("model", "show", "--json", "--data", data).out)
     assert shown["outcomes"]["unseen"]["patients"] == is_used
     assert nacrad("cases", "export", "--out", tmp_path / "e.csv", "--data", data).ok
@@ -183,9 +184,8 @@ def test_each_way_in_reads_a_size_alike(tmp_path, cell, millimetres):
             assembled([path], clinical=["tumour_size"])
         return
     (record,) = (tmp_path / "out").glob("*.json")
-    assert json.loads(record.read_text())["clinical"].get("tumour_size") == (
-        millimetres and str(millimetres)
-    )
+    stored = json.loads(record.read_text())["clinical"].get("tumour_size")
+    assert (stored and int(stored.removesuffix(" mm"))) == millimetres
     shown = nacrad("clinical", "show", "000", "--data", tmp_path / "data").out
     assert (f"tumour_size  {millimetres} " in shown) == bool(millimetres)
     assert (

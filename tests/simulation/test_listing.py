@@ -9,7 +9,7 @@ import pytest
 from nacrad_service.clinical.entries import Entry, PatientKey
 from nacrad_service.decisions.retrieval import Retrieval, failed
 from nacrad_service.decisions.schedule import Schedule
-from nacrad_service.decisions.states import Filter
+from nacrad_service.decisions.states import CaseFilter
 from nacrad_service.operations import administration, cases
 from nacrad_service.operations.user_context import UserContext
 from nacrad_service.settings.settings import Settings
@@ -59,14 +59,16 @@ def values(side=None, date="2026-11-20", **given):
 
 
 def warnings(story, settings=SETTINGS):
-    return {w["code"]: w for w in administration.status(user(story, settings), [])["warnings"]}
+    """The simulation's model has no bundle, which is a trouble of its own."""
+    found = administration.status(user(story, settings), [], True)["warnings"]
+    return {warning["code"]: warning for warning in found if warning["code"] != "model"}
 
 
 @pytest.mark.parametrize(
     ("change", "words"),
     [
         (lambda story: story.a_value_is_entered(0, "negative", None), "clinical values"),
-        (lambda story: story.send(0, "edited"), "outline"),
+        (lambda story: story.send(0, "edited"), "segmentation"),
         (lambda story: story.an_image_arrives(0, 1, True, None), "Images"),
         (lambda story: story.a_case_is_retracted(0, "Wrong", None), "retracted"),
     ],
@@ -102,23 +104,23 @@ def test_a_result_is_out_of_date_until_the_new_one_shows(story, change, words):
 def test_receptors_are_lacking_unless_they_apply(story, entries, lacks):
     story.site.work()
     enter(story, *values(hr="positive", her2="positive"), patient=PatientKey(HER.id, "Elsewhere"))
-    assert numbers(story, Filter.LACKS_RECEPTORS) == [1]
+    assert numbers(story, CaseFilter.LACKS_RECEPTORS) == [1]
     enter(story, *entries)
-    assert numbers(story, Filter.LACKS_RECEPTORS) == [1] * lacks
+    assert numbers(story, CaseFilter.LACKS_RECEPTORS) == [1] * lacks
 
 
 def test_what_is_lacking_follows_the_setting_the_other_breast_and_a_retraction(story):
     enter(story, *values(hr="positive", her2="positive"), Entry("outcome", "pcr", "1"))
     story.time_passes(20)
-    both = Filter.LACKS_RECEPTORS, Filter.LACKS_OUTCOME
+    both = CaseFilter.LACKS_RECEPTORS, CaseFilter.LACKS_OUTCOME
     for days, lacking in [(5, [1]), (180, [])]:
         marks.follow_setting(story.site.database, days)
         assert [numbers(story, each) for each in both] == [lacking, []]
     story.send(0, "other")
     story.time_passes(20)
     assert [(c["id"], c["sides"]) for c in listed(story, *both)] == [(2, ["right"]), (1, ["left"])]
-    assert numbers(story, *both, Filter.WITHHELD, key="name", loosely=True, before=2) == [1]
-    assert "her2" in listed(story, Filter.WITHHELD)[0]["reason"].lower()
+    assert numbers(story, *both, CaseFilter.WITHHELD, key="name", loosely=True, before=2) == [1]
+    assert "her2" in listed(story, CaseFilter.WITHHELD)[0]["reason"].lower()
     story.a_case_is_retracted(0, "Wrong", None)
     assert [numbers(story, each) for each in both] == [[], []]
     assert [bool(case["out_of_date"]) for case in listed(story)] == [True, True]
@@ -126,7 +128,7 @@ def test_what_is_lacking_follows_the_setting_the_other_breast_and_a_retraction(s
     (case,) = listed(story, state="retracted")
     assert (case["state"], case["retracted"], case["sides"]) == ("refused", "Wrong", ["right"])
     assert numbers(story, state="refused") == []
-    counts = administration.status(user(story), [])["cases"]
+    counts = administration.status(user(story), [], True)["cases"]
     assert (counts["retracted"], counts["refused"], counts["predicted"]) == (1, 0, 1)
 
 
@@ -140,7 +142,7 @@ def test_filters_agree_with_the_cases_in_any_history(story, seed):
         for days in (179, 180):  # All marks are then made anew.
             marks.follow_setting(site.database, days)
         assert listed(story) == everything
-        filters = chance.sample(list(Filter)[:4], chance.randint(1, 2))
+        filters = chance.sample(list(CaseFilter)[:4], chance.randint(1, 2))
         for case in everything:
             case["undelivered"] = any(w.startswith("Delivery") for w in case["waiting_for"])
         fitting = [c["id"] for c in everything if all(c[f.replace("-", "_")] for f in filters)]

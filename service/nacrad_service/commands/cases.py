@@ -18,7 +18,7 @@ from nacrad_service.commands.options import (
     print_table,
     shell_user,
 )
-from nacrad_service.decisions.states import Filter, ShownState
+from nacrad_service.decisions.states import CaseFilter, ShownState
 
 app = Typer(help="Find, retry, retract, export and erase cases.", no_args_is_help=True)
 
@@ -35,7 +35,7 @@ def list_(
     key: Annotated[str | None, Argument(help=f"{_KEY} {_WORDS}")] = None,
     state: Annotated[ShownState | None, Option(help="Only cases in this state.")] = None,
     filters: Annotated[
-        list[Filter] | None, Option("--filter", help="Only such cases. It can be repeated.")
+        list[CaseFilter] | None, Option("--filter", help="Only such cases. It can be repeated.")
     ] = None,
     limit: Annotated[int, Option(min=1, max=LONGEST_LIST, help="How many of the newest.")] = 50,
     as_json: AsJson = False,

@@ -27,7 +27,7 @@ class ShownState(StrEnum):
     FAILED = State.FAILED  # even if it is retracted, since its retraction could not be written
 
 
-class Filter(StrEnum):
+class CaseFilter(StrEnum):
     """A list can be narrowed to the cases of which these are true."""
 
     UNDELIVERED = "undelivered"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nacrad_service.decisions.states import Filter, State
+from nacrad_service.decisions.states import CaseFilter, State
 from nacrad_service.operations.user_context import Json
 from nacrad_service.settings.settings import Settings
 from nacrad_service.store import damage
@@ -31,19 +31,19 @@ def troubles(db: Connection, settings: Settings, status: Json) -> list[Trouble]:
         text = (
             f"The images of {_count(unfetched, 'case')} cannot be fetched from {pacs}: {problem}."
         )
-        found.append(Trouble(text, "retrieval", {"filter": Filter.UNFETCHED}))
+        found.append(Trouble(text, "retrieval", {"filter": CaseFilter.UNFETCHED}))
     if failed := status["cases"][State.FAILED]:
         text = f"The analysis of {_count(failed, 'case')} kept failing. See the log, and retry."
         found.append(Trouble(text, "failed", {"state": State.FAILED}))
     if damages := damage.recent(db):
         text = " ".join(["Damaged files were found in the last day.", *damages[:_DAMAGES_NAMED]])
-        found.append(Trouble(text, "damage", {"filter": Filter.DAMAGED}))
+        found.append(Trouble(text, "damage", {"filter": CaseFilter.DAMAGED}))
     if (queue := status["queue"])["seconds"] > _LONG_WAIT_SECONDS:
         text = (
             f"The workers are behind by {_count(queue['cases'], 'case')}. "
             f"The oldest has waited for {duration(queue['seconds'])}."
         )
-        found.append(Trouble(text, "queue", {"filter": Filter.QUEUED}))
+        found.append(Trouble(text, "queue", {"filter": CaseFilter.QUEUED}))
     free, floor = status["free_megabytes"], settings.min_free_megabytes
     # Below the floor, the service is not ready, and says so.
     if floor <= free < max(2 * floor, _LITTLE_MEGABYTES):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from flask import request
 from pydantic import BaseModel, ConfigDict, Field
 
-from nacrad_service.decisions.states import Filter, ShownState
+from nacrad_service.decisions.states import CaseFilter, ShownState
 from nacrad_service.operations import cases
 from nacrad_service.operations.user_context import Json, UserContext
 from nacrad_service.operations.validation import checked
@@ -18,7 +18,7 @@ class CaseSearch(BaseModel):
 
     q: Annotated[str, Field(max_length=256)] | None = None
     state: ShownState | None = None
-    filter: frozenset[Filter] = frozenset()
+    filter: frozenset[CaseFilter] = frozenset()
     destination: Annotated[str, Field(max_length=2048)] | None = None
     before: Annotated[int, Field(ge=1, lt=LARGEST_NUMBER)] | None = None
     limit: Annotated[int, Field(ge=1, le=1000)] = 50

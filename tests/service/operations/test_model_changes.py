@@ -244,7 +244,7 @@ def test_a_shipped_name_means_this_release_and_an_upgrade_undoes_no_swap(model, 
     before, now = read_archive(old).checksum, read_archive("demo").checksum
 
     def start(setting):
-        with shell_user(None, data, create=True, model=setting) as user:
+        with shell_user(None, data, create=True, model=str(setting)) as user:
             follow_setting(user, lambda _: None)
 
     def live_checksum():

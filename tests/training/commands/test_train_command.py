@@ -143,7 +143,7 @@ def test_a_bundle_is_served_only_with_its_parameters(train, tmp_path):
         ([], changed(pcr=lambda row: int(row["patient_id"] < "003")), "smaller class has 3"),
         ([], cohort_rows() + changed(pcr=lambda row: 1)[:1], "all of patient 000"),
         (["--clinical", "tumor_size"], changed(tumor_size=lambda row: 5.2), "centimetres"),
-        (["--clinical", "her2"], changed(her2=lambda row: "2+"), r"'2+' is not a value of her2"),
+        (["--clinical", "her2"], changed(her2=lambda row: "4+"), r"'4+' is not a value of her2"),
         (
             [],
             changed(

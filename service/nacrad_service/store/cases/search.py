@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from nacrad_service.decisions.states import Filter, ShownState
+from nacrad_service.decisions.states import CaseFilter, ShownState
 from nacrad_service.store import damage
 from nacrad_service.store.cases.overview import IS_QUEUED, IS_UNFETCHED, RETRACTED, CaseOverview
 from nacrad_service.store.connection import LARGEST_NUMBER, Connection, value_of
@@ -25,17 +25,17 @@ def _numbers(source: str, condition: str = "1", column: str = "case_id") -> str:
 
 
 _FILTERS = {
-    Filter.UNDELIVERED: _numbers(
+    CaseFilter.UNDELIVERED: _numbers(
         "outbox INDEXED BY outbox_by_case",
         f"{IS_WAITING} AND destination = ifnull(:destination, destination)",
         "of_case",
     ),
-    Filter.WITHHELD: _numbers("conclusions", "is_withheld"),
-    Filter.LACKS_RECEPTORS: _numbers("conclusions", "lacks_receptors"),
-    Filter.LACKS_OUTCOME: _numbers("conclusions", "lacks_outcome"),
-    Filter.UNFETCHED: _numbers("retrievals INDEXED BY retrievals_failing", IS_UNFETCHED),
-    Filter.QUEUED: _numbers("schedules NOT INDEXED", IS_QUEUED),
-    Filter.DAMAGED: _numbers("damage", damage.IS_RECENT),
+    CaseFilter.WITHHELD: _numbers("conclusions", "is_withheld"),
+    CaseFilter.LACKS_RECEPTORS: _numbers("conclusions", "lacks_receptors"),
+    CaseFilter.LACKS_OUTCOME: _numbers("conclusions", "lacks_outcome"),
+    CaseFilter.UNFETCHED: _numbers("retrievals INDEXED BY retrievals_failing", IS_UNFETCHED),
+    CaseFilter.QUEUED: _numbers("schedules NOT INDEXED", IS_QUEUED),
+    CaseFilter.DAMAGED: _numbers("damage", damage.IS_RECENT),
 }
 
 
@@ -44,7 +44,7 @@ class Query:
     key: str | None = None
     loosely: bool = False  # The key may also be words of a name, or the start of an ID.
     state: ShownState | None = None
-    filters: frozenset[Filter] = frozenset()  # A case must pass all of them.
+    filters: frozenset[CaseFilter] = frozenset()  # A case must pass all of them.
     destination: str | None = None  # that lacks a file of the case
     before: int | None = None
     limit: int = LARGEST_NUMBER
@@ -75,13 +75,13 @@ def cases(db: Connection, query: Query) -> list[CaseOverview]:
         fits, words = spellings.condition(key) if query.loosely else ("0", {})
         values |= words | {"key": key, "number": number and number[1]}
         lists.append(f"{_EXACTLY} UNION {_numbers('case_spellings', fits)}")
-    filters = query.filters | ({Filter.UNDELIVERED} if query.destination else set())
+    filters = query.filters | ({CaseFilter.UNDELIVERED} if query.destination else set())
     lists += [_FILTERS[name] for name in sorted(filters)]
     if query.state == ShownState.RETRACTED:
         lists.append(retracted)
     elif query.state:
         lists.append(f"{_numbers('schedules', 'state = :state')} EXCEPT {retracted}")
-    if Filter.WITHHELD in filters:
+    if CaseFilter.WITHHELD in filters:
         lists[-1] += f" EXCEPT {retracted}"
     found = " INTERSECT ".join(lists or [_numbers("schedules")])
     rows = db.execute(f"{found} ORDER BY 1 DESC LIMIT :limit", values).fetchall()

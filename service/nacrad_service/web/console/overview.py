@@ -2,7 +2,7 @@
 
 from flask import Blueprint, render_template
 
-from nacrad_service.decisions.states import Filter, ShownState
+from nacrad_service.decisions.states import CaseFilter, ShownState
 from nacrad_service.web.backend import Backend
 from nacrad_service.web.case_search import search
 
@@ -17,5 +17,5 @@ def add_routes(console: Blueprint, backend: Backend) -> None:
         asked = search(ignores_unknown=True)
         found = asked.listing(backend.user)
         return render_template(
-            "cases.html", asked=asked, states=ShownState, filters=Filter, **found
+            "cases.html", asked=asked, states=ShownState, filters=CaseFilter, **found
         )
