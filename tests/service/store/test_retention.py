@@ -137,7 +137,8 @@ def test_a_folder_of_version_4_opens_whole(serve, pacs, tmp_path):
     uids = [result["uid"] for result in before["results"] if result["codes"] != ["retracted"]]
     (tmp_path / "t.csv").write_text(f"id,her2\n{before['patient_id']},positive")
     assert nacrad("clinical", "import", tmp_path / "t.csv", "--data", data).ok
-    report = pacs.next()
+    # The former ID's retraction goes to this PACS too, whose address is new.
+    (report,) = (sent for sent in (pacs.next(), pacs.next()) if sent.PatientID != "FORMER-ID")
     assert reports.predecessors(report) == uids[::-1]
     assert report.SeriesNumber == 9001 + 2 * len(before["results"])
     assert any("combined variant" in text for text in reports.texts(report))
