@@ -1,8 +1,6 @@
-"""The receptors are the first clinical values to be known, so they have their own variants."""
+"""The hormone receptor status follows from ER and PR, in the service and in `evaluate` alike."""
 
 import math
-
-RECEPTORS = ("er", "pr", "hr", "her2")
 
 
 def hormone_receptor(er: float, pr: float, stated: float = math.nan) -> float:

@@ -14,6 +14,8 @@ from nacrad.clinical.sizes import SMALL_SIZE, millimetres
 from nacrad.clinical.spans import bare_number
 from nacrad.clinical.words import MISSING, NOTHING, UNDECIDED, UNKNOWN, binary_value, plain
 
+RECEPTORS = ("er", "pr", "hr", "her2")
+
 
 class Variable(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -27,7 +29,7 @@ class Variable(BaseModel):
 
     @property
     def is_receptor(self) -> bool:
-        return self.type == "binary" and self.name in ("er", "pr", "hr", "her2")
+        return self.type == "binary" and self.name in RECEPTORS
 
     def read(self, cells: Sequence[WrittenCell]) -> ClinicalValue | None:
         """Read what is written of one finding, or return None if the cells say nothing.

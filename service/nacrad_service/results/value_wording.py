@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from nacrad.bundle.manifest import WITHOUT_IMAGES
-from nacrad.bundle.receptors import RECEPTORS
+from nacrad.clinical.variables import RECEPTORS
 from nacrad_service.analysis.value_use import Improvement, ValueUse, listed, short_name
 
 

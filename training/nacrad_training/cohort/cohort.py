@@ -9,8 +9,8 @@ from nacrad import Refusal, clinical
 from nacrad.arrays import Array
 from nacrad.bundle.graph import design_matrix
 from nacrad.bundle.manifest import VariantName
-from nacrad.bundle.receptors import RECEPTORS
 from nacrad.clinical import Variable
+from nacrad.clinical.variables import RECEPTORS
 from nacrad.features.parameters import names
 from nacrad.imaging.segmentations.lesion_rules import may_lie_in
 from nacrad.tables.columns import PARAMETERS, SITE
